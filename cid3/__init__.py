@@ -1,0 +1,43 @@
+"""ID3 and C4.5 decision trees that people can read.
+
+The names below, `cid3.reference` and `cid3.datasets` are public. Every other module may change.
+"""
+
+try:
+    import cid3._split as _split  # noqa: F401
+except ModuleNotFoundError as _error:
+    if not (_error.name or "").startswith("cid3."):
+        raise
+    raise ImportError(
+        f"cid3's compiled core is not built in {__path__[0]}. Run `pip install -e .` in the checkout to build "
+        "it or, if cid3 is installed already, start Python in another folder."
+    ) from _error
+
+from cid3 import datasets, reference
+from cid3._version import VERSION as __version__
+from cid3.comparison import compare
+from cid3.errors import NotFittedError
+from cid3.estimators import C45Classifier, ID3Classifier, load
+from cid3.reference import classify, subtable
+from cid3.textbook import best_split, create_tree, entropy, gain_ratio, information_gain, majority
+from cid3.tree import Node
+
+__all__ = [
+    "C45Classifier",
+    "ID3Classifier",
+    "Node",
+    "NotFittedError",
+    "__version__",
+    "best_split",
+    "classify",
+    "compare",
+    "create_tree",
+    "datasets",
+    "entropy",
+    "gain_ratio",
+    "information_gain",
+    "load",
+    "majority",
+    "reference",
+    "subtable",
+]

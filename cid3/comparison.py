@@ -1,0 +1,131 @@
+"""Fits the compiled path and the reference on one table, and looks for a difference."""
+
+import math
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from cid3.estimators import C45Classifier, TreeClassifier
+from cid3.reference import tree as reference_tree
+from cid3.reference.fit import fit
+from cid3.reference.nested_dict import threshold_keys
+from cid3.reference.table import Table, make_table, options_for
+from cid3.table import targets
+from cid3.table.columns import Coded, Column, as_list
+from cid3.table.containers import Source, read_table
+from cid3.tree import Tree
+
+ROWS_TO_PREDICT = 1000
+
+
+@dataclass(frozen=True, repr=False)
+class Comparison:
+    first_difference: str | None
+    compiled_seconds: float
+    reference_seconds: float
+
+    @property
+    def identical(self) -> bool:
+        return self.first_difference is None
+
+    def __repr__(self) -> str:
+        verdict = "agree: the trees are identical" if self.identical else f"differ {self.first_difference}"
+        return (
+            f"Compiled and reference {verdict}.\n"
+            f"  compiled   {self.compiled_seconds:.4f} s\n"
+            f"  reference  {self.reference_seconds:.4f} s"
+        )
+
+
+def compare(
+    model: TreeClassifier,
+    X: Any,
+    y: Any,
+    sample_weight: Any = None,
+    *,
+    feature_names: Sequence[Any] | None = None,
+    X_val: Any = None,
+    y_val: Any = None,
+) -> Comparison:
+    """Fit a copy of `model` and `cid3.reference`; compare every node, and up to 1,000 rows' probabilities."""
+    if not isinstance(model, TreeClassifier):
+        raise TypeError(f"compare needs an ID3Classifier or a C45Classifier; got {model!r}.")
+    copy = type(model)(**model.get_params())
+    source = read_table(X, feature_names)
+    validation_source = None if X_val is None else read_table(X_val)
+    started = time.perf_counter()
+    copy.fit(source, y, sample_weight, X_val=validation_source, y_val=y_val)
+    compiled_seconds = time.perf_counter() - started
+
+    columns = _columns(copy.tree_, source)
+    declared = {name: c.values for name, c in columns.items() if isinstance(c, Coded) and c.kind == "declared"}
+    cells = {name: as_list(column) for name, column in columns.items()}
+    labels = _plain_labels(y)
+    weights = targets.read_weights(sample_weight, source.n_rows)
+    validation: tuple[Any, Any] = (None, None)
+    if validation_source is not None:
+        held_out = _columns(copy.tree_, validation_source)
+        validation = ({name: as_list(column) for name, column in held_out.items()}, _plain_labels(y_val))
+    options = options_for("c45" if isinstance(copy, C45Classifier) else "id3", copy._fitted().params)
+    started = time.perf_counter()
+    table = make_table(cells, labels, None if weights is None else weights.tolist(), options, declared)
+    root = fit(table, options, *validation)
+    reference_seconds = time.perf_counter() - started
+
+    difference = _tree_difference(copy.tree_, root, table) or _prediction_difference(copy, root, table)
+    return Comparison(difference, compiled_seconds, reference_seconds)
+
+
+def _columns(tree: Tree, source: Source) -> dict[Any, Column]:
+    positions = tree.schema.locate(source, "the model")
+    return {name: source.column(position, name) for name, position in zip(tree.schema.names, positions, strict=True)}
+
+
+def _plain_labels(y: Any) -> list[Any]:
+    labels, classes = targets.read_labels(y, None)
+    return list(classes[labels].tolist())
+
+
+def _close(first: Iterable[float], second: Iterable[float]) -> bool:
+    return all(math.isclose(a, b, rel_tol=1e-9, abs_tol=1e-9) for a, b in zip(first, second, strict=True))
+
+
+def _tree_difference(tree: Tree, root: reference_tree.Node, table: Table) -> str | None:
+    pairs = [(tree.root, root)]
+    for node, twin in pairs:
+        keys: dict[int, list[Any]] = {}
+        for key, child in node.children.items():
+            keys.setdefault(child.id, []).append(key)
+        twin_keys = twin.groups if twin.threshold is None else [[key] for key in threshold_keys(twin.threshold)]
+        counts = node.counts.tolist()
+        for what, compiled, reference in (
+            ("feature", node.feature, table.names[twin.feature] if twin.children else None),
+            ("branches", list(keys.values()), twin_keys),
+            ("counts", counts, counts if _close(counts, twin.counts) else twin.counts),
+            ("label", node.label, table.classes[reference_tree.most_likely(twin.counts, table)]),
+        ):
+            if compiled != reference:
+                return f"at {_path_to(tree, node.id)}, in the {what}: compiled {compiled!r}, reference {reference!r}"
+        pairs += zip(map(tree.node, keys), twin.children, strict=True)
+    return None
+
+
+def _path_to(tree: Tree, id: int) -> str:
+    steps = []
+    while id:
+        parent = tree.node(int(tree.parents[id]))
+        key = next(key for key, child in parent.children.items() if child.id == id)
+        steps.append(f"{parent.feature} {key}" if parent.threshold is not None else f"{parent.feature} = {key}")
+        id = parent.id
+    return " / ".join(reversed(steps)) or "the root"
+
+
+def _prediction_difference(model: TreeClassifier, root: reference_tree.Node, table: Table) -> str | None:
+    numbers = [row for row, _ in table.rows[:: math.ceil(len(table.rows) / ROWS_TO_PREDICT)]]
+    rows = [[column[row] for column in table.columns] for row in numbers]
+    for number, row, compiled in zip(numbers, rows, model.predict_proba(rows).tolist(), strict=True):
+        reference = reference_tree.probabilities(root, row)
+        if not _close(compiled, reference):
+            return f"at row {number}, in the probabilities: compiled {compiled}, reference {reference}"
+    return None

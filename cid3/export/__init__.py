@@ -1,0 +1,1 @@
+"""The fitted tree in other forms."""

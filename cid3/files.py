@@ -1,0 +1,34 @@
+"""Writes a file so that a failure leaves the earlier one whole."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+
+@contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    if Path(path).exists() and not Path(path).is_file():  # A pipe or a device can't be replaced.
+        with open(path, "wb") as stream:
+            yield stream
+        return
+    target = Path(path).resolve()  # A link keeps pointing at the new content.
+    draft = target.with_name(f".cid3-{secrets.token_hex(8)}.tmp")
+    try:
+        with open(draft, "xb") as file:
+            if target.exists():
+                shutil.copymode(target, draft)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(draft, target)
+    except OSError as error:
+        if error.filename in (draft, str(draft)):
+            raise type(error)(error.errno, error.strerror, os.fspath(path)) from None
+        raise
+    finally:
+        if draft.exists():
+            draft.unlink()

@@ -1,0 +1,54 @@
+"""Encodes new rows and sends them down a tree."""
+
+from functools import partial
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from cid3._kernels.columns import Columns
+from cid3._kernels.runtime import StopSignal
+from cid3._typing import Array
+from cid3.table.containers import Source
+from cid3.table.one_row import encode_one_row
+from cid3.threads import row_ranges, run_all
+from cid3.tree import Tree
+
+ROWS_PER_TASK = 65_536
+
+Output = Literal["nodes", "labels", "proba"]
+
+
+class Options(NamedTuple):
+    handle_unknown: str
+    n_threads: int
+    owner: str  # the model's class, for errors
+
+
+def predict(tree: Tree, source: Source, output: Output, options: Options) -> Array:
+    """Node ids, class numbers or probabilities."""
+    schema = tree.schema
+    if source.n_rows == 1:
+        columns = encode_one_row(schema, source, tree.tested_features, options.owner)
+        if columns is not None:
+            return route(tree, columns, output, 1)
+    columns = schema.encode(source, tree.tested_features, options.handle_unknown, options.owner)
+    return route(tree, columns, output, options.n_threads)
+
+
+def route(tree: Tree, columns: Columns, output: Output, n_threads: int) -> Array:
+    n_rows = columns.n_rows
+    outputs: tuple[Any, Any, Any]
+    result: Array
+    if output == "nodes":
+        outputs = (result := np.empty(n_rows, np.int32), None, None)
+    elif output == "labels":
+        outputs = (None, result := np.empty(n_rows, np.intp), None)
+    else:
+        outputs = (None, None, result := np.empty((n_rows, len(tree.classes))))
+    stop = StopSignal()
+    if n_rows <= ROWS_PER_TASK:
+        tree.router.route(columns, 0, n_rows, stop, *outputs)
+    else:
+        spans = row_ranges(n_rows, ROWS_PER_TASK)
+        run_all([partial(tree.router.route, columns, *span, stop, *outputs) for span in spans], n_threads, stop)
+    return result

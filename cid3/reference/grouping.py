@@ -1,0 +1,2 @@
+def group_values(branches, missing, min_leaf):
+    raise NotImplementedError

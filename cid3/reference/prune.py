@@ -1,0 +1,135 @@
+"""The four pruning methods. Each changes the tree in place."""
+
+from math import inf, sqrt
+from statistics import NormalDist
+
+from .grow import subtree_errors
+from .measures import EPSILON, Counts, error
+from .table import Options, Rows, Table
+from .tree import Node, divide, leaves, most_likely, top_down
+
+
+def weight_right(root: Node, table: Table, rows: Rows) -> tuple[dict[Node, float], dict[Node, float]]:
+    """The held-out weight that each node gets right: as a leaf, and among the rows that stay with it."""
+    as_leaf, staying = {}, {}
+    pending = [(root, rows)]
+    while pending:
+        node, rows = pending.pop()
+        label = most_likely(node.counts, table)
+        right = [(row, weight) for row, weight in rows if table.labels[row] == label]
+        as_leaf[node] = staying[node] = sum(weight for _, weight in right)
+        if node.children:
+            column = table.columns[node.feature]
+            staying[node] = sum(w for row, w in right if column[row] is not None and node.branch(column[row]) is None)
+            pending += zip(node.children, divide(node, column, rows, node.shares()), strict=True)
+    return as_leaf, staying
+
+
+def pre_prune(root: Node, table: Table, validation: Rows) -> None:
+    """Keep a split only if its children, as leaves, get strictly more right than the node does."""
+    as_leaf, staying = weight_right(root, table, validation)
+    for node in top_down(root):
+        if staying[node] + sum(as_leaf[child] for child in node.children) <= as_leaf[node] + EPSILON:
+            node.make_leaf()
+
+
+def post_prune(root: Node, table: Table, validation: Rows) -> None:
+    """Bottom up, replace a subtree with a leaf only if the leaf gets strictly more right."""
+    as_leaf, right = weight_right(root, table, validation)
+    for node in reversed(top_down(root)):
+        right[node] += sum(right[child] for child in node.children)
+        if as_leaf[node] > right[node] + EPSILON:
+            node.make_leaf()
+            right[node] = as_leaf[node]
+
+
+def added_errors(weight: float, errors: float, confidence: float) -> float:
+    """How many more errors than it shows a leaf may really make, at this confidence."""
+    if errors < 1:
+        at_zero = weight * (1 - float(confidence ** (1 / weight)))
+        return at_zero + errors * (added_errors(weight, 1, confidence) - at_zero)
+    if errors + 0.5 >= weight:
+        return max(weight - errors, 0)
+    z, rate = -NormalDist().inv_cdf(confidence), (errors + 0.5) / weight
+    wilson = (rate + z**2 / (2 * weight) + z * sqrt(rate * (1 - rate) / weight + (z / (2 * weight)) ** 2)) / (
+        1 + z**2 / weight
+    )
+    return weight * wilson - errors
+
+
+def charge(counts: Counts, confidence: float) -> float:
+    return error(counts) + added_errors(sum(counts), error(counts), confidence)
+
+
+def resettled(subtree: Node, table: Table, rows: Rows) -> Node:
+    """A copy of the subtree with the counts that these rows give it, and new leaves where they need them."""
+    top = Node(table.counts(rows))
+    pending = [(subtree, top, rows)]
+    while pending:
+        old, new, rows = pending.pop()
+        if not old.children:
+            continue
+        new.feature, new.threshold = old.feature, old.threshold
+        column, children = table.columns[old.feature], old.children
+        if (space := table.spaces[old.feature]) is not None:
+            strays = {column[row] for row, _ in rows if column[row] is not None and old.branch(column[row]) is None}
+            branches = [*zip(old.groups, children, strict=True), *(([value], Node([])) for value in strays)]
+            branches.sort(key=lambda branch: space.index(branch[0][0]))
+            new.groups, children = [group for group, _ in branches], [child for _, child in branches]
+        for child, part in zip(children, divide(new, column, rows), strict=True):
+            new.children.append(Node(table.counts(part)))
+            pending.append((child, new.children[-1], part))
+    return top
+
+
+def pessimistic_prune(root: Node, table: Table, training: Rows, options: Options) -> None:
+    def total_charge(subtree: Node) -> float:
+        return sum(charge(leaf.counts, options.confidence) for leaf in leaves(subtree))
+
+    pending = [(root, training, False)]
+    while pending:
+        node, rows, children_are_pruned = pending.pop()
+        if not node.children:
+            continue
+        if not children_are_pruned:
+            parts = divide(node, table.columns[node.feature], rows)
+            pending.append((node, rows, True))
+            pending += [(child, part, False) for child, part in zip(node.children, parts, strict=True)]
+            continue
+        most = max(sum(child.counts) for child in node.children)
+        heaviest = [child for child in node.children if sum(child.counts) >= most - EPSILON][-1]
+        raised = resettled(heaviest, table, rows)
+        as_leaf, as_tree = charge(node.counts, options.confidence), total_charge(node)
+        as_raised = total_charge(raised) if options.subtree_raising else inf
+        if as_leaf <= min(as_tree, as_raised) + 0.1 + EPSILON:
+            node.make_leaf()
+        elif as_raised <= as_tree + 0.1 + EPSILON:
+            vars(node).update(vars(raised))
+            pending.append((node, rows, False))
+
+
+def link_strengths(root: Node) -> dict[Node, float]:
+    """For each test, the training errors that cutting it adds, per leaf removed."""
+    errors, n_leaves = subtree_errors(root), dict[Node, int]()
+    for node in reversed(top_down(root)):
+        n_leaves[node] = sum(n_leaves[child] for child in node.children) or 1
+    return {node: (error(node.counts) - errors[node]) / (n_leaves[node] - 1) for node in errors if node.children}
+
+
+def cut_weakest_links(root: Node, alpha: float) -> list[float]:
+    """Cut links, weakest first, while their strength as an error rate is at most `alpha`.
+
+    Returns 0 and then each higher strength at which links were cut.
+    """
+    weight, path = sum(root.counts), [0.0]
+    while root.children:
+        strengths = link_strengths(root)
+        weakest = min(strengths.values())
+        if weakest > alpha * weight + EPSILON:
+            break
+        if weakest > path[-1] * weight + EPSILON:
+            path.append(weakest / weight)
+        for node, strength in strengths.items():
+            if strength == weakest:
+                node.make_leaf()
+    return path

@@ -1,0 +1,160 @@
+"""The training table and the options: which columns are categorical, and what each row weighs."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from math import inf
+from numbers import Integral, Number
+from typing import Any, TypeAlias
+
+from .nested_dict import is_missing
+
+# Some of a table's rows, as (row number, weight). Missing values make the weights fractional.
+Rows: TypeAlias = list[tuple[int, float]]
+
+
+@dataclass
+class Options:
+    """The estimators' parameters. The last three do not affect the tree."""
+
+    algorithm: str
+    pruning: str | None
+    min_samples_leaf: float
+    criterion: str = "entropy"
+    min_samples_split: float = 0
+    min_gain: float = 0
+    group_values: bool = False
+    max_depth: int | None = None
+    min_weight_fraction_leaf: float = 0
+    categorical_features: Any = None
+    class_priority: Any = None
+    class_weight: Any = None
+    confidence: float = 0.25
+    subtree_raising: bool = True
+    ccp_alpha: float | None = None
+    cv: int = 5
+    validation_fraction: float = 0.25
+    random_state: int | None = 0
+    handle_unknown: str = "warn"
+    n_jobs: int | None = 1
+    verbose: int = 0
+
+
+def options_for(algorithm: str, params: Mapping[str, Any]) -> Options:
+    if algorithm not in ("id3", "c45"):
+        raise ValueError(f"algorithm must be 'id3' or 'c45'; got {algorithm!r}.")
+    c45 = algorithm == "c45"
+    for name in ("criterion", "min_samples_split", "min_gain") if c45 else ("group_values",):
+        if name in params:
+            raise TypeError(f"{name} is not a parameter of algorithm={algorithm!r}.")
+    defaults: dict[str, Any] = {"pruning": "pessimistic" if c45 else None, "min_samples_leaf": 2 if c45 else 0}
+    options = Options(algorithm, **{**defaults, **params})
+    if options.criterion not in ("entropy", "gini", "gain_ratio"):
+        raise ValueError(f"criterion must be 'entropy', 'gini' or 'gain_ratio'; got {options.criterion!r}.")
+    if options.pruning not in (None, "pre", "post", "pessimistic", "cost_complexity"):
+        raise ValueError(f"There is no pruning method {options.pruning!r}.")
+    if options.ccp_alpha is not None and options.pruning != "cost_complexity":
+        raise ValueError("ccp_alpha is used only by pruning='cost_complexity'.")
+    if not 0 < options.confidence <= 0.5:
+        raise ValueError(f"confidence must be above 0 and at most 0.5; got {options.confidence!r}.")
+    return options
+
+
+@dataclass
+class Table:
+    names: list[Any]
+    columns: list[list[Any]]  # None where a value is missing
+    spaces: list[list[Any] | None]  # each categorical feature's values; None for a numeric feature
+    labels: list[int]  # positions in `classes`
+    classes: list[Any]
+    tie_order: list[int]
+    class_weights: list[float]
+    rows: Rows
+
+    def counts(self, rows: Rows) -> list[float]:
+        counts = [0.0] * len(self.classes)
+        for row, weight in rows:
+            counts[self.labels[row]] += weight
+        return counts
+
+
+def in_order(values: Iterable[Any]) -> list[Any]:
+    return sorted(set(values), key=lambda value: (isinstance(value, str), value))
+
+
+def make_table(
+    columns: Mapping[Any, Sequence[Any]],
+    labels: Sequence[Any],
+    sample_weight: Sequence[float] | None,
+    options: Options,
+    declared: Mapping[Any, Sequence[Any]] | None = None,
+) -> Table:
+    """`declared` gives the categories, in order, of the columns that come with them."""
+    weights = [1.0] * len(labels) if sample_weight is None else [float(weight) for weight in sample_weight]
+    _check(columns, labels, weights)
+    classes = in_order(labels)
+    position_of = {label: position for position, label in enumerate(classes)}
+    positions = [position_of[label] for label in labels]
+    class_weights = _class_weights(options.class_weight, classes, positions, weights)
+    rows = [(row, weight * class_weights[positions[row]]) for row, weight in enumerate(weights)]
+    rows = [(row, weight) for row, weight in rows if weight > 0]
+    if not rows:
+        raise ValueError("Every row's weight is zero.")
+    mean = sum(weight for _, weight in rows) / len(rows)
+    rows = [(row, weight / min(mean, 1)) for row, weight in rows if weight / min(mean, 1) >= 1e-100]
+
+    names = list(columns)
+    cells = [[None if is_missing(cell) else cell for cell in column] for column in columns.values()]
+    spaces: list[list[Any] | None] = []
+    for name, column in zip(names, cells, strict=True):
+        in_use = [column[row] for row, _ in rows if column[row] is not None]
+        if declared and name in declared:
+            spaces.append(list(declared[name]))
+        else:
+            spaces.append(in_order(in_use) if _is_categorical(name, names, column, in_use, options) else None)
+    cells = [
+        column if space is not None else [None if cell is None else float(cell) + 0.0 for cell in column]
+        for column, space in zip(cells, spaces, strict=True)
+    ]
+    favoured = [position_of[label] for label in options.class_priority or [] if label in position_of]
+    return Table(names, cells, spaces, positions, classes, [*favoured, *range(len(classes))], class_weights, rows)
+
+
+def _check(columns: Mapping[Any, Sequence[Any]], labels: Sequence[Any], weights: list[float]) -> None:
+    if len(labels) == 0:
+        raise ValueError("There are no rows, so there is nothing to learn from.")
+    for name, column in [*columns.items(), ("sample_weight", weights)]:
+        if len(column) != len(labels):
+            raise ValueError(f"The lengths differ: {len(labels)} labels, but {name!r} has {len(column)} values.")
+        for row, cell in enumerate(column):
+            if isinstance(cell, float) and abs(cell) == inf:
+                raise ValueError(f"{name!r} has an infinite value at row {row}.")
+    for row, (label, weight) in enumerate(zip(labels, weights, strict=True)):
+        if is_missing(label):
+            raise ValueError(f"There is a missing label at row {row}.")
+        if not weight >= 0:
+            raise ValueError(f"sample_weight is negative or missing at row {row}.")
+
+
+def _class_weights(class_weight: Any, classes: list[Any], labels: list[int], weights: list[float]) -> list[float]:
+    if class_weight != "balanced":
+        return [(class_weight or {}).get(label, 1.0) for label in classes]
+    totals = [0.0] * len(classes)
+    for label, weight in zip(labels, weights, strict=True):
+        totals[label] += weight
+    n_present = sum(total > 0 for total in totals)
+    return [sum(totals) / (n_present * total) if total > 0 else 1.0 for total in totals]
+
+
+def _is_categorical(name: Any, names: list[Any], column: list[Any], in_use: list[Any], options: Options) -> bool:
+    listed = options.categorical_features
+    if listed not in (None, "all"):
+        listed = [item if item in names or not isinstance(item, int) else names[item] for item in listed]
+    is_listed = listed == "all" or name in (listed or [])
+    numbers = [cell for cell in column if isinstance(cell, Number) and not isinstance(cell, bool)]
+    if numbers and not is_listed and any(isinstance(cell, str) for cell in column):
+        raise ValueError(f"Column {name!r} mixes numbers with text. List it in categorical_features.")
+    if not numbers or is_listed:
+        return True
+    # Textbook tables code their categories as small integers.
+    whole = all(isinstance(cell, Integral) for cell in numbers)
+    return listed is None and options.algorithm == "id3" and whole and len(set(in_use)) <= 20

@@ -1,0 +1,99 @@
+"""The textbook functions, with the same signatures as cid3's own."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from . import measures
+from .fit import fit
+from .grow import find_split
+from .splits import Split, id3_candidate
+from .table import Table, make_table, options_for
+from .tree import most_likely, to_dict
+
+
+class BestSplit(NamedTuple):
+    feature: Any
+    threshold: float | None
+    gain: float
+
+
+def entropy(y: Sequence[Any], sample_weight: Sequence[float] | None = None) -> float:
+    """The entropy of the labels, in bits."""
+    table = _id3_table({}, y, sample_weight)
+    return measures.entropy(table.counts(table.rows))
+
+
+def majority(y: Sequence[Any]) -> Any:
+    """The most frequent label; on a tie, the first in sorted order."""
+    table = _id3_table({}, y)
+    return table.classes[most_likely(table.counts(table.rows), table)]
+
+
+def information_gain(column: Sequence[Any], y: Sequence[Any]) -> float:
+    """The gain from splitting on the column; a numeric one is cut where its gain is highest."""
+    split = _split_on(column, y)
+    return split.gain if split else 0.0
+
+
+def gain_ratio(column: Sequence[Any], y: Sequence[Any]) -> float:
+    """The information gain divided by the split information."""
+    split = _split_on(column, y)
+    return split.gain_ratio if split else 0.0
+
+
+def best_split(X: Any, y: Sequence[Any]) -> BestSplit | None:
+    """ID3's first split, or None if the root is a leaf."""
+    table = _id3_table(_as_columns(X), y)
+    split = find_split(table, table.rows, len(table.rows), options_for("id3", {}))
+    if split is None or len(table.classes) == 1:
+        return None
+    return BestSplit(table.names[split.feature], split.threshold, split.gain)
+
+
+def create_tree(
+    rows: Any,
+    names: Sequence[Any] | None = None,
+    *,
+    algorithm: str = "id3",
+    empty_branches: bool = True,
+    **params: Any,
+) -> Any:
+    """The nested dict learned from rows whose last item is the label."""
+    sample_weight, X_val, y_val = (params.pop(key, None) for key in ("sample_weight", "X_val", "y_val"))
+    options = options_for(algorithm, params)
+    columns = _as_columns(rows)
+    if len(columns) < 2:
+        raise ValueError("The table has no rows, or no column besides the label.")
+    _, labels = columns.popitem()
+    if names is not None:
+        if len(names) - len(columns) not in (0, 1):  # The label's name may be included.
+            raise ValueError(f"There are {len(names)} feature names for {len(columns)} columns.")
+        if len(set(names)) < len(names):
+            raise ValueError(f"Column names are repeated in {list(names)!r}.")
+        columns = dict(zip(names, columns.values(), strict=False))
+    table = make_table(columns, labels, sample_weight, options)
+    validation = None if X_val is None else _as_columns(X_val, table.names)
+    return to_dict(fit(table, options, validation, y_val), table, empty_branches)
+
+
+def _id3_table(columns: Mapping[Any, Any], y: Sequence[Any], weights: Sequence[float] | None = None) -> Table:
+    return make_table(columns, list(y), weights, options_for("id3", {}))
+
+
+def _split_on(column: Sequence[Any], y: Sequence[Any]) -> Split | None:
+    table = _id3_table({"column": list(column)}, y)
+    return id3_candidate(table, table.rows, 0, 0, options_for("id3", {}))
+
+
+def _as_columns(X: Any, names: Sequence[Any] | None = None) -> dict[Any, list[Any]]:
+    if isinstance(X, Mapping):
+        return {name: list(column) for name, column in X.items()}
+    if not isinstance(X, list | tuple):
+        raise TypeError(f"cid3.reference takes a list of rows or a dict of columns, not a {type(X).__name__}.")
+    if X and isinstance(X[0], Mapping):
+        return {name: [row.get(name) for row in X] for name in dict.fromkeys(key for row in X for key in row)}
+    width = len(names) if names is not None else len(X[0]) if X else 0
+    for number, row in enumerate(X):
+        if len(row) != width:
+            raise ValueError(f"The rows are ragged: row {number} has {len(row)} values, not {width}.")
+    return {names[j] if names is not None else f"x{j}": [row[j] for row in X] for j in range(width)}

@@ -1,0 +1,94 @@
+"""The tree: how rows go down it, what it predicts, and its nested dict."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from .measures import EPSILON, Counts
+from .nested_dict import threshold_keys
+from .table import Rows, Table
+
+
+@dataclass(eq=False)
+class Node:
+    counts: list[float]
+    feature: int = -1
+    threshold: float | None = None
+    groups: list[list[Any]] = field(default_factory=list)  # the categories that lead to each child
+    children: list["Node"] = field(default_factory=list, repr=False)
+
+    def make_leaf(self) -> None:
+        self.feature, self.threshold, self.groups, self.children = -1, None, [], []
+
+    def branch(self, value: Any) -> int | None:
+        """The position of the child that a known value leads to; None if there is none."""
+        if self.threshold is not None:
+            return 0 if value <= self.threshold else 1
+        return next((position for position, group in enumerate(self.groups) if value in group), None)
+
+    def shares(self) -> list[float]:
+        return [sum(child.counts) / sum(self.counts) for child in self.children]
+
+
+def top_down(root: Node) -> list[Node]:
+    """All the nodes, level by level. Lists stand in for recursion, which a deep tree would exhaust."""
+    nodes = [root]
+    for node in nodes:
+        nodes += node.children
+    return nodes
+
+
+def leaves(root: Node) -> list[Node]:
+    return [node for node in top_down(root) if not node.children]
+
+
+def divide(node: Node, column: Sequence[Any], rows: Rows, shares: list[float] | None = None) -> list[Rows]:
+    """Each branch's rows. A row with no value goes down all of them, in `shares` or as the known rows do."""
+    parts: list[Rows] = [[] for _ in range(len(node.groups) or 2)]
+    missing = []
+    for row, weight in rows:
+        if column[row] is None:
+            missing.append((row, weight))
+        elif (position := node.branch(column[row])) is not None:
+            parts[position].append((row, weight))
+    if shares is None:
+        weights = [sum(weight for _, weight in part) for part in parts]
+        known = sum(weights)
+        shares = [weight / known for weight in weights]
+    return [part + [(row, w * share) for row, w in missing] for part, share in zip(parts, shares, strict=True)]
+
+
+def most_likely(counts: Counts, table: Table) -> int:
+    return next(k for k in table.tie_order if counts[k] >= max(counts) - EPSILON * sum(counts))
+
+
+def probabilities(root: Node, row: Sequence[Any]) -> list[float]:
+    result = [0.0] * len(root.counts)
+    pending = [(root, 1.0)]
+    while pending:
+        node, weight = pending.pop()
+        if node.children and row[node.feature] is None:
+            pending += [(child, weight * s) for child, s in zip(node.children, node.shares(), strict=True)]
+        elif node.children and (position := node.branch(row[node.feature])) is not None:
+            pending.append((node.children[position], weight))
+        else:
+            result = [p + weight * count / sum(node.counts) for p, count in zip(result, node.counts, strict=True)]
+    return result
+
+
+def to_dict(root: Node, table: Table, empty_branches: bool = True) -> Any:
+    written: dict[Node, Any] = {}
+    for node in reversed(top_down(root)):
+        label = table.classes[most_likely(node.counts, table)]
+        subtrees = [written[child] for child in node.children]
+        if not subtrees:
+            written[node] = label
+            continue
+        if node.threshold is not None:
+            branches = dict(zip(threshold_keys(node.threshold), subtrees, strict=True))
+        else:
+            reached = {v: subtree for group, subtree in zip(node.groups, subtrees, strict=True) for v in group}
+            space = table.spaces[node.feature] or []
+            branches = {v: reached.get(v, label) for v in space if empty_branches or v in reached}
+        written[node] = {table.names[node.feature]: branches}
+    return written[root]

@@ -1,0 +1,141 @@
+"""The loops over a column's cells: Python objects to codes or floats, and codes to other codes."""
+
+from cpython.buffer cimport PyBUF_FORMAT, PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
+from cpython.exc cimport PyErr_CheckSignals
+from cpython.ref cimport PyObject
+from libc.math cimport NAN, fabs
+from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uintptr_t
+from libc.string cimport memset
+
+import numpy as np
+
+ctypedef fused code_t:
+    int8_t
+    int16_t
+    int32_t
+
+ctypedef fused recoded_t:
+    int8_t
+    int32_t
+
+cdef enum:
+    CACHE_BITS = 10
+    SIGNAL_MASK = (1 << 18) - 1
+
+cdef struct Remembered:
+    PyObject* cell
+    int32_t code
+
+
+cdef struct Cells:
+    const char* data
+    Py_ssize_t step, n
+
+
+cdef Cells cells_of(object array) except *:
+    """A typed memoryview of objects would refuse the read-only arrays that pandas hands out."""
+    cdef Py_buffer view
+    PyObject_GetBuffer(array, &view, PyBUF_STRIDES | PyBUF_FORMAT)
+    try:
+        if view.ndim != 1 or view.format[0] != b"O":
+            raise ValueError("Expected a one-dimensional array of objects.")
+        return Cells(<const char*>view.buf, view.strides[0], view.shape[0])
+    finally:
+        PyBuffer_Release(&view)
+
+
+cdef inline PyObject* cell_at(Cells cells, Py_ssize_t row) noexcept:
+    cdef PyObject* cell = (<PyObject**>(cells.data + row * cells.step))[0]
+    return cell if cell != NULL else <PyObject*>None
+
+
+def factorize(array):
+    """Codes in order of first sight, the distinct cells, and every type met. None and NaN get -1."""
+    cdef Cells cells = cells_of(array)
+    cdef Py_ssize_t n = cells.n, row
+    result = np.empty(n, np.int32)
+    cdef int32_t[::1] codes = result
+    cdef dict code_of = {}
+    cdef set types = set()
+    cdef object last_type = None
+    # Columns mostly repeat the very same string objects, so an address usually tells the code.
+    cdef Remembered cache[1 << CACHE_BITS]
+    cdef Remembered* slot
+    cdef PyObject* address
+    memset(cache, 0, sizeof(cache))
+    for row in range(n):
+        address = cell_at(cells, row)
+        slot = &cache[<uintptr_t>address * 0x9E3779B97F4A7C15ULL >> 64 - CACHE_BITS]
+        if slot.cell != address:
+            cell = <object>address
+            if type(cell) is not str and (cell is None or isinstance(cell, float) and cell != cell):
+                slot.code = -1
+            else:
+                if type(cell) is not last_type:
+                    last_type = type(cell)
+                    types.add(last_type)
+                code = code_of.get(cell)
+                if code is None:
+                    code = code_of[cell] = len(code_of)
+                slot.code = code
+            slot.cell = address
+        codes[row] = slot.code
+        if row & SIGNAL_MASK == SIGNAL_MASK:
+            PyErr_CheckSignals()
+    return result, list(code_of), types
+
+
+def plain_numbers(array):
+    """The cells as floats, and whether all were integers; None unless all are floats, exact ints or None."""
+    cdef Cells cells = cells_of(array)
+    cdef Py_ssize_t n = cells.n, row
+    result = np.empty(n)
+    cdef double[::1] numbers = result
+    cdef bint whole = True
+    for row in range(n):
+        cell = <object>cell_at(cells, row)
+        if isinstance(cell, float):
+            numbers[row] = cell
+            whole &= numbers[row] != numbers[row]
+        elif cell is None:
+            numbers[row] = NAN
+        elif type(cell) is int:
+            try:
+                numbers[row] = <int64_t>cell
+            except OverflowError:
+                return None
+            if fabs(numbers[row]) >= 2.0 ** 53:
+                return None
+        else:
+            return None
+    return result, whole
+
+
+def code_range(const code_t[::1] codes not None):
+    """The lowest and highest of the codes and 0."""
+    cdef code_t low = 0, high = 0
+    cdef Py_ssize_t row
+    with nogil:
+        for row in range(codes.shape[0]):
+            low = codes[row] if codes[row] < low else low
+            high = codes[row] if codes[row] > high else high
+    return low, high
+
+
+def recode(const code_t[::1] codes not None, const recoded_t[::1] table not None, recoded_t[::1] out not None):
+    """out[row] = table[codes[row] + 1], for codes whose range has been checked."""
+    cdef Py_ssize_t row
+    with nogil:
+        for row in range(codes.shape[0]):
+            out[row] = table[codes[row] + 1]
+
+
+def codes_in_use(const code_t[::1] codes not None, Py_ssize_t n_values):
+    """Which of the values occur, for codes whose range has been checked."""
+    result = np.zeros(n_values + 1, bool)
+    cdef unsigned char[::1] used = result
+    cdef Py_ssize_t row
+    with nogil:
+        for row in range(codes.shape[0]):
+            used[codes[row] + 1] = True
+    return result[1:]

@@ -1,0 +1,247 @@
+"""One column, whatever it came from: either numbers, or codes into a list of values."""
+
+import math
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date, time, timedelta
+from numbers import Complex, Integral, Number, Real
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from cid3._typing import Array, Floats, Mask, Value
+from cid3.errors import brief
+from cid3.table import _encode
+
+# "text" covers booleans too. "declared" values keep their order and need not occur; all others do occur.
+Kind: TypeAlias = Literal["declared", "text", "integer", "float", "mixed"]
+
+MISSING = -1
+UNSEEN = -2
+
+
+@dataclass(slots=True)
+class Coded:
+    codes: Array  # contiguous int8, int16 or int32, from MISSING to len(values) - 1
+    values: Sequence[Value]
+    kind: Kind
+
+
+@dataclass(slots=True)
+class Numbers:
+    array: Array  # float64 with NaN for gaps, or integers with `gaps` marking theirs
+    kind: Kind
+    gaps: Mask | None = None
+
+
+Column: TypeAlias = Coded | Numbers
+
+
+def code_type(n_values: int) -> type[np.int8] | type[np.int32]:
+    return np.int8 if n_values <= 127 else np.int32
+
+
+def from_array(array: Array, where: str) -> Column:
+    """`where` names the column in errors, as in "Column 'age'"."""
+    gaps = None
+    if type(array) is not np.ndarray:
+        gaps = np.ma.getmaskarray(array) if hasattr(array, "mask") else None
+        array = np.asarray(array)
+    kind = array.dtype.kind
+    if kind == "f":
+        if array.dtype != np.float64 or not array.flags.aligned:
+            array = array.astype(np.float64)
+        return Numbers(array if gaps is None else np.where(gaps, np.nan, array), "float")
+    if kind in "iu":
+        return Numbers(array, "integer", gaps)
+    if kind == "b":
+        return from_booleans(array, gaps)
+    if kind in "OUT":
+        cells = array.astype(object, copy=not array.flags.aligned)
+        return from_objects(cells if gaps is None else np.where(gaps, np.array(None), cells), where)
+    raise unsupported_type(where, str(array.dtype))
+
+
+def unsupported_type(where: str, type_name: str) -> ValueError:
+    name = type_name.lower()
+    if "complex" in name:
+        return ValueError(f"Complex data not supported: {where} holds complex numbers. Use their real parts.")
+    if any(word in name for word in ("date", "time", "period", "duration")):
+        advice = "Turn dates and times into numbers or categories (a year, a weekday), or drop the column."
+    elif "binary" in name or "bytes" in name or name.startswith("|s"):
+        advice = "Decode bytes into text first."
+    else:
+        advice = "Convert it, or drop the column."
+    return ValueError(f"{where} has type {type_name}, but cid3 reads text, numbers and booleans. {advice}")
+
+
+def from_booleans(array: Mask, gaps: Mask | None) -> Coded:
+    codes = array.astype(np.int8)
+    if gaps is not None:
+        codes[gaps] = MISSING
+    return without_unused(Coded(codes, [False, True], "text"))
+
+
+def from_objects(cells: Array, where: str) -> Column:
+    if (numbers := _encode.plain_numbers(cells)) is not None:
+        return Numbers(numbers[0], "integer" if numbers[1] else "float")
+    try:
+        codes, distinct, types = _encode.factorize(cells)
+    except TypeError:
+        for row, cell in enumerate(cells):  # Some cell can't be hashed; this names it.
+            plain_value(cell, where, row)
+        raise
+    if types == {str}:
+        return Coded(codes, distinct, "text")
+    column = _with_plain_values(codes, distinct, where, "text")
+    has_text = any(isinstance(value, str) for value in column.values)
+    number_types = [kind for kind in types if issubclass(kind, Number) and kind is not bool]
+    if number_types and not all(isinstance(value, str) for value in column.values):
+        # 1.0 hides behind an earlier 1, and NumPy's NaNs are gaps, so the cells themselves must tell.
+        floats = tuple(kind for kind in number_types if not issubclass(kind, Integral))
+        has_floats = bool(floats) and any(isinstance(cell, floats) and cell == cell for cell in cells)
+        column.kind = "mixed" if has_text else "float" if has_floats else "integer"
+        column.values = [int(value) if isinstance(value, bool) else value for value in column.values]
+    return column
+
+
+def from_codes(codes: Array, values: Sequence[Any], where: str, kind: Kind) -> Coded:
+    """A column that its library has coded already."""
+    if codes.dtype.kind != "i" or codes.itemsize > 4:
+        codes = codes.astype(np.int32)
+    codes = np.ascontiguousarray(codes)
+    low, high = _encode.code_range(codes)
+    if low < MISSING or (high >= len(values) and codes.max(initial=MISSING) >= len(values)):
+        raise ValueError(f"{where} has codes that point to no category. Build the column again.")
+    if set(map(type, values)) <= {str} and len(set(values)) == len(values):
+        return Coded(codes, values, kind)
+    return _with_plain_values(codes, values, where, kind)
+
+
+def _with_plain_values(codes: Array, cells: Sequence[Any], where: str, kind: Kind) -> Coded:
+    code_of: dict[Value, int] = {}
+    table = []
+    for code, cell in enumerate(cells):
+        try:
+            value = plain_value(cell, where, None)
+        except (TypeError, ValueError):
+            rows = np.flatnonzero(codes == code)
+            value = plain_value(cell, where, int(rows[0]) if len(rows) else None)
+        table.append(MISSING if value is None else code_of.setdefault(value, len(code_of)))
+    return Coded(recode(codes, table, len(code_of)), list(code_of), kind)
+
+
+def plain_value(cell: Any, where: str, row: int | None) -> Value | None:
+    """The cell as a built-in str, bool, int or float; None if it is missing."""
+    if isinstance(cell, str):
+        return str.__str__(cell)
+    if isinstance(cell, bool | np.bool_):
+        return bool(cell)
+    pandas = sys.modules.get("pandas")
+    if cell is None or (pandas and (cell is pandas.NA or cell is pandas.NaT)):
+        return None
+    place = where if row is None else f"{where} (row {row}: {brief(cell)})"
+    if isinstance(cell, date | time | timedelta | np.datetime64 | np.timedelta64 | bytes):
+        raise unsupported_type(place, type(cell).__name__)
+    if isinstance(cell, Integral):
+        return int(cell)
+    if isinstance(cell, Complex) and not isinstance(cell, Real):
+        raise unsupported_type(place, "complex")
+    if isinstance(cell, Number):
+        number = float(cell)  # type: ignore[arg-type]
+        return None if math.isnan(number) else number
+    if pandas and isinstance(cell, pandas.Interval):  # what pd.cut makes
+        return str(cell)
+    raise TypeError(
+        f"{place} holds a {type(cell).__name__}, but each cell of the argument must be a string, a number, "
+        "a boolean or missing."
+    )
+
+
+def recode(codes: Array, new_codes: Sequence[int], n_values: int) -> Array:
+    """Replace each code c with new_codes[c], in the type that the kernels want for `n_values`."""
+    dtype = code_type(n_values)
+    if codes.dtype == dtype and new_codes == list(range(len(new_codes))):
+        return codes
+    result = np.empty(len(codes), dtype)
+    _encode.recode(codes, np.array([MISSING, *new_codes], dtype), result)
+    return result
+
+
+def used_codes(column: Coded) -> list[int]:
+    return list(np.flatnonzero(_encode.codes_in_use(column.codes, len(column.values))).tolist())
+
+
+def without_unused(column: Coded) -> Coded:
+    used = used_codes(column)
+    new_codes = [MISSING] * len(column.values)
+    for new, old in enumerate(used):
+        new_codes[old] = new
+    return Coded(recode(column.codes, new_codes, len(used)), [column.values[old] for old in used], column.kind)
+
+
+def in_sorted_order(column: Coded) -> Coded:
+    """Numbers and booleans come before text."""
+    values = sorted(column.values, key=lambda value: (isinstance(value, str), value))
+    code_of = {value: code for code, value in enumerate(values)}
+    return Coded(recode(column.codes, [code_of[v] for v in column.values], len(values)), values, column.kind)
+
+
+def select_rows(column: Column, rows: Mask) -> Column:
+    if isinstance(column, Numbers):
+        return Numbers(column.array[rows], column.kind, None if column.gaps is None else column.gaps[rows])
+    selected = Coded(column.codes[rows], column.values, column.kind)
+    return selected if column.kind == "declared" else without_unused(selected)
+
+
+def as_floats(column: Column, where: str) -> Floats:
+    """For a column whose values in use are not text."""
+    if isinstance(column, Numbers):
+        floats = column.array.astype(np.float64, copy=False)
+        return floats if column.gaps is None else np.where(column.gaps, np.nan, floats)
+    try:
+        table = np.array([math.nan if isinstance(value, str) else float(value) for value in column.values])
+    except OverflowError:
+        raise ValueError(f"{where} holds a number too large for a float. Scale the column down.") from None
+    floats = np.append(table, np.nan)[column.codes]
+    return floats
+
+
+def as_coded(column: Column) -> Coded:
+    if isinstance(column, Coded):
+        return column
+    array = column.array
+    gaps = np.isnan(array) if array.dtype.kind == "f" else column.gaps
+    known = array if gaps is None else array[~gaps]
+    low, high = (known.min().item(), known.max().item()) if len(known) else (0, math.inf)
+    if array.dtype.kind != "f" and high - low < 2**16 and high < 2**63:  # Small integers need no sorting.
+        offsets = np.empty(len(array), np.int32)
+        np.subtract(array, low, out=offsets, dtype=np.int64, casting="unsafe")
+        if gaps is not None:
+            offsets[gaps] = MISSING
+        return without_unused(Coded(offsets, range(low, high + 1), column.kind))
+    distinct = np.unique(known)
+    codes = np.searchsorted(distinct, array).astype(np.int32)
+    if gaps is not None:
+        codes[gaps] = MISSING
+    convert = int if column.kind == "integer" else float
+    return Coded(codes, [convert(value) + 0 for value in distinct.tolist()], column.kind)
+
+
+def as_list(column: Column) -> list[Value | None]:
+    coded = as_coded(column)
+    values = [*coded.values, None]
+    return [values[code] for code in coded.codes.tolist()]
+
+
+def first_row(column: Coded, codes: Sequence[int]) -> tuple[int, Value] | None:
+    """The first row with one of these codes, and its value."""
+    rows = np.flatnonzero(np.isin(column.codes, codes)) if codes else ()
+    return (int(rows[0]), column.values[column.codes[rows[0]]]) if len(rows) else None
+
+
+def first_text(column: Column) -> tuple[int, Value] | None:
+    if isinstance(column, Numbers):
+        return None
+    return first_row(column, [code for code, value in enumerate(column.values) if isinstance(value, str)])

@@ -1,0 +1,203 @@
+"""Finds the names, the shape and the columns of whatever the user passed as a table."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set, Sized
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from cid3._typing import Array, Name
+from cid3.errors import brief, some
+from cid3.table.columns import Coded, Column, Numbers, from_array
+from cid3.table.libraries import from_arrow, from_pandas, from_polars, is_instance
+
+MAX_ROWS = 1_000_000_000
+
+_RESHAPE = (
+    "X must be a table of rows and columns, but it has {}. Reshape your data: [row] for one row, or "
+    "[[cell] for cell in column] for one column."
+)
+
+
+@dataclass(slots=True)
+class Source:
+    """A table whose columns are converted only when they are asked for."""
+
+    names: list[Name] | None
+    n_rows: int
+    n_columns: int
+    raw_column: Callable[[int], Any]
+    first_row: Sequence[Any] | None = None  # where the container holds it ready
+
+    def column(self, position: int, name: Name) -> Column:
+        return read_column(self.raw_column(position), f"Column {name!r}")
+
+
+def read_table(X: Any, feature_names: Any = None) -> Source:
+    source = _open(X)
+    if source.n_rows > MAX_ROWS:
+        raise ValueError(f"X has {source.n_rows:,} rows; the limit is {MAX_ROWS:,}. Use a sample.")
+    if feature_names is not None:
+        names = clean_names(feature_names)
+        if source.n_rows and len(names) != source.n_columns:
+            raise ValueError(f"There are {len(names)} feature names for {source.n_columns} columns.")
+        if source.names is not None and source.names not in (names, list(range(len(names)))):
+            raise ValueError(
+                f"The table names its columns ({some(source.names)}), and the feature names given differ "
+                f"({some(names)}). Rename the table's columns, or give no names."
+            )
+        source.names = names
+    return source
+
+
+def clean_names(names: Any) -> list[Name]:
+    if isinstance(names, str | bytes | Set) or not isinstance(names, Iterable):
+        raise ValueError(f"Feature names must be a list; got {brief(names)}.")
+    cleaned: list[Any] = list(names)
+    if not set(map(type, cleaned)) <= {str, int}:
+        cleaned = [int(name) if type(name) is int or isinstance(name, np.integer) else str(name) for name in cleaned]
+    if len(set(cleaned)) < len(cleaned):
+        repeated = [name for name, count in Counter(cleaned).items() if count > 1]
+        raise ValueError(f"Column names are repeated: {some(repeated)}. Give each column its own name.")
+    return cleaned
+
+
+def read_column(data: Any, where: str) -> Column:
+    if isinstance(data, np.ndarray):
+        if data.ndim != 1:
+            raise ValueError(f"{where} must have one value per row, but its shape is {data.shape}.")
+        return from_array(data, where)
+    if isinstance(data, list | tuple):
+        return from_array(np.fromiter(data, object, len(data)), where)
+    if isinstance(data, Coded | Numbers):
+        return data
+    if is_instance(data, "pandas", "Categorical"):
+        return from_pandas(data, where)
+    if is_instance(data, "pandas", "Series", "Index"):
+        return from_pandas(data.array, where)
+    if is_instance(data, "pandas.api.extensions", "ExtensionArray"):
+        return from_pandas(data, where)
+    if is_instance(data, "polars", "Series"):
+        return from_polars(data, where)
+    if is_instance(data, "pyarrow", "Array", "ChunkedArray"):
+        return from_arrow(data, where)
+    if hasattr(data, "__array__"):
+        return read_column(np.asarray(data), where)
+    if not _is_ordered(data):
+        raise ValueError(f"{where} must be a list or array with one value per row; got {brief(data)}.")
+    return read_column(list(data), where)
+
+
+def length_of(column: Any) -> int:
+    if isinstance(column, Coded):
+        return len(column.codes)
+    return len(column.array) if isinstance(column, Numbers) else len(column)
+
+
+def _is_ordered(data: Any) -> bool:
+    return isinstance(data, Iterable) and not isinstance(data, str | bytes | Mapping | Set)
+
+
+def _open(X: Any) -> Source:
+    if isinstance(X, Source):
+        return X
+    if isinstance(X, np.ndarray):
+        return _from_array(X)
+    if isinstance(X, list | tuple):
+        return _from_rows(X)
+    if is_instance(X, "pandas", "DataFrame"):
+        # The private way skips building a Series, which is most of the time that a small table takes.
+        getter = getattr(X, "_get_column_array", None) or (lambda position: X.iloc[:, position])
+        return Source(clean_names(np.asarray(X.columns, dtype=object).tolist()), len(X), X.shape[1], getter)
+    if is_instance(X, "polars", "DataFrame"):
+        return Source(clean_names(X.columns), X.height, X.width, X.to_series, X.row(0) if X.height == 1 else None)
+    if is_instance(X, "pyarrow", "Table", "RecordBatch"):
+        return Source(clean_names(X.column_names), X.num_rows, X.num_columns, X.column)
+    if isinstance(X, Mapping):
+        return _from_columns(X)
+    if hasattr(X, "toarray") and hasattr(X, "nnz"):
+        raise TypeError("X is a sparse matrix, which cid3 does not read. Pass X.toarray().")
+    if is_instance(X, "polars", "LazyFrame"):
+        raise TypeError("X is a LazyFrame. Pass X.collect().")
+    if hasattr(X, "__array__"):
+        return _from_array(np.asarray(X))
+    if not _is_ordered(X):
+        raise TypeError(
+            f"X must be a dataframe, a dict of columns, a list of rows or a 2-D array; got {brief(X)}."
+        )
+    return _from_rows(list(X))
+
+
+def _from_array(array: Array) -> Source:
+    if array.ndim == 1 and array.dtype.names:
+        names = array.dtype.names
+        return Source(list(names), len(array), len(names), lambda position: array[names[position]])
+    if array.ndim == 1 and array.dtype == object and len(array):
+        return _from_rows(array.tolist())
+    if array.ndim != 2:
+        raise ValueError(_RESHAPE.format(f"shape {array.shape}"))
+    if isinstance(array, np.matrix):
+        array = np.asarray(array)
+    first_row = array[0].tolist() if len(array) == 1 and array.dtype.kind in "fiubOU" else None
+    return Source(None, array.shape[0], array.shape[1], array.T.__getitem__, first_row)
+
+
+def _from_columns(table: Mapping[Any, Any]) -> Source:
+    names, columns = clean_names(list(table)), list(table.values())
+    for name, column in zip(names, columns, strict=True):
+        if type(column) is list or isinstance(column, Coded | Numbers):
+            pass
+        elif not (_is_ordered(column) and isinstance(column, Sized) and getattr(column, "ndim", 1)):
+            raise ValueError(
+                f"Column {name!r} must be a list or array with one value per row; got {brief(column)}. "
+                "For a single row, pass [row]."
+            )
+        if length_of(column) != length_of(columns[0]):
+            raise ValueError(
+                f"Columns differ in length: {names[0]!r} has {length_of(columns[0])} values and {name!r} "
+                f"has {length_of(column)}."
+            )
+    n_rows = length_of(columns[0]) if columns else 0
+    is_one_row = n_rows == 1 and all(type(column) is list for column in columns)
+    first_row = [column[0] for column in columns] if is_one_row else None
+    return Source(names, n_rows, len(columns), columns.__getitem__, first_row)
+
+
+def _from_rows(rows: Sequence[Any]) -> Source:
+    if not rows:
+        return Source(None, 0, 0, partial(_cells_at, rows))
+    if isinstance(rows[0], Mapping):
+        return _from_records(rows)
+    if not set(map(type, rows)) <= {list, tuple}:
+        for number, row in enumerate(rows):
+            if not _is_ordered(row) or not getattr(row, "ndim", 1):
+                raise ValueError(_RESHAPE.format(f"{brief(row)} in place of row {number}"))
+        rows = [list(row) for row in rows]
+    width = len(rows[0])
+    if len(set(map(len, rows))) > 1:
+        number = next(number for number, row in enumerate(rows) if len(row) != width)
+        raise ValueError(
+            f"The rows are ragged: row 0 has a length of {width}, but row {number} has {len(rows[number])}: "
+            f"{brief(rows[number])}. Write None for a missing value."
+        )
+    return Source(None, len(rows), width, partial(_cells_at, rows), rows[0])
+
+
+def _cells_at(rows: Sequence[Any], position: int) -> list[Any]:
+    return [row[position] for row in rows]
+
+
+def _from_records(rows: Sequence[Any]) -> Source:
+    """A key that a row lacks is a missing value."""
+    seen: dict[Any, Any] = {}
+    for number, row in enumerate(rows):
+        if type(row) is not dict and not isinstance(row, Mapping):
+            raise ValueError(f"Row 0 is a dict, but row {number} is {brief(row)}. Make all rows dicts.")
+        seen.update(row)
+    keys = list(seen)
+    first_row = list(seen.values()) if len(rows) == 1 else None
+    return Source(
+        clean_names(keys), len(rows), len(keys), lambda j: [row.get(keys[j]) for row in rows], first_row
+    )

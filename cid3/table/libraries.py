@@ -1,0 +1,117 @@
+"""Columns of pandas, polars and pyarrow, read without making a Python object for each cell.
+
+None of the three is imported here: whoever passes one of their columns has imported the library.
+"""
+
+import sys
+import weakref
+from typing import Any
+
+import numpy as np
+
+from cid3.table.columns import (
+    MISSING,
+    Column,
+    Numbers,
+    from_array,
+    from_booleans,
+    from_codes,
+    unsupported_type,
+)
+
+_category_lists: dict[int, tuple[Any, list[Any]]] = {}
+
+
+def is_instance(value: object, library: str, *class_names: str) -> bool:
+    module = sys.modules.get(library)
+    return module is not None and any(isinstance(value, getattr(module, name, ())) for name in class_names)
+
+
+def category_list(categories: Any) -> list[Any]:
+    """A pandas index as a list, kept while the index lives: listing it costs more than predicting a row."""
+    key = id(categories)
+    if (entry := _category_lists.get(key)) is None:
+        forget = _category_lists.pop
+        values = np.asarray(categories, dtype=object).tolist()
+        entry = _category_lists[key] = (weakref.ref(categories, lambda _: forget(key, None)), values)
+    return entry[1]
+
+
+def from_pandas(array: Any, where: str) -> Column:
+    """`array` is what a Series holds: a NumPy array or an extension array."""
+    pandas = sys.modules["pandas"]
+    if isinstance(array, np.ndarray):
+        return from_array(array, where)
+    if isinstance(array, pandas.Categorical):
+        return from_codes(array.codes, category_list(array.dtype.categories), where, "declared")
+    if isinstance(array, pandas.arrays.ArrowExtensionArray):
+        return from_arrow(array.__arrow_array__(), where)
+    if isinstance(array, pandas.arrays.FloatingArray):
+        return Numbers(array.to_numpy(dtype=np.float64, na_value=np.nan), "float")
+    if isinstance(array, pandas.arrays.IntegerArray):
+        return Numbers(array.to_numpy(dtype=array.dtype.numpy_dtype, na_value=0), "integer", array.isna())
+    if isinstance(array, pandas.arrays.BooleanArray):
+        return from_booleans(array.to_numpy(dtype=bool, na_value=False), array.isna())
+    if isinstance(array, pandas.arrays.DatetimeArray | pandas.arrays.PeriodArray):
+        raise unsupported_type(where, str(array.dtype))
+    return from_array(np.asarray(array), where)
+
+
+def from_polars(series: Any, where: str) -> Column:
+    polars = sys.modules["polars"]
+    dtype = series.dtype
+    if dtype in (polars.String, polars.Categorical, polars.Enum):
+        declared = dtype == polars.Enum
+        if not declared:  # A Categorical's own codes are shared by the whole process.
+            series = series.cast(polars.Enum(series.unique().drop_nulls().cast(polars.String)))
+        codes = series.to_physical().cast(polars.Int32).fill_null(MISSING).to_numpy()
+        return from_codes(codes, series.dtype.categories.to_list(), where, "declared" if declared else "text")
+    if dtype.is_float() or dtype.is_decimal() or dtype == polars.Null:
+        return Numbers(series.cast(polars.Float64).to_numpy(), "float")
+    gaps = series.is_null().to_numpy() if series.null_count() else None
+    if dtype == polars.Boolean:
+        return from_booleans(series.fill_null(False).to_numpy(), gaps)
+    if dtype == polars.Object or (dtype.is_integer() and "128" in str(dtype)):
+        return from_array(np.fromiter(series.to_list(), object, len(series)), where)
+    if dtype.is_integer():
+        return Numbers(series.fill_null(0).to_numpy(), "integer", gaps)
+    raise unsupported_type(where, str(dtype))
+
+
+def from_arrow(column: Any, where: str) -> Column:
+    arrow = sys.modules["pyarrow"]
+    types, dtype = arrow.types, column.type
+    declared = types.is_dictionary(dtype)
+    if declared or types.is_string(dtype) or types.is_large_string(dtype) or types.is_string_view(dtype):
+        coded = column if declared else column.dictionary_encode()
+        if isinstance(coded, arrow.ChunkedArray):  # Each chunk has a dictionary of its own.
+            coded = _joined(coded)
+        codes = coded.indices.cast("int32")
+        codes = (codes.fill_null(MISSING) if codes.null_count else codes).to_numpy()
+        return from_codes(codes, coded.dictionary.to_pylist(), where, "declared" if declared else "text")
+    if types.is_decimal(dtype):  # Through text, which rounds as float(Decimal) does.
+        column, dtype = column.cast("string"), arrow.float64()
+    if types.is_floating(dtype) or types.is_null(dtype):
+        return from_array(column.cast("float64").to_numpy(zero_copy_only=False), where)
+    gaps = column.is_null().to_numpy(zero_copy_only=False) if column.null_count else None
+    if types.is_boolean(dtype):
+        return from_booleans(column.fill_null(False).to_numpy(zero_copy_only=False), gaps)
+    if types.is_integer(dtype):
+        return Numbers(column.fill_null(0).to_numpy(zero_copy_only=False), "integer", gaps)
+    raise unsupported_type(where, str(dtype))
+
+
+def _joined(chunked: Any) -> Any:
+    """One dictionary array. Arrow won't merge dictionaries that hold a null, or outgrow their index type."""
+    arrow = sys.modules["pyarrow"]
+    if chunked.num_chunks == 1:
+        return chunked.chunk(0)
+    wide = arrow.dictionary(arrow.int32(), chunked.type.value_type)
+    chunks = []
+    for chunk in chunked.chunks:
+        indices, values = chunk.indices.cast("int32"), chunk.dictionary
+        if values.null_count:
+            clean = values.dictionary_encode()
+            indices, values = clean.indices.take(indices), clean.dictionary
+        chunks.append(arrow.DictionaryArray.from_arrays(indices, values, safe=False))
+    return arrow.chunked_array(chunks, wide).combine_chunks()

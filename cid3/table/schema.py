@@ -1,0 +1,137 @@
+"""What a model knows about its columns, and how new rows are encoded to match."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from cid3._kernels.columns import Columns
+from cid3._typing import Array, Ints, Name, Value
+from cid3.errors import brief, some, warn
+from cid3.reference.nested_dict import read_threshold
+from cid3.table.columns import UNSEEN, Coded, Column, as_coded, as_floats, first_text, recode, used_codes
+from cid3.table.containers import Source
+
+NUMERIC = -1
+
+
+@dataclass(frozen=True)
+class Feature:
+    name: Name
+    values: tuple[Value, ...] | None = field(default=None, repr=False)  # None if numeric
+
+    @cached_property
+    def code_of(self) -> dict[Value, int]:
+        return {value: code for code, value in enumerate(self.values or ())}
+
+
+@dataclass(frozen=True)
+class Schema:
+    """`origin` is how the columns are known: by "names", by "positions", or from a nested dict.
+
+    A nested dict given its feature names is "named_dict"; plain "dict" does not know their order.
+    """
+
+    features: tuple[Feature, ...]
+    origin: str
+
+    @cached_property
+    def names(self) -> list[Name]:
+        return [feature.name for feature in self.features]
+
+    @cached_property
+    def arities(self) -> Ints:
+        return np.array([NUMERIC if f.values is None else len(f.values) for f in self.features], np.int32)
+
+    def locate(self, source: Source, owner: str) -> Sequence[int]:
+        """Where each feature is among the source's columns. `owner` is the model's class, for errors."""
+        in_order = range(len(self.features))
+        if source.names == self.names or not self.features:
+            return in_order
+        if source.names is not None:
+            position_of = {name: position for position, name in enumerate(source.names)}
+            absent = [name for name in self.names if name not in position_of]
+            if not absent:
+                return [position_of[name] for name in self.names]
+            # pandas numbers the columns of a frame that was given no names.
+            unnamed = source.names == list(range(source.n_columns))
+            if self.origin != "positions" and not unnamed:
+                raise ValueError(
+                    f"X lacks the model's column{'s' * (len(absent) > 1)} {some(absent)}. It has "
+                    f"{some(source.names, 10) or 'none'}. Add or rename columns to match."
+                )
+        if self.origin == "dict" and max(len(self.features), source.n_columns) > 1:
+            raise ValueError(
+                "A nested dict does not say in which order its features come. Pass feature_names to "
+                "from_dict, or give X column names."
+            )
+        if source.n_columns != len(self.features):
+            raise ValueError(
+                f"X has {source.n_columns} features, but {owner} is expecting {len(self.features)} features "
+                f"as input: {some(self.names)}."
+            )
+        return in_order
+
+    def encode(self, source: Source, wanted: Sequence[int], handle_unknown: str, owner: str) -> Columns:
+        arrays = self.encode_arrays(source, wanted, handle_unknown, owner)
+        return Columns(arrays, self.arities.tolist(), source.n_rows)
+
+    def encode_arrays(
+        self, source: Source, wanted: Sequence[int], handle_unknown: str, owner: str
+    ) -> list[Array | None]:
+        """Codes or floats for the `wanted` features, and None for the others."""
+        arrays: list[Array | None] = [None] * len(self.features)
+        if source.n_rows == 0 and source.n_columns == 0:
+            return arrays
+        positions = self.locate(source, owner)
+        unseen = []
+        for index in wanted:
+            feature = self.features[index]
+            column = source.column(positions[index], feature.name)
+            if feature.values is None:
+                arrays[index] = self._as_numbers(column, feature)
+                continue
+            coded = as_coded(column)
+            codes = [feature.code_of.get(value, UNSEEN) for value in coded.values]
+            arrays[index] = recode(coded.codes, codes, len(feature.values))
+            if UNSEEN in codes and handle_unknown != "ignore":
+                new = [coded.values[code] for code in used_codes(coded) if codes[code] == UNSEEN]
+                if new:
+                    unseen.append(f"column {feature.name!r} has {some(new)}")
+        if unseen:
+            _report_unseen(unseen, handle_unknown)
+        return arrays
+
+    def _as_numbers(self, column: Column, feature: Feature) -> Array:
+        where = f"Column {feature.name!r}"
+        if isinstance(column, Coded) and self.origin.endswith("dict"):
+            column = Coded(column.codes, [_side_as_number(value) for value in column.values], column.kind)
+        if text := first_text(column):
+            raise ValueError(
+                f"{where} held numbers in training, but row {text[0]} has the text {brief(text[1])}. "
+                "Convert it to a number, or to None if it means missing."
+            )
+        return as_floats(column, where)
+
+
+def _side_as_number(value: Value) -> Value:
+    """In a nested dict, categories spelled "<=30" and ">30" look like a threshold, and follow its keys."""
+    for sign in ("<=", ">"):
+        if (threshold := read_threshold(value, sign)) is not None:
+            return threshold if sign == "<=" else math.nextafter(threshold, math.inf)
+    return value
+
+
+def _report_unseen(findings: list[str], handle_unknown: str) -> None:
+    found = "; ".join(findings[:10]) + (f"; and {len(findings) - 10} more columns" if findings[10:] else "")
+    if handle_unknown == "error":
+        raise ValueError(
+            f"Categories never seen in training: {found}. Correct them, or set handle_unknown='warn' or "
+            "'ignore' to answer from the node that tests the column."
+        )
+    warn(
+        f"Categories never seen in training: {found}. Such a row gets the answer of the node that tests the "
+        "column. Set handle_unknown='ignore' to silence this."
+    )

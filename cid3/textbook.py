@@ -1,0 +1,89 @@
+"""The textbooks' functions, on the compiled kernels."""
+
+from typing import Any
+
+import numpy as np
+
+from cid3._split import impurities
+from cid3.estimators import ID3Classifier, estimator_for
+from cid3.grow import Builder, FeatureScore, Verdict, rules_for
+from cid3.parameters import check_parameters
+from cid3.reference.textbook import BestSplit
+from cid3.table import targets
+from cid3.table.containers import Source, clean_names, length_of, read_column, read_table
+from cid3.table.training import TrainingTable, training_table
+
+
+def entropy(y: Any, sample_weight: Any = None) -> float:
+    """The entropy of the labels, in bits."""
+    labels, _ = _labels(y)
+    counts = np.bincount(labels, targets.read_weights(sample_weight, len(labels)))
+    return float(impurities(counts[np.newaxis] / counts.sum())[0])
+
+
+def majority(y: Any) -> Any:
+    """The most frequent label; on a tie, the first in sorted order."""
+    labels, classes = _labels(y)
+    return classes.tolist()[np.bincount(labels).argmax()]
+
+
+def information_gain(column: Any, y: Any) -> float:
+    """The gain from splitting on the column; a numeric one is cut where its gain is highest."""
+    score = _score_column(column, y)
+    return score.gain if score.verdict == Verdict.CANDIDATE else 0.0
+
+
+def gain_ratio(column: Any, y: Any) -> float:
+    """The information gain divided by the split information."""
+    score = _score_column(column, y)
+    return score.gain_ratio if score.verdict == Verdict.CANDIDATE else 0.0
+
+
+def best_split(X: Any, y: Any) -> BestSplit | None:
+    """The `feature`, `threshold` and `gain` of ID3's first split, or None if the root is a leaf."""
+    table, winner, scores = _score_root(read_table(X), y, warn_of_identifiers=True)
+    if winner is None or len(table.classes) == 1:
+        return None
+    threshold = scores[winner].threshold
+    return BestSplit(table.schema.names[winner], None if np.isnan(threshold) else threshold, scores[winner].gain)
+
+
+def create_tree(
+    rows: Any, names: Any = None, *, algorithm: str = "id3", empty_branches: bool = True, **params: Any
+) -> Any:
+    """The nested dict learned from a table whose last column is the label.
+
+    `params` are the estimator's, along with `sample_weight`, `X_val` and `y_val`.
+    """
+    fit_arguments = {key: params.pop(key, None) for key in ("sample_weight", "X_val", "y_val")}
+    model = estimator_for(algorithm)(**params)
+    table = read_table(rows)
+    if table.n_rows == 0 or table.n_columns < 2:
+        raise ValueError("The table has no rows, or no column besides the label.")
+    width = table.n_columns - 1
+    if names is not None and len(names := clean_names(names)) == table.n_columns:  # It names the label too.
+        names = names[:width]
+    features = Source(table.names and table.names[:width], table.n_rows, width, table.raw_column)
+    model.fit(features, table.raw_column(width), feature_names=names, **fit_arguments)
+    return model.to_dict(empty_branches)
+
+
+def _labels(y: Any) -> tuple[Any, Any]:
+    labels, classes = targets.read_labels(y, None)
+    if len(labels) == 0:
+        raise ValueError("y has no rows. Pass at least one label.")
+    return labels, classes
+
+
+def _score_column(column: Any, y: Any) -> FeatureScore:
+    data = read_column(column, "The column")
+    source = Source(["column"], length_of(data), 1, lambda _: data)
+    return _score_root(source, y, warn_of_identifiers=False)[2][0]
+
+
+def _score_root(
+    source: Source, y: Any, *, warn_of_identifiers: bool
+) -> tuple[TrainingTable, int | None, list[FeatureScore]]:
+    settings = check_parameters(ID3Classifier().get_params())
+    table = training_table(source, y, None, settings, warn_of_identifiers=warn_of_identifiers)
+    return table, *Builder(table).score_root(rules_for(table, settings))

@@ -1,0 +1,123 @@
+"""Hypothesis looks for a table on which the compiled path and the reference differ."""
+
+import random
+import warnings
+
+import pandas as pd
+import pytest
+from helpers import assert_matches_reference, pick
+from hypothesis import given
+from hypothesis import strategies as st
+
+from cid3 import C45Classifier, ID3Classifier
+
+CELLS = {
+    "text": ["a", "b", "c", ""],
+    "many": [f"v{i}" for i in range(40)],
+    "declared": ["z", "y", "x"],
+    "boolean": [True, False],
+    "small integer": [0, 1, 2, -3],
+    "integer": list(range(-50, 50)),
+    "tied": [0.0, -0.0, 0.5, 1.0, 2.5],
+    "float": [i / 7 for i in range(500)],
+    "close": [0.3, 0.1 + 0.2, 1e-9, 3e-9, 20240100.0, 20240101.0, -1.7e308, 1.7e308, 5e-324, 0.0],
+}
+WEIGHTS = [None, None, [0, 1, 2, 3], [0.5, 1, 2.25], [0.001, 0.01, 0.003], [1, 1000], [i / 37 for i in range(99)]]
+
+
+@st.composite
+def tables(draw):
+    """Hypothesis picks the shape and a seed picks the cells, so that tables are large enough to prune."""
+    rng = random.Random(draw(st.integers(0, 2**32)))
+    n_rows = draw(st.sampled_from([25, 60, 120, 1, 2, 5, 12]))
+    X = {}
+    for j, kind in enumerate(draw(st.lists(st.sampled_from(list(CELLS)), min_size=1, max_size=5))):
+        gaps = draw(st.sampled_from([0, 0, 0, 0.1, 0.4, 1]))
+        X[f"{kind} {j}"] = [None if rng.random() < gaps else rng.choice(CELLS[kind]) for _ in range(n_rows)]
+    if draw(st.booleans()):
+        X["copy"] = X[rng.choice(list(X))]
+    n_classes, noise = draw(st.sampled_from([2, 3, 5, 1])), draw(st.sampled_from([0.2, 0, 1]))
+    rule = {}
+    causes = zip(*list(X.values())[:2], strict=True)
+    y = [rule.setdefault(cause, rng.randrange(n_classes)) for cause in causes]
+    y = [rng.randrange(n_classes) if rng.random() < noise else label for label in y]
+    choices = draw(st.sampled_from(WEIGHTS))
+    return X, y, choices and [choices[-1]] + [rng.choice(choices) for _ in range(n_rows - 1)]
+
+
+COMMON = {
+    "max_depth": st.integers(0, 4),
+    "min_samples_leaf": st.sampled_from([0.5, 1, 2, 5]),
+    "min_weight_fraction_leaf": st.sampled_from([0.05, 0.25]),
+    "categorical_features": st.sampled_from(["all", [], [0]]),
+    "class_weight": st.just("balanced"),
+    "random_state": st.integers(0, 3),
+    "confidence": st.sampled_from([0.01, 0.1, 0.5]),
+    "subtree_raising": st.booleans(),
+    "cv": st.integers(2, 4),
+    "validation_fraction": st.sampled_from([0.4, 0.5]),
+}
+ID3 = {
+    "criterion": st.sampled_from(["gini", "gain_ratio"]),
+    "min_samples_split": st.sampled_from([2, 3.5, 8]),
+    "min_gain": st.sampled_from([0.01, 0.2]),
+}
+MODELS = {
+    "id3": st.fixed_dictionaries({}, optional=COMMON | ID3).map(lambda params: ID3Classifier(**params)),
+    "c45": st.fixed_dictionaries({}, optional=COMMON).map(lambda params: C45Classifier(**params)),
+    "grouped": st.fixed_dictionaries({}, optional=COMMON).map(lambda p: C45Classifier(group_values=True, **p)),
+}
+
+
+def with_declared_categories(X):
+    return {
+        name: pd.Categorical(column, ["z", "unused", "y", "x"]) if name.startswith("declared") else column
+        for name, column in X.items()
+    }
+
+
+@pytest.mark.parametrize("pruning", [None, "pessimistic", "cost_complexity", "pre", "post"])
+@pytest.mark.parametrize("algorithm", MODELS)
+@given(table=tables(), data=st.data())
+def test_compiled_and_reference_agree(algorithm, pruning, table, data):
+    X, y, weights = table
+    model = data.draw(MODELS[algorithm]).set_params(pruning=pruning)
+    if data.draw(st.booleans()):
+        model.set_params(class_priority=[y[-1]])
+    validation = {}
+    if pruning == "cost_complexity":
+        model.set_params(ccp_alpha=data.draw(st.sampled_from([None, None, 0, 0.01, 0.05])))
+    elif pruning in ("pre", "post") and (len(y) < 25 or data.draw(st.booleans())):
+        # Some of these rows are not trained on, so they bring unseen categories.
+        half = (len(y) + 1) // 2
+        validation = {"X_val": pick(X, range(len(y))), "y_val": y}
+        X, y, weights = pick(X, range(half)), y[:half], weights and weights[:half]
+        if any(set(column) == {None} for column in X.values()):
+            validation["X_val"] = X | {}
+            validation["y_val"] = y[::-1]
+        model.set_params(class_priority=model.class_priority and [y[-1]])
+    assert_matches_reference(model, with_declared_categories(X), y, sample_weight=weights, **validation)
+
+
+@pytest.mark.parametrize("algorithm", MODELS)
+@given(table=tables(), data=st.data())
+def test_row_order_does_not_matter(algorithm, table, data):
+    X, y, weights = table
+    model = data.draw(MODELS[algorithm])
+    order = data.draw(st.permutations(range(len(y))))
+    with warnings.catch_warnings(action="ignore"):
+        tree = model.fit(X, y, weights).to_dict()
+        model.fit(pick(X, order), [y[row] for row in order], weights and [weights[row] for row in order])
+    assert model.to_dict() == tree
+
+
+@pytest.mark.parametrize("algorithm", MODELS)
+@given(table=tables(), data=st.data())
+def test_a_weight_is_that_many_rows(algorithm, table, data):
+    X, y, _ = table
+    model = data.draw(MODELS[algorithm])
+    weights = [1, *data.draw(st.lists(st.integers(0, 3), min_size=len(y) - 1, max_size=len(y) - 1))]
+    rows = [row for row, weight in enumerate(weights) for _ in range(weight)]
+    with warnings.catch_warnings(action="ignore"):
+        weighted = model.fit(X, y, weights).to_dict()
+        assert model.fit(pick(X, rows), [y[row] for row in rows]).to_dict() == weighted

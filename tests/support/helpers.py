@@ -1,0 +1,106 @@
+"""Tables and checks that several test files use."""
+
+import csv
+import gzip
+import json
+import os
+import subprocess
+import sys
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import cid3
+
+ROOT = Path(__file__).parents[2]
+DATA = ROOT / "tests" / "data"
+PUBLIC_TABLES = Path(os.environ.get("CID3_DATA", ROOT.parent / "shared" / "data"))
+EXPECTED = json.loads((DATA / "textbook.json").read_text(encoding="utf-8"))
+GOOD_FIRST = {"class_priority": ["好瓜"]}
+AWKWARD_TEXTS = ["R&D <b>", 'it\'s "ok"', "a,b:c;d", "back\\slash", "line\nbreak", "纹理", "ends\\", "${x} %s"]
+ADULT_NUMBERS = ["age", "fnlwgt", "education-num", "capital-gain", "capital-loss", "hours-per-week"]
+
+
+def unavailable(reason):
+    """Skip the test, except in CI, where everything must be there."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+def public_file(name):
+    found = sorted(PUBLIC_TABLES.glob(f"{name}.*"))
+    if not found:
+        unavailable(f"{name} is not in {PUBLIC_TABLES}; set CID3_DATA to the folder of public tables")
+    return found[0]
+
+
+def public_table(name, rows=slice(None)):
+    path = public_file(name)
+    with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding="utf-8", newline="") as file:
+        header, *lines = csv.reader(file)
+    *columns, labels = zip(*lines[rows], strict=True)
+    X = {
+        title: [(int(cell) if title in ADULT_NUMBERS else cell) if cell else None for cell in column]
+        for title, column in zip(header, columns, strict=False)
+    }
+    return X, list(labels)
+
+
+def as_rows(X, y=None):
+    return [list(row) for row in zip(*X.values(), *([] if y is None else [y]), strict=True)]
+
+
+def pick(X, rows):
+    return {name: [column[row] for row in rows] for name, column in X.items()}
+
+
+def with_text_keys(tree):
+    if not isinstance(tree, dict):
+        return tree
+    return {str(key): with_text_keys(subtree) for key, subtree in tree.items()}
+
+
+def assert_matches_reference(model, X, y, **fit_arguments):
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*(looks like an identifier|is a single leaf)")
+        result = cid3.compare(model, X, y, **fit_arguments)
+    assert result.identical, f"{model!r}: {result.first_difference}"
+
+
+def assert_same_tree(first, second):
+    for a, b in zip(first.tree_.arrays, second.tree_.arrays, strict=True):
+        np.testing.assert_array_equal(a, b)
+
+
+def noisy_table(seed, n_rows, arities=(2, 3, 5), n_numeric=2, n_classes=3, gaps=0.0, decimals=None):
+    """Labels follow the columns in part, so that trees have both structure and noise."""
+    rng = np.random.default_rng(seed)
+    signal = np.zeros(n_rows)
+    X = {}
+    for j, arity in enumerate(arities):
+        codes = rng.integers(arity, size=n_rows)
+        signal += rng.normal(size=arity)[codes] * rng.random()
+        X[f"c{j}"] = [f"v{code}" for code in codes]
+    for j in range(n_numeric):
+        numbers = rng.normal(size=n_rows)
+        signal += np.sin(2 * numbers) * rng.random()
+        X[f"n{j}"] = (numbers if decimals is None else numbers.round(decimals)).tolist()
+    y = np.argsort(np.argsort(signal, kind="stable")) * n_classes // n_rows
+    y = np.where(rng.random(n_rows) < 0.15, rng.integers(n_classes, size=n_rows), y)
+    return {name: [None if rng.random() < gaps else cell for cell in X[name]] for name in X}, y.tolist()
+
+
+def chain_model(n=5000):
+    """Alternating classes along one column give a tree about `n` deep."""
+    X, y = {"x": [float(i) for i in range(n)]}, [i % 2 for i in range(n)]
+    return cid3.ID3Classifier().fit(X, y), X, y
+
+
+def run_python(code, cwd, **options):
+    """Run a program in a new interpreter, and return what it printed."""
+    result = subprocess.run(
+        [sys.executable, "-c", code], cwd=cwd, capture_output=True, text=True, timeout=300, **options
+    )
+    assert result.returncode == 0, result.stderr
+    return result.stdout
