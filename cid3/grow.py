@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cid3 import tuning
 from cid3._kernels.grower import Batch, Grower
 from cid3._kernels.nodes import LinkedTree
 from cid3._kernels.root import Root
@@ -22,12 +23,6 @@ from cid3.threads import row_ranges, run_all
 from cid3.tree import EPSILON
 
 MANY_VALUES_SHARE = 0.3
-
-# None of these changes the tree. Tests move them to reach every path with small tables.
-USE_VECTOR_INSTRUCTIONS = True
-CELLS_PER_STEP = 2_000_000  # a few milliseconds between chances to share work and report
-CELLS_PER_THREAD = 100_000  # below this, a thread costs more than it saves
-ITEMS_PER_WAVE = 100_000  # fractional rows that one split may copy before its first children are finished
 
 
 class Rules(NamedTuple):
@@ -87,7 +82,7 @@ class Builder:
     def __init__(self, table: TrainingTable, n_threads: int = 1, *, reused: bool = False) -> None:
         self.table = table
         self.stop = StopSignal()
-        self._n_threads = max(min(n_threads, len(table.labels) * len(table.arrays) // CELLS_PER_THREAD), 1)
+        self._n_threads = max(min(n_threads, len(table.labels) * len(table.arrays) // tuning.CELLS_PER_THREAD), 1)
         self._sorted_lists: dict[int, tuple[Array, bool]] | None = {} if reused else None
 
     def grow(self, rules: Rules, included: Mask | None, report: Report, stage: str) -> LinkedTree:
@@ -102,7 +97,7 @@ class Builder:
             try:
                 while (batch := pending.take()) is not None:
                     while batch:
-                        grower.advance(batch, CELLS_PER_STEP)
+                        grower.advance(batch, tuning.CELLS_PER_STEP)
                         pending.share(batch)
                         report(stage, min(sum(each.settled for each in growers) / weight, 0.99))
                     pending.finish()
@@ -120,13 +115,13 @@ class Builder:
         return winner, [FeatureScore(*score) for score in scores]
 
     def _grower(self, root: Root, tree: LinkedTree, thread: int, rules: Rules) -> Grower:
-        return Grower(root, tree, thread, rules, self.stop, USE_VECTOR_INSTRUCTIONS, ITEMS_PER_WAVE)
+        return Grower(root, tree, thread, rules, self.stop, tuning.VECTOR_INSTRUCTIONS, tuning.ITEMS_PER_WAVE)
 
     def _pack(self, included: Mask | None) -> Root:
         table = self.table
         root = Root(table.columns, table.labels, len(table.classes), table.weights, included)
         numeric = [feature for feature, array in enumerate(table.arrays) if array.dtype.kind == "f"]
-        ranges = row_ranges(len(table.labels), max(CELLS_PER_STEP // len(table.arrays), 256))
+        ranges = row_ranges(len(table.labels), max(tuning.CELLS_PER_STEP // len(table.arrays), 256))
         tasks: list[Callable[[], object]] = [partial(self._fill_list, root, feature) for feature in numeric]
         tasks += [partial(root.fill_records, start, stop) for start, stop in ranges]
         run_all(tasks, self._n_threads, self.stop)

@@ -5,6 +5,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from cid3 import tuning
 from cid3._kernels.columns import Columns
 from cid3._kernels.runtime import StopSignal
 from cid3._typing import Array
@@ -12,8 +13,6 @@ from cid3.table.containers import Source
 from cid3.table.one_row import encode_one_row
 from cid3.threads import row_ranges, run_all
 from cid3.tree import Tree
-
-ROWS_PER_TASK = 65_536
 
 Output = Literal["nodes", "labels", "proba"]
 
@@ -46,9 +45,11 @@ def route(tree: Tree, columns: Columns, output: Output, n_threads: int) -> Array
     else:
         outputs = (None, None, result := np.empty((n_rows, len(tree.classes))))
     stop = StopSignal()
-    if n_rows <= ROWS_PER_TASK:
-        tree.router.route(columns, 0, n_rows, stop, *outputs)
+    jumps = tree.jumps if n_rows >= tuning.ROWS_TO_JUMP else None
+    if n_rows <= tuning.ROWS_PER_TASK:
+        tree.router.route(columns, jumps, 0, n_rows, stop, *outputs)
     else:
-        spans = row_ranges(n_rows, ROWS_PER_TASK)
-        run_all([partial(tree.router.route, columns, *span, stop, *outputs) for span in spans], n_threads, stop)
+        route_span = partial(tree.router.route, columns, jumps)
+        spans = row_ranges(n_rows, tuning.ROWS_PER_TASK)
+        run_all([partial(route_span, *span, stop, *outputs) for span in spans], n_threads, stop)
     return result

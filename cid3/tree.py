@@ -8,11 +8,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from cid3 import tuning
 from cid3._kernels import links
+from cid3._kernels.jumps import JumpTable, jump_table
 from cid3._kernels.router import Router
 from cid3._typing import Array, Floats, Ints, Name, Value
 from cid3.parameters import one_of
 from cid3.reference.nested_dict import threshold_keys
+from cid3.table._encode import codes_in_use
 from cid3.table.schema import Schema
 
 # Scores, weights and shares closer than this are tied.
@@ -117,6 +120,11 @@ class Tree:
         return Router(self.arrays, self.schema.arities, self.priority)
 
     @cached_property
+    def jumps(self) -> JumpTable | None:
+        tested = np.array(self.tested_features, np.int32)
+        return jump_table(self.arrays, self.schema.arities, tested, tuning.VECTOR_INSTRUCTIONS)
+
+    @cached_property
     def labels(self) -> list[Value]:
         return list(self.classes.tolist())
 
@@ -134,9 +142,7 @@ class Tree:
 
     @cached_property
     def tested_features(self) -> list[int]:
-        tested = np.zeros(len(self.schema.features) + 1, bool)
-        tested[self.arrays.feature] = True
-        return list(np.flatnonzero(tested[:-1]).tolist())
+        return list(np.flatnonzero(codes_in_use(self.arrays.feature, len(self.schema.features))).tolist())
 
     @cached_property
     def leaves_below(self) -> Ints:

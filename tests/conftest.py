@@ -4,7 +4,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import cid3
-from cid3 import grow
+from cid3 import tuning
 
 settings.register_profile(
     "cid3",
@@ -20,7 +20,7 @@ settings.load_profile("cid3")
 @pytest.fixture(params=["vector", "portable"])
 def instructions(request, monkeypatch):
     """Run the test with the processor's vector instructions, where it has them, and without."""
-    monkeypatch.setattr(grow, "USE_VECTOR_INSTRUCTIONS", request.param == "vector")
+    monkeypatch.setattr(tuning, "VECTOR_INSTRUCTIONS", request.param == "vector")
 
 
 @pytest.fixture

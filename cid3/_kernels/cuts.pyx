@@ -15,10 +15,10 @@ from cid3._kernels.columns cimport Column, number_at
 from cid3._kernels.nodes cimport sum_of
 from cid3._kernels.packet cimport ITEM, Layout, class_start, list_of, row_of, weight_of
 from cid3._kernels.runtime cimport EPSILON, beat, reserve
-from cid3._kernels.vector cimport count_blocks
+from cid3._kernels.vector cimport count_blocks, xlogx_many
 from cid3._kernels.work cimport (
     BELOW_PENALTY, BY_C45, BY_GAIN, CANDIDATE, COUNTS, LABELS, NEAR_BEST, ONE_VALUE, OUTSCORED,
-    SMALL_BRANCHES, TERMS, Score, impurity_of, tabled_xlogx,
+    SMALL_BRANCHES, TERMS, Score, impurity_of, tabled_xlogx, whole_xlogx,
 )
 
 cdef double C45_SIDE_SHARE = 0.1
@@ -35,14 +35,15 @@ cdef struct Scan:
     const uint32_t* entries
     const uint16_t* labels
     const double* table
-    bint gini
+    bint gini, vector
     int n_classes
     Py_ssize_t n, block, n_blocks
     double* totals  # for each block end: the class weights so far, then the new values so far
     const double* known  # the last row of totals
-    double* left  # scratch, like `right` and `spare`
+    double* left  # scratch, like the next three
     double* right
     double* spare
+    double* terms
     Py_ssize_t first, last  # the positions that leave enough weight on both sides
     double tolerance
     double limit  # A cut that costs more cannot be chosen.
@@ -64,14 +65,15 @@ cdef int score_numeric(Work* work, const Packet* packet, double best_gain) excep
     scan.packet = packet
     scan.labels = labels
     scan.table = work.table if packet.weights == NULL else NULL
-    scan.gini = work.rules.gini
+    scan.gini, scan.vector = work.rules.gini, work.rules.vector
     scan.n_classes = n_classes
     scan.block = max(16 if packet.n < 1024 else 32 if packet.n < 32768 else 64, (n_classes + 7) & ~7)
     scan.totals = <double*>reserve(
         &work.scratch[<int>COUNTS], 8 * (packet.n // scan.block + 4) * (n_classes + 1))
-    scan.left = <double*>reserve(&work.scratch[<int>TERMS], 8 * 4 * n_classes)
+    scan.left = <double*>reserve(&work.scratch[<int>TERMS], 8 * (9 * n_classes + 8))
     scan.right = scan.left + n_classes
     scan.spare = scan.right + n_classes
+    scan.terms = scan.spare + n_classes
     scan.near_best = <Cut*>reserve(&work.scratch[<int>NEAR_BEST], sizeof(Cut) * packet.n)
     scan.tolerance = EPSILON * packet.total
     for j in range(layout.n_numeric):
@@ -88,7 +90,7 @@ cdef int score_numeric(Work* work, const Packet* packet, double best_gain) excep
 cdef void score_list(const Work* work, Scan* scan, Score* score, double best_gain) noexcept nogil:
     cdef double total = scan.packet.total, side = work.rules.min_leaf, penalty = 0, share
     score[0] = Score(0, 0, 0, ONE_VALUE)
-    add_up_blocks(scan, work.rules.vector)
+    add_up_blocks(scan)
     if scan.known[scan.n_classes] < 2:
         return
     cdef double known = sum_of(scan.known, scan.n_classes)
@@ -137,7 +139,7 @@ cdef void score_list(const Work* work, Scan* scan, Score* score, double best_gai
     score.split_information = impurity_of(parts, 3, False, scan.table) / total
 
 
-cdef void add_up_blocks(Scan* scan, bint vector) noexcept nogil:
+cdef void add_up_blocks(Scan* scan) noexcept nogil:
     cdef int n_classes = scan.n_classes, k
     cdef Py_ssize_t width = n_classes + 1, done = 0, b, i, n_new
     cdef const double* weights = scan.packet.weights
@@ -148,7 +150,7 @@ cdef void add_up_blocks(Scan* scan, bint vector) noexcept nogil:
     scan.known = scan.totals + scan.n_blocks * width
     for k in range(width):
         scan.totals[k] = 0
-    if vector and weights == NULL and 2 <= n_classes <= 4:
+    if scan.vector and weights == NULL and 2 <= n_classes <= 4:
         done = scan.n // scan.block
         count_blocks(scan.entries, done, scan.block, scan.packet.class_end, n_classes, scan.totals)
     for b in range(done, scan.n_blocks):
@@ -203,26 +205,37 @@ cdef double lowest_cost(const Scan* scan, Py_ssize_t start, Py_ssize_t stop) noe
     if upto[n_classes] == left[n_classes] or stop * scan.block <= scan.first or start * scan.block > scan.last:
         return INFINITY
     cdef double* right = scan.right
-    cdef double left_weight = 0, right_weight = 0, between, to_left, to_right
+    cdef double left_weight = 0, right_weight = 0, between
     for k in range(n_classes):
         right[k] = scan.known[k] - upto[k]
         left_weight += left[k]
         right_weight += right[k]
     if scan.gini:
         return impurity_of(left, n_classes, True, NULL) + impurity_of(right, n_classes, True, NULL)
-    cdef const double* table = scan.table
-    cdef double left_term = tabled_xlogx(table, left_weight), right_term = tabled_xlogx(table, right_weight)
-    cdef double cost = left_term + right_term
+    cdef double* terms = scan.terms
+    terms[0], terms[1] = left_weight, right_weight
+    cdef double* own = terms + 2
     for k in range(n_classes):
         between = upto[k] - left[k]
-        to_left = -tabled_xlogx(table, upto[k]) - tabled_xlogx(table, right[k])
-        if between > 0:
-            to_left += tabled_xlogx(table, left_weight + between) - left_term
-            to_right = (tabled_xlogx(table, right_weight + between) - right_term
-                        - tabled_xlogx(table, right[k] + between) - tabled_xlogx(table, left[k]))
-            to_left = min(to_left, to_right)
-        cost += to_left
+        own[0], own[1], own[2] = left_weight + between, upto[k], right[k]
+        own[3], own[4], own[5] = right_weight + between, left[k], right[k] + between
+        own += 6
+    take_xlogx(scan, terms, own - terms)
+    cdef double cost = terms[0] + terms[1]
+    for k in range(n_classes):
+        own = terms + 2 + 6 * k
+        cost += min(own[0] - terms[0] - own[1] - own[2], own[3] - terms[1] - own[4] - own[5])
     return cost
+
+
+cdef inline void take_xlogx(const Scan* scan, double* terms, Py_ssize_t n) noexcept nogil:
+    cdef Py_ssize_t i
+    if scan.table == NULL and scan.vector:
+        terms[n] = terms[n + 1] = terms[n + 2] = 0
+        xlogx_many(terms, terms, n)
+    else:
+        for i in range(n):
+            terms[i] = tabled_xlogx(scan.table, terms[i])
 
 
 cdef void search_blocks(Scan* scan, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
@@ -297,11 +310,26 @@ cdef inline void note(Scan* scan, Py_ssize_t position, double cost, const double
 
 
 cdef inline double cost_of(const Scan* scan, const double* left) noexcept nogil:
-    cdef int k
-    for k in range(scan.n_classes):
-        scan.right[k] = max(scan.known[k] - left[k], 0.0)
-    return (impurity_of(left, scan.n_classes, scan.gini, scan.table)
-            + impurity_of(scan.right, scan.n_classes, scan.gini, scan.table))
+    cdef int n_classes = scan.n_classes, k
+    cdef Py_ssize_t n_left = 0, n_right = 0, on_left, on_right
+    cdef double* terms = scan.terms
+    cdef double cost = 0
+    if scan.table != NULL and not scan.gini:
+        for k in range(n_classes):
+            on_left = <Py_ssize_t>left[k]
+            on_right = <Py_ssize_t>scan.known[k] - on_left
+            cost -= whole_xlogx(scan.table, on_left) + whole_xlogx(scan.table, on_right)
+            n_left += on_left
+            n_right += on_right
+        return cost + whole_xlogx(scan.table, n_left) + whole_xlogx(scan.table, n_right)
+    cdef double* right = terms + 2 + n_classes
+    for k in range(n_classes):
+        terms[2 + k], right[k] = left[k], max(scan.known[k] - left[k], 0.0)
+    if scan.gini:
+        return impurity_of(left, n_classes, True, NULL) + impurity_of(right, n_classes, True, NULL)
+    terms[0], terms[1] = sum_of(left, n_classes), sum_of(right, n_classes)
+    take_xlogx(scan, terms, 2 + 2 * n_classes)
+    return terms[0] + terms[1] - sum_of(terms + 2, 2 * n_classes)
 
 
 cdef double threshold_of(const Work* work, const Packet* packet, int feature) noexcept nogil:

@@ -5,44 +5,18 @@ Each item gets a slot: 0 if its value is missing, else its branch counted from 1
 
 from libc.math cimport NAN
 from libc.stdint cimport int32_t, uint8_t, uint32_t
-from libc.string cimport memcpy, memset
+from libc.string cimport memset
 
 from cid3._kernels.cuts cimport threshold_of
 from cid3._kernels.group cimport group_branches
+from cid3._kernels.move cimport Division, Route, move_rows
 from cid3._kernels.nodes cimport Node, Test, child_of, counts_of, new_test, sum_of
 from cid3._kernels.packet cimport (
-    ITEM, LANES, NARROW, NARROW_ARITY, NEW_VALUE, SORTED, Layout, Place, class_start, list_of, new_packet,
-    stored_code, weight_of,
+    ITEM, LANES, NARROW, NARROW_ARITY, SORTED, Place, class_start, list_of, new_packet, stored_code,
 )
-from cid3._kernels.runtime cimport beat, reserve
+from cid3._kernels.runtime cimport reserve
 from cid3._kernels.tally cimport list_values
-from cid3._kernels.work cimport (
-    CODES, COPIES, COUNTS, ROUTES, SLOTS, TARGETS, TERMS, Branches, must_be_leaf,
-)
-
-
-cdef struct Route:
-    Packet* packet  # NULL if the slot's items go nowhere: it is empty, a leaf, or in another wave
-    uint8_t* record
-    uint32_t* entry
-    double share
-    int32_t n_items
-    int32_t step  # how far `record` or `entry` moves for each item; 0 without a packet
-    int32_t filled
-    uint32_t last_value
-
-cdef struct Target:
-    int32_t slot
-    uint32_t item  # its number in the child or, in slot 0, among the missing
-
-cdef struct Division:
-    Branches branches
-    int32_t* slots
-    int32_t* sizes  # items by slot and class
-    double* masses  # their weight
-    Route* routes
-    Route** opened  # the routes that have a packet
-    int n_opened
+from cid3._kernels.work cimport CODES, COUNTS, ROUTES, SLOTS, TERMS, Branches, must_be_leaf
 
 
 cdef int divide(Work* work, Packet* packet, int feature, Packet** opened) except -1 nogil:
@@ -53,16 +27,7 @@ cdef int divide(Work* work, Packet* packet, int feature, Packet** opened) except
     if packet.next_slot == 0:
         add_children(work, packet, feature, &division)
     open_children(work, packet, &division, opened)
-    if division.n_opened == 0:
-        return 0
-    if (work.layout.n_numeric == 0 and work.layout.stride <= LANES and packet.weights == NULL
-            and division.routes[0].n_items == 0):
-        move_short_records(packet, &division, work.layout.stride)
-        return 0
-    move_items(work, packet, &division)
-    if work.layout.n_numeric:
-        move_lists(work, packet, &division)
-    return 0
+    return move_rows(work, packet, &division) if division.n_opened else 0
 
 
 cdef int assign_slots(Work* work, const Packet* packet, int feature, Division* division) except -1 nogil:
@@ -86,6 +51,9 @@ cdef int assign_slots(Work* work, const Packet* packet, int feature, Division* d
         branches.ends = branches.codes + 1
         for i in range(place.arity + 1):
             branches.codes[i] = i
+        if work.lane_counts != NULL:  # The search has counted the branches already.
+            division.slots, division.code_at = NULL, place.at
+            return 0
         codes = packet.records + place.at
         for i in range(packet.n):
             slots[i] = codes[i * stride]
@@ -115,8 +83,15 @@ cdef int weigh_slots(Work* work, const Packet* packet, Division* division) excep
     memset(sizes, 0, 4 * n_slots * n_classes)
     if packet.weights == NULL:
         for k in range(n_classes):
-            for i in range(class_start(packet, k), packet.class_end[k]):
-                sizes[slots[i] * n_classes + k] += 1
+            if slots != NULL:
+                for i in range(class_start(packet, k), packet.class_end[k]):
+                    sizes[slots[i] * n_classes + k] += 1
+                continue
+            sizes[k] = packet.class_end[k] - class_start(packet, k)
+            for slot in range(1, n_slots):
+                i = work.lane_counts[k * work.lane_plane + (slot - 1) * LANES + division.code_at]
+                sizes[slot * n_classes + k] = i
+                sizes[k] -= i
         for i in range(n_slots * n_classes):
             masses[i] = sizes[i]
     else:
@@ -217,133 +192,3 @@ cdef int open_children(Work* work, Packet* packet, Division* division, Packet** 
         division.opened[division.n_opened] = route
         division.n_opened += 1
     return 0
-
-
-cdef void move_short_records(const Packet* packet, Division* division, Py_ssize_t stride) noexcept nogil:
-    """The common case without a branch: copy a fixed 32 bytes, to a dummy if the child is a leaf."""
-    cdef uint8_t nowhere[LANES]
-    cdef const uint8_t* source = packet.records
-    cdef const int32_t* slots = division.slots
-    cdef Route* routes = division.routes
-    cdef Route* route
-    cdef uint8_t* record
-    cdef Py_ssize_t i
-    for i in range(division.branches.n + 1):
-        route = &routes[i]
-        route.step = stride if route.packet != NULL else 0
-        route.record = route.record if route.packet != NULL else &nowhere[0]
-    for i in range(packet.n):
-        route = &routes[slots[i]]
-        record = route.record
-        route.record = record + route.step
-        memcpy(record, source, LANES)
-        source += stride
-
-
-cdef inline uint32_t append(Route* route, const uint8_t* source, Py_ssize_t stride,
-                            double weight) noexcept nogil:
-    cdef int32_t item = route.filled
-    cdef uint8_t* record = route.record + item * stride
-    route.filled = item + 1
-    if route.packet.weights != NULL:
-        route.packet.weights[item] = weight
-    if stride <= LANES:
-        memcpy(record, source, LANES)
-    else:
-        memcpy(record, source, stride)
-    return item
-
-
-cdef int move_items(Work* work, const Packet* packet, Division* division) except -1 nogil:
-    """Copy records and weights, and note each item's new number for `move_lists`."""
-    cdef Py_ssize_t stride = work.layout.stride, n_missing = 0, n_copies = 0, i, j
-    cdef Target* targets = <Target*>reserve(&work.scratch[<int>TARGETS], sizeof(Target) * packet.n)
-    cdef uint32_t* copies = <uint32_t*>reserve(
-        &work.scratch[<int>COPIES], 4 * <size_t>division.routes[0].n_items * division.n_opened)
-    cdef const uint8_t* source = packet.records
-    cdef Route* route
-    cdef int32_t slot
-    for i in range(packet.n):
-        slot = division.slots[i]
-        route = &division.routes[slot]
-        targets[i] = Target(slot, n_missing)
-        if route.packet != NULL:
-            targets[i].item = append(route, source, stride, weight_of(packet, i))
-        elif slot == 0:
-            n_missing += 1
-            for j in range(division.n_opened):
-                route = division.opened[j]
-                copies[n_copies] = append(route, source, stride, weight_of(packet, i) * route.share)
-                n_copies += 1
-        source += stride
-    return beat(&work.pulse, packet.n + n_copies)
-
-
-cdef int move_lists(Work* work, const Packet* packet, Division* division) except -1 nogil:
-    cdef const Layout* layout = work.layout
-    cdef const Target* targets = <Target*>work.scratch[<int>TARGETS].data
-    cdef bint two_way = division.branches.n == 2 and division.routes[0].n_items == 0
-    cdef uint32_t* sides = <uint32_t*>division.slots
-    cdef uint32_t nowhere[8]
-    cdef Py_ssize_t i, j
-    cdef Route* route
-    if two_way:  # Half the bytes to look up: the new number, with the top bit set for the right side.
-        for i in range(packet.n):
-            sides[i] = targets[i].item | <uint32_t>(targets[i].slot - 1) << 31
-    for j in range(layout.n_numeric):
-        for i in range(division.branches.n + 1):
-            route = &division.routes[i]
-            route.step = route.packet != NULL
-            route.entry = list_of(route.packet, j) if route.step else &nowhere[0]
-            route.last_value = 0
-        if two_way and not layout.places[layout.features[layout.n_narrow + layout.n_broad + j]].has_ties:
-            move_untied_list(list_of(packet, j), packet.n_known[j], sides, division.routes + 1)
-        else:
-            move_list(list_of(packet, j), packet.n_known[j], targets,
-                      <uint32_t*>work.scratch[<int>COPIES].data, division)
-        for i in range(division.n_opened):
-            route = division.opened[i]
-            route.packet.n_known[j] = route.entry - list_of(route.packet, j)
-        beat(&work.pulse, packet.n)
-    return 0
-
-
-cdef void move_untied_list(const uint32_t* entries, Py_ssize_t n, const uint32_t* sides,
-                           Route* routes) noexcept nogil:
-    """Write each entry to both sides and move on in only one, which needs no branch."""
-    cdef uint32_t* left = routes[0].entry
-    cdef uint32_t* right = routes[1].entry
-    cdef size_t left_step = routes[0].step, right_step = routes[1].step, side
-    cdef uint32_t entry
-    cdef Py_ssize_t i
-    for i in range(n):
-        entry = sides[entries[i] & ITEM]
-        side = entry >> 31
-        left[0] = right[0] = entry | NEW_VALUE
-        left += ~side & left_step
-        right += side & right_step
-    routes[0].entry, routes[1].entry = left, right
-
-
-cdef void move_list(const uint32_t* entries, Py_ssize_t n, const Target* targets, const uint32_t* copies,
-                    Division* division) noexcept nogil:
-    cdef uint32_t value = 0  # counts the distinct values so far
-    cdef Py_ssize_t i, j, n_opened = division.n_opened
-    cdef Route* routes = division.routes
-    cdef Target target
-    for i in range(n):
-        value += entries[i] >> 31
-        target = targets[entries[i] & ITEM]
-        if target.slot:
-            append_entry(&routes[target.slot], target.item, value)
-        else:
-            for j in range(n_opened):
-                append_entry(division.opened[j], copies[target.item * n_opened + j], value)
-
-
-cdef inline void append_entry(Route* route, uint32_t item, uint32_t value) noexcept nogil:
-    cdef uint32_t* entry = route.entry
-    item |= <uint32_t>(value != route.last_value) << 31
-    route.last_value = value
-    route.entry = entry + route.step
-    entry[0] = item

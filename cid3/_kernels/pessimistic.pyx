@@ -241,6 +241,7 @@ cdef class Pruner:
                 n_new += 1
                 self.slot_of[code] = test.n_children + n_new
             found[i] = 0 if code == MISSING else self.slot_of[code]
+        child = child_of(test, test.n_children - 1, self.n_classes)
         for i in range(child.first_value + child.n_values):
             self.slot_of[test.values[i]] = 0
         for i in range(n_new):

@@ -2,10 +2,12 @@
 
 cimport cython
 from libc.math cimport isnan
-from libc.stdint cimport int8_t, int32_t, uint64_t
+from libc.stdint cimport int8_t, int16_t, int32_t, uint64_t
 from libc.stdlib cimport free
+from libc.string cimport memcpy
 
 from cid3._kernels.columns cimport MISSING, NUMERIC, UNSEEN, Column, Columns, code_at, number_at
+from cid3._kernels.jumps cimport BLOCK, JumpTable
 from cid3._kernels.nodes cimport sum_of
 from cid3._kernels.runtime cimport (
     EPSILON, Buffer, Pulse, StopSignal, allocate, allocate_zeros, beat, prefetch, reserve_keeping,
@@ -14,7 +16,6 @@ from cid3._kernels.runtime cimport (
 import numpy as np
 
 cdef enum:
-    BLOCK = 512  # rows that go down together, a level at a time, so that their cache misses overlap
     NIBBLE_ARITY = 14  # With unseen and missing, 16 codes: four bits each fill one word.
     STAY = 15
 
@@ -25,7 +26,7 @@ cdef union Way:
 
 cdef struct Step:
     int32_t feature  # in a leaf, the blank column after the last
-    int32_t first_child  # in a leaf, the label
+    int32_t first_child
     Way way
 
 cdef struct Edge:
@@ -41,6 +42,22 @@ cdef inline uint64_t edge_key(Py_ssize_t node, int32_t code) noexcept nogil:
     return <uint64_t>(node + 1) << 32 | <uint64_t>(code - UNSEEN)
 
 
+# These two choose with masks, because a branch would often be mispredicted. Both stay put in a leaf, whose
+# nibbles all say STAY and so also read as a threshold of NaN.
+cdef inline int32_t by_nibble(const Step* steps, const Column* columns, int32_t node,
+                              Py_ssize_t row) noexcept nogil:
+    cdef const Column* column = &columns[steps[node].feature]
+    cdef int32_t position = steps[node].way.nibbles >> 4 * (<int8_t>column.data[row * column.step] - UNSEEN) & 15
+    return node + ((steps[node].first_child + position - node) & -(position != STAY))
+
+
+cdef inline int32_t by_threshold(const Step* steps, const Column* columns, int32_t node,
+                                 Py_ssize_t row) noexcept nogil:
+    cdef double value = number_at(&columns[steps[node].feature], row), threshold = steps[node].way.threshold
+    cdef int32_t above = value > threshold
+    return node + ((steps[node].first_child + above - node) & -(above | (value <= threshold)))
+
+
 @cython.final
 cdef class Router:
     """`arrays` is a checked `TreeArrays`; `priority` lists the classes, the winner of ties first."""
@@ -48,25 +65,28 @@ cdef class Router:
     cdef Step* steps
     cdef Edge* edges  # a hash table for the features with too many values for nibbles
     cdef int edge_bits
+    cdef bint only_numbers
     cdef int32_t n_features, n_classes
     cdef const int32_t[::1] child_start, priority
     cdef const double[:, ::1] counts
     cdef int32_t[::1] node_labels
+    cdef int16_t[::1] sure_labels  # -1 at a test, where a row with a gap goes on
     cdef readonly object labels
 
     def __cinit__(self, arrays, const int32_t[::1] arities not None, const int32_t[::1] priority not None):
         cdef const int32_t[::1] feature = arrays.feature, value_start = arrays.value_start
         cdef const int32_t[::1] values = arrays.values, child_start = arrays.child_start
         cdef const double[::1] threshold = arrays.threshold
-        cdef Py_ssize_t n = feature.shape[0], node, child, i, n_edges = 0
+        cdef Py_ssize_t n = feature.shape[0], node, child, i, n_edges = 0, widest = np.max(arities, initial=0)
         cdef Step* step
         cdef Edge* edge
         self.child_start, self.counts, self.priority = child_start, arrays.counts, priority
         self.n_features, self.n_classes = arities.shape[0], priority.shape[0]
         self.labels = np.empty(n, np.int32)
-        self.node_labels = self.labels
+        self.node_labels, self.sure_labels = self.labels, np.empty(n, np.int16)
+        self.only_numbers = True
         with nogil:
-            if widest(&arities[0] if self.n_features else NULL, self.n_features) > NIBBLE_ARITY:
+            if widest > NIBBLE_ARITY:
                 for node in range(n):
                     if feature[node] >= 0 and arities[feature[node]] > NIBBLE_ARITY:
                         n_edges += value_start[child_start[node + 1]] - value_start[child_start[node]]
@@ -77,12 +97,14 @@ cdef class Router:
             self.steps = <Step*>allocate(n * sizeof(Step))
             for node in range(n):
                 self.node_labels[node] = self.most_likely(&self.counts[node, 0])
+                self.sure_labels[node] = self.node_labels[node] if feature[node] < 0 else -1
                 step = &self.steps[node]
                 step.way.nibbles = ~<uint64_t>0
                 if feature[node] < 0:
-                    step.feature, step.first_child = self.n_features, self.node_labels[node]
+                    step.feature, step.first_child = self.n_features, 0
                     continue
                 step.feature, step.first_child = feature[node], child_start[node]
+                self.only_numbers &= arities[step.feature] == NUMERIC
                 if arities[step.feature] == NUMERIC:
                     step.way.threshold = threshold[node]
                 for child in range(child_start[node], child_start[node + 1]):
@@ -117,17 +139,11 @@ cdef class Router:
 
     cdef inline int32_t follow(self, const Column* columns, int32_t node, Py_ssize_t row) noexcept nogil:
         """The child that the row's value leads to, or the node itself if there is none."""
-        cdef const Step* step = &self.steps[node]
-        cdef const Column* column = &columns[step.feature]
-        cdef int32_t position, stays
-        cdef double value
+        cdef const Column* column = &columns[self.steps[node].feature]
         if <unsigned int>column.arity <= NIBBLE_ARITY:
-            position = step.way.nibbles >> 4 * (<int8_t>column.data[row * column.step] - UNSEEN) & 15
-            stays = -(position == STAY)  # a mask, because a branch here would often be mispredicted
-            return node & stays | (step.first_child + position) & ~stays
+            return by_nibble(self.steps, columns, node, row)
         if column.arity == NUMERIC:
-            value = number_at(column, row)
-            return node if isnan(value) else step.first_child + (value > step.way.threshold)
+            return by_threshold(self.steps, columns, node, row)
         return self.find_edge(edge_key(node, code_at(column, row))).child or node
 
     cdef inline bint meets_gap(self, const Column* columns, int32_t node, Py_ssize_t row) noexcept nogil:
@@ -136,26 +152,37 @@ cdef class Router:
         cdef const Column* column = &columns[self.steps[node].feature]
         return isnan(number_at(column, row)) if column.arity == NUMERIC else code_at(column, row) == MISSING
 
-    cdef int descend(self, const Column* columns, Py_ssize_t start, Py_ssize_t n, int32_t* nodes,
+    cdef int descend(self, const Column* columns, Py_ssize_t start, Py_ssize_t n, int32_t* stops,
                      Pulse* pulse) except -1 nogil:
         """Find where the known values of up to BLOCK rows stop."""
-        cdef int32_t moving[BLOCK]
-        cdef Py_ssize_t i, n_moving
-        cdef int32_t row, node, child
+        cdef int32_t rows[BLOCK]
+        cdef int32_t nodes[BLOCK]
+        cdef int32_t children[BLOCK]
+        cdef Py_ssize_t i
+        cdef int32_t n_moved, moved
         for i in range(n):
-            moving[i], nodes[i] = i, 0
+            rows[i], nodes[i] = start + i, 0
         while n:
-            n_moving = 0
-            for i in range(n):
-                row = moving[i]
-                node = nodes[row]
-                child = self.follow(columns, node, start + row)
-                prefetch(&self.steps[child])
-                nodes[row] = child
-                moving[n_moving] = row
-                n_moving += child != node
+            if self.only_numbers:
+                for i in range(n):
+                    children[i] = by_threshold(self.steps, columns, nodes[i], rows[i])
+            else:
+                for i in range(n):
+                    children[i] = self.follow(columns, nodes[i], rows[i])
             beat(pulse, n)
-            n = n_moving
+            n_moved = 0
+            for i in range(n):
+                n_moved += children[i] != nodes[i]
+            if 4 * n_moved > 3 * n:  # Carrying a few finished rows along is cheaper than weeding them out.
+                memcpy(nodes, children, n * sizeof(int32_t))
+                continue
+            n_moved = 0
+            for i in range(n):
+                stops[rows[i] - start] = children[i]
+                moved = children[i] != nodes[i]
+                rows[n_moved], nodes[n_moved] = rows[i], children[i]
+                n_moved += moved
+            n = n_moved
         return 0
 
     cdef inline Py_ssize_t spread(self, Buffer* stack, Py_ssize_t n, int32_t node,
@@ -194,8 +221,8 @@ cdef class Router:
             weight, node = (<Part*>stack.data)[n].weight, (<Part*>stack.data)[n].node
             beat(pulse, 8)
 
-    def route(self, Columns table not None, Py_ssize_t start, Py_ssize_t stop, StopSignal signal not None,
-              int32_t[::1] nodes, Py_ssize_t[::1] labels, double[:, ::1] proba):
+    def route(self, Columns table not None, JumpTable jumps, Py_ssize_t start, Py_ssize_t stop,
+              StopSignal signal not None, int32_t[::1] nodes, Py_ssize_t[::1] labels, double[:, ::1] proba):
         """Fill rows `start` to `stop` of the one output that is not None."""
         cdef int32_t stops[BLOCK]
         cdef const Column* columns = table.columns
@@ -203,19 +230,26 @@ cdef class Router:
         cdef Buffer stack = Buffer(NULL, 0)
         cdef Pulse pulse = Pulse(&signal.cancelled, 0)
         cdef bint want_nodes = nodes is not None, want_labels = labels is not None
-        cdef double* blended = <double*>allocate(self.n_classes * sizeof(double))
-        cdef const Step* step
+        cdef bint can_jump = jumps is not None
+        cdef double* blended = <double*>allocate(
+            self.n_classes * sizeof(double) + (jumps.tile_size if can_jump else 0))
+        cdef int32_t* found
         try:
             with nogil:
                 while start < stop:
                     n = min(<Py_ssize_t>BLOCK, stop - start)
-                    self.descend(columns, start, n, &nodes[start] if want_nodes else &stops[0], &pulse)
+                    found = &nodes[start] if want_nodes else &stops[0]
+                    if can_jump:
+                        jumps.descend(columns, start, n, <int8_t*>(blended + self.n_classes), found)
+                    else:
+                        self.descend(columns, start, n, found, &pulse)
                     if want_labels:
                         for i in range(n):
-                            step = &self.steps[stops[i]]
-                            if step.feature == self.n_features:
-                                labels[start + i] = step.first_child
-                            elif self.meets_gap(columns, stops[i], start + i):
+                            labels[start + i] = self.sure_labels[stops[i]]
+                        for i in range(n):
+                            if labels[start + i] >= 0:
+                                continue
+                            if self.meets_gap(columns, stops[i], start + i):
                                 self.blend(columns, stops[i], start + i, blended, &stack, &pulse)
                                 labels[start + i] = self.most_likely(blended)
                             else:
@@ -265,10 +299,3 @@ cdef class Router:
         finally:
             free(stack.data)
         return right[0], right[1]
-
-
-cdef int32_t widest(const int32_t* arities, Py_ssize_t n) noexcept nogil:
-    cdef int32_t most = 0
-    for i in range(n):
-        most = max(most, arities[i])
-    return most

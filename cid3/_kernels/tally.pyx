@@ -13,7 +13,7 @@ from cid3._kernels.packet cimport LANES, NARROW_ARITY, Layout, class_start, stor
 from cid3._kernels.runtime cimport EPSILON, beat, reserve
 from cid3._kernels.vector cimport count_lanes, xlogx_many
 from cid3._kernels.work cimport (
-    BY_GAIN, CANDIDATE, CODES, COUNTS, ENDS, ONE_VALUE, SMALL_BRANCHES, TABLE_SIZE, TERMS, Score,
+    BY_GAIN, CANDIDATE, CODES, COUNTS, ENDS, LANE_COUNTS, ONE_VALUE, SMALL_BRANCHES, TABLE_SIZE, TERMS, Score,
     impurity_of, tabled_xlogx, whole_xlogx, xlogx,
 )
 
@@ -31,6 +31,7 @@ cdef struct Sums:
 cdef int score_categorical(Work* work, const Packet* packet) except -1 nogil:
     cdef const Layout* layout = work.layout
     cdef int first = 0, j, n_lanes
+    work.lane_counts = NULL
     while first < layout.n_narrow:
         n_lanes = min(<int>LANES, layout.n_narrow - first)
         if packet.weights == NULL and not work.rules.gini:
@@ -64,10 +65,12 @@ cdef int score_whole_lanes(Work* work, const Packet* packet, int first, int n_la
     cdef int widest = layout.places[layout.features[first + n_lanes - 1]].arity
     cdef Py_ssize_t plane = ((widest + 3) & ~3) * LANES, start, item, known
     # One more row in front takes the missing values.
-    cdef int32_t* counts = <int32_t*>reserve(&work.scratch[<int>COUNTS], 4 * (n_classes * plane + LANES))
+    cdef int32_t* counts = <int32_t*>reserve(&work.scratch[<int>LANE_COUNTS], 4 * (n_classes * plane + LANES))
     cdef int32_t* cells
     cdef const uint8_t* codes
     counts += LANES
+    if layout.n_narrow <= LANES:
+        work.lane_counts, work.lane_plane = counts, plane
     for k in reversed(range(n_classes)):
         start = class_start(packet, k)
         codes = packet.records + start * layout.stride + first

@@ -1,4 +1,4 @@
-from libc.stdint cimport int32_t, uint8_t, uint32_t
+from libc.stdint cimport int8_t, int32_t, uint8_t, uint32_t
 
 
 cdef extern from "vector.h" nogil:
@@ -9,3 +9,8 @@ cdef extern from "vector.h" nogil:
     void count_blocks "cid3_count_blocks"(
         const uint32_t* entries, Py_ssize_t n_blocks, int block, const int32_t* class_end, int n_classes,
         double* totals)
+    void split_list "cid3_split_list"(
+        const uint32_t* entries, Py_ssize_t n_groups, const uint32_t* sides, const uint8_t* packing,
+        uint32_t** left_end, int left_step, uint32_t** right_end, int right_step)
+    void jump_all "cid3_jump_all"(
+        int32_t* states, Py_ssize_t n, const int32_t* jumps, int feature_bits, const int8_t* tile, int block)

@@ -25,6 +25,7 @@ cdef enum Verdict:
     OUTSCORED  # The search stopped early: this feature cannot win.
 
 cdef enum Scratch:
+    LANE_COUNTS
     COUNTS
     TERMS
     LABELS
@@ -69,6 +70,9 @@ cdef struct Work:
     const double* table  # n log2 n for whole n below TABLE_SIZE
     Score* scores
     double impurity  # of the node being searched, times its weight
+    # The search's counts[class][value][feature], where one pass held every narrow feature; else NULL.
+    const int32_t* lane_counts
+    Py_ssize_t lane_plane
     Arena* arena
     Pulse pulse
     double settled  # the weight that has reached leaves

@@ -4,7 +4,7 @@ from cpython.buffer cimport PyBUF_FORMAT, PyBUF_STRIDES, PyBuffer_Release, PyObj
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.ref cimport PyObject
 from libc.math cimport NAN, fabs
-from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uintptr_t
+from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint32_t, uintptr_t
 from libc.string cimport memset
 
 import numpy as np
@@ -111,15 +111,20 @@ def plain_numbers(array):
     return result, whole
 
 
-def code_range(const code_t[::1] codes not None):
-    """The lowest and highest of the codes and 0."""
-    cdef code_t low = 0, high = 0
+def codes_fit(const code_t[::1] codes not None, Py_ssize_t n_values):
+    """Whether every code is from -1 to n_values - 1."""
+    # Unsigned bytes have a vector maximum on every processor. Adding 1 makes anything below -1 huge.
     cdef Py_ssize_t row
+    cdef uint8_t highest_byte = 0
+    cdef uint32_t highest = 0
     with nogil:
-        for row in range(codes.shape[0]):
-            low = codes[row] if codes[row] < low else low
-            high = codes[row] if codes[row] > high else high
-    return low, high
+        if code_t is int8_t:
+            for row in range(codes.shape[0]):
+                highest_byte = max(highest_byte, <uint8_t>(codes[row] + 1))
+        else:
+            for row in range(codes.shape[0]):
+                highest = max(highest, <uint32_t>codes[row] + 1)
+    return highest_byte <= min(n_values, 128) and highest <= n_values
 
 
 def recode(const code_t[::1] codes not None, const recoded_t[::1] table not None, recoded_t[::1] out not None):

@@ -111,8 +111,7 @@ def from_codes(codes: Array, values: Sequence[Any], where: str, kind: Kind) -> C
     if codes.dtype.kind != "i" or codes.itemsize > 4:
         codes = codes.astype(np.int32)
     codes = np.ascontiguousarray(codes)
-    low, high = _encode.code_range(codes)
-    if low < MISSING or (high >= len(values) and codes.max(initial=MISSING) >= len(values)):
+    if not _encode.codes_fit(codes, len(values)):
         raise ValueError(f"{where} has codes that point to no category. Build the column again.")
     if set(map(type, values)) <= {str} and len(set(values)) == len(values):
         return Coded(codes, values, kind)

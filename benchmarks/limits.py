@@ -1,0 +1,134 @@
+"""Where a fast learner could still disappoint: text input, growth, memory and awkward tables."""
+
+import ctypes
+import multiprocessing
+import re
+import subprocess
+import sys
+import tempfile
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import workloads
+from measuring import duration, encoded, public_table, ratio, seconds, sklearn_tree
+
+from cid3 import C45Classifier, ID3Classifier
+
+CLIFF_SHARE = 0.2  # of a workload's rows, which keeps scikit-learn's side of these to minutes
+
+
+def _cost(work: str, time: float, baseline: str, baseline_time: float) -> list[str]:
+    return [work, duration(time), baseline, duration(baseline_time), f"{time / baseline_time:.2f}"]
+
+
+def cost_rows(seed: int, scale: float) -> Iterator[list[str]]:
+    yield from _text_costs(*workloads.make("categorical", seed, scale))
+
+    frame, labels = workloads.make("categorical", seed, 10 * scale)
+    tenth = len(labels) // 10
+    first = seconds(ID3Classifier().fit, frame.iloc[:tenth], labels[:tenth], budget=4)
+    whole = seconds(ID3Classifier().fit, frame, labels, budget=10)
+    yield _cost(f"fit on {len(labels):,} rows", whole, "fit on their first tenth", first)
+
+    frame, labels = workloads.make("mixed", seed, scale)
+    plain = seconds(C45Classifier().fit, frame, labels, budget=6)
+    for work, params in (
+        ("cross-validated pruning", {"pruning": "cost_complexity"}),
+        ("grouped values", {"group_values": True}),
+    ):
+        time = seconds(C45Classifier(**params).fit, frame, labels, budget=6)
+        yield _cost(f"mixed, {work}", time, "default C4.5", plain)
+
+
+def _text_costs(frame: pd.DataFrame, labels: np.ndarray) -> Iterator[list[str]]:
+    def factorize(text: pd.DataFrame) -> None:
+        for _, column in text.items():
+            pd.factorize(column)
+
+    forms = {
+        "Python strings": lambda: frame.astype(object),
+        "Python strings, each its own object": lambda: pd.DataFrame(
+            {name: column.to_numpy(dtype="U6").astype(object) for name, column in frame.items()}, dtype=object
+        ),
+        "Arrow strings": lambda: frame.astype("string[pyarrow]"),
+    }
+    for form, make in forms.items():
+        text = make()
+        time = seconds(ID3Classifier().fit, text, labels)
+        yield _cost(f"fit from {form}", time, "`pd.factorize` alone", seconds(factorize, text))
+
+    with tempfile.TemporaryDirectory() as folder:
+        table, model = Path(folder, "table.csv"), Path(folder, "model.json")
+        frame.assign(label=labels).to_csv(table, index=False)
+        command = [sys.executable, "-m", "cid3", "fit", str(table), "-o", str(model)]
+        time = seconds(lambda: subprocess.run(command, check=True, capture_output=True))
+        array = encoded(frame)
+        peer = seconds(pd.read_csv, table) + seconds(sklearn_tree().fit, array, labels)
+        yield _cost("`cid3 fit`, CSV to saved model", time, "`read_csv` and scikit-learn's fit", peer)
+
+
+def _with_many_values(frame: pd.DataFrame, n_values: int, seed: int) -> pd.DataFrame:
+    codes = np.random.default_rng(seed).integers(n_values, size=len(frame))
+    return frame.assign(many=pd.Categorical.from_codes(codes, [f"v{i}" for i in range(n_values)]))
+
+
+def _peak_growth(name: str, is_peer: bool, seed: int, scale: float) -> float:
+    """Megabytes by which a fit raises this process's resident memory."""
+
+    def status(field: str) -> int:
+        return int(re.findall(rf"{field}:\s+(\d+)", Path("/proc/self/status").read_text())[0])
+
+    frame, labels = workloads.make("categorical", seed, scale if name == "categorical" else scale / 5)
+    if name != "categorical":
+        frame = _with_many_values(frame.iloc[:, :10], 20_000, seed)
+    model, table = (sklearn_tree(), encoded(frame)) if is_peer else (ID3Classifier(), frame)
+    ctypes.CDLL(None).malloc_trim(0)  # Otherwise the fit could hide in memory that is free but resident.
+    Path("/proc/self/clear_refs").write_text("5")
+    before = status("VmRSS")
+    with warnings.catch_warnings(action="ignore"):
+        model.fit(table, labels)
+    return max(status("VmHWM") - before, 1) * 1024 / 1e6
+
+
+def memory_rows(seed: int, scale: float) -> Iterator[list[str]]:
+    if sys.platform != "linux":
+        yield ["measured on Linux only", "", "", ""]
+        return
+    for name in ("categorical", "a fifth of it, ten columns and one of 20,000 values"):
+        with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
+            own, peer = (pool.apply(_peak_growth, (name, is_peer, seed, scale)) for is_peer in (False, True))
+        yield [name, f"{own:.0f} MB", f"{peer:.0f} MB", f"{own / peer:.2f}"]
+
+
+def _awkward_tables(seed: int, scale: float, data: Path | None) -> Iterator[tuple[Any, ...]]:
+    """Title, frame, labels, weights and parameters."""
+    rng = np.random.default_rng(seed)
+    for name in ("categorical", "numeric"):
+        frame, labels = workloads.make(name, seed, scale * CLIFF_SHARE)
+        n_rows = len(labels)
+        yield f"{name}, weights", frame, labels, rng.uniform(0.5, 2, n_rows), {}
+        yield f"{name}, 100 classes", frame, (labels * 33 + rng.integers(34, size=n_rows)), None, {}
+        yield f"{name}, a column of 1,000 values", _with_many_values(frame, 1000, seed), labels, None, {}
+        order = np.lexsort([*encoded(frame).T[::-1], labels])
+        yield f"{name}, sorted", frame.iloc[order], labels[order], None, {}
+        yield f"{name}, 30% missing", frame.mask(rng.random(frame.shape) < 0.3), labels, None, {}
+        yield f"{name}, `max_depth=5`", frame, labels, None, {"max_depth": 5}
+    for name in ("adult", "connect-4") if data else ():
+        frame, labels = public_table(data, name)
+        text = frame.columns.difference(frame.select_dtypes("number").columns)
+        yield name, frame.astype(dict.fromkeys(text, "category")), pd.factorize(labels)[0], None, {}
+
+
+def cliff_rows(seed: int, scale: float, data: Path | None) -> Iterator[list[str]]:
+    for title, frame, labels, weights, params in _awkward_tables(seed, scale, data):
+        peer = seconds(sklearn_tree(**params).fit, encoded(frame), labels, weights, budget=1)
+        with warnings.catch_warnings(action="ignore"):
+            times = [
+                seconds(estimator(**params).fit, frame, labels, weights, budget=1)
+                for estimator in (ID3Classifier, C45Classifier)
+            ]
+        yield [title, duration(peer), *(ratio(peer / time) for time in times)]

@@ -1,0 +1,75 @@
+"""Timing, the peer, and the tables that results are printed in."""
+
+import gc
+import platform
+import time
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import sklearn
+from sklearn.tree import DecisionTreeClassifier
+
+import cid3
+
+TABLES = ["adult", "car", "connect-4", "kr-vs-kp", "mushroom", "nursery", "splice", "tic-tac-toe"]
+
+
+def seconds(work: Callable[..., object], *arguments: Any, budget: float = 2.0) -> float:
+    """The best of as many runs as start within `budget` seconds. cid3 and its peers are treated alike."""
+    gc.collect()
+    times: list[float] = []
+    while sum(times) < budget and len(times) < 2000:
+        started = time.perf_counter()
+        work(*arguments)
+        times.append(time.perf_counter() - started)
+    return min(times)
+
+
+def encoded(frame: pd.DataFrame) -> np.ndarray:
+    """What scikit-learn is given, untimed: float32, with categories as their codes and NaN for gaps."""
+    columns = [
+        np.where(column.cat.codes < 0, np.nan, column.cat.codes) if column.dtype == "category" else column
+        for _, column in frame.items()
+    ]
+    return np.column_stack([np.asarray(column, np.float32) for column in columns])
+
+
+def model_for(workload: str, **params: Any) -> cid3.ID3Classifier | cid3.C45Classifier:
+    return (cid3.C45Classifier if workload == "mixed" else cid3.ID3Classifier)(**params)
+
+
+def sklearn_tree(**params: Any) -> DecisionTreeClassifier:
+    return DecisionTreeClassifier(criterion="entropy", random_state=0, **params)
+
+
+def public_table(folder: Path, name: str) -> tuple[pd.DataFrame, np.ndarray]:
+    paths = sorted(folder.glob(f"{name}.csv*"))
+    if not paths:
+        raise SystemExit(f"{folder} has no {name}.csv or {name}.csv.gz")
+    frame = pd.read_csv(paths[0], keep_default_na=False, na_values=[""])
+    return frame.iloc[:, :-1], frame.iloc[:, -1].to_numpy()
+
+
+def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Markdown, a row at a time, because a row can take a minute."""
+    print(f"\n### {title}\n\n| {' | '.join(header)} |\n|{' --- |' * len(header)}", flush=True)
+    for row in rows:
+        print(f"| {' | '.join(map(str, row))} |", flush=True)
+
+
+def ratio(value: float) -> str:
+    return f"{value:.0f}×" if value >= 20 else f"{value:.1f}×" if value >= 1 else f"{value:.2f}×"
+
+
+def duration(value: float) -> str:
+    return f"{value:.3g} s" if value >= 1 else f"{value * 1e3:.3g} ms"
+
+
+def machine() -> str:
+    return (
+        f"cid3 {cid3.__version__}, scikit-learn {sklearn.__version__}, NumPy {np.__version__}, pandas "
+        f"{pd.__version__}, Python {platform.python_version()}, {platform.system()} {platform.machine()}"
+    )
