@@ -12,13 +12,15 @@ from setuptools import Extension, setup
 CHECKED = os.environ.get("CID3_CHECKED") == "1"
 STABLE_ABI = not sysconfig.get_config_var("Py_GIL_DISABLED")
 
+# No fused multiply-adds that the source does not ask for, and scratch memory may change its type.
+exact_flags = ["-ffp-contract=off", "-fno-strict-aliasing"]
 if sys.platform == "win32":
     compile_flags, link_flags = ["/O2", "/fp:precise"], []
 elif CHECKED:
     link_flags = ["-fsanitize=address"]
-    compile_flags = ["-O1", "-g1", "-ffp-contract=off", "-fno-omit-frame-pointer", *link_flags]
+    compile_flags = ["-O1", "-g1", *exact_flags, "-fno-omit-frame-pointer", *link_flags]
 else:
-    compile_flags, link_flags = ["-O2", "-ftree-vectorize", "-g0", "-ffp-contract=off"], []
+    compile_flags, link_flags = ["-O2", "-ftree-vectorize", "-g0", *exact_flags], []
 
 extensions = [
     Extension(

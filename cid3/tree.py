@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cid3 import tuning
 from cid3._kernels import links
 from cid3._kernels.jumps import JumpTable, jump_table
 from cid3._kernels.router import Router
@@ -122,7 +121,7 @@ class Tree:
     @cached_property
     def jumps(self) -> JumpTable | None:
         tested = np.array(self.tested_features, np.int32)
-        return jump_table(self.arrays, self.schema.arities, tested, tuning.VECTOR_INSTRUCTIONS)
+        return jump_table(self.arrays, self.schema.arities, tested)
 
     @cached_property
     def labels(self) -> list[Value]:

@@ -15,14 +15,18 @@ from cid3._kernels.columns cimport Column, number_at
 from cid3._kernels.nodes cimport sum_of
 from cid3._kernels.packet cimport ITEM, Layout, class_start, list_of, row_of, weight_of
 from cid3._kernels.runtime cimport EPSILON, beat, reserve
-from cid3._kernels.vector cimport count_blocks, xlogx_many
+from cid3._kernels.vector cimport (
+    SCREEN_CLASSES, SCREEN_ITEMS, SCREEN_UNIT, count_blocks, highest_gain, xlogx_many,
+)
 from cid3._kernels.work cimport (
-    BELOW_PENALTY, BY_C45, BY_GAIN, CANDIDATE, COUNTS, LABELS, NEAR_BEST, ONE_VALUE, OUTSCORED,
-    SMALL_BRANCHES, TERMS, Score, impurity_of, tabled_xlogx, whole_xlogx,
+    BELOW_PENALTY, BY_C45, BY_GAIN, BY_GAIN_RATIO, CANDIDATE, COUNTS, LABELS, NEAR_BEST, ONE_VALUE, OUTSCORED,
+    SCREEN, SMALL_BRANCHES, TERMS, Score, impurity_of, tabled_xlogx, whole_xlogx,
 )
 
 cdef double C45_SIDE_SHARE = 0.1
 cdef double C45_SIDE_CAP = 25
+cdef enum:
+    COARSE_SCREEN_ITEMS = 48
 
 
 cdef struct Cut:
@@ -54,7 +58,7 @@ cdef struct Scan:
 cdef int score_numeric(Work* work, const Packet* packet, double best_gain) except -1 nogil:
     """`best_gain` is the most that a categorical feature offers."""
     cdef const Layout* layout = work.layout
-    cdef int n_classes = packet.n_classes, k, j, feature
+    cdef int n_classes = packet.n_classes, k, j
     cdef uint16_t* labels = <uint16_t*>reserve(&work.scratch[<int>LABELS], 2 * packet.n)
     cdef Py_ssize_t item
     for k in range(n_classes):
@@ -76,29 +80,80 @@ cdef int score_numeric(Work* work, const Packet* packet, double best_gain) excep
     scan.terms = scan.spare + n_classes
     scan.near_best = <Cut*>reserve(&work.scratch[<int>NEAR_BEST], sizeof(Cut) * packet.n)
     scan.tolerance = EPSILON * packet.total
+    if (scan.vector and packet.n <= SCREEN_ITEMS and n_classes <= SCREEN_CLASSES and not work.rules.score_all
+            and not scan.gini and work.rules.choice != BY_GAIN_RATIO):
+        return score_screened(work, &scan, best_gain)
     for j in range(layout.n_numeric):
-        feature = layout.features[layout.n_narrow + layout.n_broad + j]
-        scan.entries = list_of(packet, j)
-        scan.n = packet.n_known[j]
-        score_list(work, &scan, &work.scores[feature], best_gain)
-        if work.scores[feature].verdict == CANDIDATE:
-            best_gain = max(best_gain, work.scores[feature].gain)
+        best_gain = score_feature(work, &scan, j, best_gain)
         beat(&work.pulse, packet.n)
     return 0
 
 
+cdef inline Score* score_of(const Work* work, int index) noexcept nogil:
+    return &work.scores[work.layout.features[work.layout.n_narrow + work.layout.n_broad + index]]
+
+
+cdef double score_feature(const Work* work, Scan* scan, int index, double best_gain) noexcept nogil:
+    """Score the feature with this sorted list, and return the best gain so far."""
+    cdef Score* score = score_of(work, index)
+    scan.entries, scan.n = list_of(scan.packet, index), scan.packet.n_known[index]
+    score_list(work, scan, score, best_gain)
+    return max(best_gain, score.gain) if score.verdict == CANDIDATE else best_gain
+
+
+cdef int score_screened(Work* work, Scan* scan, double best_gain) except -1 nogil:
+    """In a small node a rough pass over all cuts is cheaper than halving, and rules most features out."""
+    cdef const Packet* packet = scan.packet
+    cdef int n_lists = work.layout.n_numeric, width = 4 if scan.n_classes < 4 else 8, first = 0, j
+    cdef double* bounds = <double*>reserve(&work.scratch[<int>SCREEN], 8 * n_lists + 4 * width * packet.n + 32)
+    cdef int32_t* items = <int32_t*>(bounds + n_lists)
+    cdef double units = SCREEN_UNIT / packet.total, needed
+    cdef bint c45 = work.rules.choice == BY_C45, coarse = packet.n >= COARSE_SCREEN_ITEMS
+    cdef Py_ssize_t i
+    memset(items, 0, 4 * width * packet.n + 32)
+    for i in range(packet.n):
+        items[i * width + scan.labels[i]] = <int32_t>(weight_of(packet, i) * units + 0.5)
+        items[i * width + width - 1] = items[i * width + scan.labels[i]]
+    for j in range(n_lists):
+        bounds[j] = highest_gain(list_of(packet, j), packet.n_known[j], items, width, coarse)
+        first = j if bounds[j] > bounds[first] else first
+    for i in range(n_lists):
+        j = first if i == 0 else 0 if i == first else i  # The most promising one sets the bar.
+        needed = least_penalty(work, scan, j) if c45 else best_gain
+        if bounds[j] < needed or (
+                coarse and needed > 0 and highest_gain(list_of(packet, j), packet.n_known[j], items, width, False) < needed):
+            score_of(work, j).verdict = OUTSCORED
+        else:
+            best_gain = score_feature(work, scan, j, best_gain)
+    return beat(&work.pulse, packet.n * n_lists)
+
+
+cdef double least_penalty(const Work* work, Scan* scan, int index) noexcept nogil:
+    """No more than C4.5 will take from this feature's gain, found without adding up its known weight."""
+    scan.entries, scan.n = list_of(scan.packet, index), scan.packet.n_known[index]
+    find_ends(scan, max(least_side(work, scan.packet.total * (1 + 1e-12)), work.rules.min_leaf - EPSILON))
+    cdef Py_ssize_t n_cuts = 0, i
+    for i in range(scan.first, scan.last + 1):
+        n_cuts += scan.entries[i] >> 31
+    return log2(<double>n_cuts) / scan.packet.total if n_cuts > 1 else 0
+
+
+cdef inline double least_side(const Work* work, double known) noexcept nogil:
+    """The weight that a cut must leave on each side."""
+    cdef double share = C45_SIDE_SHARE * known / work.rules.n_weighted_classes
+    if work.rules.choice == BY_C45 and share > work.rules.min_leaf + EPSILON:
+        return min(share, C45_SIDE_CAP) - EPSILON
+    return work.rules.min_leaf - EPSILON
+
+
 cdef void score_list(const Work* work, Scan* scan, Score* score, double best_gain) noexcept nogil:
-    cdef double total = scan.packet.total, side = work.rules.min_leaf, penalty = 0, share
+    cdef double total = scan.packet.total, penalty = 0
     score[0] = Score(0, 0, 0, ONE_VALUE)
     add_up_blocks(scan)
     if scan.known[scan.n_classes] < 2:
         return
     cdef double known = sum_of(scan.known, scan.n_classes)
-    if work.rules.choice == BY_C45:
-        share = C45_SIDE_SHARE * known / work.rules.n_weighted_classes
-        if share > side + EPSILON:
-            side = min(share, C45_SIDE_CAP)
-    find_ends(scan, side - EPSILON)
+    find_ends(scan, least_side(work, known))
     cdef double n_cuts = 0
     if scan.first <= scan.last:
         n_cuts = values_before(scan, scan.last + 1) - values_before(scan, scan.first)

@@ -1,6 +1,196 @@
+"""Divides a categorical feature's values into two groups: order them by a class's share, and cut once.
+
+docs/rules.md states the rule. The time is that of a few sorts of the values that the node holds.
+"""
+
+from libc.math cimport INFINITY, log2
+from libc.stdint cimport int32_t, uint64_t
+from libc.string cimport memset
+
+from cid3._kernels.nodes cimport sum_of
+from cid3._kernels.packet cimport Place, class_start, stored_code, weight_of
+from cid3._kernels.runtime cimport EPSILON, beat, reserve
+from cid3._kernels.sort cimport sort_keys
+from cid3._kernels.tally cimport list_values
+from cid3._kernels.vector cimport xlogx_many
+from cid3._kernels.work cimport (
+    BELOW_PENALTY, CANDIDATE, COUNTS, GROUPING, ONE_VALUE, SMALL_BRANCHES, TERMS, Score, impurity_of,
+    tabled_xlogx,
+)
+import os
+cdef double PEN = float(os.environ.get("PEN", 1))
+cdef int MODE = int(os.environ.get("MODE", 0))
+
+cdef enum:
+    MOST_ORDERS = 8
+    SHARE_STEPS = 1 << 30  # Shares are rounded to this many steps, so that rounding errors can't reorder them.
+
+
+cdef struct Search:
+    const double* table
+    bint vector
+    int n_classes
+    Py_ssize_t n_values
+    double min_side
+    double* counts  # by value and class
+    double* known  # by class
+    double* left
+    double* terms
+    uint64_t* orders  # for each order, each value's rounded share above its position in `counts`
+    double* costs  # for each order, the cost of cutting before each value
+
+
 cdef int score_grouped(Work* work, const Packet* packet) except -1 nogil:
-    with gil:
-        raise NotImplementedError
+    cdef Branches unused
+    for j in range(work.layout.n_narrow + work.layout.n_broad):
+        group_branches(work, packet, work.layout.features[j], &unused)
+    return 0
+
+
 cdef int group_branches(Work* work, const Packet* packet, int feature, Branches* out) except -1 nogil:
-    with gil:
-        raise NotImplementedError
+    """Score the feature and, if it has a grouping, put that in `out`."""
+    cdef Score* score = &work.scores[feature]
+    cdef Search search
+    score[0] = Score(0, 0, 0, ONE_VALUE)
+    count_values(work, packet, &work.layout.places[feature], out, &search)
+    cdef Py_ssize_t n = search.n_values, i, order, best = 0
+    if n < 2:
+        return 0
+    cdef int leaders[MOST_ORDERS]
+    cdef int n_orders = heaviest_classes(&search, leaders, EPSILON * packet.total)
+    search.orders = <uint64_t*>reserve(&work.scratch[<int>GROUPING], 16 * n * n_orders)
+    search.costs = <double*>(search.orders + n * n_orders)
+    cdef double lowest = INFINITY
+    for order in range(n_orders):
+        cost_cuts(&search, leaders[order], search.orders + order * n, search.costs + order * n)
+        beat(&work.pulse, 16 * n * search.n_classes)
+    for i in range(n * n_orders):
+        lowest = min(lowest, search.costs[i])
+    if lowest == INFINITY:
+        score.verdict = SMALL_BRANCHES
+        return 0
+    while search.costs[best] > lowest + EPSILON * packet.total:
+        best += 1
+
+    cdef double parts[3]
+    cdef double known = sum_of(search.known, search.n_classes)
+    parts[0] = write_groups(&search, search.orders + best // n * n, best % n, out)
+    parts[1], parts[2] = known - parts[0], packet.total - known
+    # There are 2^(n - 1) - 1 ways to make two groups, and naming one of them has its price in bits.
+    cdef double penalty = log2(2.0 ** (n - 1) - 1) if n < 60 else n - 1
+    if MODE == 1:
+        penalty = log2(n - 1.0)
+    elif MODE == 2:
+        penalty = n - 2
+    elif MODE == 3:
+        penalty = n - 1
+    penalty *= PEN
+    cdef double before = impurity_of(search.known, search.n_classes, False, search.table)
+    score.gain = (max(before - search.costs[best], 0.0) - penalty) / packet.total
+    score.split_information = impurity_of(parts, 3, False, search.table) / packet.total
+    score.verdict = CANDIDATE if score.gain > EPSILON else BELOW_PENALTY
+    return 0
+
+
+cdef int count_values(Work* work, const Packet* packet, const Place* place, Branches* values,
+                      Search* search) except -1 nogil:
+    list_values(work, packet, place, values)
+    cdef Py_ssize_t n = values.n, n_classes = packet.n_classes, i, k
+    search.n_values, search.n_classes = n, n_classes
+    if n < 2:
+        return beat(&work.pulse, packet.n)
+    # Row 0 takes the missing values, and then the class totals of the others.
+    cdef double* counts = <double*>reserve(&work.scratch[<int>COUNTS], 8 * (n + 1) * n_classes)
+    memset(counts, 0, 8 * (n + 1) * n_classes)
+    for i in range(n):
+        work.slot_of[values.codes[i] + 1] = i + 1
+    for k in range(n_classes):
+        for i in range(class_start(packet, k), packet.class_end[k]):
+            counts[work.slot_of[stored_code(work.layout, packet, place, i)] * n_classes + k] += weight_of(packet, i)
+        counts[k] = 0
+    for i in range(n):
+        work.slot_of[values.codes[i] + 1] = 0
+        for k in range(n_classes):
+            counts[k] += counts[(i + 1) * n_classes + k]
+    search.known, search.counts = counts, counts + n_classes
+    search.left = <double*>reserve(&work.scratch[<int>TERMS], 8 * (n_classes + n * (2 * n_classes + 2) + 4))
+    search.terms = search.left + n_classes
+    search.table = work.table if packet.weights == NULL else NULL
+    search.vector = work.rules.vector
+    search.min_side = work.rules.min_leaf - EPSILON
+    return beat(&work.pulse, 2 * packet.n)
+
+
+cdef int heaviest_classes(const Search* search, int* leaders, double tolerance) noexcept nogil:
+    """The classes to order by, heaviest first. With two classes, one order is the other reversed."""
+    cdef double* waiting = search.left
+    cdef double most
+    cdef int n_present = 0, k
+    for k in range(search.n_classes):
+        waiting[k] = search.known[k] if search.known[k] > 0 else -INFINITY
+        n_present += search.known[k] > 0
+    cdef int n_orders = 1 if n_present <= 2 else min(n_present, <int>MOST_ORDERS)
+    for order in range(n_orders):
+        most = 0
+        for k in range(search.n_classes):
+            most = max(most, waiting[k])
+        k = 0
+        while waiting[k] < most - tolerance:
+            k += 1
+        leaders[order], waiting[k] = k, -INFINITY
+    return n_orders
+
+
+cdef void cost_cuts(const Search* search, int leader, uint64_t* order, double* costs) noexcept nogil:
+    """Order the values by the leader's share. A cut costs the entropy that it leaves, times the weight."""
+    cdef Py_ssize_t n = search.n_values, n_classes = search.n_classes, width = 2 * n_classes + 2, i, k
+    cdef const double* counts
+    cdef double* terms = search.terms
+    cdef double* left = search.left
+    for i in range(n):
+        counts = search.counts + i * n_classes
+        order[i] = <uint64_t>(counts[leader] / sum_of(counts, n_classes) * SHARE_STEPS + 0.5) << 32 | i
+    sort_keys(order, n)
+
+    memset(left, 0, 8 * n_classes)
+    costs[0] = INFINITY
+    for i in range(1, n):
+        counts = search.counts + <int32_t>order[i - 1] * n_classes
+        for k in range(n_classes):
+            left[k] += counts[k]
+            terms[2 + k], terms[2 + n_classes + k] = left[k], max(search.known[k] - left[k], 0.0)
+        terms[0], terms[1] = sum_of(terms + 2, n_classes), sum_of(terms + 2 + n_classes, n_classes)
+        costs[i] = INFINITY
+        if order[i] >> 32 != order[i - 1] >> 32 and min(terms[0], terms[1]) >= search.min_side:
+            costs[i] = 0
+            terms += width
+
+    if search.table == NULL and search.vector:
+        memset(terms, 0, 32)
+        xlogx_many(search.terms, search.terms, terms - search.terms)
+    else:
+        for i in range(terms - search.terms):
+            search.terms[i] = tabled_xlogx(search.table, search.terms[i])
+    terms = search.terms
+    for i in range(1, n):
+        if costs[i] == 0:
+            costs[i] = terms[0] + terms[1] - sum_of(terms + 2, 2 * n_classes)
+            terms += width
+
+
+cdef double write_groups(const Search* search, uint64_t* order, Py_ssize_t cut, Branches* out) noexcept nogil:
+    """Rearrange the codes into two rising groups, the lowest code's first. Returns the weight before the cut."""
+    cdef Py_ssize_t n = search.n_values, i, position
+    cdef double weight = 0
+    cdef bint flipped = True
+    for i in range(cut):
+        weight += sum_of(search.counts + <int32_t>order[i] * search.n_classes, search.n_classes)
+        flipped &= <int32_t>order[i] != 0
+    for i in range(n):
+        position = <int32_t>order[i]
+        order[i] = <uint64_t>((i >= cut) != flipped) << 32 | out.codes[position]
+    sort_keys(order, n)
+    for i in range(n):
+        out.codes[i] = <int32_t>order[i]
+    out.n, out.ends[0], out.ends[1] = 2, n - cut if flipped else cut, n
+    return weight

@@ -11,7 +11,6 @@ cdef class JumpTable:
     cdef int32_t[::1] features
     cdef int32_t root
     cdef int feature_bits
-    cdef bint vector
     cdef size_t tile_size
     cdef void descend(self, const Column* columns, Py_ssize_t start, Py_ssize_t n, int8_t* tile,
                       int32_t* stops) noexcept nogil

@@ -1,4 +1,4 @@
-"""A tree of small categorical tests as one table, so that a step down is two look-ups and no branch.
+"""A tree of small categorical tests as one table, so that a step down is just two look-ups.
 
 Each test has a row of the table with an entry for each code. An entry is either the next test, as
 (where its row is << feature_bits | its feature), or ~node for the node where the row stops.
@@ -7,7 +7,6 @@ Each test has a row of the table with an entry for each code. An entry is either
 from libc.string cimport memcpy
 
 from cid3._kernels.columns cimport UNSEEN
-from cid3._kernels.vector cimport has_avx2, jump_all
 
 import numpy as np
 
@@ -16,7 +15,7 @@ cdef enum:
     MOST_FEATURES = 4096
 
 
-def jump_table(arrays, const int32_t[::1] arities not None, const int32_t[::1] tested not None, bint vector):
+def jump_table(arrays, const int32_t[::1] arities not None, const int32_t[::1] tested not None):
     """None unless the tree suits one. `tested` lists the features that it tests."""
     cdef const int32_t[::1] feature = arrays.feature, child_start = arrays.child_start
     cdef const int32_t[::1] value_start = arrays.value_start, values = arrays.values
@@ -49,8 +48,7 @@ def jump_table(arrays, const int32_t[::1] arities not None, const int32_t[::1] t
                         jumps[row + values[i]] = entry[child]
     cdef JumpTable table = JumpTable()
     table.jumps, table.features, table.root, table.feature_bits = jumps, np.array(tested), entry[0], bits
-    table.vector = vector and has_avx2()
-    table.tile_size = tested.shape[0] * BLOCK + 4  # A vector look-up reads four bytes for each code.
+    table.tile_size = tested.shape[0] * BLOCK
     return table
 
 
@@ -58,24 +56,28 @@ cdef class JumpTable:
     cdef void descend(self, const Column* columns, Py_ssize_t start, Py_ssize_t n, int8_t* tile,
                       int32_t* stops) noexcept nogil:
         """Find where up to BLOCK rows stop. The columns are consecutive bytes; `tile` is scratch."""
+        cdef int32_t rows[BLOCK]
         cdef int32_t states[BLOCK]
         cdef const int32_t* jumps = &self.jumps[0]
-        cdef int32_t feature_mask = (1 << self.feature_bits) - 1, state, all_states = 0
+        cdef int32_t feature_mask = (1 << self.feature_bits) - 1, state, any_state, row
         cdef int bits = self.feature_bits
-        cdef Py_ssize_t i
+        cdef Py_ssize_t i, n_moving
         for i in range(self.features.shape[0]):
             memcpy(tile + i * BLOCK, columns[self.features[i]].data + start, n)
-        for i in range(BLOCK):
-            states[i] = self.root if i < n else -1
-        if self.vector:
-            jump_all(states, n, jumps, bits, tile, BLOCK)
-        while not self.vector and all_states >= 0:
-            all_states = -1
-            for i in range(n):
-                state = states[i]
-                if state >= 0:
-                    state = jumps[(state >> bits) + tile[(state & feature_mask) * BLOCK + i]]
-                    states[i] = state
-                    all_states &= state
         for i in range(n):
-            stops[i] = ~states[i]
+            rows[i], states[i] = i, self.root
+        while n:
+            any_state = 0
+            for i in range(n):
+                state = jumps[(states[i] >> bits) + tile[(states[i] & feature_mask) * BLOCK + rows[i]]]
+                states[i] = state
+                any_state |= state
+            if any_state >= 0:
+                continue
+            n_moving = 0
+            for i in range(n):
+                row, state = rows[i], states[i]
+                stops[row] = ~state
+                rows[n_moving], states[n_moving] = row, state
+                n_moving += state >= 0
+            n = n_moving

@@ -7,10 +7,11 @@ from cid3._kernels.work cimport Branches, Work
 cdef struct Route:
     Packet* packet  # NULL if the slot's items go nowhere: it is empty, a leaf, or in another wave
     uint8_t* record
+    double* weight
     uint32_t* entry
     double share
     int32_t n_items
-    int32_t step  # how far `record` or `entry` moves for each item; 0 without a packet
+    int32_t step  # how far to move on after each item; 0 if they go nowhere
     int32_t filled
     uint32_t last_value
 

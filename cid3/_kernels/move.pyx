@@ -1,11 +1,15 @@
-"""Copies a node's records, weights and sorted lists into its children's packets, keeping their order."""
+"""Copies a node's records, weights and sorted lists into its children's packets.
+
+Which child an item goes to is as good as random, so these loops avoid branches: items that go nowhere are
+written to a dummy, and a list entry is written to both sides and kept by one.
+"""
 
 from libc.string cimport memcpy
 
-from cid3._kernels.packet cimport ITEM, LANES, NEW_VALUE, Layout, list_of, weight_of
+from cid3._kernels.packet cimport ITEM, LANES, LIST_SLACK, NEW_VALUE, Layout, class_start, list_of, weight_of
 from cid3._kernels.runtime cimport beat, reserve
 from cid3._kernels.vector cimport split_list
-from cid3._kernels.work cimport COPIES, SLOTS, TARGETS
+from cid3._kernels.work cimport COPIES, GAPS, TARGETS
 
 # For each byte, the positions of its set bits.
 cdef uint8_t PACKING[256 * 8]
@@ -15,101 +19,127 @@ for mask in range(256):
 
 
 cdef struct Target:
-    int32_t slot
+    uint32_t slot
     uint32_t item  # its number in the child or, in slot 0, among the missing
+
+# What a Target becomes in a two-way split: its number on each side, with the top bit set if it goes there.
+cdef struct Sides:
+    uint32_t left, right
 
 
 cdef int move_rows(Work* work, const Packet* packet, Division* division) except -1 nogil:
-    if (division.slots == NULL and work.layout.n_numeric == 0 and work.layout.stride <= LANES
-            and packet.weights == NULL and division.routes[0].n_items == 0):
-        move_short_records(packet, division, work.layout.stride)
+    cdef Py_ssize_t stride = work.layout.stride, n_missing = division.routes[0].n_items, slot
+    cdef double* gap_weights = <double*>reserve(&work.scratch[<int>GAPS], (n_missing + 1) * (stride + 8) + 2 * LANES)
+    cdef uint8_t* gap_records = <uint8_t*>(gap_weights + n_missing + 1)
+    cdef Route* route
+    for slot in range(division.branches.n + 1):
+        route = &division.routes[slot]
+        route.step = route.packet != NULL or slot == 0
+        if route.packet != NULL:
+            route.record, route.weight = route.packet.records, route.packet.weights
+        elif slot == 0:
+            route.record, route.weight = gap_records, gap_weights
+        else:
+            route.record, route.weight = gap_records + n_missing * stride + LANES, gap_weights + n_missing
+    if work.layout.n_numeric == 0 and packet.weights == NULL and n_missing == 0 and division.slots == NULL:
+        move_records(packet, division, stride)
         return 0
     move_items(work, packet, division)
     return move_lists(work, packet, division) if work.layout.n_numeric else 0
 
 
-cdef void move_short_records(const Packet* packet, Division* division, Py_ssize_t stride) noexcept nogil:
-    """The common case without a branch: copy a fixed 32 bytes, to a dummy if the child is a leaf."""
-    cdef uint8_t nowhere[LANES]
+cdef inline void copy_record(uint8_t* target, const uint8_t* source, Py_ssize_t stride) noexcept nogil:
+    if stride <= LANES:
+        memcpy(target, source, LANES)  # A fixed size takes two instructions; every packet has the slack.
+    else:
+        memcpy(target, source, stride)
+
+
+cdef void move_records(const Packet* packet, Division* division, Py_ssize_t stride) noexcept nogil:
+    """For unweighted rows with no gaps, and no lists to follow."""
     cdef const uint8_t* source = packet.records
-    cdef Py_ssize_t code_at = division.code_at
+    cdef Py_ssize_t code_at = division.code_at, slot
     cdef Route* routes = division.routes
     cdef Route* route
     cdef uint8_t* record
-    cdef Py_ssize_t i
-    for i in range(division.branches.n + 1):
-        route = &routes[i]
-        route.step = stride if route.packet != NULL else 0
-        route.record = route.record if route.packet != NULL else &nowhere[0]
-    for i in range(packet.n):
+    for slot in range(division.branches.n + 1):
+        routes[slot].step *= stride
+    for _ in range(packet.n):
         route = &routes[source[code_at]]
         record = route.record
         route.record = record + route.step
-        memcpy(record, source, LANES)
+        copy_record(record, source, stride)
         source += stride
-
-
-cdef inline uint32_t append(Route* route, const uint8_t* source, Py_ssize_t stride,
-                            double weight) noexcept nogil:
-    cdef int32_t item = route.filled
-    cdef uint8_t* record = route.record + item * stride
-    route.filled = item + 1
-    if route.packet.weights != NULL:
-        route.packet.weights[item] = weight
-    if stride <= LANES:
-        memcpy(record, source, LANES)
-    else:
-        memcpy(record, source, stride)
-    return item
 
 
 cdef int move_items(Work* work, const Packet* packet, Division* division) except -1 nogil:
-    """Copy records and weights, and note each item's new number for `move_lists`."""
-    cdef Py_ssize_t stride = work.layout.stride, n_missing = 0, n_copies = 0, i, j
-    cdef Target* targets = <Target*>reserve(&work.scratch[<int>TARGETS], sizeof(Target) * packet.n)
+    """Class by class, send the known items and gather the missing, then give each child a copy of those."""
+    cdef Route* routes = division.routes
+    cdef Py_ssize_t stride = work.layout.stride, n_opened = division.n_opened, first, n, i, j
+    cdef bint weighted = packet.weights != NULL or routes[0].n_items > 0, has_lists = work.layout.n_numeric > 0
+    cdef Target* targets = <Target*>reserve(&work.scratch[<int>TARGETS], sizeof(Target) * packet.n * has_lists)
     cdef uint32_t* copies = <uint32_t*>reserve(
-        &work.scratch[<int>COPIES], 4 * <size_t>division.routes[0].n_items * division.n_opened)
+        &work.scratch[<int>COPIES], 4 * n_opened * routes[0].n_items * has_lists)
     cdef const uint8_t* source = packet.records
+    cdef const int32_t* slots = division.slots
     cdef Route* route
-    cdef int32_t slot
-    for i in range(packet.n):
-        slot = division.slots[i] if division.slots != NULL else source[division.code_at]
-        route = &division.routes[slot]
-        targets[i] = Target(slot, n_missing)
-        if route.packet != NULL:
-            targets[i].item = append(route, source, stride, weight_of(packet, i))
-        elif slot == 0:
-            n_missing += 1
-            for j in range(division.n_opened):
-                route = division.opened[j]
-                copies[n_copies] = append(route, source, stride, weight_of(packet, i) * route.share)
-                n_copies += 1
-        source += stride
-    return beat(&work.pulse, packet.n + n_copies)
+    cdef double* weights
+    cdef double share
+    cdef int32_t slot, item, k
+    for k in range(packet.n_classes):
+        first = routes[0].filled
+        for i in range(class_start(packet, k), packet.class_end[k]):
+            slot = slots[i] if slots != NULL else source[division.code_at]
+            route = &routes[slot]
+            item = route.filled
+            route.filled = item + route.step
+            if has_lists:
+                targets[i] = Target(slot, item)
+            if weighted:
+                route.weight[item] = weight_of(packet, i)
+            copy_record(route.record + item * stride, source, stride)
+            source += stride
+        n = routes[0].filled - first
+        for j in range(n_opened if n else 0):
+            route = division.opened[j]
+            memcpy(route.record + route.filled * stride, routes[0].record + first * stride, n * stride)
+            weights, share = route.weight + route.filled, route.share
+            for i in range(n):
+                weights[i] = routes[0].weight[first + i] * share
+            for i in range(n if has_lists else 0):
+                copies[(first + i) * n_opened + j] = route.filled + i
+            route.filled += n
+    return beat(&work.pulse, packet.n + n_opened * routes[0].n_items)
 
 
 cdef int move_lists(Work* work, const Packet* packet, Division* division) except -1 nogil:
     cdef const Layout* layout = work.layout
-    cdef const Target* targets = <Target*>work.scratch[<int>TARGETS].data
-    cdef bint two_way = division.branches.n == 2 and division.routes[0].n_items == 0
-    cdef uint32_t* sides = <uint32_t*>reserve(&work.scratch[<int>SLOTS], 4 * packet.n)
-    cdef uint32_t nowhere[8]
-    cdef Py_ssize_t i, j
+    cdef Target* targets = <Target*>work.scratch[<int>TARGETS].data
+    cdef const uint32_t* copies = <uint32_t*>work.scratch[<int>COPIES].data
+    cdef uint32_t nowhere[LIST_SLACK]
+    cdef Py_ssize_t i, j, n
     cdef Route* route
-    if two_way:  # Half the bytes to look up: the new number, with the top bit set for the right side.
-        for i in range(packet.n):
-            sides[i] = targets[i].item | <uint32_t>(targets[i].slot - 1) << 31
+    cdef bint two_way = division.n_opened <= 2
+    cdef uint32_t* ends[2]
+    if two_way:
+        mark_sides(targets, packet.n, copies, division)
     for j in range(layout.n_numeric):
-        for i in range(division.branches.n + 1):
-            route = &division.routes[i]
-            route.step = route.packet != NULL
-            route.entry = list_of(route.packet, j) if route.step else &nowhere[0]
-            route.last_value = 0
-        if two_way and not layout.places[layout.features[layout.n_narrow + layout.n_broad + j]].has_ties:
-            move_untied_list(list_of(packet, j), packet.n_known[j], sides, division.routes + 1, work.rules.vector)
+        n = packet.n_known[j]
+        if two_way:
+            ends[0] = list_of(division.opened[0].packet, j)
+            ends[1] = list_of(division.opened[1].packet, j) if division.n_opened == 2 else &nowhere[0]
+            if layout.places[layout.features[layout.n_narrow + layout.n_broad + j]].has_ties:
+                split_tied_list(list_of(packet, j), n, <Sides*>targets, ends)
+            else:
+                split_untied_list(list_of(packet, j), n, <Sides*>targets, ends, work.rules.vector)
+            for i in range(division.n_opened):
+                division.opened[i].entry = ends[i]
         else:
-            move_list(list_of(packet, j), packet.n_known[j], targets,
-                      <uint32_t*>work.scratch[<int>COPIES].data, division)
+            for i in range(division.branches.n + 1):
+                route = &division.routes[i]
+                route.entry = list_of(route.packet, j) if route.packet != NULL else &nowhere[0]
+                route.last_value = 0
+            spread_list(list_of(packet, j), n, targets, copies, division)
         for i in range(division.n_opened):
             route = division.opened[i]
             route.packet.n_known[j] = route.entry - list_of(route.packet, j)
@@ -117,28 +147,64 @@ cdef int move_lists(Work* work, const Packet* packet, Division* division) except
     return 0
 
 
-cdef void move_untied_list(const uint32_t* entries, Py_ssize_t n, const uint32_t* sides,
-                           Route* routes, bint vector) noexcept nogil:
-    """Write each entry to both sides and move on in only one, which needs no branch."""
-    cdef uint32_t* left = routes[0].entry
-    cdef uint32_t* right = routes[1].entry
-    cdef size_t left_step = routes[0].step, right_step = routes[1].step, side
-    cdef uint32_t entry
-    cdef Py_ssize_t done = 0, i
-    if vector:
-        split_list(entries, n // 8, sides, PACKING, &routes[0].entry, left_step, &routes[1].entry, right_step)
-        left, right, done = routes[0].entry, routes[1].entry, n & ~7
+cdef void mark_sides(Target* targets, Py_ssize_t n, const uint32_t* copies,
+                     const Division* division) noexcept nogil:
+    cdef bint both = division.n_opened == 2
+    cdef uint32_t left_slot = division.opened[0] - division.routes
+    cdef uint32_t right_slot = division.opened[1] - division.routes if both else 0
+    cdef Target target
+    cdef Sides sides
+    cdef Py_ssize_t i
+    for i in range(n):
+        target = targets[i]
+        if target.slot:
+            sides.left = target.item | <uint32_t>(target.slot == left_slot) << 31
+            sides.right = target.item | <uint32_t>(target.slot == right_slot) << 31
+        else:
+            sides.left = copies[<size_t>target.item << both] | NEW_VALUE
+            sides.right = copies[2 * <size_t>target.item + 1] | NEW_VALUE if both else 0
+        memcpy(&targets[i], &sides, sizeof(Sides))
+
+
+cdef void split_untied_list(const uint32_t* entries, Py_ssize_t n, const Sides* sides, uint32_t** ends,
+                            bint vector) noexcept nogil:
+    """Every entry is a new value, so the bit that says "goes here" serves as its flag."""
+    cdef Py_ssize_t done = n & ~7 if vector else 0, i
+    if done:
+        split_list(entries, done, sides, PACKING, ends)
+    cdef uint32_t* left = ends[0]
+    cdef uint32_t* right = ends[1]
+    cdef Sides own
     for i in range(done, n):
-        entry = sides[entries[i] & ITEM]
-        side = entry >> 31
-        left[0] = right[0] = entry | NEW_VALUE
-        left += ~side & left_step
-        right += side & right_step
-    routes[0].entry, routes[1].entry = left, right
+        own = sides[entries[i] & ITEM]
+        left[0], right[0] = own.left, own.right
+        left += own.left >> 31
+        right += own.right >> 31
+    ends[0], ends[1] = left, right
 
 
-cdef void move_list(const uint32_t* entries, Py_ssize_t n, const Target* targets, const uint32_t* copies,
-                    Division* division) noexcept nogil:
+cdef void split_tied_list(const uint32_t* entries, Py_ssize_t n, const Sides* sides,
+                          uint32_t** ends) noexcept nogil:
+    """A flag waits for the next entry that each side keeps. Only the top bits of the waits matter."""
+    cdef uint32_t* left = ends[0]
+    cdef uint32_t* right = ends[1]
+    cdef uint32_t left_wait = 0, right_wait = 0
+    cdef Sides own
+    cdef Py_ssize_t i
+    for i in range(n):
+        own = sides[entries[i] & ITEM]
+        left_wait |= entries[i]
+        right_wait |= entries[i]
+        left[0], right[0] = own.left & (left_wait | ITEM), own.right & (right_wait | ITEM)
+        left += own.left >> 31
+        right += own.right >> 31
+        left_wait &= ~own.left
+        right_wait &= ~own.right
+    ends[0], ends[1] = left, right
+
+
+cdef void spread_list(const uint32_t* entries, Py_ssize_t n, const Target* targets, const uint32_t* copies,
+                      Division* division) noexcept nogil:
     cdef uint32_t value = 0  # counts the distinct values so far
     cdef Py_ssize_t i, j, n_opened = division.n_opened
     cdef Route* routes = division.routes

@@ -9,7 +9,7 @@
 # where a category is stored as its code + 1, and 0 is missing. Each numeric feature has a list of the
 # items whose value is known, sorted by value, with NEW_VALUE set where the value differs from the last.
 
-from libc.stdint cimport int32_t, uint8_t, uint32_t
+from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
 
 from cid3._kernels.columns cimport Column
 from cid3._kernels.nodes cimport Node
@@ -53,6 +53,7 @@ cdef struct Packet:
     Packet* next
     Node* node
     Py_ssize_t n
+    uint64_t spent  # Of the first 64 narrow features, those that a test above has left with one value.
     int depth
     int next_slot  # above 0 once the node has its test and only some children have their packets
     int n_classes  # Only the classes that are present.
@@ -75,7 +76,7 @@ cdef inline Packet* new_packet(const Layout* layout, Py_ssize_t n, int n_classes
     cdef Packet* packet = <Packet*>block
     packet.next = NULL
     packet.n = n
-    packet.depth = packet.next_slot = 0
+    packet.spent = packet.depth = packet.next_slot = 0
     packet.n_classes = n_classes
     packet.class_weight = <double*>(packet + 1)
     packet.classes = <int32_t*>(packet.class_weight + n_classes)

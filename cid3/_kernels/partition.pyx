@@ -4,7 +4,7 @@ Each item gets a slot: 0 if its value is missing, else its branch counted from 1
 """
 
 from libc.math cimport NAN
-from libc.stdint cimport int32_t, uint8_t, uint32_t
+from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memset
 
 from cid3._kernels.cuts cimport threshold_of
@@ -26,7 +26,11 @@ cdef int divide(Work* work, Packet* packet, int feature, Packet** opened) except
     weigh_slots(work, packet, &division)
     if packet.next_slot == 0:
         add_children(work, packet, feature, &division)
-    open_children(work, packet, &division, opened)
+    cdef const Place* place = &work.layout.places[feature]
+    cdef uint64_t spent = packet.spent
+    if place.kind == NARROW and place.at < 64 and not work.rules.group_values:
+        spent |= <uint64_t>1 << place.at
+    open_children(work, packet, &division, spent, opened)
     return move_rows(work, packet, &division) if division.n_opened else 0
 
 
@@ -108,7 +112,7 @@ cdef int weigh_slots(Work* work, const Packet* packet, Division* division) excep
         for k in range(n_classes):
             n_items += sizes[slot * n_classes + k]
             mass += masses[slot * n_classes + k]
-        routes[slot] = Route(NULL, NULL, NULL, mass, n_items, 0, 0, 0)
+        routes[slot] = Route(NULL, NULL, NULL, NULL, mass, n_items, 0, 0, 0)
         known += mass if slot else 0
     if routes[0].n_items:
         for slot in range(1, n_slots):
@@ -148,7 +152,8 @@ cdef int add_children(Work* work, Packet* packet, int feature, const Division* d
     return 0
 
 
-cdef int open_children(Work* work, Packet* packet, Division* division, Packet** opened) except -1 nogil:
+cdef int open_children(Work* work, Packet* packet, Division* division, uint64_t spent,
+                       Packet** opened) except -1 nogil:
     """Every child gets a copy of the missing items, so a wide split is opened a wave at a time."""
     cdef Py_ssize_t n_classes = packet.n_classes, n_missing = division.routes[0].n_items, slot, k
     cdef Py_ssize_t room = max(4 * packet.n, work.rules.wave_items), first_slot = packet.next_slot
@@ -179,6 +184,7 @@ cdef int open_children(Work* work, Packet* packet, Division* division, Packet** 
         child.next, opened[0] = opened[0], child
         child.node = child_of(packet.node.test, n_children - 1, work.layout.n_classes)
         child.depth = packet.depth + 1
+        child.spent = spent
         child.total = sum_of(masses, n_classes)
         n_present = end = 0
         for k in range(n_classes):
@@ -188,7 +194,7 @@ cdef int open_children(Work* work, Packet* packet, Division* division, Packet** 
                 child.class_end[n_present] = end
                 child.class_weight[n_present] = masses[k]
                 n_present += 1
-        route.packet, route.record = child, child.records
+        route.packet = child
         division.opened[division.n_opened] = route
         division.n_opened += 1
     return 0

@@ -6,6 +6,7 @@ then put right.
 """
 
 from libc.stdint cimport uint32_t, uint64_t
+from libc.stdlib cimport qsort
 from libc.string cimport memcpy
 
 from cid3._kernels.packet cimport NEW_VALUE
@@ -54,7 +55,7 @@ def sorted_list(const double[:] values not None):
                 keys[i] = (ordered_bits(values[row]) & row_mask) << 32 | row
                 in_order &= i == start or keys[i - 1] < keys[i]
             if not in_order and stop - start <= SHORT_RUN:
-                insertion_sort(&keys[start], stop - start)
+                sort_keys(&keys[start], stop - start)
             elif not in_order:
                 with gil:
                     key_array[start:stop].sort()
@@ -66,9 +67,17 @@ def sorted_list(const double[:] values not None):
     return entry_array, n_distinct < n
 
 
-cdef void insertion_sort(uint64_t* keys, Py_ssize_t n) noexcept nogil:
+cdef int compare_keys(const void* a, const void* b) noexcept nogil:
+    cdef uint64_t first = (<const uint64_t*>a)[0], second = (<const uint64_t*>b)[0]
+    return (first > second) - (first < second)
+
+
+cdef void sort_keys(uint64_t* keys, Py_ssize_t n) noexcept nogil:
     cdef Py_ssize_t i, j
     cdef uint64_t key
+    if n > SHORT_RUN:
+        qsort(keys, n, sizeof(uint64_t), compare_keys)
+        return
     for i in range(1, n):
         key = keys[i]
         j = i

@@ -17,6 +17,9 @@ from cid3._kernels.work cimport (
     impurity_of, tabled_xlogx, whole_xlogx, xlogx,
 )
 
+cdef enum:
+    TILE = 512  # records that stay in the cache while their features are counted in turn
+
 
 # What one feature's counts add up to.
 cdef struct Sums:
@@ -139,27 +142,33 @@ cdef inline void add_branches(Sums* sums, const int32_t* cells, int arity, Py_ss
 cdef int score_weighted_lanes(Work* work, const Packet* packet, int first, int n_lanes) except -1 nogil:
     """Up to 32 narrow features of any rows, from weights[class][feature's offset + stored code]."""
     cdef const Layout* layout = work.layout
-    cdef int n_classes = packet.n_classes, k, lane
+    cdef int n_classes = packet.n_classes, k, lane, at, n_live = 0
     cdef Py_ssize_t offsets[LANES + 1]
-    cdef Py_ssize_t item, slot
+    cdef Py_ssize_t live[LANES]
+    cdef Py_ssize_t slot, start
     offsets[0] = 0
-    for lane in range(n_lanes):
-        offsets[lane + 1] = offsets[lane] + layout.places[layout.features[first + lane]].arity + 1
+    for at in range(first, first + n_lanes):
+        if at < 64 and packet.spent >> at & 1:
+            work.scores[layout.features[at]].verdict = ONE_VALUE
+        else:
+            live[n_live] = at
+            offsets[n_live + 1] = offsets[n_live] + layout.places[layout.features[at]].arity + 1
+            n_live += 1
+    n_lanes = n_live
     cdef Py_ssize_t width = (offsets[n_lanes] + 3) & ~3, size = (n_classes + 1) * width
     cdef double* counts = <double*>reserve(&work.scratch[<int>COUNTS], 8 * size)
     cdef double* terms = <double*>reserve(&work.scratch[<int>TERMS], 8 * size)
     cdef double* branches = counts + n_classes * width
     cdef double* cells
     cdef double weight
-    cdef const uint8_t* codes = packet.records + first
     memset(counts, 0, 8 * size)
     for k in range(n_classes):
         cells = counts + k * width
-        for item in range(class_start(packet, k), packet.class_end[k]):
-            weight = weight_of(packet, item)
-            for lane in range(n_lanes):
-                cells[offsets[lane] + codes[lane]] += weight
-            codes += layout.stride
+        start = class_start(packet, k)
+        while start < packet.class_end[k]:
+            add_weights(packet, layout.stride, start, min(start + TILE, packet.class_end[k]), cells, offsets,
+                        live, n_lanes)
+            start += TILE
         for slot in range(width):
             branches[slot] += cells[slot]
         for lane in range(n_lanes):
@@ -197,8 +206,43 @@ cdef int score_weighted_lanes(Work* work, const Packet* packet, int first, int n
             sums.branch_terms += branch_terms[slot]
             sums.n_branches += branches[slot] > 0
             sums.n_large += branches[slot] >= large
-        record(work, packet, layout.features[first + lane], &sums, NULL)
+        record(work, packet, layout.features[live[lane]], &sums, NULL)
     return 0
+
+
+cdef inline void add_weights(const Packet* packet, Py_ssize_t stride, Py_ssize_t start, Py_ssize_t stop,
+                             double* cells, const Py_ssize_t* offsets, const Py_ssize_t* live,
+                             int n_lanes) noexcept nogil:
+    """Four features at a time, so that their places stay in registers."""
+    cdef double one = 1, weight
+    cdef const double* weights = packet.weights + start if packet.weights != NULL else &one
+    cdef Py_ssize_t weight_step = packet.weights != NULL, lane = 0, at0, at1, at2, at3
+    cdef const double* next_weight
+    cdef const uint8_t* codes
+    cdef const uint8_t* end = packet.records + stop * stride
+    cdef double* cells0
+    cdef double* cells1
+    cdef double* cells2
+    cdef double* cells3
+    while lane < n_lanes:
+        codes, next_weight = packet.records + start * stride, weights
+        cells0, at0 = cells + offsets[lane], live[lane]
+        if lane + 4 > n_lanes:
+            while codes < end:
+                cells0[codes[at0]] += next_weight[0]
+                codes, next_weight = codes + stride, next_weight + weight_step
+            lane += 1
+            continue
+        cells1, cells2, cells3 = cells + offsets[lane + 1], cells + offsets[lane + 2], cells + offsets[lane + 3]
+        at1, at2, at3 = live[lane + 1], live[lane + 2], live[lane + 3]
+        while codes < end:
+            weight = next_weight[0]
+            cells0[codes[at0]] += weight
+            cells1[codes[at1]] += weight
+            cells2[codes[at2]] += weight
+            cells3[codes[at3]] += weight
+            codes, next_weight = codes + stride, next_weight + weight_step
+        lane += 4
 
 
 cdef int score_broad(Work* work, const Packet* packet, int feature) except -1 nogil:

@@ -154,50 +154,30 @@ CID3_AVX2 void cid3_count_blocks(const uint32_t *entries, ptrdiff_t n_blocks, in
     }
 }
 
-/* Renumbers `n_groups` x 8 list entries through `sides`, whose top bit says "right", and appends each to
- * its side. packing[m] lists the set bits of m. A side whose step is 0 stays where it is. */
-CID3_AVX2 void cid3_split_list(const uint32_t *entries, ptrdiff_t n_groups, const uint32_t *sides,
-                               const uint8_t *packing, uint32_t **left_end, int left_step,
-                               uint32_t **right_end, int right_step) {
-    const __m256i flag = _mm256_set1_epi32((int)0x80000000u);
-    uint32_t *left = *left_end, *right = *right_end;
-    for (; n_groups > 0; n_groups--, entries += 8) {
-        __m256i items = _mm256_andnot_si256(flag, CID3_LOAD(entries));
-        __m256i moved = _mm256_i32gather_epi32((const int *)sides, items, 4);
-        int to_right = CID3_SIGNS(moved), n_right = __builtin_popcount(to_right);
-        __m128i left_order = _mm_loadl_epi64((const __m128i *)(packing + 8 * (to_right ^ 255)));
-        __m128i right_order = _mm_loadl_epi64((const __m128i *)(packing + 8 * to_right));
-        moved = _mm256_or_si256(moved, flag);
-        CID3_STORE(left, _mm256_permutevar8x32_epi32(moved, _mm256_cvtepu8_epi32(left_order)));
-        CID3_STORE(right, _mm256_permutevar8x32_epi32(moved, _mm256_cvtepu8_epi32(right_order)));
-        left += (8 - n_right) & -left_step;
-        right += n_right & -right_step;
+/* Appends each of n list entries (a multiple of 8) to the sides that its pair of new numbers marks with a
+ * top bit. packing[m] lists the set bits of m. Gather instructions are several times slower than single
+ * loads on processors whose microcode guards against data sampling. */
+CID3_AVX2 void cid3_split_list(const uint32_t *entries, ptrdiff_t n, const void *sides, const uint8_t *packing,
+                               uint32_t **ends) {
+    uint32_t *left = ends[0], *right = ends[1];
+    /* Every entry has its top bit set; moving the base saves clearing it. */
+    const uintptr_t base = (uintptr_t)sides - 8 * (uintptr_t)0x80000000u;
+#define CID3_PAIR(i) ((const __m128i *)(base + 8 * (uintptr_t)entries[i]))
+#define CID3_TWO(i) _mm_loadh_pi(_mm_castsi128_ps(_mm_loadl_epi64(CID3_PAIR(i))), (const __m64 *)CID3_PAIR(i + 1))
+#define CID3_KEEP(end, numbers) { \
+        int kept = _mm256_movemask_ps(numbers); \
+        __m256i order = _mm256_cvtepu8_epi32(_mm_loadl_epi64((const __m128i *)(packing + 8 * kept))); \
+        _mm256_storeu_ps((float *)end, _mm256_permutevar8x32_ps(numbers, order)); \
+        end += __builtin_popcount(kept); }
+    for (; n > 0; n -= 8, entries += 8) {
+        __m256 a = _mm256_insertf128_ps(_mm256_castps128_ps256(CID3_TWO(0)), CID3_TWO(4), 1);
+        __m256 b = _mm256_insertf128_ps(_mm256_castps128_ps256(CID3_TWO(2)), CID3_TWO(6), 1);
+        __m256 lefts = _mm256_shuffle_ps(a, b, 0x88), rights = _mm256_shuffle_ps(a, b, 0xdd);
+        CID3_KEEP(left, lefts)
+        CID3_KEEP(right, rights)
     }
-    *left_end = left;
-    *right_end = right;
-}
-
-/* Moves eight rows at a time through a jump table until every state is negative; see jumps.pyx. */
-CID3_AVX2 void cid3_jump_all(int32_t *states, ptrdiff_t n, const int32_t *jumps, int feature_bits,
-                             const int8_t *tile, int block) {
-    const __m256i feature_mask = _mm256_set1_epi32((1 << feature_bits) - 1);
-    const __m256i lanes = _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), minus_one = _mm256_set1_epi32(-1);
-    const __m256i bits = _mm256_set1_epi32(feature_bits), block_bits = _mm256_set1_epi32(__builtin_ctz(block));
-    for (int any_moved = 1; any_moved;) {
-        any_moved = 0;
-        for (ptrdiff_t i = 0; i < n; i += 8) {
-            __m256i state = CID3_LOAD(states + i);
-            if (CID3_SIGNS(state) == 255) continue;
-            __m256i moving = _mm256_cmpgt_epi32(state, minus_one);
-            __m256i cell = _mm256_sllv_epi32(_mm256_and_si256(state, feature_mask), block_bits);
-            __m256i code = _mm256_mask_i32gather_epi32(state, (const int *)(tile + i),
-                                                       _mm256_add_epi32(cell, lanes), moving, 1);
-            code = _mm256_srai_epi32(_mm256_slli_epi32(code, 24), 24);
-            __m256i entry = _mm256_add_epi32(_mm256_srav_epi32(state, bits), code);
-            CID3_STORE(states + i, _mm256_mask_i32gather_epi32(state, jumps, entry, moving, 4));
-            any_moved = 1;
-        }
-    }
+    ends[0] = left;
+    ends[1] = right;
 }
 
 #else
@@ -207,7 +187,6 @@ static inline int cid3_has_avx2(void) { return 0; }
 #define cid3_xlogx_many(...) ((void)0)
 #define cid3_count_blocks(...) ((void)0)
 #define cid3_split_list(...) ((void)0)
-#define cid3_jump_all(...) ((void)0)
 
 #endif
 #endif

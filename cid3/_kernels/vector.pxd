@@ -1,4 +1,4 @@
-from libc.stdint cimport int8_t, int32_t, uint8_t, uint32_t
+from libc.stdint cimport int32_t, uint8_t, uint32_t
 
 
 cdef extern from "vector.h" nogil:
@@ -10,7 +10,11 @@ cdef extern from "vector.h" nogil:
         const uint32_t* entries, Py_ssize_t n_blocks, int block, const int32_t* class_end, int n_classes,
         double* totals)
     void split_list "cid3_split_list"(
-        const uint32_t* entries, Py_ssize_t n_groups, const uint32_t* sides, const uint8_t* packing,
-        uint32_t** left_end, int left_step, uint32_t** right_end, int right_step)
-    void jump_all "cid3_jump_all"(
-        int32_t* states, Py_ssize_t n, const int32_t* jumps, int feature_bits, const int8_t* tile, int block)
+        const uint32_t* entries, Py_ssize_t n, const void* sides, const uint8_t* packing, uint32_t** ends)
+
+cdef extern from "screen.h" nogil:
+    const int SCREEN_ITEMS "CID3_SCREEN_ITEMS"
+    const int SCREEN_CLASSES "CID3_SCREEN_CLASSES"
+    const double SCREEN_UNIT "CID3_SCREEN_UNIT"
+    double highest_gain "cid3_highest_gain"(
+        const uint32_t* entries, Py_ssize_t n, const int32_t* items, int width, bint coarse)

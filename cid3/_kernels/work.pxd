@@ -36,6 +36,8 @@ cdef enum Scratch:
     ROUTES
     TARGETS
     COPIES
+    GAPS
+    SCREEN
     GROUPING
     N_SCRATCH
 
