@@ -14,6 +14,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import cid3
 
+MOST_RUNS = 2000
 TABLES = ["adult", "car", "connect-4", "kr-vs-kp", "mushroom", "nursery", "splice", "tic-tac-toe"]
 
 
@@ -21,7 +22,7 @@ def seconds(work: Callable[..., object], *arguments: Any, budget: float = 2.0) -
     """The best of as many runs as start within `budget` seconds. cid3 and its peers are treated alike."""
     gc.collect()
     times: list[float] = []
-    while sum(times) < budget and len(times) < 2000:
+    while sum(times) < budget and len(times) < MOST_RUNS:
         started = time.perf_counter()
         work(*arguments)
         times.append(time.perf_counter() - started)

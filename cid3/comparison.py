@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from cid3.estimators import C45Classifier, TreeClassifier
+from cid3.export.wording import condition_text
 from cid3.reference import tree as reference_tree
 from cid3.reference.fit import fit
 from cid3.reference.nested_dict import threshold_keys
@@ -106,19 +107,10 @@ def _tree_difference(tree: Tree, root: reference_tree.Node, table: Table) -> str
             ("label", node.label, table.classes[reference_tree.most_likely(twin.counts, table)]),
         ):
             if compiled != reference:
-                return f"at {_path_to(tree, node.id)}, in the {what}: compiled {compiled!r}, reference {reference!r}"
+                path = " and ".join(condition_text(tree, step) for step in tree.path_to(node.id)[1:])
+                return f"at {path or 'the root'}, in the {what}: compiled {compiled!r}, reference {reference!r}"
         pairs += zip(map(tree.node, keys), twin.children, strict=True)
     return None
-
-
-def _path_to(tree: Tree, id: int) -> str:
-    steps = []
-    while id:
-        parent = tree.node(int(tree.parents[id]))
-        key = next(key for key, child in parent.children.items() if child.id == id)
-        steps.append(f"{parent.feature} {key}" if parent.threshold is not None else f"{parent.feature} = {key}")
-        id = parent.id
-    return " / ".join(reversed(steps)) or "the root"
 
 
 def _prediction_difference(model: TreeClassifier, root: reference_tree.Node, table: Table) -> str | None:

@@ -8,13 +8,15 @@ import numpy as np
 from cid3 import storage
 from cid3._typing import Array, Floats
 from cid3.errors import NotFittedError, as_in_sklearn
+from cid3.explain.gains import GainTable, Working
 from cid3.explain.importance import feature_importances
-from cid3.export import nested_dict, text
+from cid3.explain.paths import Explanation, explain
+from cid3.export import dot, html, nested_dict, rules, sql, svg, text
 from cid3.parameters import check_handle_unknown, check_max_depth, thread_count
 from cid3.predict import Options, Output, predict
 from cid3.table import targets
 from cid3.table.containers import read_table
-from cid3.tree import Tree
+from cid3.tree import Node, Tree
 
 
 class FittedTreeMethods:
@@ -109,3 +111,44 @@ class FittedTreeMethods:
     def to_text(self, max_depth: int | None = None) -> str:
         """The tree as indented lines. A leaf shows its training weight and, after a slash, its errors."""
         return text.to_text(self.tree_, check_max_depth(max_depth))
+
+    def gain_table(self, X: Any, y: Any, node: int | Node = 0, sample_weight: Any = None) -> GainTable:
+        """Every feature's gain at a node, given the table and the weights that the model was fitted on."""
+        id = self.tree_.node(node.id if isinstance(node, Node) else node).id
+        return self._working(X, y, sample_weight).table_at(id)
+
+    def _working(self, X: Any, y: Any, sample_weight: Any) -> Working:
+        return Working(self._fitted(), read_table(X), y, sample_weight, type(self).__name__)
+
+    def explain(self, X: Any) -> list[Explanation]:
+        """For each row: the conditions it met, the training rows behind its answer, and the probabilities."""
+        return explain(self.tree_, read_table(X), self._predict_options())
+
+    def to_rules(self) -> rules.Rules:
+        """If-then rules with their support and accuracy. On complete rows they give `predict`'s answers."""
+        return rules.to_rules(self.tree_)
+
+    def to_svg(self, max_depth: int | None = None) -> str:
+        """A picture. Without `max_depth`, a large tree is cut where it can still be read."""
+        return svg.to_svg(self.tree_, max_depth)
+
+    def to_dot(self, max_depth: int | None = None) -> str:
+        """A graph for Graphviz. Without `max_depth`, a large tree is cut where dot can still lay it out."""
+        return dot.to_dot(self.tree_, max_depth)
+
+    def to_html(self, X: Any = None, y: Any = None, sample_weight: Any = None) -> str:
+        """A self-contained page: tree, importances, rules and, given the training table, gain tables."""
+        if (X is None) != (y is None):
+            raise ValueError("X and y go together: give both for gain tables, or neither.")
+        working = None if X is None else self._working(X, y, sample_weight)
+        return html.to_html(self.tree_, repr(self), self.feature_importances_, working)
+
+    def to_sql(self, dialect: str, proba_of: Any = None) -> str:
+        """An expression for the label, or for the probability of the class `proba_of`.
+
+        `dialect` is "sqlite", "duckdb", "postgresql" or "spark". Use it as SELECT <expression> FROM t.
+        """
+        return sql.to_sql(self.tree_, dialect, proba_of)
+
+    def _repr_svg_(self) -> str | None:
+        return self.to_svg() if self.__sklearn_is_fitted__() else None

@@ -168,7 +168,6 @@ class _PendingBatches:
             self._changed.notify_all()
 
 
-def values_at_or_below(column: Floats, midpoints: Floats) -> Floats:
-    """C4.5's thresholds: for each midpoint, the largest value in the training column that is not above it."""
-    ordered = np.sort(column)
+def values_at_or_below(ordered: Floats, midpoints: Floats) -> Floats:
+    """C4.5's thresholds: for each midpoint, the largest value of the sorted column that is not above it."""
     return ordered[np.searchsorted(ordered, midpoints, side="right") - 1] + 0.0

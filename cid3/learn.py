@@ -74,7 +74,7 @@ def _grow(builder: Builder, settings: Settings, included: Mask | None, report: R
         for feature in np.unique(tested).tolist():
             nodes, column = numeric_tests[tested == feature], table.arrays[feature]
             column = column if included is None else column[included]
-            arrays.threshold[nodes] = values_at_or_below(column, arrays.threshold[nodes])
+            arrays.threshold[nodes] = values_at_or_below(np.sort(column), arrays.threshold[nodes])
     return _tree_of(arrays, table)
 
 

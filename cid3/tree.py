@@ -101,6 +101,13 @@ class Tree:
     def child_ids(self, id: int) -> range:
         return range(self.arrays.child_start.item(id), self.arrays.child_start.item(id + 1))
 
+    def path_to(self, id: int) -> list[int]:
+        """The ids from the root down to the node."""
+        path = [id]
+        while path[-1]:
+            path.append(self.parents.item(path[-1]))
+        return path[::-1]
+
     def codes_into(self, id: int) -> list[int]:
         """The codes of the categories that lead from the node's parent to it."""
         start = self.arrays.value_start

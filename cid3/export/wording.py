@@ -21,8 +21,10 @@ def shown(value: object) -> str:
     return text if text and text == text.strip() else f'"{text}"'
 
 
-def listed(values: Sequence[Value]) -> str:
-    return "(" + ", ".join(f'"{shown(v)}"' if ", " in str(v) else shown(v) for v in values) + ")"
+def listed(values: Sequence[Value], most: int | None = None) -> str:
+    items = [f'"{shown(value)}"' if ", " in str(value) else shown(value) for value in values[:most]]
+    more = f" and {len(values) - len(items):,} more" if len(values) > len(items) else ""
+    return f"({', '.join(items)}{more})"
 
 
 def membership(values: Sequence[Value]) -> str:
@@ -81,18 +83,31 @@ def relation_into(tree: Tree, node: int) -> str:
     return f"{sign} {exact(tree.arrays.threshold.item(parent))}"
 
 
+def condition_text(tree: Tree, node: int) -> str:
+    return f"{feature_name(tree, tree.parents.item(node))} {relation_into(tree, node)}"
+
+
 def branches(tree: Tree, node: int) -> list[Branch]:
     """A test's branches, with the empty ones gathered into a last one."""
     children = tree.child_ids(node)
     found = [Branch(node, child, relation_into(tree, child)) for child in children]
     values = tree.schema.features[tree.arrays.feature.item(node)].values or ()
-    taken = tree.codes_tested(node)
-    if len(values) - len(taken) > EMPTY_VALUES_NAMED:
+    taken, possible = tree.codes_tested(node), _possible_codes(tree, node) if values else ()
+    if len(possible) - len(taken) > EMPTY_VALUES_NAMED:
         found.append(Branch(node, None, "= any other value"))
-    elif len(values) > len(taken):
-        empty = sorted(set(range(len(values))) - set(taken))
+    elif empty := sorted(set(possible) - set(taken)):
         found.append(Branch(node, None, membership([values[code] for code in empty])))
     return found
+
+
+def _possible_codes(tree: Tree, node: int) -> Sequence[int]:
+    """The categories of the node's feature that the tests above let through."""
+    feature = tree.arrays.feature.item(node)
+    while node:
+        child, node = node, tree.parents.item(node)
+        if tree.arrays.feature.item(node) == feature:
+            return tree.codes_into(child)
+    return range(tree.schema.arities[feature])
 
 
 def walk_branches(tree: Tree, max_depth: int) -> Iterator[tuple[int, Branch]]:

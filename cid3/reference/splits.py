@@ -7,7 +7,7 @@ from math import log2
 from typing import Any
 
 from . import measures
-from .grouping import group_values
+from .grouping import group_values, grouping_penalty
 from .measures import EPSILON, Counts, first_best
 from .table import Options, Rows, Table
 
@@ -45,7 +45,10 @@ def categorical_split(table: Table, rows: Rows, feature: int, min_leaf: float, o
     branches: list[Counts] = [counts[value] for value in values]
     groups, penalty = [[value] for value in values], 0.0
     if options.group_values and len(values) >= 2:
-        positions, penalty = group_values(branches, missing, min_leaf)
+        positions = group_values(branches, missing, min_leaf)
+        if positions is None:
+            return None
+        penalty = grouping_penalty(len(values), sum(weight for _, weight in rows))
         groups = [[values[position] for position in group] for group in positions]
         branches = [measures.added(*(counts[value] for value in group)) for group in groups]
     if sum(sum(branch) >= min_leaf - EPSILON for branch in branches) < 2:

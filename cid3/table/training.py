@@ -12,6 +12,7 @@ from cid3.errors import brief, some, warn
 from cid3.parameters import Settings
 from cid3.table import targets
 from cid3.table.columns import (
+    UNSEEN,
     Coded,
     Column,
     as_coded,
@@ -68,18 +69,7 @@ def training_table(
             f"X has no columns: 0 feature(s) (shape=({source.n_rows}, 0)) while a minimum of 1 is required."
         )
     labels, classes = targets.read_labels(y, source.n_rows)
-    weights = targets.read_weights(sample_weight, source.n_rows)
-    factors = targets.class_factors(settings.class_weight, classes, labels, weights)
-    if factors is not None:
-        weights = factors[labels] if weights is None else factors[labels] * weights
-    kept = None
-    if weights is not None:
-        weights = targets.as_counts(weights)
-        if not weights.all():
-            kept = weights > 0
-            labels, weights = labels[kept], weights[kept]
-        if (weights == 1).all():
-            weights = None
+    labels, weights, kept, factors = _weigh(labels, classes, sample_weight, settings)
 
     names: list[Name] = source.names or [f"x{position}" for position in range(source.n_columns)]
     listed = listed_positions(settings.categorical_features, names)
@@ -105,6 +95,48 @@ def training_table(
     columns = Columns(arrays, schema.arities.tolist(), len(labels))
     priority = targets.tie_order(settings.class_priority, classes)
     return TrainingTable(columns, labels, weights, arrays, schema, classes, priority, factors)
+
+
+def table_for_schema(
+    schema: Schema, classes: Array, source: Source, y: Any, sample_weight: Any, settings: Settings, owner: str
+) -> TrainingTable:
+    """The training table again, with the kinds and categories that a fitted model knows."""
+    if source.n_rows == 0 or not schema.features:
+        raise ValueError("There is no table to work from: X has no rows, or the model has no features.")
+    labels = targets.labels_among(y, source.n_rows, classes)
+    if labels.min() < 0:
+        raise ValueError(f"The label at row {labels.argmin()} is not among the model's classes, {some(classes.tolist())}.")
+    labels, weights, kept, factors = _weigh(labels, classes, sample_weight, settings)
+    arrays = []
+    for name, array in zip(schema.names, schema.encode_arrays(source, range(len(schema.names)), "ignore", owner), strict=True):
+        assert array is not None
+        strange = np.isinf(array) if array.dtype.kind == "f" else array == UNSEEN
+        if (strange := strange if kept is None else strange & kept).any():
+            raise ValueError(
+                f"Column {name!r} has a value at row {strange.argmax()} that the model was not fitted on. "
+                "Pass the training table."
+            )
+        arrays.append(array if kept is None else array[kept])
+    columns = Columns(arrays, schema.arities.tolist(), len(labels))
+    priority = targets.tie_order(settings.class_priority, classes)
+    return TrainingTable(columns, labels, weights, arrays, schema, classes, priority, factors)
+
+
+def _weigh(
+    labels: Ints, classes: Array, sample_weight: Any, settings: Settings
+) -> tuple[Ints, Floats | None, Mask | None, Floats | None]:
+    """The labels and weights of the rows that count, which rows those are, and the classes' factors."""
+    weights = targets.read_weights(sample_weight, len(labels))
+    factors = targets.class_factors(settings.class_weight, classes, labels, weights)
+    if factors is not None:
+        weights = factors[labels] if weights is None else factors[labels] * weights
+    if weights is None:
+        return labels, None, None, None
+    weights, kept = targets.as_counts(weights), None
+    if not weights.all():
+        kept = weights > 0
+        labels, weights = labels[kept], weights[kept]
+    return labels, None if (weights == 1).all() else weights, kept, factors
 
 
 def validation_rows(source: Source, y_val: Any, table: TrainingTable, owner: str) -> Rows:

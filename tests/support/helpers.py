@@ -2,6 +2,7 @@
 
 import csv
 import gzip
+import importlib.util
 import json
 import os
 import subprocess
@@ -26,6 +27,12 @@ ADULT_NUMBERS = ["age", "fnlwgt", "education-num", "capital-gain", "capital-loss
 def unavailable(reason):
     """Skip the test, except in CI, where everything must be there."""
     (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+def needs_module(name):
+    if importlib.util.find_spec(name.partition(".")[0]) is None:
+        unavailable(f"{name} is not installed")
+    return importlib.import_module(name)
 
 
 def public_file(name):

@@ -1,0 +1,133 @@
+"""The command's flags."""
+
+import argparse
+import re
+from typing import Any, NoReturn
+
+from cid3._version import VERSION
+from cid3.export.dialects import DIALECTS
+
+FORMATS = ["text", "dict", "rules", "dot", "svg", "html", "sql"]
+
+# An estimator's parameters, by name: how to read the flag, and its help.
+PARAMETERS: dict[str, dict[str, Any]] = {
+    "criterion": {"choices": ["entropy", "gini", "gain_ratio"], "help": "ID3 only (default: entropy)"},
+    "group_values": {"action": "store_true", "help": "C4.5 only: categories that behave alike share a branch"},
+    "max_depth": {"type": int, "metavar": "N", "help": "the most tests on a path"},
+    "min_samples_split": {"type": float, "metavar": "N", "help": "ID3 only: rows that a node needs to split"},
+    "min_samples_leaf": {"type": float, "metavar": "N", "help": "rows that two branches must reach"},
+    "min_weight_fraction_leaf": {"type": float, "metavar": "SHARE", "help": "the same, as a share of all rows"},
+    "min_gain": {"type": float, "metavar": "GAIN", "help": "ID3 only: gain that a split must reach"},
+    "class_priority": {"action": "append", "metavar": "LABEL", "help": "class that wins ties; repeatable"},
+    "class_weight": {"action": "append", "metavar": "LABEL=W", "help": "a class's weight, or 'balanced'"},
+    "pruning": {
+        "choices": ["none", "pre", "post", "pessimistic", "cost_complexity"],
+        "type": lambda text: text.lower().replace("-", "_"),
+        "help": "default: pessimistic for C4.5, none for ID3",
+    },
+    "confidence": {"type": float, "help": "for pessimistic pruning; lower prunes more (default: 0.25)"},
+    "subtree_raising": {"action": argparse.BooleanOptionalAction, "help": "for pessimistic pruning"},
+    "ccp_alpha": {"type": float, "metavar": "ALPHA", "help": "for cost_complexity (default: cross-validated)"},
+    "cv": {"type": int, "metavar": "K", "help": "folds that choose the alpha (default: 5)"},
+    "validation_fraction": {"type": float, "metavar": "SHARE", "help": "for pre and post (default: 0.25)"},
+    "random_state": {"type": int, "metavar": "SEED", "help": "seed for random draws (default: 0)"},
+    "verbose": {"action": "store_true", "help": "report progress in lines, on a terminal or not"},
+}
+PREDICTION_PARAMETERS: dict[str, dict[str, Any]] = {
+    "handle_unknown": {"choices": ["warn", "ignore", "error"], "help": "for categories never seen in training"},
+    "n_jobs": {"type": int, "metavar": "N", "help": "threads; -1 for all cores (default: 1)"},
+}
+
+
+def flag_for(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def in_terms_of_flags(message: str) -> str:
+    """Reword the library's advice for someone who is not writing Python. Quoted text is left alone."""
+    names = "|".join(name for name in {**PARAMETERS, **PREDICTION_PARAMETERS} if "_" in name)
+
+    def reworded(match: re.Match[str]) -> str:
+        if match["quoted"]:
+            return match[0]
+        return flag_for(match["name"] or match["set"]) + (f" {match['value']}" if match["value"] else "")
+
+    pattern = rf"(?P<quoted>(?<!\w)'[^']*')|\b(?P<set>pruning|{names})='?(?P<value>\w+)'?|\b(?P<name>{names})\b"
+    return re.sub(pattern, reworded, message)
+
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        # An abbreviation that works today would break when a flag is added.
+        super().__init__(allow_abbrev=False, **options)
+
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"cid3: error: {message}\nSee '{self.prog} --help'.\n")
+
+
+def parser() -> argparse.ArgumentParser:
+    top = _Parser(prog="cid3", description="Learn decision trees that people can read.")
+    top.add_argument("--version", action="version", version=f"cid3 {VERSION}")
+    subcommands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str, *, model: bool = False, learns: bool = False) -> argparse.ArgumentParser:
+        sub = subcommands.add_parser(name, help=summary, description=summary)
+        if model:
+            sub.add_argument("model", metavar="MODEL", help="a file that `cid3 fit -o` or `save` wrote")
+        if learns:
+            _add_reading(sub)
+            _add_learning(sub)
+        return sub
+
+    fit = command("fit", "learn a tree and print it", learns=True)
+    fit.add_argument("-o", "--output", metavar="MODEL", help="save the model here")
+
+    evaluate = command("evaluate", "accuracy, confusion matrix and per-class figures", learns=True)
+    how = evaluate.add_mutually_exclusive_group()
+    how.add_argument("--folds", type=int, metavar="K", help="cross-validate with K folds (default: 5)")
+    how.add_argument("--model", metavar="MODEL", help="score this saved model instead")
+
+    predict = command("predict", "predict each row, in the input's order, as CSV", model=True)
+    _add_reading(predict)
+    _add_parameters(predict, PREDICTION_PARAMETERS)
+    predict.add_argument("--proba", action="store_true", help="add each class's probability")
+    predict.add_argument("-o", "--output", metavar="OUT", help="write here instead of to standard output")
+
+    show = command("show", "print a saved model", model=True)
+    show.add_argument("--format", choices=FORMATS, default="text")
+    show.add_argument("--max-depth", type=int, metavar="N", help="for text, dot and svg: cut the tree here")
+    show.add_argument("--dialect", choices=list(DIALECTS), help="for sql (default: sqlite)")
+    show.add_argument("--proba-of", metavar="LABEL", help="for sql: this class's probability, not the label")
+    show.add_argument("-o", "--output", metavar="OUT", help="write here instead of to standard output")
+
+    command("gains", "print the root's gain table", learns=True)
+    command("compare", "check the compiled path against the pure-Python reference", learns=True)
+    command("demo", "work through the watermelon table")
+    return top
+
+
+def _add_reading(sub: argparse.ArgumentParser) -> None:
+    sub.add_argument("data", metavar="DATA", help="CSV or TSV (gzipped too), Parquet, or - for standard input")
+    group = sub.add_argument_group("reading the file")
+    group.add_argument("--encoding", default="utf-8", help="such as gbk, cp1252 or utf-16 (default: utf-8)")
+    group.add_argument("--sep", help="the character between cells, or 'tab'")
+    group.add_argument("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark: . or ,")
+    group.add_argument("--no-header", action="store_true", help="the first row is data; columns are x0, x1, ...")
+    group.add_argument("--skip", type=int, metavar="N", help="rows above the table, if its title can't be told")
+    group.add_argument("--na", action="append", default=[], metavar="MARK", help="also means missing; repeatable")
+
+
+def _add_learning(sub: argparse.ArgumentParser) -> None:
+    group = sub.add_argument_group("columns")
+    group.add_argument("--target", metavar="COL", help="the class column (default: the last)")
+    for flag, summary in (("--drop", "leave this column out"), ("--categorical", "read it as categories")):
+        group.add_argument(flag, action="append", default=[], metavar="COL", help=f"{summary}; repeatable")
+    group.add_argument("--weight", metavar="COL", help="column that says how many rows each row stands for")
+    tree = sub.add_argument_group("the tree")
+    tree.add_argument("--algorithm", choices=["c45", "id3"], help="default: c45")
+    _add_parameters(tree, {**PARAMETERS, **PREDICTION_PARAMETERS})
+
+
+def _add_parameters(group: Any, parameters: dict[str, dict[str, Any]]) -> None:
+    for name, options in parameters.items():
+        group.add_argument(flag_for(name), default=None, **options)

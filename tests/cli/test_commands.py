@@ -1,0 +1,116 @@
+import ast
+import os
+import re
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from helpers import EXPECTED
+
+import cid3
+from cid3.cli.arguments import PARAMETERS, PREDICTION_PARAMETERS
+from cid3.cli.output import predictions_csv
+
+
+def test_demo(run):
+    out, _ = run("demo")
+    assert all(part in out for part in ("0.99750", "0.10813", "色泽 = 浅白: 好瓜 (0)", "agree"))
+
+
+def test_every_parameter_is_a_flag():
+    names = cid3.ID3Classifier().get_params() | cid3.C45Classifier().get_params()
+    assert names.keys() - {"categorical_features"} == {*PARAMETERS, *PREDICTION_PARAMETERS}
+
+
+def test_fit_show_and_predict(run):
+    out, err = run("fit melon.csv --algorithm id3 --class-priority 好瓜 -o model.json")
+    assert re.search(r"密度 +numeric +0.243 to 0.774", err)
+    assert out == run("show model.json")[0]
+    assert ast.literal_eval(run("show model.json --format dict")[0]) == EXPECTED["watermelon-3.0"]["tree"]
+    for form, start in (("rules", "if 纹理"), ("dot", "digraph"), ("svg", "<svg"), ("html", "<!DOC"), ("sql", "CASE")):
+        assert run(f"show model.json --format {form}")[0].startswith(start)
+    with closing(sqlite3.connect(":memory:")) as database:
+        expression = run("show model.json --format sql --proba-of 好瓜")[0]
+        query = f"SELECT {expression} FROM (SELECT '稍糊' AS 纹理, NULL AS 触感, 1 AS 密度)"
+        assert database.execute(query).fetchall() == [(pytest.approx(0.2),)]
+    run("predict model.json melon.csv --proba -o out.csv")
+    lines = Path("out.csv").read_text(encoding="utf-8").splitlines()
+    assert lines == ["prediction,p(坏瓜),p(好瓜)", *["好瓜,0.0,1.0"] * 8, *["坏瓜,1.0,0.0"] * 9]
+
+
+def test_column_and_parameter_flags(run):
+    flags = "--target outlook --drop play,windy --group-values --pruning none --class-weight sunny=2 --max-depth 1"
+    run(f"fit tennis.csv {flags} -o model.json")
+    model = cid3.load("model.json")
+    assert model.feature_names_in_.tolist() == ["temperature", "humidity"]
+    assert (model.group_values, model.pruning, model.max_depth, model.class_weight["sunny"]) == (True, None, 1, 2)
+    Path("a.csv").write_text("n,count,y\n1,3,0\n2,2,1\n3,2,0\n")
+    assert run("fit a.csv --categorical n --weight count --pruning none")[0] == "n = 1: 0 (3)\nn = 2: 1 (2)\nn = 3: 0 (2)\n"
+
+
+def test_evaluate(run):
+    run("fit tennis.csv --algorithm id3 --max-depth 1 -o model.json")
+    out, _ = run("evaluate tennis.csv --model model.json")
+    assert "accuracy 71.43% (10 of 14)" in out
+    assert re.search(r"\nno +3 +2\nyes +2 +7\n", out)
+    assert re.search(r"\nno +0.600 +0.600 +0.600 +5\n", out)
+    Path("a.csv").write_text("x,y\n" + "a,Y\nb,N\n" * 10 + "a,rare\n")
+    assert "accuracy 95.24% (20 of 21)" in run("evaluate a.csv --folds 3")[0]
+
+
+def test_gains_and_compare(run):
+    assert re.search(r"outlook +0.24675 +1.57741 +0.15643 +yes", run("gains tennis.csv")[0])
+    assert "agree" in run("compare melon.csv --group-values")[0]
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("fit absent.csv", "absent.csv: No such file"),
+        ("fit tennis.csv --target plya", "Did you mean 'play'"),
+        ("fit tennis.csv --criterion gini", "--criterion needs --algorithm id3"),
+        ("fit tennis.csv --max-depth -1", "--max-depth must be"),
+        ("fit tennis.csv --ccp-alpha 0.1", "--ccp-alpha is used only by --pruning cost_complexity"),
+        ("fit tennis.csv --class-priority maybe", "no class 'maybe'"),
+        ("fit tennis.csv --encoding klingon", "no text encoding"),
+        ("fit tennis.csv --unknown", "unrecognized arguments"),
+        ("predict model.json melon.csv", "lacks the model's columns 'outlook'"),
+        ("predict tennis.csv tennis.csv", "not a cid3 model"),
+        ("show model.json --format rules --max-depth 1", "applies only to"),
+    ],
+)
+def test_errors_are_short_and_leave_the_output_whole(run, error_of, line, message):
+    run("fit tennis.csv -o model.json")
+    Path("out").write_text("earlier")
+    assert message in error_of(f"{line} -o out")
+    assert Path("out").read_text() == "earlier"
+
+
+def test_an_input_is_not_overwritten(error_of):
+    assert "would overwrite an input" in error_of("fit tennis.csv -o tennis.csv")
+
+
+def test_labels_stay_text_in_a_spreadsheet():
+    import numpy as np
+
+    labels = ["=SUM(A1)", "@x", "-2+3", "+", -1, "<=50K", 'a,"b"']
+    lines = predictions_csv(labels, np.arange(7), None).splitlines()[1:]
+    assert lines == ["'=SUM(A1)", "'@x", "'-2+3", "+", "-1", "<=50K", '"a,""b"""']
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs a pseudo-terminal")
+def test_a_terminal_gets_a_progress_bar(run):
+    import pty
+    import termios
+
+    leader, follower = pty.openpty()
+    termios.tcsetwinsize(follower, (24, 80))
+    program = "import cid3.cli as c; c.commands.output.BAR_DELAY = 0; c.main(['fit', 'tennis.csv'])"
+    subprocess.run([sys.executable, "-c", program], stdout=subprocess.DEVNULL, stderr=follower, check=True)
+    os.close(follower)
+    with open(leader, "rb", buffering=0) as terminal:
+        assert b"%|" in terminal.read(4096)
+    assert "%|" not in run("fit tennis.csv")[1]

@@ -1,0 +1,81 @@
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import EXPECTED, noisy_table
+
+import cid3
+from cid3 import C45Classifier, ID3Classifier
+from cid3.export.wording import display_width
+
+
+def gains(table):
+    return {row.feature: row.gain for row in table if row.gain is not None}
+
+
+def test_watermelon(watermelon):
+    model, X, y = watermelon
+    expected = EXPECTED["watermelon-2.0"]
+    root = model.gain_table(X, y)
+    assert gains(root) == pytest.approx(expected["gains"], abs=1e-8)
+    assert root[0].split_information == pytest.approx(expected["split information"]["色泽"])
+    clear = model.gain_table(X, y, model.tree_.root.children["清晰"])
+    assert gains(clear) == pytest.approx(expected["gains under 纹理=清晰"], abs=1e-8)
+    assert [row.feature for table in (root, clear) for row in table if row.chosen] == ["纹理", "根蒂"]
+    assert "not a candidate" in clear[3].note
+
+
+@pytest.mark.parametrize("name", ["watermelon-2.0a", "watermelon-3.0"])
+def test_gaps_and_thresholds(name):
+    X, y = cid3.datasets.load(name)
+    rows = {row.feature: row for row in ID3Classifier().fit(X, y).gain_table(X, y)}
+    assert {f: rows[f].gain for f in EXPECTED[name]["gains"]} == pytest.approx(EXPECTED[name]["gains"], abs=1e-8)
+    assert {f: row.threshold for f, row in rows.items() if row.threshold} == EXPECTED[name].get("thresholds", {})
+
+
+def test_it_prints_aligned_and_goes_into_pandas(watermelon):
+    model, X, y = watermelon
+    table = model.gain_table(X, y)
+    assert len({display_width(line[: line.index("0.")]) for line in str(table).splitlines()[2:]}) == 1
+    columns = ["feature", "threshold", "gain", "split_information", "gain_ratio", "chosen", "note"]
+    assert pd.DataFrame(table).columns.tolist() == columns
+    assert table._repr_html_().count("<tr") == 7
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        ID3Classifier(criterion="gain_ratio", max_depth=4),
+        ID3Classifier(criterion="gini", pruning="post", max_depth=4, class_weight="balanced"),
+        C45Classifier(subtree_raising=False),
+        C45Classifier(group_values=True, pruning="cost_complexity"),
+    ],
+    ids=repr,
+)
+def test_the_chosen_row_is_the_best_at_every_test(model):
+    X, y = noisy_table(0, 400, gaps=0.1)
+    weights = np.random.default_rng(0).integers(4, size=400)
+    tests = [node for node in model.fit(X, y, weights).tree_.walk() if not node.is_leaf]
+    assert len(tests) > 3
+    for node in tests:
+        table = model.gain_table(X, y, node.id, weights)
+        assert [(row.feature, row.threshold) for row in table if row.chosen] == [(node.feature, node.threshold)]
+        assert not any("scores best" in row.note for row in table)
+
+
+def test_reasons():
+    X = {"good": list("aaaabbbb"), "rare": list("aaaaaaab"), "weak": list("aaababbb"), "noise": [1.0, 2.0, 3.0, 4.0] * 2}
+    y = list("YYYYNNNN")
+    notes = [row.note for row in C45Classifier().fit(X, y).gain_table(X, y)]
+    for note, reason in zip(notes[1:], ["min_samples_leaf (2)", "below the mean", "penalty"], strict=True):
+        assert reason in note
+    assert "max_depth" in C45Classifier(max_depth=0).fit(X, y).gain_table(X, y)[0].note
+
+
+def test_another_table(watermelon):
+    model, X, y = watermelon
+    with pytest.warns(UserWarning, match="not the rows or weights"):
+        model.gain_table(X, y, sample_weight=[2] * 17)
+    with pytest.raises(ValueError, match="'色泽' has a value at row 0"):
+        model.gain_table({**X, "色泽": ["new"] * 17}, y)
+    with pytest.raises(ValueError, match="no node 99"):
+        model.gain_table(X, y, 99)

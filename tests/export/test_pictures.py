@@ -1,0 +1,128 @@
+"""Text, dot, SVG and the page, the last three through the programs that show them."""
+
+import shutil
+import subprocess
+import xml.etree.ElementTree as ET
+from itertools import combinations
+
+import pytest
+from helpers import AWKWARD_TEXTS, needs_module, noisy_table, public_table, unavailable
+
+from cid3 import C45Classifier, ID3Classifier
+
+pytestmark = pytest.mark.xdist_group("browser")
+SCRIPT = "</title></svg><script>alert(1)</script>"
+
+
+@pytest.fixture
+def awkward():
+    texts = [*AWKWARD_TEXTS, SCRIPT]
+    X = {AWKWARD_TEXTS[0]: texts}
+    return ID3Classifier().fit(X, texts), X, texts
+
+
+def texts_in(svg):
+    return [element.text for element in ET.fromstring(svg).iter("{http://www.w3.org/2000/svg}text")]
+
+
+def render_dot(model, **options):
+    if not shutil.which("dot"):
+        unavailable("Graphviz's dot is not installed")
+    result = subprocess.run(["dot", "-Tsvg"], input=model.to_dot(**options).encode(), capture_output=True, check=True)
+    assert not result.stderr
+    return texts_in(result.stdout)
+
+
+@pytest.fixture(scope="module")
+def browse(tmp_path_factory):
+    webdriver = needs_module("selenium.webdriver")
+    if not (shutil.which("chromium") and shutil.which("chromedriver")):
+        unavailable("chromium and chromedriver are not installed")
+    options = webdriver.ChromeOptions()
+    options.binary_location = shutil.which("chromium")
+    for flag in ("--headless", "--no-sandbox", "--disable-dev-shm-usage", "--host-resolver-rules=MAP * ~NOTFOUND"):
+        options.add_argument(flag)
+    with webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver"))) as browser:
+
+        def open_file(name, content):
+            path = tmp_path_factory.mktemp("page") / name
+            path.write_text(content, encoding="utf-8")
+            browser.get(path.as_uri())
+            return browser
+
+        yield open_file
+
+
+def test_text_is_cut_at_a_depth(watermelon):
+    assert watermelon[0].to_text(max_depth=1) == (
+        "纹理 = 模糊: 坏瓜 (3)\n纹理 = 清晰: 好瓜 (9/2) [5 leaves hidden]\n纹理 = 稍糊: 坏瓜 (5/1) [2 leaves hidden]"
+    )
+    assert watermelon[0].to_text(max_depth=0) == "坏瓜 (17/8) [8 leaves hidden]"
+
+
+def test_text_stays_text(awkward):
+    model, _, texts = awkward
+    for text in texts:
+        assert f"{texts[0]} = {text}: {text} (1)" in model.to_text()
+        assert texts_in(model.to_svg()).count(text) >= 2
+    drawn = render_dot(model)
+    assert all(drawn.count(line) >= 2 for text in texts for line in text.split("\n"))
+
+
+def test_control_characters_and_long_labels():
+    model = ID3Classifier().fit({"a\x1b[2J": ["\x00", "long" * 10_000]}, ["\x07", "N"])
+    assert "\x1b" not in model.to_text()
+    for drawn in (texts_in(model.to_svg()), render_dot(model)):
+        assert {"a\\x1b[2J", "\\x00", "\\x07"} <= set(drawn)
+        assert max(map(len, drawn)) <= 40
+
+
+def test_a_large_picture_says_what_is_hidden():
+    model = ID3Classifier().fit(*noisy_table(0, 3000))
+    for drawn in (texts_in(model.to_svg()), render_dot(model, max_depth=2)):
+        assert any(text.startswith("Cut at depth") and "nodes are hidden" in text for text in drawn)
+        assert any(text.endswith("leaves hidden") for text in drawn)
+
+
+def test_nothing_overlaps(browse, watermelon, awkward):
+    wide = ID3Classifier().fit({"名称很长的一个特征" * 2: ["WWWWMMMM" * 3, "很长" * 9, "ЖЩЮ" * 5]}, ["类别" * 8, "b", "c"])
+    adult = C45Classifier(group_values=True).fit(*public_table("adult", slice(8000)))
+    for model in (watermelon[0], awkward[0], wide, adult, C45Classifier().fit(*public_table("mushroom"))):
+        page, texts, boxes = browse("tree.svg", model.to_svg()).execute_script("""
+            const edges = e => { const r = e.getBoundingClientRect(); return [r.left, r.top, r.right, r.bottom]; };
+            const all = selector => [...document.querySelectorAll(selector)].map(edges);
+            return [edges(document.documentElement), all('text'), all('g > rect[stroke]')];
+        """)
+        assert all(inside(item, page) for item in texts + boxes)
+        assert not any(overlap(a, b) for group in (texts, boxes) for a, b in combinations(group, 2))
+        assert all(inside(text, box) for text in texts for box in boxes if overlap(text, box))
+
+
+def inside(a, b):
+    return a[0] >= b[0] and a[1] >= b[1] and a[2] <= b[2] and a[3] <= b[3]
+
+
+def overlap(a, b):
+    """A line of text is measured with the blank space above and below it, so a few pixels may be shared."""
+    return min(a[2], b[2]) > max(a[0], b[0]) and min(a[3], b[3]) - max(a[1], b[1]) > 3
+
+
+def test_a_node_of_the_page_expands(browse, watermelon):
+    model, X, y = watermelon
+    browser = browse("tree.html", model.to_html(X, y))
+    node = browser.find_element("id", "node-2")
+    assert "蜷缩" not in node.text
+    node.find_element("tag name", "summary").click()
+    assert "根蒂 = 蜷缩 → 好瓜" in node.text
+    node.find_element("css selector", ".working > summary").click()
+    assert "0.45811" in node.text
+    assert len(browser.find_elements("css selector", "table.gains")) == 5
+    assert len(browser.find_elements("css selector", "table.rules tr")) == 1 + len(model.to_rules())
+
+
+def test_the_page_keeps_text_as_text_and_loads_nothing(browse, awkward):
+    model, X, texts = awkward
+    browser = browse("tree.html", model.to_html(X, texts))
+    assert not browser.find_elements("css selector", "script, link, img, [src], [href]")
+    tips = [tip.get_attribute("textContent") for tip in browser.find_elements("css selector", ".tip b")]
+    assert sorted(tips) == sorted(texts)

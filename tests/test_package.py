@@ -1,0 +1,63 @@
+import doctest
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from helpers import ROOT, run_python
+
+import cid3
+
+
+def test_only_numpy_is_imported(tmp_path):
+    program = """
+import sys, numpy
+before = set(sys.modules)
+import cid3
+cid3.C45Classifier().fit(*cid3.datasets.load("tennis")).to_html()
+print(*{name.partition(".")[0] for name in set(sys.modules) - before} - sys.stdlib_module_names)
+"""
+    imported = run_python(program, tmp_path).split()
+    assert {name for name in imported if "cython" not in name} - {"numpy"} == {"cid3"}
+
+
+def test_an_unbuilt_checkout_says_how_to_build(tmp_path):
+    shutil.copytree(Path(cid3.__file__).parent, tmp_path / "cid3", ignore=shutil.ignore_patterns("*.so", "*.pyd"))
+    result = subprocess.run([sys.executable, "-S", "-c", "import cid3"], cwd=tmp_path, capture_output=True, text=True)
+    assert "ImportError: cid3's compiled core is not built" in result.stderr
+    assert "pip install -e ." in result.stderr
+
+
+@pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda path: path.name)
+def test_examples_in_the_docs(page, tmp_path, monkeypatch):
+    """```pycon blocks are checked as doctests, and ```python blocks are run."""
+    monkeypatch.chdir(tmp_path)
+    names, runner = {}, doctest.DocTestRunner(optionflags=doctest.ELLIPSIS)
+    for block in page.read_text(encoding="utf-8").split("```")[1::2]:
+        language, _, code = block.partition("\n")
+        if language == "python":
+            exec(code, names)
+        elif language == "pycon":
+            example = doctest.DocTestParser().get_doctest(code, names, page.name, str(page), 0)
+            assert runner.run(example, clear_globs=False).failed == 0
+            names = example.globs
+
+
+def test_the_readme_picture_is_current(watermelon):
+    assert (ROOT / "docs" / "watermelon.svg").read_text(encoding="utf-8") == watermelon[0].to_svg()
+
+
+def test_the_speed_benchmark_runs(tmp_path):
+    arguments = ["--scale", "0.002", "--sections", "workloads", "costs", "cliffs", "--chart", "chart.svg"]
+    program = f"""
+import sys
+sys.path.insert(0, {str(ROOT / "benchmarks")!r})
+import measuring
+measuring.MOST_RUNS = 1
+import speed
+sys.argv[1:] = {arguments!r}
+speed.main()
+"""
+    assert run_python(program, tmp_path).count("×") > 40
+    assert "categorical" in (tmp_path / "chart.svg").read_text(encoding="utf-8")
