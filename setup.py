@@ -39,6 +39,9 @@ extensions = [
 setup(
     ext_modules=cythonize(
         extensions,
+        nthreads=(os.cpu_count() or 1)
+        if sys.platform == "linux"
+        else 0,  # Elsewhere workers rerun this file.
         build_dir="build/checked" if CHECKED else "build/cython",
         compiler_directives={
             "language_level": 3,

@@ -19,7 +19,9 @@ def _ydf(frame: pd.DataFrame, labels: np.ndarray) -> tuple[float, int]:
     import ydf
 
     ydf.verbose(0)
-    table = ydf.create_vertical_dataset(frame.astype({c: str for c in frame if c[0] == "c"}).assign(y=labels.astype(str)))
+    table = ydf.create_vertical_dataset(
+        frame.astype({c: str for c in frame if c[0] == "c"}).assign(y=labels.astype(str))
+    )
     learner = ydf.CartLearner(label="y", max_depth=-1, min_examples=1, validation_ratio=0.0, num_threads=1)
     started = time.perf_counter()
     model = learner.train(table)
@@ -30,7 +32,13 @@ def _xgboost(frame: pd.DataFrame, labels: np.ndarray) -> tuple[float, int]:
     import xgboost
 
     array = encoded(frame)
-    params = {"max_depth": 0, "min_child_weight": 0, "lambda": 0, "nthread": 1, "objective": "binary:logistic"}
+    params = {
+        "max_depth": 0,
+        "min_child_weight": 0,
+        "lambda": 0,
+        "nthread": 1,
+        "objective": "binary:logistic",
+    }
     started = time.perf_counter()
     booster = xgboost.train(params, xgboost.QuantileDMatrix(array, labels == 0, nthread=1), 1)
     return time.perf_counter() - started, booster.get_dump()[0].count("leaf=")
@@ -40,7 +48,13 @@ def _lightgbm(frame: pd.DataFrame, labels: np.ndarray) -> tuple[float, int]:
     import lightgbm
 
     array = encoded(frame)
-    params = {"num_leaves": MOST_LEAVES, "min_data_in_leaf": 1, "num_threads": 1, "objective": "binary", "verbose": -1}
+    params = {
+        "num_leaves": MOST_LEAVES,
+        "min_data_in_leaf": 1,
+        "num_threads": 1,
+        "objective": "binary",
+        "verbose": -1,
+    }
     started = time.perf_counter()
     booster = lightgbm.train(params, lightgbm.Dataset(array, labels == 0), 1)
     elapsed = time.perf_counter() - started

@@ -16,7 +16,6 @@ except ModuleNotFoundError as _error:
 from cid3 import datasets, reference
 from cid3._version import VERSION as __version__
 from cid3.comparison import compare
-from cid3.errors import NotFittedError
 from cid3.estimators import C45Classifier, ID3Classifier, load
 from cid3.reference import classify, subtable
 from cid3.textbook import best_split, create_tree, entropy, gain_ratio, information_gain, majority
@@ -26,7 +25,6 @@ __all__ = [
     "C45Classifier",
     "ID3Classifier",
     "Node",
-    "NotFittedError",
     "__version__",
     "best_split",
     "classify",

@@ -11,8 +11,6 @@ from cid3._kernels.work cimport (
 
 import numpy as np
 
-import os
-cdef double MEANF = float(os.environ.get("MEANF", 1))
 cdef double C45_MEAN_MARGIN = 1e-3
 
 cdef double XLOGX[TABLE_SIZE]
@@ -77,7 +75,7 @@ cdef bint drop_below_mean(Work* work) noexcept nogil:
             n += 1
     if n == 0:
         return False
-    cdef double needed = MEANF * total / n - (C45_MEAN_MARGIN if work.rules.choice == BY_C45 else EPSILON)
+    cdef double needed = total / n - (C45_MEAN_MARGIN if work.rules.choice == BY_C45 else EPSILON)
     for j in range(work.layout.n_features):
         if work.scores[j].verdict == CANDIDATE and work.scores[j].gain < needed:
             work.scores[j].verdict = BELOW_MEAN

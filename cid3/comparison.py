@@ -60,7 +60,9 @@ def compare(
     compiled_seconds = time.perf_counter() - started
 
     columns = _columns(copy.tree_, source)
-    declared = {name: c.values for name, c in columns.items() if isinstance(c, Coded) and c.kind == "declared"}
+    declared = {
+        name: c.values for name, c in columns.items() if isinstance(c, Coded) and c.kind == "declared"
+    }
     cells = {name: as_list(column) for name, column in columns.items()}
     labels = _plain_labels(y)
     weights = targets.read_weights(sample_weight, source.n_rows)
@@ -80,7 +82,10 @@ def compare(
 
 def _columns(tree: Tree, source: Source) -> dict[Any, Column]:
     positions = tree.schema.locate(source, "the model")
-    return {name: source.column(position, name) for name, position in zip(tree.schema.names, positions, strict=True)}
+    return {
+        name: source.column(position, name)
+        for name, position in zip(tree.schema.names, positions, strict=True)
+    }
 
 
 def _plain_labels(y: Any) -> list[Any]:
@@ -98,7 +103,9 @@ def _tree_difference(tree: Tree, root: reference_tree.Node, table: Table) -> str
         keys: dict[int, list[Any]] = {}
         for key, child in node.children.items():
             keys.setdefault(child.id, []).append(key)
-        twin_keys = twin.groups if twin.threshold is None else [[key] for key in threshold_keys(twin.threshold)]
+        twin_keys = (
+            twin.groups if twin.threshold is None else [[key] for key in threshold_keys(twin.threshold)]
+        )
         counts = node.counts.tolist()
         for what, compiled, reference in (
             ("feature", node.feature, table.names[twin.feature] if twin.children else None),
@@ -108,7 +115,9 @@ def _tree_difference(tree: Tree, root: reference_tree.Node, table: Table) -> str
         ):
             if compiled != reference:
                 path = " and ".join(condition_text(tree, step) for step in tree.path_to(node.id)[1:])
-                return f"at {path or 'the root'}, in the {what}: compiled {compiled!r}, reference {reference!r}"
+                return (
+                    f"at {path or 'the root'}, in the {what}: compiled {compiled!r}, reference {reference!r}"
+                )
         pairs += zip(map(tree.node, keys), twin.children, strict=True)
     return None
 

@@ -9,7 +9,7 @@ def _mix(state: Array) -> Array:
     """SplitMix64's output function (Steele, Lea and Flood, 2014)."""
     state = (state ^ state >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
     state = (state ^ state >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
-    return state ^ state >> np.uint64(31)
+    return np.asarray(state ^ state >> np.uint64(31))
 
 
 def _shuffled_by_class(labels: Ints, seed: int) -> Array:

@@ -55,7 +55,9 @@ class TreeClassifier(FittedTreeMethods, SklearnClassifier):
         report = report or (LineReport() if settings.verbose else silent)
         report("encoding", 0.0)
         table = training_table(read_table(X, names), y, weights, settings)
-        validation = None if X_val is None else validation_rows(read_table(X_val), y_val, table, type(self).__name__)
+        validation = (
+            None if X_val is None else validation_rows(read_table(X_val), y_val, table, type(self).__name__)
+        )
         tree, alpha = learn(table, settings, validation, report)
         self._state = storage.Fitted(tree, _plain(params, settings), alpha, validates and X_val is None)
         return self
@@ -69,7 +71,9 @@ class TreeClassifier(FittedTreeMethods, SklearnClassifier):
         """A model from a nested dict. A dict holds no counts, so every leaf gets weight 1."""
         model = cls()
         params = model._tree_params()
-        model._state = storage.Fitted(from_dict(tree, feature_names), _plain(params, check_parameters(params)))
+        model._state = storage.Fitted(
+            from_dict(tree, feature_names), _plain(params, check_parameters(params))
+        )
         return model
 
     def __getstate__(self) -> dict[str, Any]:
@@ -103,7 +107,7 @@ class ID3Classifier(TreeClassifier):
         criterion: str = "entropy",
         max_depth: int | None = None,
         min_samples_split: float = 0,
-        min_samples_leaf: float = 0,
+        min_samples_leaf: float | None = None,
         min_weight_fraction_leaf: float = 0.0,
         min_gain: float = 0.0,
         categorical_features: str | Sequence[str | int] | None = None,
@@ -138,7 +142,7 @@ class C45Classifier(TreeClassifier):
         *,
         group_values: bool = False,
         max_depth: int | None = None,
-        min_samples_leaf: float = 2,
+        min_samples_leaf: float | None = None,
         min_weight_fraction_leaf: float = 0.0,
         categorical_features: str | Sequence[str | int] | None = None,
         class_priority: Sequence[Any] | None = None,
@@ -157,7 +161,10 @@ class C45Classifier(TreeClassifier):
         _store_arguments(self, locals(), C45Classifier)
 
 
-_ESTIMATORS: dict[str, type[TreeClassifier]] = {"ID3Classifier": ID3Classifier, "C45Classifier": C45Classifier}
+_ESTIMATORS: dict[str, type[TreeClassifier]] = {
+    "ID3Classifier": ID3Classifier,
+    "C45Classifier": C45Classifier,
+}
 
 
 def estimator_for(algorithm: Any) -> type[TreeClassifier]:

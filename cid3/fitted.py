@@ -30,7 +30,9 @@ class FittedTreeMethods:
 
     def _fitted(self) -> storage.Fitted:
         if "_state" not in vars(self):
-            raise as_in_sklearn(NotFittedError)(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+            raise as_in_sklearn(NotFittedError)(
+                f"This {type(self).__name__} is not fitted yet. Call fit first."
+            )
         return self._state
 
     @property
@@ -94,14 +96,18 @@ class FittedTreeMethods:
         return predict(self.tree_, read_table(X), output, self._predict_options())
 
     def _predict_options(self) -> Options:
-        return Options(check_handle_unknown(self.handle_unknown), thread_count(self.n_jobs), type(self).__name__)
+        return Options(
+            check_handle_unknown(self.handle_unknown), thread_count(self.n_jobs), type(self).__name__
+        )
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as JSON, for `cid3.load`. If that fails, an existing file is left as it was."""
         state, options = self._fitted(), self._predict_options()
         document = storage.to_document(self._name_in_file, state)
         # These two act when predicting, so they may have been changed since the fit.
-        document["params"].update(handle_unknown=options.handle_unknown, n_jobs=self.n_jobs and int(self.n_jobs))
+        document["params"].update(
+            handle_unknown=options.handle_unknown, n_jobs=self.n_jobs and int(self.n_jobs)
+        )
         storage.write_file(document, path)
 
     def to_dict(self, empty_branches: bool = True) -> Any:

@@ -82,7 +82,9 @@ class Builder:
     def __init__(self, table: TrainingTable, n_threads: int = 1, *, reused: bool = False) -> None:
         self.table = table
         self.stop = StopSignal()
-        self._n_threads = max(min(n_threads, len(table.labels) * len(table.arrays) // tuning.CELLS_PER_THREAD), 1)
+        self._n_threads = max(
+            min(n_threads, len(table.labels) * len(table.arrays) // tuning.CELLS_PER_THREAD), 1
+        )
         self._sorted_lists: dict[int, tuple[Array, bool]] | None = {} if reused else None
 
     def grow(self, rules: Rules, included: Mask | None, report: Report, stage: str) -> LinkedTree:

@@ -26,7 +26,9 @@ def learn(
 
     if settings.pruning in ("pre", "post") and tree.n_nodes > 1:
         if validation is not None:
-            arrays = prune_by_validation(tree, validation, np.arange(len(validation.labels)), settings.pruning)
+            arrays = prune_by_validation(
+                tree, validation, np.arange(len(validation.labels)), settings.pruning
+            )
         elif included is not None:
             arrays = prune_by_validation(tree, table, np.flatnonzero(~included), settings.pruning)
         else:
@@ -61,9 +63,9 @@ def _grow(builder: Builder, settings: Settings, included: Mask | None, report: R
     linked = builder.grow(rules_for(table, settings, included), included, report, stage)
     if settings.criterion == "c45":
         linked.collapse()
-    if settings.pruning == "pessimistic":
+    if settings.pruning == "pessimistic" or settings.raises_subtrees:
         report("pruning", 0.0)
-        prune_pessimistic(linked, table, settings)
+        prune_pessimistic(linked, table, settings, included)
         report("pruning", 1.0)
     arrays = TreeArrays(*linked.flatten())
     del linked

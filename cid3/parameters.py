@@ -39,6 +39,12 @@ class Settings:
     n_threads: int
     verbose: bool
 
+    @property
+    def raises_subtrees(self) -> bool:
+        """Two-way groups repeat tests that cutting alone can't merge, so cost-complexity raises them first."""
+        grouped_and_cut = self.group_values and self.pruning == "cost_complexity"
+        return self.subtree_raising and (self.pruning == "pessimistic" or grouped_and_cut)
+
 
 def check_parameters(params: Mapping[str, Any]) -> Settings:
     """`params` are an estimator's; C4.5's have no `criterion`."""
@@ -53,10 +59,14 @@ def check_parameters(params: Mapping[str, Any]) -> Settings:
                 "Change pruning, or leave ccp_alpha as None."
             )
     check_handle_unknown(params["handle_unknown"])
-    min_leaf = params["min_samples_leaf"]
+    group_values = _flag("group_values", params.get("group_values", False))
+    if (min_leaf := params["min_samples_leaf"]) is None:
+        min_leaf = (1 if group_values else 2) if c45 else 0
     return Settings(
-        criterion="c45" if c45 else one_of("criterion", params["criterion"], ("entropy", "gini", "gain_ratio")),
-        group_values=_flag("group_values", params.get("group_values", False)),
+        criterion="c45"
+        if c45
+        else one_of("criterion", params["criterion"], ("entropy", "gini", "gain_ratio")),
+        group_values=group_values,
         max_depth=check_max_depth(params["max_depth"]),
         min_samples_split=_number("min_samples_split", params.get("min_samples_split", 0)),
         min_samples_leaf=_number("min_samples_leaf", min_leaf, above_zero=c45),
@@ -69,7 +79,7 @@ def check_parameters(params: Mapping[str, Any]) -> Settings:
         confidence=_number("confidence", params["confidence"], 0.5, above_zero=True),
         subtree_raising=_flag("subtree_raising", params["subtree_raising"]),
         ccp_alpha=ccp_alpha,
-        cv=whole_number("cv", params["cv"], 2, MAX_FOLDS),
+        cv=_folds(params["cv"], is_used=pruning == "cost_complexity" and ccp_alpha is None),
         validation_fraction=_validation_fraction(params["validation_fraction"]),
         seed=_seed(params["random_state"]),
         n_threads=thread_count(params["n_jobs"]),
@@ -112,8 +122,12 @@ def _is_whole(value: Any) -> bool:
 
 def _number(name: str, value: Any, high: float = 1e300, *, above_zero: bool = False) -> float:
     is_number = type(value) in (int, float) or (isinstance(value, Real) and not isinstance(value, bool))
+    if isinstance(value, np.floating):
+        value = float(value)
     if not is_number or not 0 <= value <= high or (above_zero and value == 0):
-        span = ("above 0" if above_zero else "of at least 0") + (f" and at most {high}" if high < 1e300 else "")
+        span = ("above 0" if above_zero else "of at least 0") + (
+            f" and at most {high}" if high < 1e300 else ""
+        )
         raise ValueError(f"{name} must be a finite number {span}; got {brief(value)}.")
     return float(value)
 
@@ -122,6 +136,11 @@ def _flag(name: str, value: Any) -> bool:
     if not isinstance(value, bool | np.bool_):
         raise ValueError(f"{name} must be True or False; got {brief(value)}.")
     return bool(value)
+
+
+def _folds(cv: Any, *, is_used: bool) -> int:
+    # scikit-learn's checks hand a list of splits to any parameter named cv.
+    return 5 if isinstance(cv, list) and not is_used else whole_number("cv", cv, 2, MAX_FOLDS)
 
 
 def _verbose(value: Any) -> bool:

@@ -14,10 +14,16 @@ from cid3.table.training import Rows, TrainingTable
 from cid3.tree import EPSILON, Tree, TreeArrays
 
 
-def prune_pessimistic(tree: LinkedTree, table: TrainingTable, settings: Settings) -> None:
+def prune_pessimistic(
+    tree: LinkedTree, table: TrainingTable, settings: Settings, included: Mask | None
+) -> None:
+    """Under any other `pruning` it only raises subtrees, and leaves the cutting to that method."""
     z = -NormalDist().inv_cdf(settings.confidence)
-    pruner = Pruner(tree, table.columns, settings.confidence, z, settings.subtree_raising, table.has_gaps())
-    pruner.prune(table.labels, table.weights)
+    cutting = settings.pruning == "pessimistic"
+    pruner = Pruner(
+        tree, table.columns, settings.confidence, z, settings.subtree_raising, cutting, table.has_gaps()
+    )
+    pruner.prune(table.labels, table.weights, included)
 
 
 def prune_by_validation(tree: Tree, validation: Rows, rows: Array, method: str) -> TreeArrays:

@@ -7,8 +7,12 @@ from typing import Any, Self
 from cid3.errors import some
 
 
-@cache
 def parameter_defaults(estimator_class: type) -> dict[str, Any]:
+    return _read_signature(estimator_class)
+
+
+@cache
+def _read_signature(estimator_class: type) -> dict[str, Any]:
     parameters = inspect.signature(estimator_class).parameters.values()
     return {p.name: p.default for p in parameters if p.kind in (p.KEYWORD_ONLY, p.POSITIONAL_OR_KEYWORD)}
 
@@ -36,7 +40,9 @@ class SklearnClassifier:
         return parameter_defaults(cls)
 
     def __repr__(self) -> str:
-        shown = ((name, repr(getattr(self, name)), repr(default)) for name, default in self._defaults().items())
+        shown = (
+            (name, repr(getattr(self, name)), repr(default)) for name, default in self._defaults().items()
+        )
         changed = (f"{name}={value}" for name, value, default in shown if value != default)
         return f"{type(self).__name__}({', '.join(changed)})"
 

@@ -71,10 +71,14 @@ def to_document(estimator: str, fitted: Fitted) -> dict[str, Any]:
 
 
 def write_file(document: dict[str, Any], path: str | os.PathLike[str]) -> None:
-    text = json.dumps(document, ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=np.ndarray.tolist)
+    text = json.dumps(
+        document, ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=np.ndarray.tolist
+    )
     content = f"{text}\n".encode(errors="backslashreplace")  # A lone surrogate becomes a JSON escape.
     if len(content) > MAX_FILE_BYTES:
-        raise ValueError(f"The model needs over {MAX_FILE_BYTES:,} bytes, the limit for a file. Prune the tree.")
+        raise ValueError(
+            f"The model needs over {MAX_FILE_BYTES:,} bytes, the limit for a file. Prune the tree."
+        )
     with replacing(path) as file:
         file.write(content)
 
@@ -107,7 +111,9 @@ def from_document(document: Any) -> tuple[str, Fitted]:
     _require(version >= 1, f"there is no format version {version}")
     schema, classes = _schema(document), _classes(document)
     priority = _numbers(document, "tie_order", np.int32)
-    _require(np.array_equal(np.sort(priority), np.arange(len(classes))), "tie_order must list each class once")
+    _require(
+        np.array_equal(np.sort(priority), np.arange(len(classes))), "tie_order must list each class once"
+    )
     tree = Tree(_arrays(_field(document, "tree", dict), schema, len(classes)), schema, classes, priority)
 
     params = dict(_field(document, "params", dict))
@@ -133,7 +139,8 @@ def _require(holds: Any, reason: str) -> None:
 def _field(parent: Any, key: str, *types: type) -> Any:
     if not isinstance(parent, dict) or key not in parent:
         _refuse(f"{key!r} is absent")
-    if type(parent[key]) not in types:
+    # joblib may hand back a memmap, which is a kind of array.
+    if (np.ndarray if isinstance(parent[key], np.ndarray) else type(parent[key])) not in types:
         _refuse(f"{key!r} can't be a {type(parent[key]).__name__}")
     return parent[key]
 
@@ -233,5 +240,7 @@ def _arrays(columns: dict[str, Any], schema: Schema, n_classes: int) -> TreeArra
     weights = arrays.counts.sum(axis=1)
     _require(weights.min() > 1e-300, "a node has no weight")
     below = np.bincount(parents[1:], weights[1:], n)
-    _require((np.abs(below - weights) <= 1e-6 * weights)[is_test].all(), "a node's weight is not its children's")
+    _require(
+        (np.abs(below - weights) <= 1e-6 * weights)[is_test].all(), "a node's weight is not its children's"
+    )
     return arrays

@@ -45,7 +45,9 @@ def best_split(X: Any, y: Any) -> BestSplit | None:
     if winner is None or len(table.classes) == 1:
         return None
     threshold = scores[winner].threshold
-    return BestSplit(table.schema.names[winner], None if np.isnan(threshold) else threshold, scores[winner].gain)
+    return BestSplit(
+        table.schema.names[winner], None if np.isnan(threshold) else threshold, scores[winner].gain
+    )
 
 
 def create_tree(

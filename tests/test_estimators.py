@@ -42,7 +42,9 @@ def test_a_number_is_cut_twice():
 
 
 @pytest.mark.parametrize("estimator", [ID3Classifier, C45Classifier])
-@pytest.mark.parametrize("pair", [(1e-9, 3e-9), (20240100.0, 20240101.0), (0.3, 0.1 + 0.2), (-1.7e308, 1.7e308)])
+@pytest.mark.parametrize(
+    "pair", [(1e-9, 3e-9), (20240100.0, 20240101.0), (0.3, 0.1 + 0.2), (-1.7e308, 1.7e308)]
+)
 def test_close_numbers_are_separated(estimator, pair, tmp_path):
     X, y = [[value] for value in pair * 2], list("NYNY")
     model = estimator().fit(X, y)
@@ -57,7 +59,9 @@ def test_the_first_of_identical_columns_wins(values):
     assert list(ID3Classifier().fit({"b": values, "a": values}, list("YYNN")).to_dict()) == ["b"]
 
 
-@pytest.mark.parametrize("y", [[5, 3, 9, 1, -2], [True, False] * 2 + [True], [2.0, 0.0, 1.0, 7.0, 4.0], list("edcba")])
+@pytest.mark.parametrize(
+    "y", [[5, 3, 9, 1, -2], [True, False] * 2 + [True], [2.0, 0.0, 1.0, 7.0, 4.0], list("edcba")]
+)
 @pytest.mark.parametrize("container", [list, np.array, pd.Series, pd.Categorical])
 def test_labels_keep_their_type(y, container):
     X = [[letter] for letter in "vwxyz"]
@@ -69,7 +73,9 @@ def test_labels_keep_their_type(y, container):
 
 def test_max_depth(watermelon):
     _, X, y = watermelon
-    assert ID3Classifier(max_depth=1).fit(X, y).to_dict() == {"纹理": {"清晰": "好瓜", "稍糊": "坏瓜", "模糊": "坏瓜"}}
+    assert ID3Classifier(max_depth=1).fit(X, y).to_dict() == {
+        "纹理": {"清晰": "好瓜", "稍糊": "坏瓜", "模糊": "坏瓜"}
+    }
 
 
 @pytest.mark.parametrize("column", [list(range(17)), [f"name {i}" for i in range(17)]])
@@ -211,7 +217,7 @@ def test_a_bad_parameter_is_named_and_the_earlier_tree_stays(watermelon, params)
 def test_an_unfitted_model(tmp_path):
     model = C45Classifier()
     for use in (lambda: model.predict([[1]]), model.to_dict, lambda: model.save(tmp_path / "m")):
-        with pytest.raises(cid3.NotFittedError, match="not fitted yet. Call fit"):
+        with pytest.raises(ValueError, match=r"not fitted yet\. Call fit"):
             use()
     assert not hasattr(model, "classes_")
     assert model._repr_svg_() is None

@@ -23,13 +23,19 @@ print(*{name.partition(".")[0] for name in set(sys.modules) - before} - sys.stdl
 
 
 def test_an_unbuilt_checkout_says_how_to_build(tmp_path):
-    shutil.copytree(Path(cid3.__file__).parent, tmp_path / "cid3", ignore=shutil.ignore_patterns("*.so", "*.pyd"))
-    result = subprocess.run([sys.executable, "-S", "-c", "import cid3"], cwd=tmp_path, capture_output=True, text=True)
+    shutil.copytree(
+        Path(cid3.__file__).parent, tmp_path / "cid3", ignore=shutil.ignore_patterns("*.so", "*.pyd")
+    )
+    result = subprocess.run(
+        [sys.executable, "-S", "-c", "import cid3"], cwd=tmp_path, capture_output=True, text=True
+    )
     assert "ImportError: cid3's compiled core is not built" in result.stderr
     assert "pip install -e ." in result.stderr
 
 
-@pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda path: path.name)
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda path: path.name
+)
 def test_examples_in_the_docs(page, tmp_path, monkeypatch):
     """```pycon blocks are checked as doctests, and ```python blocks are run."""
     monkeypatch.chdir(tmp_path)

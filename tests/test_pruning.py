@@ -28,7 +28,9 @@ def test_raising_changes_trees_as_the_reference_does(estimator, gaps):
         X, y = noisy_table(seed, 200, arities=(2, 2, 3, 9), gaps=gaps, decimals=1)
         raised = estimator(pruning="pessimistic")
         assert_matches_reference(raised, X, y)
-        n_changed += raised.fit(X, y).to_dict() != raised.set_params(subtree_raising=False).fit(X, y).to_dict()
+        n_changed += (
+            raised.fit(X, y).to_dict() != raised.set_params(subtree_raising=False).fit(X, y).to_dict()
+        )
     assert n_changed
 
 
@@ -43,10 +45,15 @@ def test_a_larger_alpha_gives_a_smaller_tree():
 def test_cross_validation_sorts_once_and_reports_its_alpha(monkeypatch):
     X, y = noisy_table(2, 600)
     builders = []
-    monkeypatch.setattr(learn, "Builder", lambda *a, real=learn.Builder, **k: builders.append(1) or real(*a, **k))
+    monkeypatch.setattr(
+        learn, "Builder", lambda *a, real=learn.Builder, **k: builders.append(1) or real(*a, **k)
+    )
     model = C45Classifier(pruning="cost_complexity").fit(X, y)
     assert len(builders) == 1
-    assert model.to_dict() == C45Classifier(pruning="cost_complexity", ccp_alpha=model.ccp_alpha_).fit(X, y).to_dict()
+    assert (
+        model.to_dict()
+        == C45Classifier(pruning="cost_complexity", ccp_alpha=model.ccp_alpha_).fit(X, y).to_dict()
+    )
 
 
 def test_draws_are_stratified():

@@ -99,7 +99,28 @@ def mutated(text, rng):
         return text[:position] + rng.choice(["", rng.choice('0-9,"[]e') + text[position + 1 :]])
     document = json.loads(text)
     container, key = rng.choice(list(places(document)))
-    junk = [-2, -1, 0, 1, 2, 3, 19, 2**31 - 1, 2**31, 10**400, 0.5, 1e308, 5e-324, np.nan, None, True, "x", [], {}, [[1]]]
+    junk = [
+        -2,
+        -1,
+        0,
+        1,
+        2,
+        3,
+        19,
+        2**31 - 1,
+        2**31,
+        10**400,
+        0.5,
+        1e308,
+        5e-324,
+        np.nan,
+        None,
+        True,
+        "x",
+        [],
+        {},
+        [[1]],
+    ]
     if rng.random() < 0.15:
         del container[key]
     else:

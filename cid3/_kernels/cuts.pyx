@@ -120,8 +120,9 @@ cdef int score_screened(Work* work, Scan* scan, double best_gain) except -1 nogi
     for i in range(n_lists):
         j = first if i == 0 else 0 if i == first else i  # The most promising one sets the bar.
         needed = least_penalty(work, scan, j) if c45 else best_gain
-        if bounds[j] < needed or (
-                coarse and needed > 0 and highest_gain(list_of(packet, j), packet.n_known[j], items, width, False) < needed):
+        if coarse and bounds[j] >= needed > 0:
+            bounds[j] = highest_gain(list_of(packet, j), packet.n_known[j], items, width, False)
+        if bounds[j] < needed:
             score_of(work, j).verdict = OUTSCORED
         else:
             best_gain = score_feature(work, scan, j, best_gain)

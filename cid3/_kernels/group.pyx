@@ -17,9 +17,6 @@ from cid3._kernels.work cimport (
     BELOW_PENALTY, CANDIDATE, COUNTS, GROUPING, ONE_VALUE, SMALL_BRANCHES, TERMS, Score, impurity_of,
     tabled_xlogx,
 )
-import os
-cdef double PEN = float(os.environ.get("PEN", 1))
-cdef int MODE = int(os.environ.get("MODE", 0))
 
 cdef enum:
     MOST_ORDERS = 8
@@ -74,37 +71,13 @@ cdef int group_branches(Work* work, const Packet* packet, int feature, Branches*
 
     cdef double parts[3]
     cdef double known = sum_of(search.known, search.n_classes)
-    cdef double penalty = PEN * (log2(2.0 ** (n - 1) - 1) if n < 60 else n - 1)
-    cdef double before = impurity_of(search.known, search.n_classes, False, search.table)
-    cdef double w, r, top = 0, after = 0, si
-    cdef int big = 0
-    if MODE & 1:
-        for order in range(n_orders):
-            w = 0
-            for i in range(1, n):
-                w += sum_of(search.counts + <int32_t>search.orders[order * n + i - 1] * search.n_classes, search.n_classes)
-                parts[0], parts[1], parts[2] = w, known - w, packet.total - known
-                r = (before - search.costs[order * n + i] - penalty) / impurity_of(parts, 3, False, NULL)
-                if r > top + 1e-9:
-                    top, best = r, order * n + i
-    if MODE & 4 and n > 2:
-        si = tabled_xlogx(NULL, packet.total) - tabled_xlogx(NULL, packet.total - known)
-        for i in range(n):
-            after += impurity_of(search.counts + i * search.n_classes, search.n_classes, False, NULL)
-            w = sum_of(search.counts + i * search.n_classes, search.n_classes)
-            si -= tabled_xlogx(NULL, w)
-            big += w >= search.min_side
     parts[0] = write_groups(&search, search.orders + best // n * n, best % n, out)
     parts[1], parts[2] = known - parts[0], packet.total - known
+    # There are 2^(n - 1) - 1 ways to make two groups, and naming one of them has its price in bits.
+    cdef double penalty = log2(<double>((<uint64_t>1 << n - 1) - 1)) if n < 60 else n - 1
+    cdef double before = impurity_of(search.known, search.n_classes, False, search.table)
     score.gain = (max(before - search.costs[best], 0.0) - penalty) / packet.total
     score.split_information = impurity_of(parts, 3, False, search.table) / packet.total
-    if big >= 2 and (before - after) / si > score.gain / score.split_information + 1e-9 and (score.gain > EPSILON or MODE & 8):
-        score.gain, score.split_information = (before - after) / packet.total, si / packet.total
-        list_values(work, packet, &work.layout.places[feature], out)
-    if MODE & 2:
-        score.split_information = 1
-    if MODE & 16:
-        score.split_information = 0.5 + 0.5 * score.split_information
     score.verdict = CANDIDATE if score.gain > EPSILON else BELOW_PENALTY
     return 0
 

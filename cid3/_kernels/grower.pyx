@@ -22,10 +22,6 @@ cdef enum:
     NODE_COST = 32  # what visiting a node costs beyond its items, counted in items
 
 
-def has_vector_instructions():
-    return has_avx2()
-
-
 cdef class Batch:
     """A stack of open nodes."""
 

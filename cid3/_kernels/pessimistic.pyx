@@ -5,7 +5,7 @@ are sent down to a node when it first asks for them.
 """
 
 from libc.math cimport INFINITY, isnan, pow, sqrt
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, uint8_t
 from libc.stdlib cimport free, qsort
 from libc.string cimport memcpy, memset
 
@@ -51,13 +51,13 @@ cdef int compare_codes(const void* a, const void* b) noexcept nogil:
 
 
 cdef class Pruner:
-    """`z` is the normal quantile at 1 - `confidence`."""
+    """`z` is the normal quantile at 1 - `confidence`. Without `cutting`, no subtree becomes a leaf."""
 
     cdef LinkedTree tree
     cdef Columns columns
     cdef int n_classes
     cdef double confidence, z
-    cdef bint raising, has_gaps
+    cdef bint raising, cutting, has_gaps
     cdef Pulse pulse
     cdef Buffer stack, item_slots, sorted_items
     cdef Frame* frames
@@ -66,9 +66,10 @@ cdef class Pruner:
     cdef double* counts
 
     def __cinit__(self, LinkedTree tree not None, Columns columns not None, double confidence, double z,
-                  bint raising, bint has_gaps):
+                  bint raising, bint cutting, bint has_gaps):
         self.tree, self.columns, self.n_classes = tree, columns, tree.n_classes
-        self.confidence, self.z, self.raising, self.has_gaps = confidence, z, raising, has_gaps
+        self.confidence, self.z = confidence, z
+        self.raising, self.cutting, self.has_gaps = raising, cutting, has_gaps
         widest = max([columns.columns[j].arity for j in range(columns.n_features)])
         self.slot_of = <int32_t*>allocate_zeros(max(widest, 0) * sizeof(int32_t))
         self.counts = <double*>allocate(self.n_classes * sizeof(double))
@@ -82,9 +83,10 @@ cdef class Pruner:
         free(self.slot_of)
         free(self.counts)
 
-    def prune(self, const int32_t[::1] labels not None, const double[::1] weights):
+    def prune(self, const int32_t[::1] labels not None, const double[::1] weights, const uint8_t[::1] included):
+        """`included` marks the rows that the tree was grown on; None for all."""
         cdef Py_ssize_t row
-        cdef bint weighted = weights is not None
+        cdef bint weighted = weights is not None, everyone = included is None
         cdef Frame* frame
         if self.tree.root.test == NULL:
             return
@@ -92,9 +94,10 @@ cdef class Pruner:
             frame = self.push(self.tree.root)
             if self.raising:
                 frame.items = <Item*>allocate(labels.shape[0] * sizeof(Item))
-                frame.n_items, frame.owns_items = labels.shape[0], True
+                frame.owns_items = True
                 for row in range(labels.shape[0]):
-                    frame.items[row] = Item(weights[row] if weighted else 1.0, row, labels[row])
+                    frame.items[frame.n_items] = Item(weights[row] if weighted else 1.0, row, labels[row])
+                    frame.n_items += everyone or included[row] != 0
             while self.depth:
                 frame = &self.frames[self.depth - 1]
                 frame.visiting += 1
@@ -125,7 +128,7 @@ cdef class Pruner:
         cdef double margin = SIMPLER_TREE_MARGIN + EPSILON
         cdef Frame* frame = &self.frames[level]
         node.test.charge = as_tree
-        if as_leaf <= as_tree + margin and as_leaf <= raised + margin:
+        if self.cutting and as_leaf <= as_tree + margin and as_leaf <= raised + margin:
             node.test = NULL
         elif raised <= as_tree + margin:
             node.test = child.test

@@ -66,7 +66,7 @@ cdef int score_whole_lanes(Work* work, const Packet* packet, int first, int n_la
     cdef const Layout* layout = work.layout
     cdef int n_classes = packet.n_classes, k, lane, value, arity, feature
     cdef int widest = layout.places[layout.features[first + n_lanes - 1]].arity
-    cdef Py_ssize_t plane = ((widest + 3) & ~3) * LANES, start, item, known
+    cdef Py_ssize_t plane = ((widest + 3) & ~3) * LANES, start, known
     # One more row in front takes the missing values.
     cdef int32_t* counts = <int32_t*>reserve(&work.scratch[<int>LANE_COUNTS], 4 * (n_classes * plane + LANES))
     cdef int32_t* cells
@@ -83,7 +83,7 @@ cdef int score_whole_lanes(Work* work, const Packet* packet, int first, int n_la
             continue
         # Missing values land in the plane before this one, which is cleared next.
         memset(cells - LANES, 0, 4 * (plane + LANES))
-        for item in range(start, packet.class_end[k]):
+        for _ in range(start, packet.class_end[k]):
             for lane in range(n_lanes):
                 cells[(codes[lane] - 1) * LANES + lane] += 1
             codes += layout.stride

@@ -12,11 +12,18 @@ FORMATS = ["text", "dict", "rules", "dot", "svg", "html", "sql"]
 # An estimator's parameters, by name: how to read the flag, and its help.
 PARAMETERS: dict[str, dict[str, Any]] = {
     "criterion": {"choices": ["entropy", "gini", "gain_ratio"], "help": "ID3 only (default: entropy)"},
-    "group_values": {"action": "store_true", "help": "C4.5 only: categories that behave alike share a branch"},
+    "group_values": {
+        "action": "store_true",
+        "help": "C4.5 only: categories that behave alike share a branch",
+    },
     "max_depth": {"type": int, "metavar": "N", "help": "the most tests on a path"},
     "min_samples_split": {"type": float, "metavar": "N", "help": "ID3 only: rows that a node needs to split"},
     "min_samples_leaf": {"type": float, "metavar": "N", "help": "rows that two branches must reach"},
-    "min_weight_fraction_leaf": {"type": float, "metavar": "SHARE", "help": "the same, as a share of all rows"},
+    "min_weight_fraction_leaf": {
+        "type": float,
+        "metavar": "SHARE",
+        "help": "the same, as a share of all rows",
+    },
     "min_gain": {"type": float, "metavar": "GAIN", "help": "ID3 only: gain that a split must reach"},
     "class_priority": {"action": "append", "metavar": "LABEL", "help": "class that wins ties; repeatable"},
     "class_weight": {"action": "append", "metavar": "LABEL=W", "help": "a class's weight, or 'balanced'"},
@@ -27,14 +34,21 @@ PARAMETERS: dict[str, dict[str, Any]] = {
     },
     "confidence": {"type": float, "help": "for pessimistic pruning; lower prunes more (default: 0.25)"},
     "subtree_raising": {"action": argparse.BooleanOptionalAction, "help": "for pessimistic pruning"},
-    "ccp_alpha": {"type": float, "metavar": "ALPHA", "help": "for cost_complexity (default: cross-validated)"},
+    "ccp_alpha": {
+        "type": float,
+        "metavar": "ALPHA",
+        "help": "for cost_complexity (default: cross-validated)",
+    },
     "cv": {"type": int, "metavar": "K", "help": "folds that choose the alpha (default: 5)"},
     "validation_fraction": {"type": float, "metavar": "SHARE", "help": "for pre and post (default: 0.25)"},
     "random_state": {"type": int, "metavar": "SEED", "help": "seed for random draws (default: 0)"},
     "verbose": {"action": "store_true", "help": "report progress in lines, on a terminal or not"},
 }
 PREDICTION_PARAMETERS: dict[str, dict[str, Any]] = {
-    "handle_unknown": {"choices": ["warn", "ignore", "error"], "help": "for categories never seen in training"},
+    "handle_unknown": {
+        "choices": ["warn", "ignore", "error"],
+        "help": "for categories never seen in training",
+    },
     "n_jobs": {"type": int, "metavar": "N", "help": "threads; -1 for all cores (default: 1)"},
 }
 
@@ -52,7 +66,9 @@ def in_terms_of_flags(message: str) -> str:
             return match[0]
         return flag_for(match["name"] or match["set"]) + (f" {match['value']}" if match["value"] else "")
 
-    pattern = rf"(?P<quoted>(?<!\w)'[^']*')|\b(?P<set>pruning|{names})='?(?P<value>\w+)'?|\b(?P<name>{names})\b"
+    pattern = (
+        rf"(?P<quoted>(?<!\w)'[^']*')|\b(?P<set>pruning|{names})='?(?P<value>\w+)'?|\b(?P<name>{names})\b"
+    )
     return re.sub(pattern, reworded, message)
 
 
@@ -70,7 +86,9 @@ def parser() -> argparse.ArgumentParser:
     top.add_argument("--version", action="version", version=f"cid3 {VERSION}")
     subcommands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
-    def command(name: str, summary: str, *, model: bool = False, learns: bool = False) -> argparse.ArgumentParser:
+    def command(
+        name: str, summary: str, *, model: bool = False, learns: bool = False
+    ) -> argparse.ArgumentParser:
         sub = subcommands.add_parser(name, help=summary, description=summary)
         if model:
             sub.add_argument("model", metavar="MODEL", help="a file that `cid3 fit -o` or `save` wrote")
@@ -107,14 +125,22 @@ def parser() -> argparse.ArgumentParser:
 
 
 def _add_reading(sub: argparse.ArgumentParser) -> None:
-    sub.add_argument("data", metavar="DATA", help="CSV or TSV (gzipped too), Parquet, or - for standard input")
+    sub.add_argument(
+        "data", metavar="DATA", help="CSV or TSV (gzipped too), Parquet, or - for standard input"
+    )
     group = sub.add_argument_group("reading the file")
     group.add_argument("--encoding", default="utf-8", help="such as gbk, cp1252 or utf-16 (default: utf-8)")
     group.add_argument("--sep", help="the character between cells, or 'tab'")
     group.add_argument("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark: . or ,")
-    group.add_argument("--no-header", action="store_true", help="the first row is data; columns are x0, x1, ...")
-    group.add_argument("--skip", type=int, metavar="N", help="rows above the table, if its title can't be told")
-    group.add_argument("--na", action="append", default=[], metavar="MARK", help="also means missing; repeatable")
+    group.add_argument(
+        "--no-header", action="store_true", help="the first row is data; columns are x0, x1, ..."
+    )
+    group.add_argument(
+        "--skip", type=int, metavar="N", help="rows above the table, if its title can't be told"
+    )
+    group.add_argument(
+        "--na", action="append", default=[], metavar="MARK", help="also means missing; repeatable"
+    )
 
 
 def _add_learning(sub: argparse.ArgumentParser) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -19,7 +20,9 @@ ALWAYS_MISSING = ["", "?"]
 # With at least this share of numbers among its distinct cells, a column was surely meant to hold numbers.
 MOSTLY_NUMBERS = 0.8
 FEW_CODES = 10
+MOST_TWINS_CHECKED = 10_000
 
+_PLAIN_DIGITS = str.maketrans("０１２３４５６７８９．＋－−", "0123456789.+--")
 _WHOLE = r"^[+-]?\d+$"
 _LEADING_ZERO = r"^[+-]?0\d+$"
 _GROUPED = {".": r"^[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?$", ",": r"^[+-]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?$"}
@@ -59,7 +62,9 @@ class TextColumn:
     def could_hold(self, text: str) -> bool:
         """Whether a header's cell looks like one of the column's own."""
         is_number = _matches(pa.array([text]), _NUMBER["."])[0]
-        return bool(_among(self.texts, [text]).any() or (is_number and _matches(self.texts, _NUMBER["."]).any()))
+        return bool(
+            _among(self.texts, [text]).any() or (is_number and _matches(self.texts, _NUMBER["."]).any())
+        )
 
     def first(self, wanted: Mask) -> str:
         """Names the first row that has one of the wanted distinct cells."""
@@ -84,7 +89,7 @@ class CellReader:
 
     def guess(self, column: TextColumn, name: str) -> Column:
         """Numbers if every cell that is not missing is one; otherwise text."""
-        texts, gaps = _with_plain_minus(column.texts), self._gaps(column)
+        texts, gaps = _in_ascii(column.texts), self._gaps(column)
         numeric = _matches(texts, _INFINITE)
         for mark in ".,":
             numeric |= _matches(texts, _NUMBER[mark]) | _matches(texts, _GROUPED[mark])
@@ -93,10 +98,12 @@ class CellReader:
             return self.as_numbers(column, name)
         if strays.any():
             _check_text(column, name, int(np.count_nonzero(numeric)), strays)
-        return self.as_text(column, name)
+        coded = self.as_text(column, name)
+        warn_of_near_twins(coded, name)
+        return coded
 
-    def as_numbers(self, column: TextColumn, name: str) -> Column:
-        texts, gaps = _with_plain_minus(column.texts), self._gaps(column)
+    def as_numbers(self, column: TextColumn, name: str, *, finite_only: bool = True) -> Column:
+        texts, gaps = _in_ascii(column.texts), self._gaps(column)
         mark = self.decimal or self._decimal_mark(column, name, gaps)
         if (strays := ~gaps & ~_readable(texts, mark)).any():
             raise ValueError(
@@ -106,6 +113,10 @@ class CellReader:
         texts = pc.replace_substring(pc.if_else(gaps, "0", texts), "," if mark == "." else ".", "")
         texts = pc.utf8_ltrim(pc.replace_substring(texts, ",", "."), "+")
         numbers = np.where(gaps, np.nan, texts.cast(pa.float64()).to_numpy())
+        if np.isinf(numbers).any() and finite_only:
+            raise ValueError(
+                f"Column {name!r} has the infinite value {column.first(np.isinf(numbers))}. Mend it, or pass --na."
+            )
         if not _matches(texts, _WHOLE).all():
             return Numbers(numbers[column.codes], "float")
         if not (np.abs(numbers) >= 2**53).any():
@@ -119,7 +130,7 @@ class CellReader:
         return marked | _among(pc.ascii_lower(column.texts), MISSING_AMONG_NUMBERS)
 
     def _decimal_mark(self, column: TextColumn, name: str, gaps: Mask) -> str:
-        texts = _with_plain_minus(column.texts)
+        texts = _in_ascii(column.texts)
         by_point, by_comma = (_readable(texts, mark) | gaps for mark in ".,")
         if not (by_point.all() and by_comma.all()):
             return "," if np.count_nonzero(by_comma) > np.count_nonzero(by_point) else "."
@@ -134,12 +145,28 @@ class CellReader:
         return usual
 
 
-def _with_plain_minus(texts: Any) -> Any:
-    return pc.replace_substring(texts, "\N{MINUS SIGN}", "-")
+def _in_ascii(texts: Any) -> Any:
+    """Full-width digits and the typographic minus, as plain ones."""
+    if pc.all(pc.string_is_ascii(texts)).as_py() is not False:
+        return texts
+    return pa.array([text.translate(_PLAIN_DIGITS) for text in texts.to_pylist()], pa.string())
 
 
 def _readable(texts: Any, mark: str) -> Mask:
     return _matches(texts, f"{_NUMBER[mark]}|{_GROUPED[mark]}|{_INFINITE}")
+
+
+def warn_of_near_twins(column: Coded, name: str) -> None:
+    """Text stays as it is, but "High" beside "high" is more often a slip than two categories."""
+    first_spelling: dict[str, str] = {}
+    for text in map(str, column.values[:MOST_TWINS_CHECKED]):
+        key = unicodedata.normalize("NFKC", text).casefold().rstrip(".")
+        if len(key) > 1 and first_spelling.setdefault(key, text) != text:
+            warn(
+                f"Column {name!r} has both {brief(first_spelling[key])} and {brief(text)}, which are read as "
+                "different values. If they mean the same, spell them alike."
+            )
+            return
 
 
 def _check_text(column: TextColumn, name: str, n_numbers: int, strays: Mask) -> None:

@@ -83,12 +83,17 @@ def evaluate(options: Namespace) -> None:
         labels = list(table.labels.values)
         predicted, method = _cross_validate(options, table)
     else:
-        if unused := [*_given(options, {"algorithm": None, **PARAMETERS}), *["categorical"][: len(options.categorical)]]:
+        if unused := [
+            *_given(options, {"algorithm": None, **PARAMETERS}),
+            *["categorical"][: len(options.categorical)],
+        ]:
             raise ValueError(f"{flag_for(unused[0])} is for learning a tree, but --model scores a saved one.")
         model = load(options.model).set_params(**_given(options, PREDICTION_PARAMETERS))
         table = _reader(options).for_scoring(model.tree_)
         if not set(table.labels.values) & set(model.tree_.labels):
-            raise ValueError(f"No value of {table.target!r} is one of the model's classes. Name the class column with --target.")
+            raise ValueError(
+                f"No value of {table.target!r} is one of the model's classes. Name the class column with --target."
+            )
         labels = list(dict.fromkeys([*table.labels.values, *model.tree_.labels]))
         predicted, method = _predicted_among(model, table, labels), "The saved model"
     print(f"{method}, predicting {wording.shown(table.target)}")
@@ -125,7 +130,11 @@ def _describe(table: LabelledTable, model: TreeClassifier) -> None:
 
 def _check_output(options: Namespace, *inputs: str) -> None:
     path = options.output
-    if path is not None and os.path.isfile(path) and any(os.path.exists(p) and os.path.samefile(path, p) for p in inputs):
+    if (
+        path is not None
+        and os.path.isfile(path)
+        and any(os.path.exists(p) and os.path.samefile(path, p) for p in inputs)
+    ):
         raise ValueError(f"-o {path!r} would overwrite an input. Name another file.")
 
 
@@ -179,7 +188,11 @@ def _cross_validate(options: Namespace, table: LabelledTable) -> tuple[Array, st
     n_rows = len(table.labels.codes)
     if n_rows < 2:
         raise ValueError("Cross-validation needs at least two rows.")
-    n_folds = min(5, n_rows) if options.folds is None else whole_number("--folds", options.folds, 2, min(n_rows, MAX_FOLDS))
+    n_folds = (
+        min(5, n_rows)
+        if options.folds is None
+        else whole_number("--folds", options.folds, 2, min(n_rows, MAX_FOLDS))
+    )
     model = _new_model(options, table).set_params(handle_unknown=options.handle_unknown or "ignore")
     folds = draw_folds(table.labels.codes, n_folds, check_parameters(model.get_params()).seed)
     predicted, n_leaves = np.empty(n_rows, np.intp), []
@@ -188,6 +201,8 @@ def _cross_validate(options: Namespace, table: LabelledTable) -> tuple[Array, st
         training = table.select(folds != fold)
         model.set_params(class_priority=[label for label in priority if label in training.labels.values])
         _learn(model, training, f"fold {fold + 1} of {n_folds}: ")
-        predicted[folds == fold] = _predicted_among(model, table.select(folds == fold), list(table.labels.values))
+        predicted[folds == fold] = _predicted_among(
+            model, table.select(folds == fold), list(table.labels.values)
+        )
         n_leaves.append(model.get_n_leaves())
     return predicted, f"{n_folds}-fold cross-validation, {np.mean(n_leaves):.1f} leaves on average"

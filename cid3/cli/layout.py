@@ -48,7 +48,9 @@ def find_layout(sample: str, separator: str | None, skip: int | None, has_header
 
 
 def _records(sample: str, separator: str, skip: int) -> list[_Record]:
-    reader = csv.reader(io.StringIO(sample, newline=""), delimiter=separator, skipinitialspace=separator != " ")
+    reader = csv.reader(
+        io.StringIO(sample, newline=""), delimiter=separator, skipinitialspace=separator != " "
+    )
     records, line = [], 0
     try:
         for cells in reader:
@@ -85,8 +87,12 @@ def _n_title_rows(records: list[_Record], width: int, has_header: bool) -> int:
         if len(record.cells) >= width and not has_header:
             return position
         is_lone = record.n_filled == 1 and bool(record.cells[0].strip()) and used > 1
-        is_set_apart = any(after.line > before.line + 1 for before, after in zip(
-            records[position:], records[position + 1 : MOST_TITLE_ROWS + 1], strict=False))
+        is_set_apart = any(
+            after.line > before.line + 1
+            for before, after in zip(
+                records[position:], records[position + 1 : MOST_TITLE_ROWS + 1], strict=False
+            )
+        )
         is_short = record.n_filled < used and (2 * record.n_filled <= used or is_set_apart)
         if not (is_lone or (is_short and (len(record.cells) < width or bool(record.cells[0].strip())))):
             return position

@@ -58,11 +58,15 @@ def evaluation_report(labels: list[Value], actual: Array, predicted: Array, weig
     weights = np.ones(len(actual)) if weights is None else weights
     totals, claimed = np.bincount(actual, weights, n), np.bincount(predicted, weights, n)
     right = np.bincount(actual, weights * (actual == predicted), n)
-    parts = [f"accuracy {right.sum() / totals.sum():.2%} ({wording.amount(right.sum())} of {wording.amount(totals.sum())})"]
+    parts = [
+        f"accuracy {right.sum() / totals.sum():.2%} ({wording.amount(right.sum())} of {wording.amount(totals.sum())})"
+    ]
     if n <= MOST_MATRIX_CLASSES:
         matrix = np.bincount(actual.astype(np.intp) * n + predicted, weights, n * n).reshape(n, n)
         rows = [[name, *map(wording.amount, row)] for name, row in zip(names, matrix.tolist(), strict=True)]
-        parts.append("confusion matrix\n" + wording.aligned([["actual \\ predicted", *names], *rows], "<" + ">" * n))
+        parts.append(
+            "confusion matrix\n" + wording.aligned([["actual \\ predicted", *names], *rows], "<" + ">" * n)
+        )
     else:
         parts.append(f"The confusion matrix is left out for more than {MOST_MATRIX_CLASSES} classes.")
 
@@ -91,7 +95,9 @@ def dict_literal(tree: Any, depth: int) -> str:
         return size_of[id(item)]
 
     if (n_characters := size(tree)) > MAX_DICT_CHARACTERS:
-        raise wording.too_large("a printed dict", f"it has {n_characters:,} characters", f"{MAX_DICT_CHARACTERS:,}")
+        raise wording.too_large(
+            "a printed dict", f"it has {n_characters:,} characters", f"{MAX_DICT_CHARACTERS:,}"
+        )
     return repr(tree)
 
 

@@ -63,9 +63,9 @@ def _unpacked(content: bytes) -> bytes:
 
 
 def _read_parquet(content: bytes) -> DataFile:
-    import pyarrow.parquet
+    from pyarrow import parquet
 
-    table = pyarrow.parquet.ParquetFile(pa.BufferReader(content)).read()
+    table = parquet.ParquetFile(pa.BufferReader(content)).read()
     # pandas stores a frame's row labels as columns.
     index = (table.schema.pandas_metadata or {}).get("index_columns", [])
     table = table.drop_columns([name for name in table.column_names if name in index])
@@ -180,8 +180,13 @@ def _without_space_before_quotes(content: bytes, layout: Layout) -> bytes:
 
 
 def _refuse_ragged(content: bytes, ragged: list[Any], layout: Layout) -> NoReturn:
-    offsets = [(re.search(rb"(?<![^\r\n])" + re.escape(row.text.encode()) + rb"(?![^\r\n])", content), row) for row in ragged]
-    offset, row = min(((match.start() if match else 0, row) for match, row in offsets), key=lambda found: found[0])
+    offsets = [
+        (re.search(rb"(?<![^\r\n])" + re.escape(row.text.encode()) + rb"(?![^\r\n])", content), row)
+        for row in ragged
+    ]
+    offset, row = min(
+        ((match.start() if match else 0, row) for match, row in offsets), key=lambda found: found[0]
+    )
     line = layout.n_skipped_lines + len(content[:offset].splitlines()) + 1
     raise ValueError(
         f"line {line} has {row.actual_columns} cell{'s' * (row.actual_columns != 1)} where the first row has "
@@ -197,4 +202,6 @@ def _check_quotes(content: bytes, layout: Layout) -> None:
         for _ in reader:
             line = reader.line_num
     except csv.Error:
-        raise ValueError(f"a quote on line {layout.n_skipped_lines + line + 1} is never closed. Mend it") from None
+        raise ValueError(
+            f"a quote on line {layout.n_skipped_lines + line + 1} is never closed. Mend it"
+        ) from None

@@ -10,12 +10,22 @@ from typing import Any
 import numpy as np
 
 from cid3._typing import Array, Mask
-from cid3.cli.cells import FEW_CODES, CellReader, TextColumn
+from cid3.cli.cells import FEW_CODES, CellReader, TextColumn, warn_of_near_twins
 from cid3.cli.reading import DataFile, read_file
 from cid3.errors import brief, some
 from cid3.export import wording
 from cid3.export.picture import shortened
-from cid3.table.columns import Coded, Column, Numbers, as_coded, as_floats, from_codes, in_sorted_order, select_rows, without_unused
+from cid3.table.columns import (
+    Coded,
+    Column,
+    Numbers,
+    as_coded,
+    as_floats,
+    from_codes,
+    in_sorted_order,
+    select_rows,
+    without_unused,
+)
 from cid3.table.containers import read_column
 from cid3.tree import Tree
 
@@ -42,15 +52,23 @@ class LabelledTable:
             if feature.values is not None:
                 kind, content = "categorical", wording.counted(len(feature.values), "value")
                 if feature.values:
-                    content += " " + wording.listed([shortened(str(value)) for value in feature.values[:4]])[:-1]
+                    content += (
+                        " " + wording.listed([shortened(str(value)) for value in feature.values[:4]])[:-1]
+                    )
                     content += ", ...)" if feature.values[4:] else ")"
-                n_missing = np.count_nonzero(as_coded(column).codes < 0)
+                n_missing = int(np.count_nonzero(as_coded(column).codes < 0))
             else:
                 numbers = as_floats(column, str(feature.name))
                 known = numbers[~np.isnan(numbers)]
                 kind, n_missing = "numeric", len(numbers) - len(known)
                 content = f"{known.min():.10g} to {known.max():.10g}" if len(known) else "no values"
-            rows.append([f"  {wording.shown(feature.name)}", kind, content + (f", {n_missing:,} missing" if n_missing else "")])
+            rows.append(
+                [
+                    f"  {wording.shown(feature.name)}",
+                    kind,
+                    content + (f", {n_missing:,} missing" if n_missing else ""),
+                ]
+            )
         if n_others := len(tree.schema.features[COLUMNS_DESCRIBED:]):
             rows.append(["  ...", "", wording.counted(n_others, "more column")])
         classes = f"{wording.counted(len(tree.labels), 'class', 'classes')} {wording.listed(tree.labels, 6)}"
@@ -69,7 +87,10 @@ class TableReader:
 
     def for_learning(self) -> LabelledTable:
         options = self._options
-        dropped, categorical = self._named(options.drop, "--drop"), self._named(options.categorical, "--categorical")
+        dropped, categorical = (
+            self._named(options.drop, "--drop"),
+            self._named(options.categorical, "--categorical"),
+        )
         dropped |= self._named([options.weight] if options.weight else [], "--weight")
         names = [name for name in self._data.columns if name not in dropped]
         if self.n_rows == 0:
@@ -91,7 +112,8 @@ class TableReader:
             by_position = self._options.no_header or schema.origin == "positions"
             if not by_position or len(names) - len(wanted) not in (0, 1):  # The label may follow.
                 raise ValueError(
-                    f"The file lacks the model's column{'s' * (len(absent) > 1)} {some(absent)}. It has {some(names, 10)}."
+                    f"The file lacks the model's column{'s' * (len(absent) > 1)} {some(absent)}. "
+                    f"It has {some(names, 10)}."
                 )
             wanted = names[: len(wanted)]
         columns: dict[Any, Column] = {}
@@ -103,13 +125,17 @@ class TableReader:
             elif not isinstance(raw, TextColumn):
                 columns[feature.name] = self._typed(name)
             elif feature.values is None:
-                columns[feature.name] = self._cells.as_numbers(raw, name)
+                columns[feature.name] = self._cells.as_numbers(raw, name, finite_only=False)
             else:
                 columns[feature.name] = self._cells.as_text(raw, name, feature.values)
         return columns or {"": self._blank()}
 
     def for_scoring(self, tree: Tree) -> LabelledTable:
-        ignored = {*map(str, tree.schema.names), *self._named(self._options.drop, "--drop"), self._options.weight}
+        ignored = {
+            *map(str, tree.schema.names),
+            *self._named(self._options.drop, "--drop"),
+            self._options.weight,
+        }
         spare = [name for name in self._data.columns if name not in ignored]
         if self.n_rows == 0 or not (spare or self._options.target):
             raise ValueError("The file needs rows, and a class column besides the model's features.")
@@ -156,13 +182,18 @@ class TableReader:
 
     def _labels(self, name: str, known: Any) -> Coded:
         raw = self._data.columns[name]
-        labels = self._cells.as_text(raw, name, known) if isinstance(raw, TextColumn) else as_coded(self._typed(name))
+        labels = (
+            self._cells.as_text(raw, name, known)
+            if isinstance(raw, TextColumn)
+            else as_coded(self._typed(name))
+        )
         if (missing := labels.codes < 0).any():
             raise ValueError(
                 f"The class column {name!r} has a missing label in data row {missing.argmax() + 1}. Fill it in or "
                 "remove the row, or name another column with --target."
             )
         if isinstance(raw, TextColumn) and not known:
+            warn_of_near_twins(labels, name)
             labels = _as_whole_numbers(labels, name)
         return in_sorted_order(without_unused(labels))
 
@@ -183,8 +214,10 @@ def _as_whole_numbers(labels: Coded, name: str) -> Coded:
     texts = [str(value) for value in labels.values]
     if all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", text) for text in texts):
         return Coded(labels.codes, [int(text) for text in texts], "integer")
-    if len(texts) > FEW_CODES and all(re.fullmatch(r"-?\d*[.,]?\d+", text) for text in texts) and any(
-        re.search(r"[.,]\d*[1-9]", text) for text in texts
+    if (
+        len(texts) > FEW_CODES
+        and all(re.fullmatch(r"-?\d*[.,]?\d+", text) for text in texts)
+        and any(re.search(r"[.,]\d*[1-9]", text) for text in texts)
     ):
         raise ValueError(
             f"The class column {name!r} holds continuous numbers ({some(texts, 3)}), but cid3 predicts classes. "

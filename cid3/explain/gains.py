@@ -45,8 +45,12 @@ class GainTable(list[GainRow]):
         cells = [["feature", "threshold", "gain", "split information", "gain ratio", "chosen", "note"]]
         for row in self:
             threshold = "" if row.threshold is None else wording.exact(row.threshold)
-            figures = ("" if x is None else f"{x:.5f}" for x in (row.gain, row.split_information, row.gain_ratio))
-            cells.append([wording.shown(row.feature), threshold, *figures, "yes" if row.chosen else "", row.note])
+            figures = (
+                "" if x is None else f"{x:.5f}" for x in (row.gain, row.split_information, row.gain_ratio)
+            )
+            cells.append(
+                [wording.shown(row.feature), threshold, *figures, "yes" if row.chosen else "", row.note]
+            )
         return cells
 
     def __repr__(self) -> str:
@@ -77,7 +81,9 @@ class Working:
     def __init__(self, fitted: Fitted, source: Source, y: Any, sample_weight: Any, owner: str) -> None:
         self._tree = fitted.tree
         self._settings = check_parameters(fitted.params)
-        self._table = table_for_schema(self._tree.schema, self._tree.classes, source, y, sample_weight, self._settings, owner)
+        self._table = table_for_schema(
+            self._tree.schema, self._tree.classes, source, y, sample_weight, self._settings, owner
+        )
         included = rows_to_grow_on(self._table, self._settings, not fitted.held_out_rows)
         self._rules = rules_for(self._table, self._settings, included)
         numbers = np.arange(len(self._table.labels)) if included is None else np.flatnonzero(included)
@@ -85,7 +91,9 @@ class Working:
         self._root_rows = NodeRows(numbers, weights)
         self._sorted_columns: dict[int, Floats] = {}
         counts = np.bincount(self._table.labels[numbers], weights, len(fitted.tree.classes))
-        if not self._tree.schema.origin.endswith("dict") and not np.allclose(counts, self._tree.arrays.counts[0]):
+        if not self._tree.schema.origin.endswith("dict") and not np.allclose(
+            counts, self._tree.arrays.counts[0]
+        ):
             warn(
                 "These are not the rows or weights that the model was fitted on, so the gains describe this "
                 "table and not the fit. Pass the same X, y and sample_weight to see why the tree split as it did."
@@ -94,9 +102,13 @@ class Working:
     def table_at(self, node: int) -> GainTable:
         rows = self._root_rows
         for step in self._tree.path_to(node)[1:]:
-            rows = next(part for child, part in self._divide(self._tree.parents.item(step), rows) if child == step)
+            rows = next(
+                part for child, part in self._divide(self._tree.parents.item(step), rows) if child == step
+            )
         if len(rows.numbers) == 0:
-            raise ValueError(f"No row of this table reaches node {node}. Pass the table that the model was fitted on.")
+            raise ValueError(
+                f"No row of this table reaches node {node}. Pass the table that the model was fitted on."
+            )
         return self._gain_table(node, rows)
 
     def root_as_grown(self) -> GainTable:
@@ -123,7 +135,9 @@ class Working:
                 follows = values <= threshold if child == tree.child_ids(node)[0] else values > threshold
             else:
                 follows, missing = np.isin(values, tree.codes_into(child)), values < 0
-            weights = np.where(missing, rows.weights * (tree.weights[child] / tree.weights[node]), rows.weights)
+            weights = np.where(
+                missing, rows.weights * (tree.weights[child] / tree.weights[node]), rows.weights
+            )
             arrives = (follows | missing) & (weights > 0)
             yield child, NodeRows(rows.numbers[arrives], weights[arrives])
 
@@ -181,7 +195,9 @@ class Working:
         if score.verdict == Verdict.SMALL_BRANCHES:
             if values is None and rules.criterion == "c45":
                 return "not a candidate: no cut leaves enough rows on both sides (min_samples_leaf or more)"
-            return f"not a candidate: no two branches reach min_samples_leaf ({wording.amount(rules.min_leaf)})"
+            return (
+                f"not a candidate: no two branches reach min_samples_leaf ({wording.amount(rules.min_leaf)})"
+            )
         notes = []
         choice = "cut" if values is None else "grouping"
         if score.verdict == Verdict.BELOW_PENALTY:
@@ -193,14 +209,18 @@ class Working:
         if values is not None and len(values) >= rules.many_values:
             notes.append("many-valued, so left out of the mean gain")
         if values is not None and score.groups:
-            notes.append(" | ".join(wording.listed([values[code] for code in group], 8) for group in score.groups))
+            notes.append(
+                " | ".join(wording.listed([values[code] for code in group], 8) for group in score.groups)
+            )
         return "; ".join(notes)
 
     def _why_not_used(self, node: int, counts: Array) -> str:
         rules, weight = self._rules, counts.sum()
         if self._tree.child_ids(node):
-            raised = self._settings.pruning == "pessimistic" and self._settings.subtree_raising
-            return "scores best on these rows" + (", but pruning raised another test to here" if raised else "")
+            raised = self._settings.raises_subtrees
+            return "scores best on these rows" + (
+                ", but pruning raised another test to here" if raised else ""
+            )
         if weight - counts.max() <= EPSILON:
             return "not split: the node is pure"
         if self._tree.depths[node] >= rules.max_depth:

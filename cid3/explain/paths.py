@@ -37,12 +37,19 @@ class Explanation:
     outcomes: tuple[Outcome, ...]  # the likeliest ends beyond a missing value; empty without one
 
     def __repr__(self) -> str:
-        chances = ", ".join(f"{wording.shown(label)} {p:.1%}" for label, p in self.probabilities.items() if p > 0)
-        lines = [f"{wording.shown(self.label)} ({chances})", *(f"  {condition}" for condition in self.conditions)]
+        chances = ", ".join(
+            f"{wording.shown(label)} {p:.1%}" for label, p in self.probabilities.items() if p > 0
+        )
+        lines = [
+            f"{wording.shown(self.label)} ({chances})",
+            *(f"  {condition}" for condition in self.conditions),
+        ]
         if self.note:
             lines.append(f"  {self.note}")
         for outcome in self.outcomes:
-            lines.append(f"    {outcome.share:.1%}: {' and '.join(outcome.conditions)} -> {_rows(outcome.counts)}")
+            lines.append(
+                f"    {outcome.share:.1%}: {' and '.join(outcome.conditions)} -> {_rows(outcome.counts)}"
+            )
         if self.outcomes and (rest := 1 - sum(outcome.share for outcome in self.outcomes)) > 1e-9:
             lines.append(f"    {rest:.1%}: other leaves")
         if not self.outcomes:
@@ -61,7 +68,9 @@ def explain(tree: Tree, source: Source, options: Options) -> list[Explanation]:
     schema = tree.schema
     arrays = schema.encode_arrays(source, tree.tested_features, options.handle_unknown, options.owner)
     columns = Columns(arrays, schema.arities.tolist(), source.n_rows)
-    stops, labels, proba = (route(tree, columns, kind, options.n_threads).tolist() for kind in ("nodes", "labels", "proba"))
+    stops, labels, proba = (
+        route(tree, columns, kind, options.n_threads).tolist() for kind in ("nodes", "labels", "proba")
+    )
     positions = schema.locate(source, options.owner)
     cells = {j: as_list(source.column(positions[j], schema.names[j])) for j in tree.tested_features}
     for j, array in enumerate(arrays):
@@ -70,7 +79,10 @@ def explain(tree: Tree, source: Source, options: Options) -> list[Explanation]:
     explainer = _Explainer(tree)
     return [
         explainer.explain(
-            {j: column[row] for j, column in cells.items()} if tree.child_ids(stop) else {}, stop, label, chances
+            {j: column[row] for j, column in cells.items()} if tree.child_ids(stop) else {},
+            stop,
+            label,
+            chances,
         )
         for row, (stop, label, chances) in enumerate(zip(stops, labels, proba, strict=True))
     ]
@@ -87,7 +99,9 @@ class _Explainer:
         if tree.child_ids(stop):
             note = self._why_it_stops(stop, row)
             if row[tree.arrays.feature.item(stop)] is None:
-                outcomes = [self._outcome(stop, end, share, row) for end, share in self._likeliest_ends(stop, row)]
+                outcomes = [
+                    self._outcome(stop, end, share, row) for end, share in self._likeliest_ends(stop, row)
+                ]
         return Explanation(
             tree.labels[label],
             dict(zip(tree.labels, proba, strict=True)),
@@ -131,7 +145,9 @@ class _Explainer:
             value = row.get(tree.arrays.feature.item(node))
             if tree.child_ids(node) and value is None:
                 for child in tree.child_ids(node):
-                    heapq.heappush(heap, (negated_share * tree.weights.item(child) / tree.weights.item(node), child))
+                    heapq.heappush(
+                        heap, (negated_share * tree.weights.item(child) / tree.weights.item(node), child)
+                    )
             elif value is not None and (known_child := self._follow(node, value)) is not None:
                 heapq.heappush(heap, (negated_share, known_child))
             else:
@@ -141,7 +157,8 @@ class _Explainer:
     def _outcome(self, start: int, end: int, share: float, row: dict[int, Value | None]) -> Outcome:
         tree = self._tree
         conditions = [
-            self._condition(node) + (" (missing)" if row[tree.arrays.feature.item(tree.parents.item(node))] is None else "")
+            self._condition(node)
+            + (" (missing)" if row[tree.arrays.feature.item(tree.parents.item(node))] is None else "")
             for node in tree.path_to(end)[tree.depths.item(start) + 1 :]
         ]
         if tree.child_ids(end):

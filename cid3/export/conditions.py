@@ -43,7 +43,11 @@ def narrowed(conditions: Conditions, feature: int, new: Condition) -> Conditions
 
 
 def is_possible(condition: Condition) -> bool:
-    return condition.low < condition.high if isinstance(condition, Range) else bool(condition.codes) or condition.negated
+    return (
+        condition.low < condition.high
+        if isinstance(condition, Range)
+        else bool(condition.codes) or condition.negated
+    )
 
 
 def walk_conditions(tree: Tree) -> Iterator[tuple[int, Conditions]]:

@@ -29,8 +29,11 @@ def to_dot(tree: Tree, max_depth: int | None) -> str:
             *shares, (last, _) = palette.shares(box.node)  # The last stripe takes what rounding leaves.
             stripes = [f"{colour}{TINT};{int(share * 1e4) / 1e4:.4f}" for colour, share in shares]
             outline = {"test": ",bold", "cut": ",dashed", "leaf": ""}[box.kind]
-            style = f'style="{"striped" if shares else "filled"}{outline}", fillcolor="{":".join([*stripes, last + TINT])}"'
+            fill = ":".join([*stripes, last + TINT])
+            style = f'style="{"striped" if shares else "filled"}{outline}", fillcolor="{fill}"'
         lines.append(f"  n{number} [label={_quoted(picture.shortened(box.title), box.detail)}, {style}];")
         for child in box.children:
-            lines.append(f"  n{number} -> n{number_of[child]} [label={_quoted(*picture.branch_lines(child.branch))}];")
+            lines.append(
+                f"  n{number} -> n{number_of[child]} [label={_quoted(*picture.branch_lines(child.branch))}];"
+            )
     return "\n".join([*lines, "}\n"])

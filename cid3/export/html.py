@@ -24,7 +24,9 @@ def to_html(tree: Tree, model: str, importances: Floats, working: Working | None
     if working is not None:
         n_rows = np.count_nonzero(tree.arrays.feature >= 0) * len(tree.schema.features)
         if n_rows > MAX_GAIN_ROWS:
-            raise wording.too_large("a page with gain tables", f"they have {n_rows:,} rows", f"{MAX_GAIN_ROWS:,}")
+            raise wording.too_large(
+                "a page with gain tables", f"they have {n_rows:,} rows", f"{MAX_GAIN_ROWS:,}"
+            )
         tables = {node: table._repr_html_() for node, table in working.all_tables()}
     about = [
         wording.counted(tree.weights.item(0), "training row"),
@@ -70,7 +72,9 @@ def _outline(tree: Tree, boxes: list[picture.Box], tables: dict[int, str]) -> st
                 f"test <b>{escape(box.title)}</b>{bar}<small>{box.detail}; node {box.node}</small></summary>"
             )
         else:
-            parts.append(f'<div class="tip">{lead}<b>{escape(box.title)}</b>{bar}<small>{box.detail}</small></div>')
+            parts.append(
+                f'<div class="tip">{lead}<b>{escape(box.title)}</b>{bar}<small>{box.detail}</small></div>'
+            )
         if box.kind != "empty" and box.node in tables:
             parts.append(
                 f'<details class="working"{" open" * (box.node == 0)}><summary>Gain table</summary>'
@@ -94,7 +98,9 @@ def _importances(tree: Tree, importances: Floats) -> str:
         ]
         for index in used
     )
-    return _table("importances", ["feature", "share", ""], rows) if used else "<p>The tree tests no feature.</p>"
+    return (
+        _table("importances", ["feature", "share", ""], rows) if used else "<p>The tree tests no feature.</p>"
+    )
 
 
 def _rules(tree: Tree) -> str:

@@ -24,16 +24,23 @@ MAX_EXPANSION = 1000
 def to_dict(tree: Tree, empty_branches: bool) -> Any:
     arrays, features = tree.arrays, tree.schema.features
     if empty_branches:
-        n_empty = int(np.append(tree.schema.arities, 0).clip(0)[arrays.feature].sum(dtype=np.int64)) - len(arrays.values)
+        n_empty = int(np.append(tree.schema.arities, 0).clip(0)[arrays.feature].sum(dtype=np.int64)) - len(
+            arrays.values
+        )
         if n_empty > MAX_EMPTY_BRANCHES:
             raise ValueError(
                 f"The dict would have {n_empty:,} empty branches; the limit is {MAX_EMPTY_BRANCHES:,}. Pass "
                 "empty_branches=False, or prune the tree."
             )
     subtrees: list[Any] = [tree.labels[label] for label in tree.router.labels.tolist()]
-    child_start, value_start, codes = (a.tolist() for a in (arrays.child_start, arrays.value_start, arrays.values))
+    child_start, value_start, codes = (
+        a.tolist() for a in (arrays.child_start, arrays.value_start, arrays.values)
+    )
     for node in np.flatnonzero(arrays.feature >= 0)[::-1].tolist():
-        feature, children = features[arrays.feature.item(node)], range(child_start[node], child_start[node + 1])
+        feature, children = (
+            features[arrays.feature.item(node)],
+            range(child_start[node], child_start[node + 1]),
+        )
         branches: dict[Value, Any]
         if (values := feature.values) is None:
             keys = threshold_keys(arrays.threshold.item(node))
@@ -77,7 +84,9 @@ def from_dict(root: Any, feature_names: Any) -> Tree:
     counts[leaves, labels] = 1
     arrays = TreeArrays.from_sizes(tested, thresholds, n_children, n_values, codes, counts)
     for number in np.flatnonzero(arrays.feature >= 0)[::-1].tolist():
-        arrays.counts[number] = arrays.counts[arrays.child_start[number] : arrays.child_start[number + 1]].sum(axis=0)
+        arrays.counts[number] = arrays.counts[
+            arrays.child_start[number] : arrays.child_start[number + 1]
+        ].sum(axis=0)
     return Tree(arrays, schema, classes, targets.tie_order([], classes))
 
 
@@ -112,7 +121,9 @@ def _distinct_subtrees(root: Any) -> list[Mapping[Any, Any]]:
             stack += [(subtree, True), *((child, False) for child in reversed(below))]
     limit = min(MAX_NODES, MAX_EXPANSION * n_entries)
     if (size_of.get(id(root)) or 0) > limit:
-        raise ValueError(f"The nested dict unfolds to more than {limit:,} branches, the limit. Prune the tree.")
+        raise ValueError(
+            f"The nested dict unfolds to more than {limit:,} branches, the limit. Prune the tree."
+        )
     return subtrees
 
 
@@ -139,5 +150,7 @@ def _plain_name(name: Any) -> Name:
 def _plain_key(key: Any, name: Any) -> Value:
     value = key if type(key) is str else plain_value(key, f"Feature {name!r}", None)
     if value is None or value in (math.inf, -math.inf):
-        raise ValueError(f"Feature {name!r} has a branch for {brief(key)}. Remove it: that is not a category.")
+        raise ValueError(
+            f"Feature {name!r} has a branch for {brief(key)}. Remove it: that is not a category."
+        )
     return value

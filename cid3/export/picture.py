@@ -29,9 +29,14 @@ class Palette:
         self._named = sorted(by_weight[: len(COLOURS)].tolist())
 
     def legend(self) -> list[tuple[str, str]]:
-        entries = [(colour, wording.shown(self._tree.labels[k])) for colour, k in zip(COLOURS, self._named, strict=False)]
+        entries = [
+            (colour, wording.shown(self._tree.labels[k]))
+            for colour, k in zip(COLOURS, self._named, strict=False)
+        ]
         n_others = len(self._tree.labels) - len(entries)
-        return entries + [(OTHER_COLOUR, wording.counted(n_others, "other class", "other classes"))] * (n_others > 0)
+        return entries + [(OTHER_COLOUR, wording.counted(n_others, "other class", "other classes"))] * (
+            n_others > 0
+        )
 
     def colour_of_label(self, node: int) -> str:
         label = self._tree.router.labels.item(node)
@@ -77,7 +82,9 @@ def boxes(tree: Tree, depth: int, most_nodes: int = MAX_NODES, what: str = "a pi
     box_of = {0: found[0]}
     for level, (parent, child, relation) in wording.walk_branches(tree, depth):
         if child is None:
-            found.append(Box("empty", parent, level + 1, relation, wording.shown(tree.label(parent)), "no rows"))
+            found.append(
+                Box("empty", parent, level + 1, relation, wording.shown(tree.label(parent)), "no rows")
+            )
         else:
             found.append(box_of.setdefault(child, _box(tree, child, depth, relation)))
         box_of[parent].children.append(found[-1])

@@ -9,7 +9,15 @@ import numpy as np
 
 from cid3._typing import Name, Value
 from cid3.export import wording
-from cid3.export.conditions import Among, Conditions, Range, condition_into, is_possible, narrowed, walk_conditions
+from cid3.export.conditions import (
+    Among,
+    Conditions,
+    Range,
+    condition_into,
+    is_possible,
+    narrowed,
+    walk_conditions,
+)
 from cid3.reference.nested_dict import is_missing
 from cid3.table.schema import Feature
 from cid3.tree import Tree
@@ -37,7 +45,11 @@ class Condition(NamedTuple):
     def __str__(self) -> str:
         name = wording.shown(self.feature)
         if self.values is not None:
-            return f"{name} not in {wording.listed(self.values)}" if self.negated else f"{name} {wording.membership(self.values)}"
+            return (
+                f"{name} not in {wording.listed(self.values)}"
+                if self.negated
+                else f"{name} {wording.membership(self.values)}"
+            )
         if self.high == math.inf:
             return f"{name} > {wording.exact(self.low)}"
         above = "" if self.low == -math.inf else f"{wording.exact(self.low)} < "
@@ -129,7 +141,9 @@ def _rules_at(tree: Tree, node: int, conditions: Conditions, answer: list[int]) 
 def _rule(tree: Tree, conditions: Conditions, label: int, nodes: list[int]) -> Rule:
     support = sum(tree.weights.item(node) for node in nodes)
     right = sum(tree.arrays.counts.item(node, label) for node in nodes)
-    written = tuple(_written(tree.schema.features[index], condition) for index, condition in conditions.items())
+    written = tuple(
+        _written(tree.schema.features[index], condition) for index, condition in conditions.items()
+    )
     return Rule(written, tree.labels[label], float(support), right / support if nodes else None)
 
 

@@ -56,7 +56,9 @@ class _Writer:
         for name in tree.schema.names:
             other = name_of.setdefault(dialect.identity(name), name) if tested else name
             if other != name and tested & {name, other}:
-                raise ValueError(f"{dialect.name} can't tell the columns {other!r} and {name!r} apart. Rename one.")
+                raise ValueError(
+                    f"{dialect.name} can't tell the columns {other!r} and {name!r} apart. Rename one."
+                )
         self._heights = [0] * tree.n_nodes
         for node in range(tree.n_nodes - 1, 0, -1):
             parent = tree.parents.item(node)
@@ -71,7 +73,9 @@ class _Writer:
             return labels[tree.router.labels.item(0)]
         if len(order) == 2:
             lead = self._blend(self._proba[:, order[0]] - self._proba[:, order[1]])
-            otherwise = f"CASE WHEN {lead} >= {number(-EPSILON)} THEN {labels[order[0]]} ELSE {labels[order[1]]} END"
+            otherwise = (
+                f"CASE WHEN {lead} >= {number(-EPSILON)} THEN {labels[order[0]]} ELSE {labels[order[1]]} END"
+            )
         else:
             # Each probability becomes an integer that ends in its class, so the greatest names the winner
             # and no sum is written twice. A head start of up to EPSILON settles ties.
@@ -115,7 +119,10 @@ class _Writer:
         return _chain(terms, " + ")
 
     def _nested(self, node: int, payoff: Floats) -> str:
-        below = (f"{self._share_into(child)} * ({self._nested(child, payoff)})" for child in self._tests_under(node))
+        below = (
+            f"{self._share_into(child)} * ({self._nested(child, payoff)})"
+            for child in self._tests_under(node)
+        )
         return _chain([self._ending_at(node, payoff), *below], " + ")
 
     def _tests_under(self, node: int) -> list[int]:
@@ -125,12 +132,16 @@ class _Writer:
         """The payoff from the part of a row that ends in one of this test's leaves, or at the test itself."""
         tree, index = self._tree, self._tree.arrays.feature.item(node)
         own = {child: 0.0 if self._heights[child] else payoff.item(child) for child in tree.child_ids(node)}
-        if_null = sum(tree.weights.item(child) * value for child, value in own.items()) / tree.weights.item(node)
+        if_null = sum(tree.weights.item(child) * value for child, value in own.items()) / tree.weights.item(
+            node
+        )
         whens = [f"WHEN {self._columns[index][0]} IS NULL THEN {self._double(if_null)}"]
         otherwise = payoff.item(node) if math.isnan(tree.arrays.threshold.item(node)) else own.popitem()[1]
         for child, value in own.items():
             if value != otherwise:
-                whens.append(f"WHEN {self._test(index, condition_into(tree, child))} THEN {self._double(value)}")
+                whens.append(
+                    f"WHEN {self._test(index, condition_into(tree, child))} THEN {self._double(value)}"
+                )
         return f"CASE {' '.join(whens)} ELSE {self._double(otherwise)} END"
 
     def _share_into(self, node: int) -> str:
@@ -153,7 +164,9 @@ class _Writer:
             chosen = [literals[code] for code in sorted(condition.codes)]
             return f"{column} = {chosen[0]}" if len(chosen) == 1 else f"{column} IN ({', '.join(chosen)})"
         bounds = ((">", condition.low), ("<=", condition.high))
-        return " AND ".join(f"{column} {sign} {self._dialect.number(x)}" for sign, x in bounds if math.isfinite(x))
+        return " AND ".join(
+            f"{column} {sign} {self._dialect.number(x)}" for sign, x in bounds if math.isfinite(x)
+        )
 
     def _column(self, index: int) -> tuple[str, list[str]]:
         """An expression that is NULL wherever the value is missing, and the literal for each category."""

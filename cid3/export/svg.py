@@ -59,7 +59,9 @@ class _Layout:
             self.box_size[box.depth] = max(self.box_size[box.depth], BOX_HEIGHT if top_down else place.width)
         self.box_start = [0.0]
         for depth in range(1, n_levels):
-            self.box_start.append(self.box_start[-1] + self.box_size[depth - 1] + 2 * STEM + self.label_size[depth])
+            self.box_start.append(
+                self.box_start[-1] + self.box_size[depth - 1] + 2 * STEM + self.label_size[depth]
+            )
         self._spread(boxes)
         extent = (self.places[boxes[0]].room, self.box_start[-1] + self.box_size[-1])
         self.width, self.height = extent if top_down else extent[::-1]
@@ -68,7 +70,9 @@ class _Layout:
     def _measure(box: Box) -> _Place:
         title, lines = picture.shortened(box.title), picture.branch_lines(box.branch) if box.depth else []
         text = max(text_width(title, TITLE_SIZE, bold=True), text_width(box.detail, DETAIL_SIZE), 48)
-        return _Place(title, lines, text + 2 * PADDING, max((text_width(x, BRANCH_SIZE) for x in lines), default=0))
+        return _Place(
+            title, lines, text + 2 * PADDING, max((text_width(x, BRANCH_SIZE) for x in lines), default=0)
+        )
 
     def _own_room(self, place: _Place) -> float:
         if self.top_down:
@@ -78,9 +82,13 @@ class _Layout:
     def _spread(self, boxes: list[Box]) -> None:
         places = self.places
         for box in reversed(boxes):
-            places[box].room = max(self._own_room(places[box]), sum(places[child].room for child in box.children))
+            places[box].room = max(
+                self._own_room(places[box]), sum(places[child].room for child in box.children)
+            )
         for box in boxes:
-            start = places[box].start + (places[box].room - sum(places[child].room for child in box.children)) / 2
+            start = (
+                places[box].start + (places[box].room - sum(places[child].room for child in box.children)) / 2
+            )
             for child in box.children:
                 places[child].start, start = start, start + places[child].room
         for box in reversed(boxes):
@@ -162,7 +170,9 @@ def _box(box: Box, layout: _Layout, palette: picture.Palette) -> str:
         width, x, y = place.width, place.across - place.width / 2, along
     else:
         width, x, y = layout.box_size[box.depth], along, place.across - BOX_HEIGHT / 2
-    parts = [f'<g class="{box.kind}"><title>{escape(f"{box.branch}: {box.title}".removeprefix(": "), quote=False)}</title>']
+    parts = [
+        f'<g class="{box.kind}"><title>{escape(f"{box.branch}: {box.title}".removeprefix(": "), quote=False)}</title>'
+    ]
     n_above = len(place.lines) if layout.top_down else (len(place.lines) + 1) // 2
     for row, line in enumerate(place.lines):
         rise = (n_above - 1 - row) * LINE_HEIGHT
@@ -176,15 +186,23 @@ def _box(box: Box, layout: _Layout, palette: picture.Palette) -> str:
         style = f'fill="white" stroke="{INK}"'
     else:
         colour = palette.colour_of_label(box.node)
-        style = f'rx="9" fill="{colour}" fill-opacity="{0.04 if box.kind == "empty" else 0.13}" stroke="{colour}"'
+        style = (
+            f'rx="9" fill="{colour}" fill-opacity="{0.04 if box.kind == "empty" else 0.13}" stroke="{colour}"'
+        )
         style += "" if box.kind == "leaf" else ' stroke-dasharray="4 3"'
     parts.append(f'<rect x="{x:.1f}" y="{y:.1f}" width="{width:.1f}" height="{BOX_HEIGHT}" {style}/>')
     drop = 4 if box.kind == "empty" else 0
-    parts.append(_text(x + width / 2, y + 17 + drop, place.title, TITLE_SIZE, "middle", INK, 700 if box.children else 400))
+    parts.append(
+        _text(
+            x + width / 2, y + 17 + drop, place.title, TITLE_SIZE, "middle", INK, 700 if box.children else 400
+        )
+    )
     parts.append(_text(x + width / 2, y + 42 - drop, box.detail, DETAIL_SIZE, "middle", FAINT_INK))
     x += PADDING
     for colour, share in palette.shares(box.node) if box.kind != "empty" else ():
         length = share * (width - 2 * PADDING)
-        parts.append(f'<rect x="{x:.1f}" y="{y + 23:.1f}" width="{length:.1f}" height="{BAR_HEIGHT}" fill="{colour}"/>')
+        parts.append(
+            f'<rect x="{x:.1f}" y="{y + 23:.1f}" width="{length:.1f}" height="{BAR_HEIGHT}" fill="{colour}"/>'
+        )
         x += length
     return "".join([*parts, "</g>"])

@@ -39,17 +39,22 @@ def fit(
     if validation_columns is not None:
         raise ValueError("X_val and y_val are used only by pruning='pre' and pruning='post'.")
 
-    root = grow(table, table.rows, options)
-    if options.pruning == "pessimistic":
-        prune.pessimistic_prune(root, table, table.rows, options)
-    elif options.pruning == "cost_complexity":
+    root = _grow_and_raise(table, table.rows, options)
+    if options.pruning == "cost_complexity":
         alpha = _cross_validate(table, options) if options.ccp_alpha is None else options.ccp_alpha
         prune.cut_weakest_links(root, alpha)
     return root
 
 
+def _grow_and_raise(table: Table, rows: Rows, options: Options) -> Node:
+    root = grow(table, rows, options)
+    if options.pruning == "pessimistic" or (options.pruning == "cost_complexity" and options.group_values):
+        prune.pessimistic_prune(root, table, rows, options)
+    return root
+
+
 def _cross_validate(table: Table, options: Options) -> float:
-    path = prune.cut_weakest_links(grow(table, table.rows, options), inf)
+    path = prune.cut_weakest_links(_grow_and_raise(table, table.rows, options), inf)
     if len(path) == 1:
         return 0.0
     candidates = [sqrt(low * high) for low, high in pairwise(path)] + [inf]
@@ -58,7 +63,7 @@ def _cross_validate(table: Table, options: Options) -> float:
     right = [0.0] * len(candidates)
     for fold in range(n_folds):
         held_out = shuffled[fold::n_folds]
-        root = grow(table, sorted(set(shuffled) - set(held_out)), options)
+        root = _grow_and_raise(table, sorted(set(shuffled) - set(held_out)), options)
         for position, alpha in enumerate(candidates):
             prune.cut_weakest_links(root, alpha)
             _, staying = prune.weight_right(root, table, held_out)

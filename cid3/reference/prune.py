@@ -20,7 +20,9 @@ def weight_right(root: Node, table: Table, rows: Rows) -> tuple[dict[Node, float
         as_leaf[node] = staying[node] = sum(weight for _, weight in right)
         if node.children:
             column = table.columns[node.feature]
-            staying[node] = sum(w for row, w in right if column[row] is not None and node.branch(column[row]) is None)
+            staying[node] = sum(
+                w for row, w in right if column[row] is not None and node.branch(column[row]) is None
+            )
             pending += zip(node.children, divide(node, column, rows, node.shares()), strict=True)
     return as_leaf, staying
 
@@ -72,7 +74,9 @@ def resettled(subtree: Node, table: Table, rows: Rows) -> Node:
         new.feature, new.threshold = old.feature, old.threshold
         column, children = table.columns[old.feature], old.children
         if (space := table.spaces[old.feature]) is not None:
-            strays = {column[row] for row, _ in rows if column[row] is not None and old.branch(column[row]) is None}
+            strays = {
+                column[row] for row, _ in rows if column[row] is not None and old.branch(column[row]) is None
+            }
             branches = [*zip(old.groups, children, strict=True), *(([value], Node([])) for value in strays)]
             branches.sort(key=lambda branch: space.index(branch[0][0]))
             new.groups, children = [group for group, _ in branches], [child for _, child in branches]
@@ -83,6 +87,8 @@ def resettled(subtree: Node, table: Table, rows: Rows) -> Node:
 
 
 def pessimistic_prune(root: Node, table: Table, training: Rows, options: Options) -> None:
+    """Under any other `pruning` it only raises subtrees, and leaves the cutting to that method."""
+
     def total_charge(subtree: Node) -> float:
         return sum(charge(leaf.counts, options.confidence) for leaf in leaves(subtree))
 
@@ -100,8 +106,8 @@ def pessimistic_prune(root: Node, table: Table, training: Rows, options: Options
         heaviest = [child for child in node.children if sum(child.counts) >= most - EPSILON][-1]
         raised = resettled(heaviest, table, rows)
         as_leaf, as_tree = charge(node.counts, options.confidence), total_charge(node)
-        as_raised = total_charge(raised) if options.subtree_raising else inf
-        if as_leaf <= min(as_tree, as_raised) + 0.1 + EPSILON:
+        as_raised = total_charge(raised) if options.subtree_raising and raised.children else inf
+        if options.pruning == "pessimistic" and as_leaf <= min(as_tree, as_raised) + 0.1 + EPSILON:
             node.make_leaf()
         elif as_raised <= as_tree + 0.1 + EPSILON:
             vars(node).update(vars(raised))
@@ -113,7 +119,9 @@ def link_strengths(root: Node) -> dict[Node, float]:
     errors, n_leaves = subtree_errors(root), dict[Node, int]()
     for node in reversed(top_down(root)):
         n_leaves[node] = sum(n_leaves[child] for child in node.children) or 1
-    return {node: (error(node.counts) - errors[node]) / (n_leaves[node] - 1) for node in errors if node.children}
+    return {
+        node: (error(node.counts) - errors[node]) / (n_leaves[node] - 1) for node in errors if node.children
+    }
 
 
 def cut_weakest_links(root: Node, alpha: float) -> list[float]:

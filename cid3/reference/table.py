@@ -46,8 +46,10 @@ def options_for(algorithm: str, params: Mapping[str, Any]) -> Options:
     for name in ("criterion", "min_samples_split", "min_gain") if c45 else ("group_values",):
         if name in params:
             raise TypeError(f"{name} is not a parameter of algorithm={algorithm!r}.")
-    defaults: dict[str, Any] = {"pruning": "pessimistic" if c45 else None, "min_samples_leaf": 2 if c45 else 0}
-    options = Options(algorithm, **{**defaults, **params})
+    arguments = {"pruning": "pessimistic" if c45 else None, **params}
+    if arguments.get("min_samples_leaf") is None:
+        arguments["min_samples_leaf"] = (1 if params.get("group_values") else 2) if c45 else 0
+    options = Options(algorithm, **arguments)
     if options.criterion not in ("entropy", "gini", "gain_ratio"):
         raise ValueError(f"criterion must be 'entropy', 'gini' or 'gain_ratio'; got {options.criterion!r}.")
     if options.pruning not in (None, "pre", "post", "pessimistic", "cost_complexity"):
@@ -116,7 +118,9 @@ def make_table(
         for column, space in zip(cells, spaces, strict=True)
     ]
     favoured = [position_of[label] for label in options.class_priority or [] if label in position_of]
-    return Table(names, cells, spaces, positions, classes, [*favoured, *range(len(classes))], class_weights, rows)
+    return Table(
+        names, cells, spaces, positions, classes, [*favoured, *range(len(classes))], class_weights, rows
+    )
 
 
 def _check(columns: Mapping[Any, Sequence[Any]], labels: Sequence[Any], weights: list[float]) -> None:
@@ -124,7 +128,9 @@ def _check(columns: Mapping[Any, Sequence[Any]], labels: Sequence[Any], weights:
         raise ValueError("There are no rows, so there is nothing to learn from.")
     for name, column in [*columns.items(), ("sample_weight", weights)]:
         if len(column) != len(labels):
-            raise ValueError(f"The lengths differ: {len(labels)} labels, but {name!r} has {len(column)} values.")
+            raise ValueError(
+                f"The lengths differ: {len(labels)} labels, but {name!r} has {len(column)} values."
+            )
         for row, cell in enumerate(column):
             if isinstance(cell, float) and abs(cell) == inf:
                 raise ValueError(f"{name!r} has an infinite value at row {row}.")
@@ -135,7 +141,9 @@ def _check(columns: Mapping[Any, Sequence[Any]], labels: Sequence[Any], weights:
             raise ValueError(f"sample_weight is negative or missing at row {row}.")
 
 
-def _class_weights(class_weight: Any, classes: list[Any], labels: list[int], weights: list[float]) -> list[float]:
+def _class_weights(
+    class_weight: Any, classes: list[Any], labels: list[int], weights: list[float]
+) -> list[float]:
     if class_weight != "balanced":
         return [(class_weight or {}).get(label, 1.0) for label in classes]
     totals = [0.0] * len(classes)
@@ -145,7 +153,9 @@ def _class_weights(class_weight: Any, classes: list[Any], labels: list[int], wei
     return [sum(totals) / (n_present * total) if total > 0 else 1.0 for total in totals]
 
 
-def _is_categorical(name: Any, names: list[Any], column: list[Any], in_use: list[Any], options: Options) -> bool:
+def _is_categorical(
+    name: Any, names: list[Any], column: list[Any], in_use: list[Any], options: Options
+) -> bool:
     listed = options.categorical_features
     if listed not in (None, "all"):
         listed = [item if item in names or not isinstance(item, int) else names[item] for item in listed]

@@ -1,13 +1,20 @@
 """The loops over a column's cells: Python objects to codes or floats, and codes to other codes."""
 
 from cpython.buffer cimport PyBUF_FORMAT, PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
-from cpython.exc cimport PyErr_CheckSignals
+from cpython.exc cimport PyErr_CheckSignals, PyErr_Clear
 from cpython.ref cimport PyObject
 from libc.math cimport NAN, fabs
-from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint32_t, uintptr_t
-from libc.string cimport memset
+from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t, uintptr_t
+from libc.string cimport memcpy, memset
+
+from cid3._kernels.runtime cimport prefetch
 
 import numpy as np
+
+cdef extern from "Python.h":
+    const char* PyUnicode_AsUTF8AndSize(object text, Py_ssize_t* length)
+
+cdef uint64_t GOLDEN = 0x9E3779B97F4A7C15ULL
 
 ctypedef fused code_t:
     int8_t
@@ -24,6 +31,13 @@ cdef enum:
 
 cdef struct Remembered:
     PyObject* cell
+    int32_t code
+
+
+# A short string's bytes. Comparing these is several times faster than hashing the string for a dict.
+cdef struct Spelling:
+    uint64_t head, tail
+    int32_t length  # plus 1, so that 0 marks an empty slot
     int32_t code
 
 
@@ -49,6 +63,30 @@ cdef inline PyObject* cell_at(Cells cells, Py_ssize_t row) noexcept:
     return cell if cell != NULL else <PyObject*>None
 
 
+cdef inline bint spell(object text, Spelling* spelling) except -1:
+    """False unless the string has at most 16 bytes of UTF-8."""
+    cdef Py_ssize_t length, i
+    cdef uint32_t head, tail
+    cdef const char* letters = PyUnicode_AsUTF8AndSize(text, &length)
+    if letters == NULL:  # a lone surrogate
+        PyErr_Clear()
+        return False
+    if length > 16:
+        return False
+    spelling.length, spelling.head, spelling.tail = length + 1, 0, 0
+    if length >= 8:
+        memcpy(&spelling.head, letters, 8)
+        memcpy(&spelling.tail, letters + length - 8, 8)
+    elif length >= 4:
+        memcpy(&head, letters, 4)
+        memcpy(&tail, letters + length - 4, 4)
+        spelling.head = <uint64_t>tail << 32 | head
+    else:
+        for i in range(length):
+            spelling.head = spelling.head << 8 | <uint8_t>letters[i]
+    return True
+
+
 def factorize(array):
     """Codes in order of first sight, the distinct cells, and every type met. None and NaN get -1."""
     cdef Cells cells = cells_of(array)
@@ -58,30 +96,47 @@ def factorize(array):
     cdef dict code_of = {}
     cdef set types = set()
     cdef object last_type = None
+    cdef bint all_ascii = True
     # Columns mostly repeat the very same string objects, so an address usually tells the code.
-    cdef Remembered cache[1 << CACHE_BITS]
+    cdef Remembered by_address[1 << CACHE_BITS]
+    cdef Spelling by_spelling[1 << CACHE_BITS]
     cdef Remembered* slot
+    cdef Spelling* known
+    cdef Spelling spelling
     cdef PyObject* address
-    memset(cache, 0, sizeof(cache))
+    memset(by_address, 0, sizeof(by_address))
+    memset(by_spelling, 0, sizeof(by_spelling))
     for row in range(n):
-        address = cell_at(cells, row)
-        slot = &cache[<uintptr_t>address * 0x9E3779B97F4A7C15ULL >> 64 - CACHE_BITS]
-        if slot.cell != address:
-            cell = <object>address
-            if type(cell) is not str and (cell is None or isinstance(cell, float) and cell != cell):
-                slot.code = -1
-            else:
-                if type(cell) is not last_type:
-                    last_type = type(cell)
-                    types.add(last_type)
-                code = code_of.get(cell)
-                if code is None:
-                    code = code_of[cell] = len(code_of)
-                slot.code = code
-            slot.cell = address
-        codes[row] = slot.code
         if row & SIGNAL_MASK == SIGNAL_MASK:
             PyErr_CheckSignals()
+        address = cell_at(cells, row)
+        slot = &by_address[<uintptr_t>address * GOLDEN >> 64 - CACHE_BITS]
+        if slot.cell == address:
+            codes[row] = slot.code
+            continue
+        prefetch(cell_at(cells, min(row + 16, n - 1)))
+        cell, known = <object>address, NULL
+        # Asking for other strings' UTF-8 would make each keep a copy of it.
+        if all_ascii and type(cell) is str and spell(cell, &spelling):
+            known = &by_spelling[(spelling.head * GOLDEN + spelling.tail) * GOLDEN >> 64 - CACHE_BITS]
+        if (known != NULL and known.head == spelling.head and known.tail == spelling.tail
+                and known.length == spelling.length):
+            slot.code = known.code
+        elif type(cell) is not str and (cell is None or isinstance(cell, float) and cell != cell):
+            slot.code = -1
+        else:
+            if type(cell) is not last_type:
+                last_type = type(cell)
+                types.add(last_type)
+            code = code_of.get(cell)
+            if code is None:
+                code = code_of[cell] = len(code_of)
+                all_ascii &= type(cell) is not str or cell.isascii()
+            slot.code = spelling.code = code
+            if known != NULL:
+                known[0] = spelling
+        slot.cell = address
+        codes[row] = slot.code
     return result, list(code_of), types
 
 

@@ -96,7 +96,7 @@ def from_objects(cells: Array, where: str) -> Column:
         return Coded(codes, distinct, "text")
     column = _with_plain_values(codes, distinct, where, "text")
     has_text = any(isinstance(value, str) for value in column.values)
-    number_types = [kind for kind in types if issubclass(kind, Number) and kind is not bool]
+    number_types = [kind for kind in types - {bool} if issubclass(kind, Number)]
     if number_types and not all(isinstance(value, str) for value in column.values):
         # 1.0 hides behind an earlier 1, and NumPy's NaNs are gaps, so the cells themselves must tell.
         floats = tuple(kind for kind in number_types if not issubclass(kind, Integral))
@@ -177,7 +177,9 @@ def without_unused(column: Coded) -> Coded:
     new_codes = [MISSING] * len(column.values)
     for new, old in enumerate(used):
         new_codes[old] = new
-    return Coded(recode(column.codes, new_codes, len(used)), [column.values[old] for old in used], column.kind)
+    return Coded(
+        recode(column.codes, new_codes, len(used)), [column.values[old] for old in used], column.kind
+    )
 
 
 def in_sorted_order(column: Coded) -> Coded:
@@ -213,7 +215,7 @@ def as_coded(column: Column) -> Coded:
     array = column.array
     gaps = np.isnan(array) if array.dtype.kind == "f" else column.gaps
     known = array if gaps is None else array[~gaps]
-    low, high = (known.min().item(), known.max().item()) if len(known) else (0, math.inf)
+    low, high = (known.min().item(), known.max().item()) if len(known) else (0, 2**63)
     if array.dtype.kind != "f" and high - low < 2**16 and high < 2**63:  # Small integers need no sorting.
         offsets = np.empty(len(array), np.int32)
         np.subtract(array, low, out=offsets, dtype=np.int64, casting="unsafe")
@@ -236,8 +238,8 @@ def as_list(column: Column) -> list[Value | None]:
 
 def first_row(column: Coded, codes: Sequence[int]) -> tuple[int, Value] | None:
     """The first row with one of these codes, and its value."""
-    rows = np.flatnonzero(np.isin(column.codes, codes)) if codes else ()
-    return (int(rows[0]), column.values[column.codes[rows[0]]]) if len(rows) else None
+    rows = np.flatnonzero(np.isin(column.codes, codes) if codes else [])
+    return (int(rows[0]), column.values[int(column.codes[rows[0]])]) if len(rows) else None
 
 
 def first_text(column: Column) -> tuple[int, Value] | None:

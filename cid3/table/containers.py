@@ -30,6 +30,7 @@ class Source:
     n_columns: int
     raw_column: Callable[[int], Any]
     first_row: Sequence[Any] | None = None  # where the container holds it ready
+    is_all_text: bool = False  # NumPy turns rows that mix numbers and text into text
 
     def column(self, position: int, name: Name) -> Column:
         return read_column(self.raw_column(position), f"Column {name!r}")
@@ -57,7 +58,9 @@ def clean_names(names: Any) -> list[Name]:
         raise ValueError(f"Feature names must be a list; got {brief(names)}.")
     cleaned: list[Any] = list(names)
     if not set(map(type, cleaned)) <= {str, int}:
-        cleaned = [int(name) if type(name) is int or isinstance(name, np.integer) else str(name) for name in cleaned]
+        cleaned = [
+            int(name) if type(name) is int or isinstance(name, np.integer) else str(name) for name in cleaned
+        ]
     if len(set(cleaned)) < len(cleaned):
         repeated = [name for name, count in Counter(cleaned).items() if count > 1]
         raise ValueError(f"Column names are repeated: {some(repeated)}. Give each column its own name.")
@@ -112,7 +115,9 @@ def _open(X: Any) -> Source:
         getter = getattr(X, "_get_column_array", None) or (lambda position: X.iloc[:, position])
         return Source(clean_names(np.asarray(X.columns, dtype=object).tolist()), len(X), X.shape[1], getter)
     if is_instance(X, "polars", "DataFrame"):
-        return Source(clean_names(X.columns), X.height, X.width, X.to_series, X.row(0) if X.height == 1 else None)
+        return Source(
+            clean_names(X.columns), X.height, X.width, X.to_series, X.row(0) if X.height == 1 else None
+        )
     if is_instance(X, "pyarrow", "Table", "RecordBatch"):
         return Source(clean_names(X.column_names), X.num_rows, X.num_columns, X.column)
     if isinstance(X, Mapping):
@@ -141,7 +146,9 @@ def _from_array(array: Array) -> Source:
     if isinstance(array, np.matrix):
         array = np.asarray(array)
     first_row = array[0].tolist() if len(array) == 1 and array.dtype.kind in "fiubOU" else None
-    return Source(None, array.shape[0], array.shape[1], array.T.__getitem__, first_row)
+    return Source(
+        None, array.shape[0], array.shape[1], array.T.__getitem__, first_row, array.dtype.kind == "U"
+    )
 
 
 def _from_columns(table: Mapping[Any, Any]) -> Source:
@@ -149,7 +156,7 @@ def _from_columns(table: Mapping[Any, Any]) -> Source:
     for name, column in zip(names, columns, strict=True):
         if type(column) is list or isinstance(column, Coded | Numbers):
             pass
-        elif not (_is_ordered(column) and isinstance(column, Sized) and getattr(column, "ndim", 1)):
+        elif not (_is_ordered(column) and isinstance(column, Sized) and getattr(column, "ndim", 1) != 0):
             raise ValueError(
                 f"Column {name!r} must be a list or array with one value per row; got {brief(column)}. "
                 "For a single row, pass [row]."

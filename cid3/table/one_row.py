@@ -22,7 +22,9 @@ def encode_one_row(schema: Schema, source: Source, wanted: Sequence[int], owner:
     positions, row, features = schema.locate(source, owner), source.first_row, schema.features
     cells: list[Any] = [None] * len(features)
     for index in wanted:
-        cell: Any = row[positions[index]] if row is not None else _only_cell(source.raw_column(positions[index]))
+        cell: Any = (
+            row[positions[index]] if row is not None else _only_cell(source.raw_column(positions[index]))
+        )
         feature, kind = features[index], type(cell)
         if cell is None or (kind is float and cell != cell):
             cells[index] = math.nan if feature.values is None else MISSING

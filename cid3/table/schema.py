@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -11,7 +12,17 @@ from cid3._kernels.columns import Columns
 from cid3._typing import Array, Ints, Name, Value
 from cid3.errors import brief, some, warn
 from cid3.reference.nested_dict import read_threshold
-from cid3.table.columns import UNSEEN, Coded, Column, as_coded, as_floats, first_text, recode, used_codes
+from cid3.table.columns import (
+    UNSEEN,
+    Coded,
+    Column,
+    as_coded,
+    as_floats,
+    first_text,
+    from_codes,
+    recode,
+    used_codes,
+)
 from cid3.table.containers import Source
 
 NUMERIC = -1
@@ -90,6 +101,8 @@ class Schema:
         for index in wanted:
             feature = self.features[index]
             column = source.column(positions[index], feature.name)
+            if source.is_all_text and isinstance(column, Coded):
+                column = _as_before_numpy(column, feature)
             if feature.values is None:
                 arrays[index] = self._as_numbers(column, feature)
                 continue
@@ -114,6 +127,20 @@ class Schema:
                 "Convert it to a number, or to None if it means missing."
             )
         return as_floats(column, where)
+
+
+def _as_before_numpy(column: Coded, feature: Feature) -> Column:
+    """Undo NumPy's turning numbers and booleans into text, as scikit-learn has it do to a list of rows."""
+    spelled: dict[Value, Value] = {"nan": math.nan, **{str(value): value for value in feature.values or ()}}
+
+    def restored(text: Value) -> Value:
+        with suppress(ValueError):
+            return float(text) if feature.values is None else spelled.get(text, text)
+        return text
+
+    return from_codes(
+        column.codes, list(map(restored, column.values)), f"Column {feature.name!r}", column.kind
+    )
 
 
 def _side_as_number(value: Value) -> Value:

@@ -115,7 +115,7 @@ def class_factors(
     if isinstance(class_weight, str):
         totals = np.bincount(labels, weights, len(classes)).astype(np.float64)
         share = totals.sum() / np.count_nonzero(totals)
-        return np.divide(share, totals, out=np.ones(len(classes)), where=totals > NEGLIGIBLE_WEIGHT * share)
+        return np.asarray(share / np.where(totals > NEGLIGIBLE_WEIGHT * share, totals, share))
     known = classes.tolist()
     # A fold may lack a class, so a stray key is a mistake only if some class is left without a weight.
     strays = list(class_weight.keys() - set(known))

@@ -105,10 +105,14 @@ def table_for_schema(
         raise ValueError("There is no table to work from: X has no rows, or the model has no features.")
     labels = targets.labels_among(y, source.n_rows, classes)
     if labels.min() < 0:
-        raise ValueError(f"The label at row {labels.argmin()} is not among the model's classes, {some(classes.tolist())}.")
+        raise ValueError(
+            f"The label at row {labels.argmin()} is not among the model's classes, {some(classes.tolist())}."
+        )
     labels, weights, kept, factors = _weigh(labels, classes, sample_weight, settings)
     arrays = []
-    for name, array in zip(schema.names, schema.encode_arrays(source, range(len(schema.names)), "ignore", owner), strict=True):
+    for name, array in zip(
+        schema.names, schema.encode_arrays(source, range(len(schema.names)), "ignore", owner), strict=True
+    ):
         assert array is not None
         strange = np.isinf(array) if array.dtype.kind == "f" else array == UNSEEN
         if (strange := strange if kept is None else strange & kept).any():
@@ -178,7 +182,9 @@ def _check_values(column: Column, name: Name, is_listed: bool | None) -> None:
         if column.kind == "float" and (infinite := np.isinf(column.array)).any():
             place = f"at row {np.argmax(infinite)}"
     elif column.kind != "text" and not {math.inf, -math.inf}.isdisjoint(column.values):
-        found = first_row(column, [c for c, value in enumerate(column.values) if value in (math.inf, -math.inf)])
+        found = first_row(
+            column, [c for c, value in enumerate(column.values) if value in (math.inf, -math.inf)]
+        )
         place = f"at row {found[0]}" if found else "among its categories"
     if place:
         raise ValueError(

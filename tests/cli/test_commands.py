@@ -30,7 +30,13 @@ def test_fit_show_and_predict(run):
     assert re.search(r"密度 +numeric +0.243 to 0.774", err)
     assert out == run("show model.json")[0]
     assert ast.literal_eval(run("show model.json --format dict")[0]) == EXPECTED["watermelon-3.0"]["tree"]
-    for form, start in (("rules", "if 纹理"), ("dot", "digraph"), ("svg", "<svg"), ("html", "<!DOC"), ("sql", "CASE")):
+    for form, start in (
+        ("rules", "if 纹理"),
+        ("dot", "digraph"),
+        ("svg", "<svg"),
+        ("html", "<!DOC"),
+        ("sql", "CASE"),
+    ):
         assert run(f"show model.json --format {form}")[0].startswith(start)
     with closing(sqlite3.connect(":memory:")) as database:
         expression = run("show model.json --format sql --proba-of 好瓜")[0]
@@ -46,9 +52,17 @@ def test_column_and_parameter_flags(run):
     run(f"fit tennis.csv {flags} -o model.json")
     model = cid3.load("model.json")
     assert model.feature_names_in_.tolist() == ["temperature", "humidity"]
-    assert (model.group_values, model.pruning, model.max_depth, model.class_weight["sunny"]) == (True, None, 1, 2)
+    assert (model.group_values, model.pruning, model.max_depth, model.class_weight["sunny"]) == (
+        True,
+        None,
+        1,
+        2,
+    )
     Path("a.csv").write_text("n,count,y\n1,3,0\n2,2,1\n3,2,0\n")
-    assert run("fit a.csv --categorical n --weight count --pruning none")[0] == "n = 1: 0 (3)\nn = 2: 1 (2)\nn = 3: 0 (2)\n"
+    assert (
+        run("fit a.csv --categorical n --weight count --pruning none")[0]
+        == "n = 1: 0 (3)\nn = 2: 1 (2)\nn = 3: 0 (2)\n"
+    )
 
 
 def test_evaluate(run):

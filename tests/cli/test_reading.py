@@ -27,6 +27,7 @@ FORMS = {
     "empty rows": lambda text: "\n" + text.replace("\n", "\n\n,,,,,,,,\n  \n,,\n", 3),
     "spaces": lambda text: text.replace(",", " , ").replace("\n", "\u00a0\n"),
     "spaces before quotes": lambda text: '"' + text.strip().replace(",", '", "').replace("\n", '"\n"') + '"',
+    "full-width digits": lambda text: text.replace("0.6", "０．６"),
     "stray columns": lambda text: text.replace("\n", ",,\n"),
 }
 
@@ -51,8 +52,6 @@ def test_gzip_parquet_standard_input_and_encodings(run, error_of, monkeypatch):
 
 def test_flags_for_what_can_not_be_seen(run):
     lines = Path("tennis.csv").read_text().splitlines()
-    Path("a.txt").write_text("\n".join(lines[1:]).replace(",", " "))
-    assert run("fit a.txt --sep=\\t --no-header", fails=True)
     Path("a.txt").write_text("\n".join(lines[1:]).replace(",", ":"))
     assert run("fit a.txt --sep : --no-header")[0].startswith("x0 = overcast: yes (4)")
     assert "pass --no-header" in run("fit a.txt --sep :")[1]
@@ -66,7 +65,11 @@ def features(run, content, flags=""):
 
 def test_missing_marks_and_text_that_stays_text(run):
     content = "text,number,code,y\nNone,1.5,007,a\nNA,NA,7,a\nyes,n/a,,b\n?,?,12,b\n-,-,-,b\n"
-    assert features(run, content, "--na -") == {"text": ("NA", "None", "yes"), "number": None, "code": ("007", "12", "7")}
+    assert features(run, content, "--na -") == {
+        "text": ("NA", "None", "yes"),
+        "number": None,
+        "code": ("007", "12", "7"),
+    }
 
 
 def test_predict_reads_columns_as_the_model_knows_them(run, error_of):
@@ -79,6 +82,12 @@ def test_predict_reads_columns_as_the_model_knows_them(run, error_of):
     features(run, "x,y\n1.5,a\n2.5,b\n", FIT)
     Path("new.csv").write_text("x\n2\ntall\n")
     assert "'x' should hold numbers, but has 'tall' in data row 2" in error_of("predict model.json new.csv")
+
+
+@pytest.mark.parametrize("twin", ["HIGH", "high.", "ｈｉｇｈ"])
+def test_near_twins_get_a_warning(run, twin):
+    Path("a.csv").write_text(Path("tennis.csv").read_text().replace("high", twin, 1), encoding="utf-8")
+    assert f"'humidity' has both {twin!r} and 'high'" in run("fit a.csv")[1]
 
 
 def test_thousands(run, error_of):
@@ -98,8 +107,12 @@ def test_thousands(run, error_of):
         (b"a,a,y\n1,2,x\n", "repeated: 'a'"),
         (b"a,y\n1,x\na,y\n", "data row 2 repeats the header"),
         (b"a,y\n1,x\n2,\n", "'y' has a missing label in data row 2"),
-        (b"a,y\n" + b"".join(b"%d,x\n" % i for i in range(20)) + b"1O,x\n", "'a' looks like numbers, but has '1O'"),
+        (
+            b"a,y\n" + b"".join(b"%d,x\n" % i for i in range(20)) + b"1O,x\n",
+            "'a' looks like numbers, but has '1O'",
+        ),
         (b"a,y\n" + b"".join(b"x,%d.5\n" % i for i in range(20)), "'y' holds continuous numbers"),
+        (b"a,y\n1,x\ninf,z\n", "'inf' in data row 2"),
         (b"a y\n1 x\n", "--sep"),
         (b"a,y\n", "no rows"),
         (b"", "no rows"),

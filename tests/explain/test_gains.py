@@ -28,8 +28,12 @@ def test_watermelon(watermelon):
 def test_gaps_and_thresholds(name):
     X, y = cid3.datasets.load(name)
     rows = {row.feature: row for row in ID3Classifier().fit(X, y).gain_table(X, y)}
-    assert {f: rows[f].gain for f in EXPECTED[name]["gains"]} == pytest.approx(EXPECTED[name]["gains"], abs=1e-8)
-    assert {f: row.threshold for f, row in rows.items() if row.threshold} == EXPECTED[name].get("thresholds", {})
+    assert {f: rows[f].gain for f in EXPECTED[name]["gains"]} == pytest.approx(
+        EXPECTED[name]["gains"], abs=1e-8
+    )
+    assert {f: row.threshold for f, row in rows.items() if row.threshold} == EXPECTED[name].get(
+        "thresholds", {}
+    )
 
 
 def test_it_prints_aligned_and_goes_into_pandas(watermelon):
@@ -58,12 +62,19 @@ def test_the_chosen_row_is_the_best_at_every_test(model):
     assert len(tests) > 3
     for node in tests:
         table = model.gain_table(X, y, node.id, weights)
-        assert [(row.feature, row.threshold) for row in table if row.chosen] == [(node.feature, node.threshold)]
+        assert [(row.feature, row.threshold) for row in table if row.chosen] == [
+            (node.feature, node.threshold)
+        ]
         assert not any("scores best" in row.note for row in table)
 
 
 def test_reasons():
-    X = {"good": list("aaaabbbb"), "rare": list("aaaaaaab"), "weak": list("aaababbb"), "noise": [1.0, 2.0, 3.0, 4.0] * 2}
+    X = {
+        "good": list("aaaabbbb"),
+        "rare": list("aaaaaaab"),
+        "weak": list("aaababbb"),
+        "noise": [1.0, 2.0, 3.0, 4.0] * 2,
+    }
     y = list("YYYYNNNN")
     notes = [row.note for row in C45Classifier().fit(X, y).gain_table(X, y)]
     for note, reason in zip(notes[1:], ["min_samples_leaf (2)", "below the mean", "penalty"], strict=True):

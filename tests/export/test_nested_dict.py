@@ -12,7 +12,7 @@ def test_round_trip(name, empty_branches, tmp_path):
     X, y = cid3.datasets.load(name)
     tree = ID3Classifier().fit(X, y).to_dict(empty_branches)
     ID3Classifier.from_dict(tree, list(X)).save(tmp_path / "model.json")
-    model = cid3.load(tmp_path / "model.json")
+    model = cid3.load(tmp_path / "model.json").set_params(handle_unknown="ignore")
     assert model.to_dict(empty_branches=False) == tree
     complete = [row for row in as_rows(X) if None not in row]
     assert model.predict(complete).tolist() == [cid3.classify(tree, list(X), row) for row in complete]

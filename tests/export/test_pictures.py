@@ -28,7 +28,9 @@ def texts_in(svg):
 def render_dot(model, **options):
     if not shutil.which("dot"):
         unavailable("Graphviz's dot is not installed")
-    result = subprocess.run(["dot", "-Tsvg"], input=model.to_dot(**options).encode(), capture_output=True, check=True)
+    result = subprocess.run(
+        ["dot", "-Tsvg"], input=model.to_dot(**options).encode(), capture_output=True, check=True
+    )
     assert not result.stderr
     return texts_in(result.stdout)
 
@@ -40,7 +42,12 @@ def browse(tmp_path_factory):
         unavailable("chromium and chromedriver are not installed")
     options = webdriver.ChromeOptions()
     options.binary_location = shutil.which("chromium")
-    for flag in ("--headless", "--no-sandbox", "--disable-dev-shm-usage", "--host-resolver-rules=MAP * ~NOTFOUND"):
+    for flag in (
+        "--headless",
+        "--no-sandbox",
+        "--disable-dev-shm-usage",
+        "--host-resolver-rules=MAP * ~NOTFOUND",
+    ):
         options.add_argument(flag)
     with webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver"))) as browser:
 
@@ -84,8 +91,11 @@ def test_a_large_picture_says_what_is_hidden():
         assert any(text.endswith("leaves hidden") for text in drawn)
 
 
+@pytest.mark.outside_program
 def test_nothing_overlaps(browse, watermelon, awkward):
-    wide = ID3Classifier().fit({"名称很长的一个特征" * 2: ["WWWWMMMM" * 3, "很长" * 9, "ЖЩЮ" * 5]}, ["类别" * 8, "b", "c"])
+    wide = ID3Classifier().fit(
+        {"名称很长的一个特征" * 2: ["WWWWMMMM" * 3, "很长" * 9, "ЖЩЮ" * 5]}, ["类别" * 8, "b", "c"]
+    )
     adult = C45Classifier(group_values=True).fit(*public_table("adult", slice(8000)))
     for model in (watermelon[0], awkward[0], wide, adult, C45Classifier().fit(*public_table("mushroom"))):
         page, texts, boxes = browse("tree.svg", model.to_svg()).execute_script("""
@@ -107,6 +117,7 @@ def overlap(a, b):
     return min(a[2], b[2]) > max(a[0], b[0]) and min(a[3], b[3]) - max(a[1], b[1]) > 3
 
 
+@pytest.mark.outside_program
 def test_a_node_of_the_page_expands(browse, watermelon):
     model, X, y = watermelon
     browser = browse("tree.html", model.to_html(X, y))
@@ -120,6 +131,7 @@ def test_a_node_of_the_page_expands(browse, watermelon):
     assert len(browser.find_elements("css selector", "table.rules tr")) == 1 + len(model.to_rules())
 
 
+@pytest.mark.outside_program
 def test_the_page_keeps_text_as_text_and_loads_nothing(browse, awkward):
     model, X, texts = awkward
     browser = browse("tree.html", model.to_html(X, texts))

@@ -8,9 +8,18 @@ from cid3 import C45Classifier, ID3Classifier, tuning
 from cid3._kernels.sort import sorted_list
 
 SHAPES = {
-    "counts in half bytes, past a byte's 255": {"n_rows": 900, "arities": (2, 7, 14), "n_numeric": 0, "n_classes": 2},
+    "counts in half bytes, past a byte's 255": {
+        "n_rows": 900,
+        "arities": (2, 7, 14),
+        "n_numeric": 0,
+        "n_classes": 2,
+    },
     "counts by comparison": {"n_rows": 700, "arities": (15, 32), "n_numeric": 0},
-    "several sets of lanes, long records": {"n_rows": 90, "arities": (2, 3, 4, 6, 8, 10, 12) * 10, "n_numeric": 0},
+    "several sets of lanes, long records": {
+        "n_rows": 90,
+        "arities": (2, 3, 4, 6, 8, 10, 12) * 10,
+        "n_numeric": 0,
+    },
     "broad features, in bytes and words": {"n_rows": 700, "arities": (3, 33, 200), "n_numeric": 1},
     "halving long lists": {"n_rows": 1500, "arities": (), "n_numeric": 2},
     "tied lists": {"n_rows": 1500, "arities": (4,), "n_numeric": 3, "decimals": 1},
@@ -61,7 +70,9 @@ def test_a_tie_inside_a_run_of_one_class_goes_to_the_lowest_cut(instructions):
 
 def test_wide_splits_open_in_waves(monkeypatch):
     monkeypatch.setattr(tuning, "ITEMS_PER_WAVE", 0)
-    assert_matches_reference(ID3Classifier(max_depth=2), *noisy_table(4, 300, arities=(60, 30), n_numeric=1, gaps=0.4))
+    assert_matches_reference(
+        ID3Classifier(max_depth=2), *noisy_table(4, 300, arities=(60, 30), n_numeric=1, gaps=0.4)
+    )
 
 
 @pytest.mark.parametrize("pruning", [None, "pessimistic", "cost_complexity", "post"])

@@ -22,7 +22,15 @@ CELLS = {
     "float": [i / 7 for i in range(500)],
     "close": [0.3, 0.1 + 0.2, 1e-9, 3e-9, 20240100.0, 20240101.0, -1.7e308, 1.7e308, 5e-324, 0.0],
 }
-WEIGHTS = [None, None, [0, 1, 2, 3], [0.5, 1, 2.25], [0.001, 0.01, 0.003], [1, 1000], [i / 37 for i in range(99)]]
+WEIGHTS = [
+    None,
+    None,
+    [0, 1, 2, 3],
+    [0.5, 1, 2.25],
+    [0.001, 0.01, 0.003],
+    [1, 1000],
+    [i / 37 for i in range(99)],
+]
 
 
 @st.composite
@@ -65,7 +73,9 @@ ID3 = {
 MODELS = {
     "id3": st.fixed_dictionaries({}, optional=COMMON | ID3).map(lambda params: ID3Classifier(**params)),
     "c45": st.fixed_dictionaries({}, optional=COMMON).map(lambda params: C45Classifier(**params)),
-    "grouped": st.fixed_dictionaries({}, optional=COMMON).map(lambda p: C45Classifier(group_values=True, **p)),
+    "grouped": st.fixed_dictionaries({}, optional=COMMON).map(
+        lambda p: C45Classifier(group_values=True, **p)
+    ),
 }
 
 

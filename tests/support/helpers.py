@@ -20,7 +20,16 @@ DATA = ROOT / "tests" / "data"
 PUBLIC_TABLES = Path(os.environ.get("CID3_DATA", ROOT.parent / "shared" / "data"))
 EXPECTED = json.loads((DATA / "textbook.json").read_text(encoding="utf-8"))
 GOOD_FIRST = {"class_priority": ["好瓜"]}
-AWKWARD_TEXTS = ["R&D <b>", 'it\'s "ok"', "a,b:c;d", "back\\slash", "line\nbreak", "纹理", "ends\\", "${x} %s"]
+AWKWARD_TEXTS = [
+    "R&D <b>",
+    'it\'s "ok"',
+    "a,b:c;d",
+    "back\\slash",
+    "line\nbreak",
+    "纹理",
+    "ends\\",
+    "${x} %s",
+]
 ADULT_NUMBERS = ["age", "fnlwgt", "education-num", "capital-gain", "capital-loss", "hours-per-week"]
 
 

@@ -46,11 +46,15 @@ CONTAINERS = {
     "pandas Arrow": lambda: chunked().to_pandas(types_mapper=pd.ArrowDtype),
     "pandas default": lambda: pd.DataFrame(X).astype({"c3": "UInt8"}),
     "polars": lambda: pl.DataFrame(X),
-    "polars categorical": lambda: pl.DataFrame(X).cast({"c0": pl.Categorical, "c1": pl.Enum(["v3", "v2", "v1", "v0"])}),
+    "polars categorical": lambda: pl.DataFrame(X).cast(
+        {"c0": pl.Categorical, "c1": pl.Enum(["v3", "v2", "v1", "v0"])}
+    ),
     "pyarrow chunks": chunked,
     "pyarrow views": lambda: chunked(lambda array: array.cast(pa.string_view())),
     "pyarrow dictionaries": lambda: chunked(lambda array: array.dictionary_encode()),
-    "pyarrow null in dictionary": lambda: chunked(lambda array: array.dictionary_encode(null_encoding="encode")),
+    "pyarrow null in dictionary": lambda: chunked(
+        lambda array: array.dictionary_encode(null_encoding="encode")
+    ),
 }
 
 
@@ -68,6 +72,20 @@ def test_the_same_tree_and_answers(container):
 @pytest.mark.parametrize("form", [pd.Series, pl.Series, pa.array, lambda y: pa.chunked_array([y]), iter])
 def test_labels_from_any_library(form):
     assert ID3Classifier().fit(X, form(Y)).to_dict() == ID3Classifier().fit(X, Y).to_dict()
+
+
+@pytest.mark.parametrize("last", ["", "纹理", "\ud800"])
+def test_equal_strings_that_are_separate_objects(last):
+    texts = [
+        *("a" * n for n in range(20)),
+        *("a" * n + "b" + "a" * (16 - n) for n in range(17)),
+        "\0",
+        "\0\0",
+        last,
+    ]
+    texts += [text[1:] for text in texts]
+    column = ["".join(list(text)) for text in texts * 3]
+    assert ID3Classifier().fit({"x": column}, column).to_dict() == {"x": {text: text for text in texts}}
 
 
 def test_strided_read_only_and_foreign_arrays():
@@ -143,14 +161,30 @@ DATE_ERROR = "'day'.*Turn dates and times into numbers"
         (pd.DataFrame({"day": pd.to_datetime(DAYS)}), "YN", None, DATE_ERROR),
         (pl.DataFrame({"day": DAYS}), "YN", None, DATE_ERROR),
         (pa.table({"day": DAYS}), "YN", None, DATE_ERROR),
-        ({"c": pd.Categorical.from_codes([0, 9], ["a"], validate=False)}, "YN", None, "'c' has codes that point"),
-        ({"c": pd.Categorical.from_codes([0, -5], ["a"], validate=False)}, "YN", None, "'c' has codes that point"),
+        (
+            {"c": pd.Categorical.from_codes([0, 9], ["a"], validate=False)},
+            "YN",
+            None,
+            "'c' has codes that point",
+        ),
+        (
+            {"c": pd.Categorical.from_codes([0, -5], ["a"], validate=False)},
+            "YN",
+            None,
+            "'c' has codes that point",
+        ),
         (np.zeros((10_001, 1)), range(10_001), None, "10,001 different labels"),
     ],
 )
 def test_bad_input(table, y, weights, message):
     with pytest.raises(ValueError, match=message):
         ID3Classifier().fit(table, list(y), weights)
+
+
+def test_rows_that_numpy_has_turned_into_text():
+    rows = [["a", 1, 0.5], ["a", 2, 0.5], ["a", 2, 1.5], ["b", 1, np.nan]]
+    model = ID3Classifier().fit(rows, list("wxyz"))
+    np.testing.assert_array_equal(model.predict_proba(np.array(rows)), model.predict_proba(rows))
 
 
 def test_text_in_a_numeric_column_at_prediction():

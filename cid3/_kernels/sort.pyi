@@ -1,0 +1,3 @@
+from cid3._typing import Array, Floats
+
+def sorted_list(values: Floats) -> tuple[Array, bool]: ...

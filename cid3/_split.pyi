@@ -1,0 +1,3 @@
+from cid3._typing import Array, Floats
+
+def impurities(counts: Array, gini: bool = False) -> Floats: ...
