@@ -25,12 +25,14 @@ def test_values_share_a_branch_everywhere():
 def test_a_feature_is_tested_again():
     y = list("abc") * 20
     model = C45Classifier(group_values=True, pruning=None).fit(X, y)
-    assert (
-        model.to_text()
-        == "safety = high: c (20)\nsafety in (low, med)\n|   safety = low: a (20)\n|   safety = med: b (20)"
-    )
+    assert model.to_text().splitlines() == [
+        "safety in (high, med)",
+        "|   safety = high: c (20)",
+        "|   safety = med: b (20)",
+        "safety = low: a (20)",
+    ]
     tree = model.to_dict()
-    assert tree["safety"]["low"] is tree["safety"]["med"]
+    assert tree["safety"]["high"] is tree["safety"]["med"]
     assert [cid3.classify(tree, list(X), row) for row in as_rows(X)] == y
     assert C45Classifier.from_dict(tree).tree_.n_nodes == 6  # The dict's empty branch is a leaf now.
 
