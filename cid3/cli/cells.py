@@ -15,6 +15,7 @@ from cid3._typing import Array, Mask, Value
 from cid3.cli.spelling import MISSING_AMONG_NUMBERS, value_spelled
 from cid3.errors import brief, warn
 from cid3.table.columns import Coded, Column, Numbers, from_codes
+from cid3.table.libraries import code_few_texts
 
 ALWAYS_MISSING = ["", "?"]
 # With at least this share of numbers among its distinct cells, a column was surely meant to hold numbers.
@@ -48,6 +49,8 @@ class TextColumn:
 
     @classmethod
     def from_arrow(cls, column: Any) -> TextColumn:
+        if few := code_few_texts(column, "A column"):
+            return cls(few[0], pc.utf8_trim_whitespace(pa.array(few[1], pa.string())))
         coded = column.dictionary_encode().combine_chunks()
         return cls(coded.indices.to_numpy(), pc.utf8_trim_whitespace(coded.dictionary))
 

@@ -166,6 +166,30 @@ def plain_numbers(array):
     return result, whole
 
 
+def encode_row(cell_at_position, positions, list wanted not None, list lookups not None):
+    """Each wanted feature's code or number; None unless all their cells are plain and known.
+
+    `lookups` has each categorical feature's codes by value, and None for each numeric feature.
+    """
+    cdef list encoded = [None] * len(lookups)
+    cdef bint in_order = type(positions) is range
+    cdef Py_ssize_t index
+    for feature in wanted:
+        index = feature
+        cell, lookup = cell_at_position(feature if in_order else positions[index]), lookups[index]
+        kind = type(cell)
+        if cell is None or (kind is float and cell != cell):
+            cell = NAN if lookup is None else -1
+        elif lookup is not None:
+            cell = (<dict?>lookup).get(cell) if kind is str or kind is int or kind is float or kind is bool else None
+        elif kind is not float and not (kind is int and cell.bit_length() < 64):
+            cell = None
+        if cell is None:
+            return None
+        encoded[index] = cell
+    return encoded
+
+
 def codes_fit(const code_t[::1] codes not None, Py_ssize_t n_values):
     """Whether every code is from -1 to n_values - 1."""
     # Unsigned bytes have a vector maximum on every processor. Adding 1 makes anything below -1 huge.

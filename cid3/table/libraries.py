@@ -9,8 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from cid3._typing import Array
+from cid3.table._arrow_text import TextCoder
 from cid3.table.columns import (
     MISSING,
+    Coded,
     Column,
     Numbers,
     from_array,
@@ -81,8 +84,10 @@ def from_polars(series: Any, where: str) -> Column:
 def from_arrow(column: Any, where: str) -> Column:
     arrow = sys.modules["pyarrow"]
     types, dtype = arrow.types, column.type
-    declared = types.is_dictionary(dtype)
-    if declared or types.is_string(dtype) or types.is_large_string(dtype) or types.is_string_view(dtype):
+    declared, is_text = types.is_dictionary(dtype), types.is_string(dtype) or types.is_large_string(dtype)
+    if is_text and (few := code_few_texts(column, where)):
+        return Coded(*few, "text")
+    if declared or is_text or types.is_string_view(dtype):
         coded = column if declared else column.dictionary_encode()
         if isinstance(coded, arrow.ChunkedArray):  # Each chunk has a dictionary of its own.
             coded = _joined(coded)
@@ -99,6 +104,22 @@ def from_arrow(column: Any, where: str) -> Column:
     if types.is_integer(dtype):
         return Numbers(column.fill_null(0).to_numpy(zero_copy_only=False), "integer", gaps)
     raise unsupported_type(where, str(dtype))
+
+
+def code_few_texts(column: Any, where: str) -> tuple[Array, list[str]] | None:
+    """Codes and values, several times faster than Arrow's own; None if byte codes can't hold them."""
+    coder, codes, done = TextCoder(), np.empty(len(column), np.int8), 0
+    offset_type = np.int64 if sys.modules["pyarrow"].types.is_large_string(column.type) else np.int32
+    try:
+        for chunk in filter(len, getattr(column, "chunks", [column])):
+            validity, offsets, data = (np.frombuffer(part or b"", np.uint8) for part in chunk.buffers())
+            starts = np.frombuffer(offsets, offset_type, chunk.offset + len(chunk) + 1)[chunk.offset :]
+            own_codes, done = codes[done : done + len(chunk)], done + len(chunk)
+            if not coder.add(np.require(starts, requirements="A"), data, validity, chunk.offset, own_codes):
+                return None
+        return codes, [value.decode() for value in coder.values]
+    except ValueError as error:
+        raise ValueError(f"{where} is not valid Arrow text: {error}. Build the column again.") from None
 
 
 def _joined(chunked: Any) -> Any:

@@ -1,42 +1,26 @@
 """A short cut for predicting one row, where setting up a column for each cell would be most of the time."""
 
-import math
 import sys
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from cid3._kernels.columns import Columns, one_row
+from cid3.table._encode import encode_row
 from cid3.table.columns import MISSING
 from cid3.table.containers import Source
 from cid3.table.libraries import category_list
 from cid3.table.schema import Schema
 
-_PLAIN = frozenset({str, int, float, bool})
 _UNUSUAL = object()
 
 
-def encode_one_row(schema: Schema, source: Source, wanted: Sequence[int], owner: str) -> Columns | None:
+def encode_one_row(schema: Schema, source: Source, wanted: list[int], owner: str) -> Columns | None:
     """None if a cell is anything but plain and known; the general path then converts or reports it."""
-    positions, row, features = schema.locate(source, owner), source.first_row, schema.features
-    cells: list[Any] = [None] * len(features)
-    for index in wanted:
-        cell: Any = (
-            row[positions[index]] if row is not None else _only_cell(source.raw_column(positions[index]))
-        )
-        feature, kind = features[index], type(cell)
-        if cell is None or (kind is float and cell != cell):
-            cells[index] = math.nan if feature.values is None else MISSING
-        elif feature.values is not None:
-            if kind not in _PLAIN or (code := feature.code_of.get(cell)) is None:
-                return None
-            cells[index] = code
-        elif kind is float or (kind is int and abs(cell) < 2**63):
-            cells[index] = cell
-        else:
-            return None
-    return one_row(cells, schema.arities)
+    row, raw_column = source.first_row, source.raw_column
+    cell_at = (lambda position: _only_cell(raw_column(position))) if row is None else row.__getitem__
+    cells = encode_row(cell_at, schema.locate(source, owner), wanted, schema.lookups)
+    return None if cells is None else one_row(cells, schema.arities)
 
 
 def _only_cell(column: Any) -> Any:

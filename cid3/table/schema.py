@@ -56,6 +56,10 @@ class Schema:
     def arities(self) -> Ints:
         return np.array([NUMERIC if f.values is None else len(f.values) for f in self.features], np.int32)
 
+    @cached_property
+    def lookups(self) -> list[dict[Value, int] | None]:
+        return [None if feature.values is None else feature.code_of for feature in self.features]
+
     def locate(self, source: Source, owner: str) -> Sequence[int]:
         """Where each feature is among the source's columns. `owner` is the model's class, for errors."""
         in_order = range(len(self.features))

@@ -11,6 +11,9 @@ import pytest
 from helpers import as_rows, noisy_table
 
 from cid3 import ID3Classifier
+from cid3.table.columns import as_list
+from cid3.table.containers import read_column
+from cid3.table.libraries import code_few_texts
 
 X, Y = noisy_table(0, 120, arities=(3, 4, 2, 5), n_numeric=1, gaps=0.1)
 X["c2"] = [cell and cell == "v1" for cell in X["c2"]]
@@ -86,6 +89,26 @@ def test_equal_strings_that_are_separate_objects(last):
     texts += [text[1:] for text in texts]
     column = ["".join(list(text)) for text in texts * 3]
     assert ID3Classifier().fit({"x": column}, column).to_dict() == {"x": {text: text for text in texts}}
+
+
+@pytest.mark.parametrize("kind", [pa.string(), pa.large_string()])
+@pytest.mark.parametrize("n_others", [0, 85, 86, 300])
+def test_arrow_text_of_every_length_with_few_and_many_values(kind, n_others):
+    texts = [*("a" * n for n in range(20)), *("a" * n + "b" + "a" * (19 - n) for n in range(19))]
+    texts += ["\0", "\0\0", "纹理", *map(str, range(n_others))]
+    cells = [*texts, None, *texts[::-1], None, None, *texts]
+    whole = pa.array(["sliced", "off", None, *cells], kind)
+    column = pa.chunked_array([whole[3:12], whole[12:12], whole[12:]])
+    assert (code_few_texts(column, "x") is not None) == (len(texts) <= 127)
+    assert as_list(read_column(column, "x")) == cells
+    assert as_list(read_column(pa.array(["", None, ""], kind), "x")) == ["", None, ""]
+
+
+@pytest.mark.parametrize(("offsets", "data"), [([0, 9, 2], b"ab"), ([0, -1, 2], b"ab"), ([0, 1, 2], b"a\xff")])
+def test_damaged_arrow_text(offsets, data):
+    buffers = [None, pa.py_buffer(np.array(offsets, np.int32)), pa.py_buffer(data)]
+    with pytest.raises(ValueError, match="'x' is not valid Arrow text"):
+        ID3Classifier().fit({"x": pa.Array.from_buffers(pa.string(), 2, buffers)}, ["Y", "N"])
 
 
 def test_strided_read_only_and_foreign_arrays():
