@@ -11,13 +11,14 @@ from libc.string cimport memset
 from cid3._kernels.nodes cimport sum_of
 from cid3._kernels.packet cimport LANES, NARROW_ARITY, Layout, class_start, stored_code, weight_of
 from cid3._kernels.runtime cimport EPSILON, beat, reserve
-from cid3._kernels.vector cimport count_lanes, xlogx_many
+from cid3._kernels.vector cimport add_scaled, count_lanes, xlogx_many
 from cid3._kernels.work cimport (
     BY_GAIN, CANDIDATE, CODES, COUNTS, ENDS, LANE_COUNTS, ONE_VALUE, SMALL_BRANCHES, TABLE_SIZE, TERMS, Score,
     impurity_of, tabled_xlogx, whole_xlogx, xlogx,
 )
 
 cdef enum:
+    LONG_RUN = 10
     TILE = 512  # records that stay in the cache while their features are counted in turn
 
 
@@ -145,7 +146,7 @@ cdef int score_weighted_lanes(Work* work, const Packet* packet, int first, int n
     cdef int n_classes = packet.n_classes, k, lane, at, n_live = 0
     cdef Py_ssize_t offsets[LANES + 1]
     cdef Py_ssize_t live[LANES]
-    cdef Py_ssize_t slot, start
+    cdef Py_ssize_t slot
     offsets[0] = 0
     for at in range(first, first + n_lanes):
         if at < 64 and packet.spent >> at & 1:
@@ -164,11 +165,7 @@ cdef int score_weighted_lanes(Work* work, const Packet* packet, int first, int n
     memset(counts, 0, 8 * size)
     for k in range(n_classes):
         cells = counts + k * width
-        start = class_start(packet, k)
-        while start < packet.class_end[k]:
-            add_weights(packet, layout.stride, start, min(start + TILE, packet.class_end[k]), cells, offsets,
-                        live, n_lanes)
-            start += TILE
+        add_class(work, packet, k, first, cells, offsets, live, n_lanes)
         for slot in range(width):
             branches[slot] += cells[slot]
         for lane in range(n_lanes):
@@ -210,6 +207,39 @@ cdef int score_weighted_lanes(Work* work, const Packet* packet, int first, int n
     return 0
 
 
+cdef void add_class(const Work* work, const Packet* packet, int k, int first, double* cells,
+                    const Py_ssize_t* offsets, const Py_ssize_t* live, int n_lanes) noexcept nogil:
+    """Rows with the same gaps above this node have one weight and lie together, so they can be counted."""
+    cdef int32_t counts[NARROW_ARITY * LANES]
+    cdef double sums[NARROW_ARITY * LANES]
+    cdef Py_ssize_t stride = work.layout.stride, stop = packet.class_end[k], done = class_start(packet, k)
+    cdef Py_ssize_t start = done, end, lane, value
+    cdef bint has_runs = False
+    if n_lanes == 0:
+        return
+    cdef int widest = offsets[n_lanes] - offsets[n_lanes - 1] - 1
+    cdef double weight
+    while work.rules.vector and n_lanes >= 4 and start + LONG_RUN <= stop:
+        weight, end = weight_of(packet, start), start + 1
+        while end < stop and weight_of(packet, end) == weight:
+            end += 1
+        if end - start >= LONG_RUN:
+            if not has_runs:
+                memset(sums, 0, 8 * LANES * widest)
+            has_runs = True
+            add_weights(packet, stride, done, start, cells, offsets, live, n_lanes)
+            count_lanes(packet.records + start * stride + first, stride, end - start, widest, counts)
+            add_scaled(counts, weight, widest, live[n_lanes - 1] - first + 1, sums)
+            done = end
+        start = end
+    while done < stop:
+        add_weights(packet, stride, done, min(done + TILE, stop), cells, offsets, live, n_lanes)
+        done += TILE
+    for lane in range(n_lanes if has_runs else 0):
+        for value in range(offsets[lane + 1] - offsets[lane] - 1):
+            cells[offsets[lane] + 1 + value] += sums[value * LANES + live[lane] - first]
+
+
 cdef inline void add_weights(const Packet* packet, Py_ssize_t stride, Py_ssize_t start, Py_ssize_t stop,
                              double* cells, const Py_ssize_t* offsets, const Py_ssize_t* live,
                              int n_lanes) noexcept nogil:
@@ -224,7 +254,7 @@ cdef inline void add_weights(const Packet* packet, Py_ssize_t stride, Py_ssize_t
     cdef double* cells1
     cdef double* cells2
     cdef double* cells3
-    while lane < n_lanes:
+    while lane < n_lanes and start < stop:
         codes, next_weight = packet.records + start * stride, weights
         cells0, at0 = cells + offsets[lane], live[lane]
         if lane + 4 > n_lanes:

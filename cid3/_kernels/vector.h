@@ -102,6 +102,16 @@ CID3_AVX2 void cid3_count_lanes(const uint8_t *records, ptrdiff_t stride, ptrdif
     }
 }
 
+/* sums[v][lane] += weight * counts[v][lane], in rows of 32 lanes. */
+CID3_AVX2 void cid3_add_scaled(const int32_t *counts, double weight, int arity, int n_lanes, double *sums) {
+    const __m256d scale = _mm256_set1_pd(weight);
+    for (int v = 0; v < arity; v++, counts += 32, sums += 32)
+        for (int lane = 0; lane < n_lanes; lane += 4) {
+            __m256d count = _mm256_cvtepi32_pd(_mm_loadu_si128((const __m128i *)(counts + lane)));
+            _mm256_storeu_pd(sums + lane, _mm256_fmadd_pd(count, scale, _mm256_loadu_pd(sums + lane)));
+        }
+}
+
 /* out[i] = x[i] * log2(x[i]), with 0 for 0. Reads and writes up to n rounded up to a multiple of four. */
 CID3_AVX2 void cid3_xlogx_many(const double *x, double *out, ptrdiff_t n) {
     const __m256d one = _mm256_set1_pd(1.0);
@@ -184,6 +194,7 @@ CID3_AVX2 void cid3_split_list(const uint32_t *entries, ptrdiff_t n, const void 
 
 static inline int cid3_has_avx2(void) { return 0; }
 #define cid3_count_lanes(...) ((void)0)
+#define cid3_add_scaled(...) ((void)0)
 #define cid3_xlogx_many(...) ((void)0)
 #define cid3_count_blocks(...) ((void)0)
 #define cid3_split_list(...) ((void)0)

@@ -21,6 +21,7 @@ SHAPES = {
         "n_numeric": 0,
     },
     "broad features, in bytes and words": {"n_rows": 700, "arities": (3, 33, 200), "n_numeric": 1},
+    "runs of equal weight": {"n_rows": 1200, "arities": (2, 3, 3, 5, 8, 20), "n_numeric": 0},
     "halving long lists": {"n_rows": 1500, "arities": (), "n_numeric": 2},
     "tied lists": {"n_rows": 1500, "arities": (4,), "n_numeric": 3, "decimals": 1},
     "four classes": {"n_rows": 1100, "arities": (3,), "n_numeric": 1, "n_classes": 4},
