@@ -5,7 +5,7 @@ notes the class totals at the end of each block. From the totals at two block en
 the cost of every cut between them, so halving the list leaves only a few blocks to be read row by row.
 """
 
-from libc.math cimport INFINITY, ceil, log2
+from libc.math cimport INFINITY, log2
 from libc.stdint cimport int32_t, uint16_t, uint32_t
 from libc.stdio cimport snprintf
 from libc.stdlib cimport strtod
@@ -15,18 +15,16 @@ from cid3._kernels.columns cimport Column, number_at
 from cid3._kernels.nodes cimport sum_of
 from cid3._kernels.packet cimport ITEM, Layout, class_start, list_of, row_of, weight_of
 from cid3._kernels.runtime cimport EPSILON, beat, reserve
-from cid3._kernels.vector cimport (
-    SCREEN_CLASSES, SCREEN_ITEMS, SCREEN_UNIT, count_blocks, highest_gain, xlogx_many,
-)
+from cid3._kernels.screen cimport screen_lists
+from cid3._kernels.vector cimport count_blocks, xlogx_many
+from cid3._kernels.window cimport Window, admissible, least_side
 from cid3._kernels.work cimport (
-    BELOW_PENALTY, BY_C45, BY_GAIN, BY_GAIN_RATIO, CANDIDATE, COUNTS, LABELS, NEAR_BEST, ONE_VALUE, OUTSCORED,
-    SCREEN, SMALL_BRANCHES, TERMS, Score, impurity_of, tabled_xlogx, whole_xlogx,
+    BELOW_PENALTY, BY_C45, BY_GAIN, CANDIDATE, COUNTS, LABELS, NEAR_BEST, ONE_VALUE, OUTSCORED, SMALL_BRANCHES,
+    TERMS, Score, impurity_of, tabled_xlogx, whole_xlogx,
 )
 
-cdef double C45_SIDE_SHARE = 0.1
-cdef double C45_SIDE_CAP = 25
 cdef enum:
-    COARSE_SCREEN_ITEMS = 48
+    FEW_POSITIONS = 8
 
 
 cdef struct Cut:
@@ -48,7 +46,7 @@ cdef struct Scan:
     double* right
     double* spare
     double* terms
-    Py_ssize_t first, last  # the positions that leave enough weight on both sides
+    Py_ssize_t first, last  # the positions that leave enough weight on both sides, and passed the screen
     double tolerance
     double limit  # A cut that costs more cannot be chosen.
     Cut* near_best
@@ -80,81 +78,31 @@ cdef int score_numeric(Work* work, const Packet* packet, double best_gain) excep
     scan.terms = scan.spare + n_classes
     scan.near_best = <Cut*>reserve(&work.scratch[<int>NEAR_BEST], sizeof(Cut) * packet.n)
     scan.tolerance = EPSILON * packet.total
-    if (scan.vector and packet.n <= SCREEN_ITEMS and n_classes <= SCREEN_CLASSES and not work.rules.score_all
-            and not scan.gini and work.rules.choice != BY_GAIN_RATIO):
-        return score_screened(work, &scan, best_gain)
+    cdef const Window* windows = screen_lists(work, packet, &best_gain)
+    cdef Score* score
     for j in range(layout.n_numeric):
-        best_gain = score_feature(work, &scan, j, best_gain)
+        score = &work.scores[layout.features[layout.n_narrow + layout.n_broad + j]]
+        if windows != NULL and windows[j].first > windows[j].last:
+            score.verdict = OUTSCORED
+            continue
+        scan.entries, scan.n = list_of(packet, j), packet.n_known[j]
+        score_list(work, &scan, score, best_gain, &windows[j] if windows != NULL else NULL)
+        if score.verdict == CANDIDATE:
+            best_gain = max(best_gain, score.gain)
         beat(&work.pulse, packet.n)
     return 0
 
 
-cdef inline Score* score_of(const Work* work, int index) noexcept nogil:
-    return &work.scores[work.layout.features[work.layout.n_narrow + work.layout.n_broad + index]]
-
-
-cdef double score_feature(const Work* work, Scan* scan, int index, double best_gain) noexcept nogil:
-    """Score the feature with this sorted list, and return the best gain so far."""
-    cdef Score* score = score_of(work, index)
-    scan.entries, scan.n = list_of(scan.packet, index), scan.packet.n_known[index]
-    score_list(work, scan, score, best_gain)
-    return max(best_gain, score.gain) if score.verdict == CANDIDATE else best_gain
-
-
-cdef int score_screened(Work* work, Scan* scan, double best_gain) except -1 nogil:
-    """In a small node a rough pass over all cuts is cheaper than halving, and rules most features out."""
-    cdef const Packet* packet = scan.packet
-    cdef int n_lists = work.layout.n_numeric, width = 4 if scan.n_classes < 4 else 8, first = 0, j
-    cdef double* bounds = <double*>reserve(&work.scratch[<int>SCREEN], 8 * n_lists + 4 * width * packet.n + 32)
-    cdef int32_t* items = <int32_t*>(bounds + n_lists)
-    cdef double units = SCREEN_UNIT / packet.total, needed
-    cdef bint c45 = work.rules.choice == BY_C45, coarse = packet.n >= COARSE_SCREEN_ITEMS
-    cdef Py_ssize_t i
-    memset(items, 0, 4 * width * packet.n + 32)
-    for i in range(packet.n):
-        items[i * width + scan.labels[i]] = <int32_t>(weight_of(packet, i) * units + 0.5)
-        items[i * width + width - 1] = items[i * width + scan.labels[i]]
-    for j in range(n_lists):
-        bounds[j] = highest_gain(list_of(packet, j), packet.n_known[j], items, width, coarse)
-        first = j if bounds[j] > bounds[first] else first
-    for i in range(n_lists):
-        j = first if i == 0 else 0 if i == first else i  # The most promising one sets the bar.
-        needed = least_penalty(work, scan, j) if c45 else best_gain
-        if coarse and bounds[j] >= needed > 0:
-            bounds[j] = highest_gain(list_of(packet, j), packet.n_known[j], items, width, False)
-        if bounds[j] < needed:
-            score_of(work, j).verdict = OUTSCORED
-        else:
-            best_gain = score_feature(work, scan, j, best_gain)
-    return beat(&work.pulse, packet.n * n_lists)
-
-
-cdef double least_penalty(const Work* work, Scan* scan, int index) noexcept nogil:
-    """No more than C4.5 will take from this feature's gain, found without adding up its known weight."""
-    scan.entries, scan.n = list_of(scan.packet, index), scan.packet.n_known[index]
-    find_ends(scan, max(least_side(work, scan.packet.total * (1 + 1e-12)), work.rules.min_leaf - EPSILON))
-    cdef Py_ssize_t n_cuts = 0, i
-    for i in range(scan.first, scan.last + 1):
-        n_cuts += scan.entries[i] >> 31
-    return log2(<double>n_cuts) / scan.packet.total if n_cuts > 1 else 0
-
-
-cdef inline double least_side(const Work* work, double known) noexcept nogil:
-    """The weight that a cut must leave on each side."""
-    cdef double share = C45_SIDE_SHARE * known / work.rules.n_weighted_classes
-    if work.rules.choice == BY_C45 and share > work.rules.min_leaf + EPSILON:
-        return min(share, C45_SIDE_CAP) - EPSILON
-    return work.rules.min_leaf - EPSILON
-
-
-cdef void score_list(const Work* work, Scan* scan, Score* score, double best_gain) noexcept nogil:
+cdef void score_list(const Work* work, Scan* scan, Score* score, double best_gain,
+                     const Window* screened) noexcept nogil:
     cdef double total = scan.packet.total, penalty = 0
     score[0] = Score(0, 0, 0, ONE_VALUE)
     add_up_blocks(scan)
     if scan.known[scan.n_classes] < 2:
         return
     cdef double known = sum_of(scan.known, scan.n_classes)
-    find_ends(scan, least_side(work, known))
+    cdef Window ends = admissible(scan.packet, scan.entries, scan.n, least_side(&work.rules, known))
+    scan.first, scan.last = ends.first, ends.last
     cdef double n_cuts = 0
     if scan.first <= scan.last:
         n_cuts = values_before(scan, scan.last + 1) - values_before(scan, scan.first)
@@ -174,8 +122,10 @@ cdef void score_list(const Work* work, Scan* scan, Score* score, double best_gai
         elif work.rules.choice == BY_GAIN:
             scan.limit = before - best_gain * total + 3 * scan.tolerance
     scan.n_near_best = 0
-    if scan.limit >= 0:
-        search_blocks(scan, 0, scan.n_blocks)
+    if screened != NULL:
+        scan.first, scan.last = max(scan.first, screened.first), min(scan.last, screened.last)
+    if scan.limit >= 0 and scan.first <= scan.last:
+        search_blocks(scan, scan.first // scan.block, scan.last // scan.block + 1)
 
     cdef const Cut* chosen = NULL
     cdef const Cut* cut
@@ -220,22 +170,6 @@ cdef void add_up_blocks(Scan* scan) noexcept nogil:
         for k in range(n_classes):
             row[width + k] = row[k] + sum_of(partial + 4 * k, 4)
         row[width + n_classes] = row[n_classes] + n_new
-
-
-cdef inline void find_ends(Scan* scan, double side) noexcept nogil:
-    cdef double weight
-    if scan.packet.weights == NULL or side <= 0:
-        scan.first = <Py_ssize_t>min(max(ceil(side), 1.0), <double>scan.n)
-        scan.last = scan.n - scan.first
-        return
-    scan.first, weight = 0, 0
-    while scan.first < scan.n and weight < side:
-        weight += scan.packet.weights[scan.entries[scan.first] & ITEM]
-        scan.first += 1
-    scan.last, weight = scan.n, 0
-    while scan.last > 0 and weight < side:
-        scan.last -= 1
-        weight += scan.packet.weights[scan.entries[scan.last] & ITEM]
 
 
 cdef inline double values_before(const Scan* scan, Py_ssize_t position) noexcept nogil:
@@ -318,8 +252,8 @@ cdef void search_block(Scan* scan, Py_ssize_t block) noexcept nogil:
     cdef double* left = scan.left
     for k in range(n_classes):
         left[k] = row[k]
-    if 4 * (row[2 * n_classes + 1] - row[n_classes]) <= stop - start:  # Mostly ties, so few cuts.
-        try_each(scan, left, start, stop)
+    if scan.last - scan.first < FEW_POSITIONS or 4 * (row[2 * n_classes + 1] - row[n_classes]) <= stop - start:
+        try_each(scan, left, start, min(stop, scan.last + 1))  # Screening or ties have left few cuts.
         return
     cdef double start_cost = cost_of(scan, left), end_cost, before_run
     while start < stop:

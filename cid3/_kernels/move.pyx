@@ -6,10 +6,13 @@ written to a dummy, and a list entry is written to both sides and kept by one.
 
 from libc.string cimport memcpy
 
-from cid3._kernels.packet cimport ITEM, LANES, LIST_SLACK, NEW_VALUE, Layout, class_start, list_of, weight_of
-from cid3._kernels.runtime cimport beat, reserve
+from cid3._kernels.packet cimport ITEM, LANES, LIST_SLACK, NEW_VALUE, Layout, class_start, list_of
+from cid3._kernels.runtime cimport beat, give_back, reserve
 from cid3._kernels.vector cimport split_list
 from cid3._kernels.work cimport COPIES, GAPS, TARGETS
+
+cdef enum:
+    PIECE = 4 << 20
 
 # For each byte, the positions of its set bits.
 cdef uint8_t PACKING[256 * 8]
@@ -58,58 +61,83 @@ cdef inline void copy_record(uint8_t* target, const uint8_t* source, Py_ssize_t 
 cdef void move_records(const Packet* packet, Division* division, Py_ssize_t stride) noexcept nogil:
     """For unweighted rows with no gaps, and no lists to follow."""
     cdef const uint8_t* source = packet.records
+    cdef const uint8_t* end = source + packet.n * stride
+    cdef const uint8_t* stop
     cdef Py_ssize_t code_at = division.code_at, slot
     cdef Route* routes = division.routes
     cdef Route* route
     cdef uint8_t* record
     for slot in range(division.branches.n + 1):
         routes[slot].step *= stride
-    for _ in range(packet.n):
-        route = &routes[source[code_at]]
-        record = route.record
-        route.record = record + route.step
-        copy_record(record, source, stride)
-        source += stride
+    while source < end:
+        stop = end if end - source < PIECE else source + PIECE
+        while source < stop:
+            route = &routes[source[code_at]]
+            record = route.record
+            route.record = record + route.step
+            copy_record(record, source, stride)
+            source += stride
+        if packet.n * stride > 8 * PIECE:  # Otherwise a huge table would be held twice.
+            give_back(packet.records, source)
 
 
 cdef int move_items(Work* work, const Packet* packet, Division* division) except -1 nogil:
     """Class by class, send the known items and gather the missing, then give each child a copy of those."""
     cdef Route* routes = division.routes
-    cdef Py_ssize_t stride = work.layout.stride, n_opened = division.n_opened, first, n, i, j
+    cdef Py_ssize_t stride = work.layout.stride, n_opened = division.n_opened, first, filled, n, i, j
     cdef bint weighted = packet.weights != NULL or routes[0].n_items > 0, has_lists = work.layout.n_numeric > 0
     cdef Target* targets = <Target*>reserve(&work.scratch[<int>TARGETS], sizeof(Target) * packet.n * has_lists)
     cdef uint32_t* copies = <uint32_t*>reserve(
         &work.scratch[<int>COPIES], 4 * n_opened * routes[0].n_items * has_lists)
-    cdef const uint8_t* source = packet.records
-    cdef const int32_t* slots = division.slots
     cdef Route* route
     cdef double* weights
+    cdef const double* gap_weights
     cdef double share
-    cdef int32_t slot, item, k
+    cdef int k
     for k in range(packet.n_classes):
         first = routes[0].filled
-        for i in range(class_start(packet, k), packet.class_end[k]):
-            slot = slots[i] if slots != NULL else source[division.code_at]
-            route = &routes[slot]
-            item = route.filled
-            route.filled = item + route.step
-            if has_lists:
-                targets[i] = Target(slot, item)
-            if weighted:
-                route.weight[item] = weight_of(packet, i)
-            copy_record(route.record + item * stride, source, stride)
-            source += stride
+        # Constant arguments let the compiler drop the tests from the common loops.
+        if packet.weights == NULL:
+            send_class(packet, k, division, stride, NULL, weighted, targets if has_lists else NULL)
+        elif has_lists:
+            send_class(packet, k, division, stride, packet.weights, True, targets)
+        else:
+            send_class(packet, k, division, stride, packet.weights, True, NULL)
         n = routes[0].filled - first
         for j in range(n_opened if n else 0):
             route = division.opened[j]
             memcpy(route.record + route.filled * stride, routes[0].record + first * stride, n * stride)
-            weights, share = route.weight + route.filled, route.share
+            filled, share = route.filled, route.share
+            weights, gap_weights = route.weight + filled, routes[0].weight + first
             for i in range(n):
-                weights[i] = routes[0].weight[first + i] * share
+                weights[i] = gap_weights[i] * share
             for i in range(n if has_lists else 0):
-                copies[(first + i) * n_opened + j] = route.filled + i
+                copies[(first + i) * n_opened + j] = filled + i
             route.filled += n
     return beat(&work.pulse, packet.n + n_opened * routes[0].n_items)
+
+
+cdef inline void send_class(const Packet* packet, int k, const Division* division, Py_ssize_t stride,
+                            const double* weights, bint weighted, Target* targets) noexcept nogil:
+    cdef Py_ssize_t start = class_start(packet, k), code_at = division.code_at, i
+    cdef const uint8_t* source = packet.records + start * stride
+    cdef const int32_t* slots = division.slots
+    cdef Route* routes = division.routes
+    cdef Route* route
+    cdef uint8_t* record
+    cdef int32_t slot, item
+    for i in range(start, packet.class_end[k]):
+        slot = slots[i] if slots != NULL else source[code_at]
+        route = &routes[slot]
+        item = route.filled
+        record = route.record + item * stride
+        route.filled = item + route.step
+        if weighted:
+            route.weight[item] = weights[i] if weights != NULL else 1.0
+        if targets != NULL:
+            targets[i] = Target(slot, item)
+        copy_record(record, source, stride)
+        source += stride
 
 
 cdef int move_lists(Work* work, const Packet* packet, Division* division) except -1 nogil:
@@ -152,17 +180,19 @@ cdef void mark_sides(Target* targets, Py_ssize_t n, const uint32_t* copies,
     cdef bint both = division.n_opened == 2
     cdef uint32_t left_slot = division.opened[0] - division.routes
     cdef uint32_t right_slot = division.opened[1] - division.routes if both else 0
+    cdef uint32_t right_flag = NEW_VALUE if both else 0, missing
+    cdef const uint32_t* copy
     cdef Target target
     cdef Sides sides
     cdef Py_ssize_t i
     for i in range(n):
         target = targets[i]
-        if target.slot:
-            sides.left = target.item | <uint32_t>(target.slot == left_slot) << 31
-            sides.right = target.item | <uint32_t>(target.slot == right_slot) << 31
-        else:
-            sides.left = copies[<size_t>target.item << both] | NEW_VALUE
-            sides.right = copies[2 * <size_t>target.item + 1] | NEW_VALUE if both else 0
+        missing = -<uint32_t>(target.slot == 0)  # all ones or none
+        copy = copies + (<size_t>(target.item & missing) << both)
+        sides.left = (copy[0] | NEW_VALUE) & missing | (
+            target.item | <uint32_t>(target.slot == left_slot) << 31) & ~missing
+        sides.right = (copy[both] | right_flag) & missing | (
+            target.item | <uint32_t>(target.slot == right_slot) << 31) & ~missing
         memcpy(&targets[i], &sides, sizeof(Sides))
 
 

@@ -18,6 +18,13 @@ from cid3._kernels.runtime cimport reserve
 from cid3._kernels.tally cimport list_values
 from cid3._kernels.work cimport CODES, COUNTS, ROUTES, SLOTS, TERMS, Branches, must_be_leaf
 
+cdef enum:
+    BANKS = 8
+
+
+cdef struct Load:
+    double mass, size
+
 
 cdef int divide(Work* work, Packet* packet, int feature, Packet** opened) except -1 nogil:
     """Push the children's packets onto `opened`. Leaves `packet.next_slot` above 0 if some must wait."""
@@ -101,9 +108,7 @@ cdef int weigh_slots(Work* work, const Packet* packet, Division* division) excep
     else:
         memset(masses, 0, 8 * n_slots * n_classes)
         for k in range(n_classes):
-            for i in range(class_start(packet, k), packet.class_end[k]):
-                sizes[slots[i] * n_classes + k] += 1
-                masses[slots[i] * n_classes + k] += packet.weights[i]
+            weigh_class(packet, k, slots, n_slots, sizes + k, masses + k)
 
     cdef double known = 0, mass
     cdef int32_t n_items
@@ -121,6 +126,26 @@ cdef int weigh_slots(Work* work, const Packet* packet, Division* division) excep
                 masses[slot * n_classes + k] += masses[k] * routes[slot].share
                 sizes[slot * n_classes + k] += sizes[k]
     return 0
+
+
+cdef inline void weigh_class(const Packet* packet, int k, const int32_t* slots, Py_ssize_t n_slots, int32_t* sizes,
+                             double* masses) noexcept nogil:
+    cdef Py_ssize_t start = class_start(packet, k), stop = packet.class_end[k], i, slot
+    cdef Load loads[BANKS * (NARROW_ARITY + 1)]  # Several sums, so that one addition need not wait for another.
+    cdef Load* load
+    if n_slots > NARROW_ARITY + 1 or stop - start < BANKS * n_slots:
+        for i in range(start, stop):
+            sizes[slots[i] * <Py_ssize_t>packet.n_classes] += 1
+            masses[slots[i] * <Py_ssize_t>packet.n_classes] += packet.weights[i]
+        return
+    memset(loads, 0, sizeof(Load) * BANKS * n_slots)
+    for i in range(start, stop):
+        load = &loads[BANKS * slots[i] + (i & BANKS - 1)]
+        load[0] = Load(load.mass + packet.weights[i], load.size + 1)
+    for slot in range(n_slots):
+        for i in range(BANKS):
+            sizes[slot * packet.n_classes] += <int32_t>loads[BANKS * slot + i].size
+            masses[slot * packet.n_classes] += loads[BANKS * slot + i].mass
 
 
 cdef int add_children(Work* work, Packet* packet, int feature, const Division* division) except -1 nogil:

@@ -23,4 +23,13 @@ static inline void cid3_prefer_huge_pages(void *block, size_t size) {
 #endif
 }
 
+/* Frees the whole huge pages inside a stretch of memory that will not be read again. */
+static inline void cid3_give_back(const void *start, const void *end) {
+#if defined(__linux__)
+    const uintptr_t page = 2 << 20;
+    uintptr_t first = ((uintptr_t)start + page - 1) / page * page, last = (uintptr_t)end / page * page;
+    if (first < last) madvise((void *)first, last - first, MADV_DONTNEED);
+#endif
+}
+
 #endif

@@ -1,6 +1,7 @@
 cdef extern from "platform.h" nogil:
     void prefetch "cid3_prefetch"(const void* address)
     void prefer_huge_pages "cid3_prefer_huge_pages"(void* block, size_t size)
+    void give_back "cid3_give_back"(const void* start, const void* end)
 
 cdef extern from *:
     """

@@ -221,6 +221,9 @@ cdef void add_class(const Work* work, const Packet* packet, int k, int first, do
     cdef double weight
     while work.rules.vector and n_lanes >= 4 and start + LONG_RUN <= stop:
         weight, end = weight_of(packet, start), start + 1
+        if weight_of(packet, start + LONG_RUN - 1) != weight:
+            start += LONG_RUN // 2
+            continue
         while end < stop and weight_of(packet, end) == weight:
             end += 1
         if end - start >= LONG_RUN:

@@ -10,6 +10,7 @@
 #include <immintrin.h>
 
 #define CID3_AVX2 __attribute__((target("avx2,fma,popcnt"), unused)) static
+#define CID3_INLINE CID3_AVX2 inline __attribute__((always_inline))
 #define CID3_LOAD(address) _mm256_loadu_si256((const __m256i *)(address))
 #define CID3_STORE(address, vector) _mm256_storeu_si256((__m256i *)(address), vector)
 #define CID3_SIGNS(vector) _mm256_movemask_ps(_mm256_castsi256_ps(vector))
@@ -33,8 +34,8 @@ CID3_AVX2 inline void cid3_flush(__m256i bytes, int32_t *counts, int fresh) {
 static const uint8_t cid3_pair_tables[32] __attribute__((unused)) = {[16] = 1, [17] = 16};
 
 /* Counts two values with each shuffle, one in each half of a byte, for codes below 16. */
-CID3_AVX2 inline __attribute__((always_inline)) void cid3_count_pairs(
-        const uint8_t *record, ptrdiff_t stride, ptrdiff_t n, const int n_pairs, int32_t *counts) {
+CID3_INLINE void cid3_count_pairs(const uint8_t *record, ptrdiff_t stride, ptrdiff_t n, const int n_pairs,
+                                  int32_t *counts) {
     const __m256i low_half = _mm256_set1_epi8(15);
     __m256i tables[7], bytes[14], halves[7];
 #pragma GCC unroll 7

@@ -12,10 +12,3 @@ cdef extern from "vector.h" nogil:
         double* totals)
     void split_list "cid3_split_list"(
         const uint32_t* entries, Py_ssize_t n, const void* sides, const uint8_t* packing, uint32_t** ends)
-
-cdef extern from "screen.h" nogil:
-    const int SCREEN_ITEMS "CID3_SCREEN_ITEMS"
-    const int SCREEN_CLASSES "CID3_SCREEN_CLASSES"
-    const double SCREEN_UNIT "CID3_SCREEN_UNIT"
-    double highest_gain "cid3_highest_gain"(
-        const uint32_t* entries, Py_ssize_t n, const int32_t* items, int width, bint coarse)

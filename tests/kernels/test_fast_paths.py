@@ -1,6 +1,7 @@
 """Each table here is shaped to reach one of the kernels' paths, and must give the reference's tree."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import as_rows, assert_matches_reference, assert_same_tree, noisy_table
 
@@ -55,6 +56,34 @@ def test_the_screen_drops_no_winner_in_a_full_tree(estimator, gaps, monkeypatch)
     screened = estimator(pruning=None).fit(X, y)
     monkeypatch.setattr(tuning, "VECTOR_INSTRUCTIONS", False)
     assert estimator(pruning=None).fit(X, y).to_dict() == screened.to_dict()
+
+
+@pytest.mark.parametrize("n_classes", [2, 7])
+@pytest.mark.parametrize(
+    "model",
+    [
+        ID3Classifier(max_depth=2),
+        ID3Classifier(criterion="gain_ratio", max_depth=2, min_samples_leaf=40),
+        C45Classifier(max_depth=2, pruning=None),
+    ],
+    ids=["gain", "gain ratio", "C4.5"],
+)
+def test_the_screen_on_many_light_rows_with_ties(model, n_classes):
+    X, y = noisy_table(8, 3000, arities=(), n_numeric=3, n_classes=n_classes, gaps=0.1, decimals=2)
+    weights = np.random.default_rng(0).choice([1, 1e-2, 1e-4], len(y), p=[0.1, 0.4, 0.5])
+    assert_matches_reference(model, X, y, sample_weight=weights)
+
+
+def test_a_node_so_large_that_its_memory_is_freed_while_it_splits():
+    """Weights that are not all 1 take another path, and doubling them changes no split."""
+    rng = np.random.default_rng(9)
+    codes = rng.integers(3, size=(1_200_000, 32), dtype=np.int8)
+    y = (codes[:, :3].sum(axis=1) + rng.integers(2, size=len(codes))) % 7 > 3
+    X = pd.DataFrame({f"c{j}": pd.Categorical.from_codes(codes[:, j], list("abc")) for j in range(32)})
+    model = ID3Classifier(max_depth=3)
+    whole = [(node.feature, (2 * node.counts).tolist()) for node in model.fit(X, y).tree_.walk()]
+    doubled = model.fit(X, y, np.full(len(y), 2.0))
+    assert whole == [(node.feature, node.counts.tolist()) for node in doubled.tree_.walk()]
 
 
 def test_counts_beyond_the_logarithm_table(instructions):

@@ -104,7 +104,9 @@ def test_arrow_text_of_every_length_with_few_and_many_values(kind, n_others):
     assert as_list(read_column(pa.array(["", None, ""], kind), "x")) == ["", None, ""]
 
 
-@pytest.mark.parametrize(("offsets", "data"), [([0, 9, 2], b"ab"), ([0, -1, 2], b"ab"), ([0, 1, 2], b"a\xff")])
+@pytest.mark.parametrize(
+    ("offsets", "data"), [([0, 9, 2], b"ab"), ([0, -1, 2], b"ab"), ([0, 1, 2], b"a\xff")]
+)
 def test_damaged_arrow_text(offsets, data):
     buffers = [None, pa.py_buffer(np.array(offsets, np.int32)), pa.py_buffer(data)]
     with pytest.raises(ValueError, match="'x' is not valid Arrow text"):
