@@ -8,11 +8,12 @@ from libc.stdint cimport int32_t, uint64_t
 from libc.string cimport memset
 
 from cid3._kernels.nodes cimport sum_of
-from cid3._kernels.packet cimport Place, class_start, stored_code, weight_of
+from cid3._kernels.packet cimport LANES, NARROW_ARITY, Layout, Place, class_start, stored_code, weight_of
 from cid3._kernels.runtime cimport EPSILON, beat, reserve
 from cid3._kernels.sort cimport sort_keys
 from cid3._kernels.tally cimport list_values
 from cid3._kernels.vector cimport xlogx_many
+from cid3._kernels.weigh cimport LaneWeights, weigh_lanes
 from cid3._kernels.work cimport (
     BELOW_PENALTY, CANDIDATE, COUNTS, GROUPING, ONE_VALUE, SMALL_BRANCHES, TERMS, Score, impurity_of,
     tabled_xlogx,
@@ -38,28 +39,46 @@ cdef struct Search:
 
 
 cdef int score_grouped(Work* work, const Packet* packet) except -1 nogil:
-    cdef Branches unused
-    for j in range(work.layout.n_narrow + work.layout.n_broad):
-        group_branches(work, packet, work.layout.features[j], &unused)
+    cdef const Layout* layout = work.layout
+    cdef int32_t codes[NARROW_ARITY]
+    cdef int32_t ends[2]
+    cdef Branches values = Branches(0, &codes[0], &ends[0])
+    cdef LaneWeights lanes
+    cdef Search search
+    cdef int first = 0, lane
+    while first < layout.n_narrow:
+        weigh_lanes(work, packet, first, min(<int>LANES, layout.n_narrow - first), &lanes)
+        for lane in range(lanes.n_live):
+            take_lane(work, packet, &lanes, lane, &values, &search)
+            cut_values(work, packet, &search, &work.scores[layout.features[lanes.live[lane]]], &values)
+        beat(&work.pulse, packet.n * 8)
+        first += LANES
+    for j in range(layout.n_narrow, layout.n_narrow + layout.n_broad):
+        group_branches(work, packet, layout.features[j], &values)
     return 0
 
 
 cdef int group_branches(Work* work, const Packet* packet, int feature, Branches* out) except -1 nogil:
     """Score the feature and, if it has a grouping, put that in `out`."""
-    cdef Score* score = &work.scores[feature]
     cdef Search search
-    score[0] = Score(0, 0, 0, ONE_VALUE)
     count_values(work, packet, &work.layout.places[feature], out, &search)
-    cdef Py_ssize_t n = search.n_values, i, order, best = 0
+    return cut_values(work, packet, &search, &work.scores[feature], out)
+
+
+cdef int cut_values(Work* work, const Packet* packet, Search* search, Score* score, Branches* out) except -1 nogil:
+    """Score the values that have been counted. `out` comes with their codes, and leaves with their groups."""
+    cdef Py_ssize_t n = out.n, i, order, best = 0
+    score[0] = Score(0, 0, 0, ONE_VALUE)
     if n < 2:
         return 0
+    start_search(work, packet, n, search)
     cdef int leaders[MOST_ORDERS]
-    cdef int n_orders = heaviest_classes(&search, leaders, EPSILON * packet.total)
+    cdef int n_orders = heaviest_classes(search, leaders, EPSILON * packet.total)
     search.orders = <uint64_t*>reserve(&work.scratch[<int>GROUPING], 16 * n * n_orders)
     search.costs = <double*>(search.orders + n * n_orders)
     cdef double lowest = INFINITY
     for order in range(n_orders):
-        cost_cuts(&search, leaders[order], search.orders + order * n, search.costs + order * n)
+        cost_cuts(search, leaders[order], search.orders + order * n, search.costs + order * n)
         beat(&work.pulse, 16 * n * search.n_classes)
     for i in range(n * n_orders):
         lowest = min(lowest, search.costs[i])
@@ -71,7 +90,7 @@ cdef int group_branches(Work* work, const Packet* packet, int feature, Branches*
 
     cdef double parts[3]
     cdef double known = sum_of(search.known, search.n_classes)
-    parts[0] = write_groups(&search, search.orders + best // n * n, best % n, out)
+    parts[0] = write_groups(search, search.orders + best // n * n, best % n, out)
     parts[1], parts[2] = known - parts[0], packet.total - known
     # There are 2^(n - 1) - 1 ways to make two groups, and naming one of them has its price in bits.
     cdef double penalty = log2(<double>((<uint64_t>1 << n - 1) - 1)) if n < 60 else n - 1
@@ -82,14 +101,30 @@ cdef int group_branches(Work* work, const Packet* packet, int feature, Branches*
     return 0
 
 
+cdef int take_lane(Work* work, const Packet* packet, const LaneWeights* lanes, int lane, Branches* values,
+                   Search* search) except -1 nogil:
+    """Copy a narrow feature's weights for the values that the node holds."""
+    cdef const double* cells = lanes.cells + lanes.offsets[lane] + 1
+    cdef Py_ssize_t arity = lanes.offsets[lane + 1] - lanes.offsets[lane] - 1, n_classes = packet.n_classes, code, k
+    cdef double* counts
+    search.counts = <double*>reserve(&work.scratch[<int>COUNTS], 8 * arity * n_classes)
+    values.n = 0
+    for code in range(arity):
+        counts = search.counts + values.n * n_classes
+        for k in range(n_classes):
+            counts[k] = cells[k * lanes.width + code]
+        values.codes[values.n] = code
+        values.n += sum_of(counts, n_classes) > 0
+    return 0
+
+
 cdef int count_values(Work* work, const Packet* packet, const Place* place, Branches* values,
                       Search* search) except -1 nogil:
     list_values(work, packet, place, values)
     cdef Py_ssize_t n = values.n, n_classes = packet.n_classes, i, k
-    search.n_values, search.n_classes = n, n_classes
     if n < 2:
         return beat(&work.pulse, packet.n)
-    # Row 0 takes the missing values, and then the class totals of the others.
+    # Row 0 takes the missing values.
     cdef double* counts = <double*>reserve(&work.scratch[<int>COUNTS], 8 * (n + 1) * n_classes)
     memset(counts, 0, 8 * (n + 1) * n_classes)
     for i in range(n):
@@ -97,18 +132,26 @@ cdef int count_values(Work* work, const Packet* packet, const Place* place, Bran
     for k in range(n_classes):
         for i in range(class_start(packet, k), packet.class_end[k]):
             counts[work.slot_of[stored_code(work.layout, packet, place, i)] * n_classes + k] += weight_of(packet, i)
-        counts[k] = 0
     for i in range(n):
         work.slot_of[values.codes[i] + 1] = 0
-        for k in range(n_classes):
-            counts[k] += counts[(i + 1) * n_classes + k]
-    search.known, search.counts = counts, counts + n_classes
-    search.left = <double*>reserve(&work.scratch[<int>TERMS], 8 * (n_classes + n * (2 * n_classes + 2) + 4))
+    search.counts = counts + n_classes
+    return beat(&work.pulse, 2 * packet.n)
+
+
+cdef int start_search(Work* work, const Packet* packet, Py_ssize_t n, Search* search) except -1 nogil:
+    cdef Py_ssize_t n_classes = packet.n_classes, i, k
+    search.n_values, search.n_classes = n, n_classes
+    search.known = <double*>reserve(&work.scratch[<int>TERMS], 8 * (2 * n_classes + n * (2 * n_classes + 2) + 4))
+    search.left = search.known + n_classes
     search.terms = search.left + n_classes
+    memset(search.known, 0, 8 * n_classes)
+    for i in range(n):
+        for k in range(n_classes):
+            search.known[k] += search.counts[i * n_classes + k]
     search.table = work.table if packet.weights == NULL else NULL
     search.vector = work.rules.vector
     search.min_side = work.rules.min_leaf - EPSILON
-    return beat(&work.pulse, 2 * packet.n)
+    return 0
 
 
 cdef int heaviest_classes(const Search* search, int* leaders, double tolerance) noexcept nogil:

@@ -11,15 +11,12 @@ from libc.string cimport memset
 from cid3._kernels.nodes cimport sum_of
 from cid3._kernels.packet cimport LANES, NARROW_ARITY, Layout, class_start, stored_code, weight_of
 from cid3._kernels.runtime cimport EPSILON, beat, reserve
-from cid3._kernels.vector cimport add_scaled, count_lanes, xlogx_many
+from cid3._kernels.vector cimport count_lanes, xlogx_many
+from cid3._kernels.weigh cimport LaneWeights, weigh_lanes
 from cid3._kernels.work cimport (
     BY_GAIN, CANDIDATE, CODES, COUNTS, ENDS, LANE_COUNTS, ONE_VALUE, SMALL_BRANCHES, TABLE_SIZE, TERMS, Score,
     impurity_of, tabled_xlogx, whole_xlogx, xlogx,
 )
-
-cdef enum:
-    LONG_RUN = 10
-    TILE = 512  # records that stay in the cache while their features are counted in turn
 
 
 # What one feature's counts add up to.
@@ -141,31 +138,21 @@ cdef inline void add_branches(Sums* sums, const int32_t* cells, int arity, Py_ss
 
 
 cdef int score_weighted_lanes(Work* work, const Packet* packet, int first, int n_lanes) except -1 nogil:
-    """Up to 32 narrow features of any rows, from weights[class][feature's offset + stored code]."""
+    """Up to 32 narrow features of any rows."""
     cdef const Layout* layout = work.layout
-    cdef int n_classes = packet.n_classes, k, lane, at, n_live = 0
-    cdef Py_ssize_t offsets[LANES + 1]
-    cdef Py_ssize_t live[LANES]
-    cdef Py_ssize_t slot
-    offsets[0] = 0
-    for at in range(first, first + n_lanes):
-        if at < 64 and packet.spent >> at & 1:
-            work.scores[layout.features[at]].verdict = ONE_VALUE
-        else:
-            live[n_live] = at
-            offsets[n_live + 1] = offsets[n_live] + layout.places[layout.features[at]].arity + 1
-            n_live += 1
-    n_lanes = n_live
-    cdef Py_ssize_t width = (offsets[n_lanes] + 3) & ~3, size = (n_classes + 1) * width
-    cdef double* counts = <double*>reserve(&work.scratch[<int>COUNTS], 8 * size)
+    cdef int n_classes = packet.n_classes, k, lane
+    cdef LaneWeights lanes
+    weigh_lanes(work, packet, first, n_lanes, &lanes)
+    n_lanes = lanes.n_live
+    cdef const Py_ssize_t* offsets = lanes.offsets
+    cdef Py_ssize_t width = lanes.width, size = (n_classes + 1) * width, slot
+    cdef double* counts = lanes.cells
     cdef double* terms = <double*>reserve(&work.scratch[<int>TERMS], 8 * size)
     cdef double* branches = counts + n_classes * width
     cdef double* cells
     cdef double weight
-    memset(counts, 0, 8 * size)
     for k in range(n_classes):
         cells = counts + k * width
-        add_class(work, packet, k, first, cells, offsets, live, n_lanes)
         for slot in range(width):
             branches[slot] += cells[slot]
         for lane in range(n_lanes):
@@ -203,79 +190,8 @@ cdef int score_weighted_lanes(Work* work, const Packet* packet, int first, int n
             sums.branch_terms += branch_terms[slot]
             sums.n_branches += branches[slot] > 0
             sums.n_large += branches[slot] >= large
-        record(work, packet, layout.features[live[lane]], &sums, NULL)
+        record(work, packet, layout.features[lanes.live[lane]], &sums, NULL)
     return 0
-
-
-cdef void add_class(const Work* work, const Packet* packet, int k, int first, double* cells,
-                    const Py_ssize_t* offsets, const Py_ssize_t* live, int n_lanes) noexcept nogil:
-    """Rows with the same gaps above this node have one weight and lie together, so they can be counted."""
-    cdef int32_t counts[NARROW_ARITY * LANES]
-    cdef double sums[NARROW_ARITY * LANES]
-    cdef Py_ssize_t stride = work.layout.stride, stop = packet.class_end[k], done = class_start(packet, k)
-    cdef Py_ssize_t start = done, end, lane, value
-    cdef bint has_runs = False
-    if n_lanes == 0:
-        return
-    cdef int widest = offsets[n_lanes] - offsets[n_lanes - 1] - 1
-    cdef double weight
-    while work.rules.vector and n_lanes >= 4 and start + LONG_RUN <= stop:
-        weight, end = weight_of(packet, start), start + 1
-        if weight_of(packet, start + LONG_RUN - 1) != weight:
-            start += LONG_RUN // 2
-            continue
-        while end < stop and weight_of(packet, end) == weight:
-            end += 1
-        if end - start >= LONG_RUN:
-            if not has_runs:
-                memset(sums, 0, 8 * LANES * widest)
-            has_runs = True
-            add_weights(packet, stride, done, start, cells, offsets, live, n_lanes)
-            count_lanes(packet.records + start * stride + first, stride, end - start, widest, counts)
-            add_scaled(counts, weight, widest, live[n_lanes - 1] - first + 1, sums)
-            done = end
-        start = end
-    while done < stop:
-        add_weights(packet, stride, done, min(done + TILE, stop), cells, offsets, live, n_lanes)
-        done += TILE
-    for lane in range(n_lanes if has_runs else 0):
-        for value in range(offsets[lane + 1] - offsets[lane] - 1):
-            cells[offsets[lane] + 1 + value] += sums[value * LANES + live[lane] - first]
-
-
-cdef inline void add_weights(const Packet* packet, Py_ssize_t stride, Py_ssize_t start, Py_ssize_t stop,
-                             double* cells, const Py_ssize_t* offsets, const Py_ssize_t* live,
-                             int n_lanes) noexcept nogil:
-    """Four features at a time, so that their places stay in registers."""
-    cdef double one = 1, weight
-    cdef const double* weights = packet.weights + start if packet.weights != NULL else &one
-    cdef Py_ssize_t weight_step = packet.weights != NULL, lane = 0, at0, at1, at2, at3
-    cdef const double* next_weight
-    cdef const uint8_t* codes
-    cdef const uint8_t* end = packet.records + stop * stride
-    cdef double* cells0
-    cdef double* cells1
-    cdef double* cells2
-    cdef double* cells3
-    while lane < n_lanes and start < stop:
-        codes, next_weight = packet.records + start * stride, weights
-        cells0, at0 = cells + offsets[lane], live[lane]
-        if lane + 4 > n_lanes:
-            while codes < end:
-                cells0[codes[at0]] += next_weight[0]
-                codes, next_weight = codes + stride, next_weight + weight_step
-            lane += 1
-            continue
-        cells1, cells2, cells3 = cells + offsets[lane + 1], cells + offsets[lane + 2], cells + offsets[lane + 3]
-        at1, at2, at3 = live[lane + 1], live[lane + 2], live[lane + 3]
-        while codes < end:
-            weight = next_weight[0]
-            cells0[codes[at0]] += weight
-            cells1[codes[at1]] += weight
-            cells2[codes[at2]] += weight
-            cells3[codes[at3]] += weight
-            codes, next_weight = codes + stride, next_weight + weight_step
-        lane += 4
 
 
 cdef int score_broad(Work* work, const Packet* packet, int feature) except -1 nogil:
