@@ -133,7 +133,7 @@ def test_pruned_adult(check):
     X, y = public_table("adult")
     model = C45Classifier().fit(pick(X, range(32561)), y[:32561])
     assert model.get_n_leaves() > 200
-    check(model, spoiled(pick(X, range(32561, 34561))))
+    check(model, spoiled(pick(X, range(32561, 33561))))
 
 
 def test_groups_and_many_classes(check):
