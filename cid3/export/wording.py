@@ -144,5 +144,5 @@ def too_large(what: str, found: str, limit: str, *, can_cut: bool = False) -> Va
     return ValueError(
         f"The tree is too large for {what}: {found}, and the limit is {limit}. "
         + ("Pass a smaller max_depth, or prune" if can_cut else "Prune")
-        + " it (pruning='cost_complexity' gives the smallest trees)."
+        + " it, for example with pruning='cost_complexity'."
     )
