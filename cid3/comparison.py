@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from cid3.display.wording import condition_text
 from cid3.estimators import C45Classifier, TreeClassifier
-from cid3.export.wording import condition_text
 from cid3.reference import tree as reference_tree
 from cid3.reference.fit import fit
 from cid3.reference.nested_dict import threshold_keys

@@ -2,8 +2,8 @@
 
 import sys
 import warnings
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 
 class NotFittedError(ValueError, AttributeError):
@@ -12,6 +12,45 @@ class NotFittedError(ValueError, AttributeError):
 
 class DataConversionWarning(UserWarning):
     """Input was reshaped to make sense of it."""
+
+
+class Option(NamedTuple):
+    """A parameter that a message names, with or without a value. The command words it as a flag."""
+
+    name: str
+    value: Any = ...
+
+    def __str__(self) -> str:
+        return self.name if self.value is ... else f"{self.name}={self.value!r}"
+
+
+class InPython(NamedTuple):
+    """Advice that differs by more than a parameter's spelling between the library and the command."""
+
+    text: str
+    in_command: str
+
+    def __str__(self) -> str:
+        return self.text
+
+
+class Message(str):
+    """The library's wording of an error or a warning, which keeps its parts for the command to word.
+
+    raise ValueError(Message("The tree is too deep. Set ", Option("max_depth", 5), "."))
+    """
+
+    parts: tuple[str | Option | InPython, ...]
+
+    def __new__(cls, *parts: str | Option | InPython) -> "Message":
+        message = super().__new__(cls, "".join(map(str, parts)))
+        message.parts = tuple(
+            p for part in parts for p in (part.parts if isinstance(part, Message) else [part])
+        )
+        return message
+
+    def worded(self, word: Callable[[Option | InPython], str]) -> str:
+        return "".join(part if isinstance(part, str) else word(part) for part in self.parts)
 
 
 def as_in_sklearn(own: type[Exception]) -> Any:

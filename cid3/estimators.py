@@ -6,14 +6,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from cid3 import storage
 from cid3.errors import brief
 from cid3.export.nested_dict import from_dict
-from cid3.fitted import FittedTreeMethods
-from cid3.learn import learn
-from cid3.parameters import Settings, check_parameters
-from cid3.progress import LineReport, Report, silent
-from cid3.sklearn_protocol import SklearnClassifier, parameter_defaults
+from cid3.fit.stages import learn
+from cid3.methods.fitted import FittedTreeMethods
+from cid3.model import storage
+from cid3.model.parameters import Settings, check_parameters
+from cid3.model.sklearn_protocol import SklearnClassifier, parameter_defaults
+from cid3.runtime.progress import LineReport, Report, silent
 from cid3.table.containers import read_table
 from cid3.table.training import training_table, validation_rows
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from cid3._split import impurities
 from cid3.estimators import ID3Classifier, estimator_for
-from cid3.grow import Builder, FeatureScore, Verdict, rules_for
-from cid3.parameters import check_parameters
+from cid3.fit.builder import Builder, FeatureScore, Verdict, rules_for
+from cid3.model.parameters import check_parameters
 from cid3.reference.textbook import BestSplit
 from cid3.table import targets
 from cid3.table.containers import Source, clean_names, length_of, read_column, read_table

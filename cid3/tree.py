@@ -12,7 +12,7 @@ from cid3._kernels import links
 from cid3._kernels.jumps import JumpTable, jump_table
 from cid3._kernels.router import Router
 from cid3._typing import Array, Floats, Ints, Name, Value
-from cid3.parameters import one_of
+from cid3.model.parameters import one_of
 from cid3.reference.nested_dict import threshold_keys
 from cid3.table._encode import codes_in_use
 from cid3.table.schema import Schema

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import cid3
-from cid3 import tuning
+from cid3.runtime import tuning
 
 settings.register_profile(
     "cid3",

@@ -2,7 +2,9 @@ import numpy as np
 import pytest
 from helpers import assert_matches_reference, noisy_table, pick, public_table
 
-from cid3 import C45Classifier, ID3Classifier, draws, learn
+from cid3 import C45Classifier, ID3Classifier
+from cid3.fit import draws
+from cid3.fit import stages as learn
 from cid3.reference.prune import charge
 
 

@@ -7,7 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from helpers import assert_same_tree, noisy_table, run_python
 
-from cid3 import C45Classifier, tuning
+from cid3 import C45Classifier
+from cid3.runtime import tuning
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
 

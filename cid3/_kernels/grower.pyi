@@ -1,7 +1,7 @@
 from cid3._kernels.nodes import LinkedTree
 from cid3._kernels.root import Root
 from cid3._kernels.runtime import StopSignal
-from cid3.grow import Rules
+from cid3.fit.builder import Rules
 
 class Batch:
     def __bool__(self) -> bool: ...

@@ -9,7 +9,7 @@ from typing import Any
 
 from cid3.cli import commands
 from cid3.cli.arguments import in_terms_of_flags, parser
-from cid3.export.wording import shown
+from cid3.display.wording import shown
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -14,11 +14,11 @@ from cid3._typing import Array, Value
 from cid3.cli import output
 from cid3.cli.arguments import PARAMETERS, PREDICTION_PARAMETERS, flag_for
 from cid3.cli.spelling import label_spelled
-from cid3.draws import draw_folds
+from cid3.display import wording
 from cid3.estimators import ID3Classifier, TreeClassifier, estimator_for, load
-from cid3.export import wording
 from cid3.export.picture import depth_to_draw
-from cid3.parameters import MAX_FOLDS, check_parameters, whole_number
+from cid3.fit.draws import draw_folds
+from cid3.model.parameters import MAX_FOLDS, check_parameters, whole_number
 
 if TYPE_CHECKING:
     from cid3.cli.tables import LabelledTable, TableReader

@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 
 from cid3._typing import Array, Floats, Value
-from cid3.export import wording
-from cid3.files import replacing
-from cid3.progress import Report
+from cid3.display import wording
+from cid3.runtime.files import replacing
+from cid3.runtime.progress import Report
 
 BAR_DELAY = 0.5  # seconds; quicker work shows no bar
 MOST_MATRIX_CLASSES = 30

@@ -12,8 +12,8 @@ import numpy as np
 from cid3._typing import Array, Mask
 from cid3.cli.cells import FEW_CODES, CellReader, TextColumn, warn_of_near_twins
 from cid3.cli.reading import DataFile, read_file
+from cid3.display import wording
 from cid3.errors import brief, some
-from cid3.export import wording
 from cid3.export.picture import shortened
 from cid3.table.columns import (
     Coded,

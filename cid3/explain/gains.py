@@ -11,12 +11,12 @@ import numpy as np
 from cid3._kernels.columns import Columns
 from cid3._split import impurities
 from cid3._typing import Array, Floats, Name
+from cid3.display import wording
 from cid3.errors import warn
-from cid3.export import wording
-from cid3.grow import Builder, FeatureScore, Verdict, rules_for, values_at_or_below
-from cid3.learn import rows_to_grow_on
-from cid3.parameters import check_parameters
-from cid3.storage import Fitted
+from cid3.fit.builder import Builder, FeatureScore, Verdict, rules_for, values_at_or_below
+from cid3.fit.stages import rows_to_grow_on
+from cid3.model.parameters import check_parameters
+from cid3.model.storage import Fitted
 from cid3.table.containers import Source
 from cid3.table.training import TrainingTable, table_for_schema
 from cid3.tree import EPSILON

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from cid3._kernels.columns import Columns
 from cid3._typing import Value
-from cid3.export import wording
-from cid3.predict import Options, route
+from cid3.display import wording
+from cid3.model.prediction import Options, route
 from cid3.table.columns import as_list
 from cid3.table.containers import Source
 from cid3.tree import Tree

@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from cid3._typing import Floats
+from cid3.display import wording
 from cid3.explain.gains import Working
-from cid3.export import picture, wording
+from cid3.export import picture
 from cid3.export.rules import to_rules
 from cid3.export.svg import to_svg
 from cid3.tree import Tree

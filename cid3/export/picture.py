@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from cid3.export import wording
-from cid3.parameters import check_max_depth
+from cid3.display import wording
+from cid3.model.parameters import check_max_depth
 from cid3.tree import Tree
 
 MAX_NODES = 5000

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cid3._typing import Name, Value
-from cid3.export import wording
-from cid3.export.conditions import (
+from cid3.display import wording
+from cid3.display.conditions import (
     Among,
     Conditions,
     Range,

@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 
 from cid3._typing import Floats, Value
+from cid3.display import wording
+from cid3.display.conditions import Among, Condition, condition_into, walk_conditions
 from cid3.errors import brief, some
-from cid3.export import wording
-from cid3.export.conditions import Among, Condition, condition_into, walk_conditions
 from cid3.export.dialects import DIALECTS, Dialect
-from cid3.parameters import one_of
+from cid3.model.parameters import one_of
 from cid3.tree import EPSILON, Tree
 
 MAX_LEAVES = 5000

@@ -7,7 +7,8 @@ run only between levels, so nothing overlaps.
 from dataclasses import dataclass
 from html import escape
 
-from cid3.export import picture, wording
+from cid3.display import wording
+from cid3.export import picture
 from cid3.export.picture import Box
 from cid3.tree import Tree
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cid3.export import wording
+from cid3.display import wording
 from cid3.tree import Tree
 
 MAX_DEPTH = 1000

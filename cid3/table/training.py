@@ -9,7 +9,7 @@ import numpy as np
 from cid3._kernels.columns import Columns
 from cid3._typing import Array, Floats, Ints, Mask, Name
 from cid3.errors import brief, some, warn
-from cid3.parameters import Settings
+from cid3.model.parameters import Settings
 from cid3.table import targets
 from cid3.table.columns import (
     UNSEEN,

@@ -5,7 +5,7 @@ from helpers import EXPECTED, noisy_table
 
 import cid3
 from cid3 import C45Classifier, ID3Classifier
-from cid3.export.wording import display_width
+from cid3.display.wording import display_width
 
 
 def gains(table):

@@ -5,8 +5,9 @@ import pandas as pd
 import pytest
 from helpers import as_rows, assert_matches_reference, assert_same_tree, noisy_table
 
-from cid3 import C45Classifier, ID3Classifier, tuning
+from cid3 import C45Classifier, ID3Classifier
 from cid3._kernels.sort import sorted_list
+from cid3.runtime import tuning
 
 SHAPES = {
     "counts in half bytes, past a byte's 255": {

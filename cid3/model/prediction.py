@@ -5,13 +5,13 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from cid3 import tuning
 from cid3._kernels.columns import Columns
 from cid3._kernels.runtime import StopSignal
 from cid3._typing import Array
+from cid3.runtime import tuning
+from cid3.runtime.threads import row_ranges, run_all
 from cid3.table.containers import Source
 from cid3.table.one_row import encode_one_row
-from cid3.threads import row_ranges, run_all
 from cid3.tree import Tree
 
 Output = Literal["nodes", "labels", "proba"]

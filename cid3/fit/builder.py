@@ -9,17 +9,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cid3 import tuning
 from cid3._kernels.grower import Batch, Grower
 from cid3._kernels.nodes import LinkedTree
 from cid3._kernels.root import Root
 from cid3._kernels.runtime import StopSignal
 from cid3._kernels.sort import sorted_list
 from cid3._typing import Array, Floats, Mask
-from cid3.parameters import Settings
-from cid3.progress import Report
+from cid3.model.parameters import Settings
+from cid3.runtime import tuning
+from cid3.runtime.progress import Report
+from cid3.runtime.threads import row_ranges, run_all
 from cid3.table.training import TrainingTable
-from cid3.threads import row_ranges, run_all
 from cid3.tree import EPSILON
 
 MANY_VALUES_SHARE = 0.3

@@ -9,7 +9,7 @@ from cid3._kernels.nodes import LinkedTree
 from cid3._kernels.pessimistic import Pruner
 from cid3._kernels.runtime import StopSignal
 from cid3._typing import Array, Floats, Mask
-from cid3.parameters import Settings
+from cid3.model.parameters import Settings
 from cid3.table.training import Rows, TrainingTable
 from cid3.tree import EPSILON, Tree, TreeArrays
 

@@ -5,15 +5,15 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from cid3 import storage
 from cid3._typing import Array, Floats
 from cid3.errors import NotFittedError, as_in_sklearn
 from cid3.explain.gains import GainTable, Working
 from cid3.explain.importance import feature_importances
 from cid3.explain.paths import Explanation, explain
 from cid3.export import dot, html, nested_dict, rules, sql, svg, text
-from cid3.parameters import check_handle_unknown, check_max_depth, thread_count
-from cid3.predict import Options, Output, predict
+from cid3.model import storage
+from cid3.model.parameters import check_handle_unknown, check_max_depth, thread_count
+from cid3.model.prediction import Options, Output, predict
 from cid3.table import targets
 from cid3.table.containers import read_table
 from cid3.tree import Node, Tree

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from cid3.errors import brief, some
-from cid3.threads import available_cores
+from cid3.runtime.threads import available_cores
 
 NO_DEPTH_LIMIT = 2**31 - 1
 MAX_FOLDS = 1000

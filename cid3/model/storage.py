@@ -10,7 +10,7 @@ import numpy as np
 
 from cid3._typing import Array
 from cid3.errors import brief
-from cid3.files import replacing
+from cid3.runtime.files import replacing
 from cid3.table.schema import NUMERIC, Feature, Schema
 from cid3.table.targets import MAX_CLASSES
 from cid3.tree import Tree, TreeArrays

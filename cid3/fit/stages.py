@@ -3,12 +3,12 @@
 import numpy as np
 
 from cid3._typing import Mask
-from cid3.draws import draw_folds, draw_validation
 from cid3.errors import some, warn
-from cid3.grow import Builder, Rules, Verdict, rules_for, values_at_or_below
-from cid3.parameters import Settings
-from cid3.progress import Report
-from cid3.prune import WeakestLinks, prune_by_validation, prune_pessimistic
+from cid3.fit.builder import Builder, Rules, Verdict, rules_for, values_at_or_below
+from cid3.fit.draws import draw_folds, draw_validation
+from cid3.fit.pruning import WeakestLinks, prune_by_validation, prune_pessimistic
+from cid3.model.parameters import Settings
+from cid3.runtime.progress import Report
 from cid3.table.training import Rows, TrainingTable
 from cid3.tree import EPSILON, Tree, TreeArrays
 

@@ -1,0 +1,1 @@
+"""Conditions, branches and numbers as structured values, and their wording."""

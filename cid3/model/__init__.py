@@ -1,0 +1,1 @@
+"""What a model consists of: its parameters, its saved form, and how it predicts."""

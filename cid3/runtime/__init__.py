@@ -1,0 +1,1 @@
+"""What any long call needs: threads, progress reports, safe writing, and where the fast paths start."""
