@@ -1,8 +1,10 @@
-"""The errors and warnings that scikit-learn also has, and helpers for wording them."""
+"""The errors and warnings that scikit-learn also has, helpers for wording them, and two common checks."""
 
+import math
 import sys
 import warnings
 from collections.abc import Callable, Sequence
+from numbers import Integral
 from typing import Any, NamedTuple
 
 
@@ -74,3 +76,20 @@ def brief(value: object) -> str:
 def some(values: Sequence[object], most: int = 5) -> str:
     shown = ", ".join(map(brief, values[:most]))
     return shown if len(values) <= most else f"{shown} and {len(values) - most:,} more"
+
+
+def one_of(name: str, value: Any, options: tuple[str | None, ...]) -> Any:
+    if not (value is None or isinstance(value, str)) or value not in options:
+        raise ValueError(Message(Option(name), f" must be one of {some(options, 10)}; got {brief(value)}."))
+    return value
+
+
+def whole_number(name: str, value: Any, low: int, high: float = math.inf) -> int:
+    if not is_whole(value) or not low <= value <= high:
+        span = f"of at least {low}" if high == math.inf else f"from {low} to {high}"
+        raise ValueError(Message(Option(name), f" must be a whole number {span}; got {brief(value)}."))
+    return int(value)
+
+
+def is_whole(value: Any) -> bool:
+    return type(value) is int or (isinstance(value, Integral) and not isinstance(value, bool))

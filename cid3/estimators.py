@@ -167,6 +167,11 @@ _ESTIMATORS: dict[str, type[TreeClassifier]] = {
 }
 
 
+def fit_with_report(model: TreeClassifier, X: Any, y: Any, weights: Any, report: Report | None) -> None:
+    """`model.fit`, telling `report` how far it is."""
+    model._fit(X, y, weights, None, None, None, report)
+
+
 def estimator_for(algorithm: Any) -> type[TreeClassifier]:
     if algorithm not in ("id3", "c45"):
         raise ValueError(f"algorithm must be 'id3' or 'c45'; got {brief(algorithm)}.")

@@ -1,15 +1,16 @@
 """Checks an estimator's parameters and gathers them for the stages of a fit."""
 
-import math
 import secrets
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from cid3.errors import brief, some
+from cid3.errors import brief, is_whole
+from cid3.errors import one_of as one_of
+from cid3.errors import whole_number as whole_number
 from cid3.runtime.threads import available_cores
 
 NO_DEPTH_LIMIT = 2**31 - 1
@@ -87,19 +88,6 @@ def check_parameters(params: Mapping[str, Any]) -> Settings:
     )
 
 
-def one_of(name: str, value: Any, options: tuple[str | None, ...]) -> Any:
-    if not (value is None or isinstance(value, str)) or value not in options:
-        raise ValueError(f"{name} must be one of {some(options, 10)}; got {brief(value)}.")
-    return value
-
-
-def whole_number(name: str, value: Any, low: int, high: float = math.inf) -> int:
-    if not _is_whole(value) or not low <= value <= high:
-        span = f"of at least {low}" if high == math.inf else f"from {low} to {high}"
-        raise ValueError(f"{name} must be a whole number {span}; got {brief(value)}.")
-    return int(value)
-
-
 def check_max_depth(value: Any) -> int:
     return NO_DEPTH_LIMIT if value is None else min(whole_number("max_depth", value, 0), NO_DEPTH_LIMIT)
 
@@ -111,13 +99,9 @@ def check_handle_unknown(value: Any) -> str:
 def thread_count(n_jobs: Any) -> int:
     if n_jobs is None:
         return 1
-    if not _is_whole(n_jobs) or n_jobs == 0:
+    if not is_whole(n_jobs) or n_jobs == 0:
         raise ValueError(f"n_jobs must be a number of threads, or -1 for all cores; got {brief(n_jobs)}.")
     return min(int(n_jobs), MAX_THREADS) if n_jobs > 0 else max(available_cores() + 1 + int(n_jobs), 1)
-
-
-def _is_whole(value: Any) -> bool:
-    return type(value) is int or (isinstance(value, Integral) and not isinstance(value, bool))
 
 
 def _number(name: str, value: Any, high: float = 1e300, *, above_zero: bool = False) -> float:
@@ -144,7 +128,7 @@ def _folds(cv: Any, *, is_used: bool) -> int:
 
 
 def _verbose(value: Any) -> bool:
-    return value > 0 if _is_whole(value) else _flag("verbose", value)
+    return value > 0 if is_whole(value) else _flag("verbose", value)
 
 
 def _validation_fraction(value: Any) -> float:
@@ -156,7 +140,7 @@ def _validation_fraction(value: Any) -> float:
 def _seed(random_state: Any) -> int:
     if random_state is None:
         return secrets.randbits(32)
-    if not _is_whole(random_state) and isinstance(random_state, np.random.RandomState | np.random.Generator):
+    if not is_whole(random_state) and isinstance(random_state, np.random.RandomState | np.random.Generator):
         return int.from_bytes(random_state.bytes(4), "little")
     return whole_number("random_state", random_state, 0) % 2**64
 

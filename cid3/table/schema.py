@@ -11,7 +11,6 @@ import numpy as np
 from cid3._kernels.columns import Columns
 from cid3._typing import Array, Ints, Name, Value
 from cid3.errors import brief, some, warn
-from cid3.reference.nested_dict import read_threshold
 from cid3.table.columns import (
     UNSEEN,
     Coded,
@@ -24,6 +23,7 @@ from cid3.table.columns import (
     used_codes,
 )
 from cid3.table.containers import Source
+from cid3.table.dict_keys import read_threshold
 
 NUMERIC = -1
 
@@ -32,6 +32,8 @@ NUMERIC = -1
 class Feature:
     name: Name
     values: tuple[Value, ...] | None = field(default=None, repr=False)  # None if numeric
+    # Whether `values` is a scale. Older pickles lack the field, and find this default on the class.
+    ordered: bool = field(default=False, repr=False)
 
     @cached_property
     def code_of(self) -> dict[Value, int]:
