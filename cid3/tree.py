@@ -22,18 +22,37 @@ EPSILON = 1e-9
 
 
 class TreeArrays(NamedTuple):
-    """Nodes are in level order, and every one was reached by training rows."""
+    """Nodes are in level order, and every one was reached by training rows.
+
+    A CART tree has `gap_child` and `other_child`, and two children at every test. Two of its tests have a
+    threshold and no `values` even on a categorical feature: a cut of ordered categories, which compares the
+    code, and "is missing", whose threshold is infinite, with a gap_child of 1 and an other_child of 0.
+    """
 
     feature: Ints  # -1 in a leaf
-    threshold: Floats  # NaN unless the test is numeric
+    threshold: Floats  # Values up to this go to the first child. NaN unless the test is a cut.
     child_start: Ints  # Node i's children are child_start[i]:child_start[i + 1].
     value_start: Ints  # The categories that lead to node i are values[value_start[i]:value_start[i + 1]].
     values: Ints
-    counts: Floats  # training weight by node and class
+    counts: Floats  # training weight by node and class; one column in a regression tree
+    gap_child: Array | None = None  # int8: the position of the child that takes a missing value
+    other_child: Array | None = None  # int8: the same for a category that no branch lists, seen or not
+    means: Floats | None = None  # of a numeric target
+    squared_errors: Floats | None = None  # the weighted sum of squared differences from the mean
 
     @classmethod
     def from_sizes(
-        cls, feature: Any, threshold: Any, n_children: Any, n_values: Any, values: Any, counts: Any
+        cls,
+        feature: Any,
+        threshold: Any,
+        n_children: Any,
+        n_values: Any,
+        values: Any,
+        counts: Any,
+        gap_child: Any = None,
+        other_child: Any = None,
+        means: Any = None,
+        squared_errors: Any = None,
     ) -> TreeArrays:
         return cls(
             np.array(feature, np.int32),
@@ -42,6 +61,10 @@ class TreeArrays(NamedTuple):
             np.cumsum(np.append(0, n_values), dtype=np.int32),
             np.array(values, np.int32),
             np.array(counts, np.float64, order="C"),
+            None if gap_child is None else np.array(gap_child, np.int8),
+            None if other_child is None else np.array(other_child, np.int8),
+            None if means is None else np.array(means, np.float64),
+            None if squared_errors is None else np.array(squared_errors, np.float64),
         )
 
     def parents(self) -> Array:
@@ -52,16 +75,28 @@ class TreeArrays(NamedTuple):
 class Tree:
     """A fitted model's `tree_`. Its public members are `walk`, `root`, `node` and `n_nodes`."""
 
-    def __init__(self, arrays: TreeArrays, schema: Schema, classes: Array, priority: Ints) -> None:
-        for array in arrays:
-            array.flags.writeable = False
+    def __init__(
+        self,
+        arrays: TreeArrays,
+        schema: Schema,
+        classes: Array,
+        priority: Ints,
+        costs: Floats | None = None,
+        weighted: bool | None = None,
+    ) -> None:
+        """A regression tree has one nominal class, for the one column of its counts."""
+        for array in (*arrays, costs):
+            if array is not None:
+                array.flags.writeable = False
         self.arrays = arrays
         self.schema = schema
         self.classes = classes
         self.priority = priority
+        self.costs = costs  # by true and predicted class
+        self.weighted = bool(weighted)  # whether the counts are weights, and so must not be called rows
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Tree, (self.arrays, self.schema, self.classes, self.priority)
+        return Tree, (self.arrays, self.schema, self.classes, self.priority, self.costs, self.weighted)
 
     def __repr__(self) -> str:
         return f"<Tree of {self.n_nodes:,} nodes>"
@@ -69,6 +104,15 @@ class Tree:
     @property
     def n_nodes(self) -> int:
         return len(self.arrays.feature)
+
+    @property
+    def is_cart(self) -> bool:
+        """Whether every row, gaps and all, goes down one side of each test."""
+        return self.arrays.gap_child is not None
+
+    @property
+    def is_regression(self) -> bool:
+        return self.arrays.means is not None
 
     @property
     def root(self) -> Node:
@@ -119,6 +163,9 @@ class Tree:
         return list(self.arrays.values[start.item(children.start) : start.item(children.stop)].tolist())
 
     def label(self, id: int) -> Value:
+        """The node's answer: a class, or the mean of a numeric target."""
+        if self.arrays.means is not None:
+            return self.arrays.means.item(id)
         return self.labels[self.router.labels.item(id)]
 
     @cached_property

@@ -1,0 +1,45 @@
+"""What a fitted classifier adds: classes, probabilities and accuracy."""
+
+from typing import Any
+
+import numpy as np
+
+from cid3._typing import Array, Floats
+from cid3.export import sql
+from cid3.methods.shared import TreeMethods
+from cid3.table import targets
+
+
+class ClassifierMethods(TreeMethods):
+    @property
+    def classes_(self) -> Array:
+        """The labels in sorted order, which is the order of `predict_proba`'s columns."""
+        return self.tree_.classes
+
+    def predict(self, X: Any) -> Array:
+        """The most probable label for each row or, with `costs`, the one of least expected cost."""
+        return self.classes_.take(self._predict(X, "labels"))
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Each row's class probabilities, in the order of `classes_`."""
+        return self._predict(X, "proba")
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of rows that are predicted right."""
+        predicted = self._predict(X, "labels")
+        if len(predicted) == 0:
+            raise ValueError("X has no rows, so there is nothing to score.")
+        right = predicted == targets.labels_among(y, len(predicted), self.classes_)
+        return float(np.average(right, weights=targets.read_weights(sample_weight, len(predicted))))
+
+    def to_sql(self, dialect: str, proba_of: Any = None) -> str:
+        """An expression for the label, or for the probability of the class `proba_of`.
+
+        `dialect` is "sqlite", "duckdb", "postgresql" or "spark". Use it as SELECT <expression> FROM t.
+        """
+        return sql.to_sql(self.tree_, dialect, proba_of)
+
+
+def class_numbers(model: ClassifierMethods, X: Any) -> Array:
+    """`predict`'s answers as positions in `classes_`."""
+    return model._predict(X, "labels")

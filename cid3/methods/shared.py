@@ -1,0 +1,136 @@
+"""What every estimator can do once it has a tree: route rows, explain and export."""
+
+import os
+from typing import Any, ClassVar
+
+import numpy as np
+
+from cid3._typing import Array, Floats
+from cid3.errors import NotFittedError, as_in_sklearn
+from cid3.explain.gains import GainTable, Working
+from cid3.explain.importance import feature_importances
+from cid3.explain.paths import Explanation, explain
+from cid3.export import dot, html, nested_dict, rules, svg, text
+from cid3.model import storage
+from cid3.model.parameters import check_handle_unknown, check_max_depth, thread_count
+from cid3.model.prediction import Options, Output, predict
+from cid3.table.containers import read_table
+from cid3.tree import Node, Tree
+
+
+class TreeMethods:
+    _name_in_file: ClassVar[str]
+    _state: storage.Fitted
+    handle_unknown: str
+    n_jobs: int | None
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_state" in vars(self)
+
+    def _fitted(self) -> storage.Fitted:
+        if "_state" not in vars(self):
+            raise as_in_sklearn(NotFittedError)(
+                f"This {type(self).__name__} is not fitted yet. Call fit first."
+            )
+        return self._state
+
+    @property
+    def tree_(self) -> Tree:
+        """The tree, to walk node by node."""
+        return self._fitted().tree
+
+    @property
+    def n_features_in_(self) -> int:
+        return len(self.tree_.schema.features)
+
+    @property
+    def feature_names_in_(self) -> Array:
+        """The column names; x0, x1 and so on if the table had none."""
+        return np.array(self.tree_.schema.names, dtype=object)
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """Each feature's share of the impurity that the tree removes. All 0 if it removes none."""
+        return feature_importances(self.tree_, gini=self._fitted().params.get("criterion") == "gini")
+
+    @property
+    def ccp_alpha_(self) -> float | None:
+        """The alpha that cost-complexity pruning used; None with any other pruning."""
+        return self._fitted().ccp_alpha
+
+    def get_depth(self) -> int:
+        """The most tests on any path."""
+        return int(self.tree_.depths[-1])
+
+    def get_n_leaves(self) -> int:
+        """The number of leaves that training rows reached."""
+        return int(self.tree_.leaves_below[0])
+
+    def apply(self, X: Any) -> Array:
+        """For each row, the id of the node where its known values stop."""
+        return self._predict(X, "nodes").astype(np.intp)
+
+    def _predict(self, X: Any, output: Output) -> Array:
+        return predict(self.tree_, read_table(X), output, self._predict_options())
+
+    def _predict_options(self) -> Options:
+        return Options(
+            check_handle_unknown(self.handle_unknown), thread_count(self.n_jobs), type(self).__name__
+        )
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model as JSON, for `cid3.load`. If that fails, an existing file is left as it was."""
+        state, options = self._fitted(), self._predict_options()
+        document = storage.to_document(self._name_in_file, state)
+        # These two act when predicting, so they may have been changed since the fit.
+        document["params"].update(
+            handle_unknown=options.handle_unknown, n_jobs=self.n_jobs and int(self.n_jobs)
+        )
+        storage.write_file(document, path)
+
+    def to_dict(self, empty_branches: bool = True) -> Any:
+        """The textbooks' {feature: {value: subtree or label}}; the bare label if the tree is one leaf."""
+        return nested_dict.to_dict(self.tree_, empty_branches)
+
+    def to_text(self, max_depth: int | None = None) -> str:
+        """The tree as indented lines. A leaf shows its training weight and, after a slash, its errors."""
+        return text.to_text(self.tree_, check_max_depth(max_depth))
+
+    def gain_table(self, X: Any, y: Any, node: int | Node = 0, sample_weight: Any = None) -> GainTable:
+        """Every feature's gain at a node, given the table and the weights that the model was fitted on."""
+        id = self.tree_.node(node.id if isinstance(node, Node) else node).id
+        return self._working(X, y, sample_weight).table_at(id)
+
+    def _working(self, X: Any, y: Any, sample_weight: Any) -> Working:
+        return Working(self._fitted(), read_table(X), y, sample_weight, type(self).__name__)
+
+    def explain(self, X: Any) -> list[Explanation]:
+        """For each row: the conditions it met, the training rows behind its answer, and the probabilities."""
+        return explain(self.tree_, read_table(X), self._predict_options())
+
+    def to_rules(self) -> rules.Rules:
+        """If-then rules with their support and accuracy. On complete rows they give `predict`'s answers."""
+        return rules.to_rules(self.tree_)
+
+    def to_svg(self, max_depth: int | None = None) -> str:
+        """A picture. Without `max_depth`, a large tree is cut where it can still be read."""
+        return svg.to_svg(self.tree_, max_depth)
+
+    def to_dot(self, max_depth: int | None = None) -> str:
+        """A graph for Graphviz. Without `max_depth`, a large tree is cut where dot can still lay it out."""
+        return dot.to_dot(self.tree_, max_depth)
+
+    def to_html(self, X: Any = None, y: Any = None, sample_weight: Any = None) -> str:
+        """A self-contained page: tree, importances, rules and, given the training table, gain tables."""
+        if (X is None) != (y is None):
+            raise ValueError("X and y go together: give both for gain tables, or neither.")
+        working = None if X is None else self._working(X, y, sample_weight)
+        return html.to_html(self.tree_, repr(self), self.feature_importances_, working)
+
+    def _repr_svg_(self) -> str | None:
+        return self.to_svg() if self.__sklearn_is_fitted__() else None
+
+
+def root_gain_table(model: TreeMethods, X: Any, y: Any, weights: Any) -> GainTable:
+    """The root's gain table with the search's own choice, whatever limits and pruning made of it."""
+    return model._working(X, y, weights).root_as_grown()
