@@ -39,6 +39,8 @@ class Settings:
     seed: int
     n_threads: int
     verbose: bool
+    integers_as_categories: bool
+    regression: bool = False
 
     @property
     def raises_subtrees(self) -> bool:
@@ -85,6 +87,7 @@ def check_parameters(params: Mapping[str, Any]) -> Settings:
         seed=_seed(params["random_state"]),
         n_threads=thread_count(params["n_jobs"]),
         verbose=_verbose(params["verbose"]),
+        integers_as_categories=not c45,
     )
 
 

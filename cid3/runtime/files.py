@@ -1,12 +1,16 @@
 """Writes a file so that a failure leaves the earlier one whole."""
 
+import errno
 import os
 import secrets
 import shutil
+import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
+
+_ANY_WRITE = stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH
 
 
 @contextmanager
@@ -16,6 +20,9 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             yield stream
         return
     target = Path(path).resolve()  # A link keeps pointing at the new content.
+    # Replacing asks only the folder's leave, so the file's own has to be looked up.
+    if target.exists() and not (os.access(target, os.W_OK) and target.stat().st_mode & _ANY_WRITE):
+        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), os.fspath(path))
     draft = target.with_name(f".cid3-{secrets.token_hex(8)}.tmp")
     try:
         with open(draft, "xb") as file:

@@ -16,6 +16,9 @@ from cid3.table import _encode
 
 # "text" covers booleans too. "declared" values keep their order and need not occur; all others do occur.
 Kind: TypeAlias = Literal["declared", "text", "integer", "float", "mixed"]
+# The type that a column's floats came in, where that is narrower than float64.
+Narrow: TypeAlias = Literal["float32", "float16"]
+NARROW_BY_SIZE: dict[int, Narrow] = {4: "float32", 2: "float16"}
 
 MISSING = -1
 UNSEEN = -2
@@ -26,6 +29,8 @@ class Coded:
     codes: Array  # contiguous int8, int16 or int32, from MISSING to len(values) - 1
     values: Sequence[Value]
     kind: Kind
+    ordered: bool = False  # whether declared values are a scale
+    narrow: Narrow | None = None
 
 
 @dataclass(slots=True)
@@ -33,6 +38,7 @@ class Numbers:
     array: Array  # float64 with NaN for gaps, or integers with `gaps` marking theirs
     kind: Kind
     gaps: Mask | None = None
+    narrow: Narrow | None = None
 
 
 Column: TypeAlias = Coded | Numbers
@@ -50,9 +56,10 @@ def from_array(array: Array, where: str) -> Column:
         array = np.asarray(array)
     kind = array.dtype.kind
     if kind == "f":
+        narrow = NARROW_BY_SIZE.get(array.itemsize)
         if array.dtype != np.float64 or not array.flags.aligned:
             array = array.astype(np.float64)
-        return Numbers(array if gaps is None else np.where(gaps, np.nan, array), "float")
+        return Numbers(array if gaps is None else np.where(gaps, np.nan, array), "float", None, narrow)
     if kind in "iu":
         return Numbers(array, "integer", gaps)
     if kind == "b":
@@ -102,8 +109,17 @@ def from_objects(cells: Array, where: str) -> Column:
         floats = tuple(kind for kind in number_types if not issubclass(kind, Integral))
         has_floats = bool(floats) and any(isinstance(cell, floats) and cell == cell for cell in cells)
         column.kind = "mixed" if has_text else "float" if has_floats else "integer"
+        column.narrow = _narrow_type_of(cells, floats) if has_floats else None
         column.values = [int(value) if isinstance(value, bool) else value for value in column.values]
     return column
+
+
+def _narrow_type_of(cells: Array, float_types: tuple[type, ...]) -> Narrow | None:
+    """The narrow type that all the cells' floats have, gaps aside."""
+    if np.float32 not in float_types and np.float16 not in float_types:
+        return None
+    types = {type(cell) for cell in cells if isinstance(cell, float_types) and cell == cell}
+    return "float32" if types == {np.float32} else "float16" if types == {np.float16} else None
 
 
 def from_codes(codes: Array, values: Sequence[Any], where: str, kind: Kind) -> Coded:
@@ -191,8 +207,9 @@ def in_sorted_order(column: Coded) -> Coded:
 
 def select_rows(column: Column, rows: Mask) -> Column:
     if isinstance(column, Numbers):
-        return Numbers(column.array[rows], column.kind, None if column.gaps is None else column.gaps[rows])
-    selected = Coded(column.codes[rows], column.values, column.kind)
+        gaps = None if column.gaps is None else column.gaps[rows]
+        return Numbers(column.array[rows], column.kind, gaps, column.narrow)
+    selected = Coded(column.codes[rows], column.values, column.kind, column.ordered)
     return selected if column.kind == "declared" else without_unused(selected)
 
 

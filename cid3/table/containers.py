@@ -11,9 +11,11 @@ import numpy as np
 from cid3._typing import Array, Name
 from cid3.errors import brief, some
 from cid3.table.columns import Coded, Column, Numbers, from_array
-from cid3.table.libraries import from_arrow, from_pandas, from_polars, is_instance
+from cid3.table.libraries import from_arrow, from_pandas, from_polars, is_instance, polars_float_size
 
 MAX_ROWS = 1_000_000_000
+# NumPy's types whose cells lose nothing as Python's. A float32 would no longer be known for one.
+PLAIN_TYPES = "d?OU" + np.typecodes["AllInteger"]
 
 _RESHAPE = (
     "X must be a table of rows and columns, but it has {}. Reshape your data: [row] for one row, or "
@@ -86,6 +88,8 @@ def read_column(data: Any, where: str) -> Column:
         return from_polars(data, where)
     if is_instance(data, "pyarrow", "Array", "ChunkedArray"):
         return from_arrow(data, where)
+    if _is_sparse(data):
+        raise TypeError(f"{where} is a sparse array, which cid3 does not read. Pass its toarray().")
     if hasattr(data, "__array__"):
         return read_column(np.asarray(data), where)
     if not _is_ordered(data):
@@ -103,6 +107,10 @@ def _is_ordered(data: Any) -> bool:
     return isinstance(data, Iterable) and not isinstance(data, str | bytes | Mapping | Set)
 
 
+def _is_sparse(data: Any) -> bool:
+    return hasattr(data, "toarray") and hasattr(data, "nnz")
+
+
 def _open(X: Any) -> Source:
     if isinstance(X, Source):
         return X
@@ -115,15 +123,16 @@ def _open(X: Any) -> Source:
         getter = getattr(X, "_get_column_array", None) or (lambda position: X.iloc[:, position])
         return Source(clean_names(np.asarray(X.columns, dtype=object).tolist()), len(X), X.shape[1], getter)
     if is_instance(X, "polars", "DataFrame"):
+        is_plain_row = X.height == 1 and min(map(polars_float_size, X.dtypes), default=8) == 8
         return Source(
-            clean_names(X.columns), X.height, X.width, X.to_series, X.row(0) if X.height == 1 else None
+            clean_names(X.columns), X.height, X.width, X.to_series, X.row(0) if is_plain_row else None
         )
     if is_instance(X, "pyarrow", "Table", "RecordBatch"):
         return Source(clean_names(X.column_names), X.num_rows, X.num_columns, X.column)
+    if _is_sparse(X):  # first, because SciPy's DOK matrix is also a dict
+        raise TypeError("X is a sparse matrix, which cid3 does not read. Pass X.toarray().")
     if isinstance(X, Mapping):
         return _from_columns(X)
-    if hasattr(X, "toarray") and hasattr(X, "nnz"):
-        raise TypeError("X is a sparse matrix, which cid3 does not read. Pass X.toarray().")
     if is_instance(X, "polars", "LazyFrame"):
         raise TypeError("X is a LazyFrame. Pass X.collect().")
     if hasattr(X, "__array__"):
@@ -145,7 +154,7 @@ def _from_array(array: Array) -> Source:
         raise ValueError(_RESHAPE.format(f"shape {array.shape}"))
     if isinstance(array, np.matrix):
         array = np.asarray(array)
-    first_row = array[0].tolist() if len(array) == 1 and array.dtype.kind in "fiubOU" else None
+    first_row = array[0].tolist() if len(array) == 1 and array.dtype.char in PLAIN_TYPES else None
     return Source(
         None, array.shape[0], array.shape[1], array.T.__getitem__, first_row, array.dtype.kind == "U"
     )
@@ -156,6 +165,10 @@ def _from_columns(table: Mapping[Any, Any]) -> Source:
     for name, column in zip(names, columns, strict=True):
         if type(column) is list or isinstance(column, Coded | Numbers):
             pass
+        elif _is_sparse(column):
+            raise TypeError(
+                f"Column {name!r} is a sparse array, which cid3 does not read. Pass its toarray()."
+            )
         elif not (_is_ordered(column) and isinstance(column, Sized) and getattr(column, "ndim", 1) != 0):
             raise ValueError(
                 f"Column {name!r} must be a list or array with one value per row; got {brief(column)}. "

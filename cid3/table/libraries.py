@@ -5,6 +5,7 @@ None of the three is imported here: whoever passes one of their columns has impo
 
 import sys
 import weakref
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from cid3._typing import Array
 from cid3.table._arrow_text import TextCoder
 from cid3.table.columns import (
     MISSING,
+    NARROW_BY_SIZE,
     Coded,
     Column,
     Numbers,
@@ -46,11 +48,12 @@ def from_pandas(array: Any, where: str) -> Column:
     if isinstance(array, np.ndarray):
         return from_array(array, where)
     if isinstance(array, pandas.Categorical):
-        return from_codes(array.codes, category_list(array.dtype.categories), where, "declared")
+        dtype = array.dtype
+        return _declared(array.codes, category_list(dtype.categories), where, bool(dtype.ordered))
     if isinstance(array, pandas.arrays.ArrowExtensionArray):
         return from_arrow(array.__arrow_array__(), where)
     if isinstance(array, pandas.arrays.FloatingArray):
-        return Numbers(array.to_numpy(dtype=np.float64, na_value=np.nan), "float")
+        return from_array(array.to_numpy(dtype=array.dtype.numpy_dtype, na_value=np.nan), where)
     if isinstance(array, pandas.arrays.IntegerArray):
         return Numbers(array.to_numpy(dtype=array.dtype.numpy_dtype, na_value=0), "integer", array.isna())
     if isinstance(array, pandas.arrays.BooleanArray):
@@ -68,9 +71,11 @@ def from_polars(series: Any, where: str) -> Column:
         if not declared:  # A Categorical's own codes are shared by the whole process.
             series = series.cast(polars.Enum(series.unique().drop_nulls().cast(polars.String)))
         codes = series.to_physical().cast(polars.Int32).fill_null(MISSING).to_numpy()
-        return from_codes(codes, series.dtype.categories.to_list(), where, "declared" if declared else "text")
+        values = series.dtype.categories.to_list()
+        return _declared(codes, values, where, True) if declared else from_codes(codes, values, where, "text")
     if dtype.is_float() or dtype.is_decimal() or dtype == polars.Null:
-        return Numbers(series.cast(polars.Float64).to_numpy(), "float")
+        narrow = NARROW_BY_SIZE.get(polars_float_size(dtype))
+        return Numbers(series.cast(polars.Float64).to_numpy(), "float", None, narrow)
     gaps = series.is_null().to_numpy() if series.null_count() else None
     if dtype == polars.Boolean:
         return from_booleans(series.fill_null(False).to_numpy(), gaps)
@@ -81,6 +86,17 @@ def from_polars(series: Any, where: str) -> Column:
     raise unsupported_type(where, str(dtype))
 
 
+def polars_float_size(dtype: Any) -> int:
+    """In bytes, as the type's values are before they become float64."""
+    return {"Float32": 4, "Float16": 2}.get(type(dtype).__name__, 8)
+
+
+def _declared(codes: Array, values: list[Any], where: str, ordered: bool) -> Coded:
+    column = from_codes(codes, values, where, "declared")
+    column.ordered = ordered
+    return column
+
+
 def from_arrow(column: Any, where: str) -> Column:
     arrow = sys.modules["pyarrow"]
     types, dtype = arrow.types, column.type
@@ -88,16 +104,22 @@ def from_arrow(column: Any, where: str) -> Column:
     if is_text and (few := code_few_texts(column, where)):
         return Coded(*few, "text")
     if declared or is_text or types.is_string_view(dtype):
+        if len(column) == 0 and not declared:  # Arrow can't code a column that has no chunks.
+            return Coded(np.empty(0, np.int8), [], "text")
         coded = column if declared else column.dictionary_encode()
         if isinstance(coded, arrow.ChunkedArray):  # Each chunk has a dictionary of its own.
             coded = _joined(coded)
         codes = coded.indices.cast("int32")
         codes = (codes.fill_null(MISSING) if codes.null_count else codes).to_numpy()
-        return from_codes(codes, coded.dictionary.to_pylist(), where, "declared" if declared else "text")
+        values = coded.dictionary.to_pylist()
+        if not declared:
+            return from_codes(codes, values, where, "text")
+        return _declared(codes, values, where, dtype.ordered and _chunks_keep_order(column, values))
     if types.is_decimal(dtype):  # Through text, which rounds as float(Decimal) does.
         column, dtype = column.cast("string"), arrow.float64()
     if types.is_floating(dtype) or types.is_null(dtype):
-        return from_array(column.cast("float64").to_numpy(zero_copy_only=False), where)
+        floats = column if types.is_floating(column.type) else column.cast("float64")
+        return from_array(floats.to_numpy(zero_copy_only=False), where)
     gaps = column.is_null().to_numpy(zero_copy_only=False) if column.null_count else None
     if types.is_boolean(dtype):
         return from_booleans(column.fill_null(False).to_numpy(zero_copy_only=False), gaps)
@@ -136,3 +158,13 @@ def _joined(chunked: Any) -> Any:
             indices, values = clean.indices.take(indices), clean.dictionary
         chunks.append(arrow.DictionaryArray.from_arrays(indices, values, safe=False))
     return arrow.chunked_array(chunks, wide).combine_chunks()
+
+
+def _chunks_keep_order(column: Any, values: list[Any]) -> bool:
+    """Whether the merged `values` are in the order of every chunk's own dictionary."""
+    rank = {value: position for position, value in enumerate(values)}
+    return all(
+        low < high
+        for chunk in getattr(column, "chunks", [])
+        for low, high in pairwise(rank[value] for value in chunk.dictionary.to_pylist() if value in rank)
+    )

@@ -8,7 +8,7 @@ import numpy as np
 from cid3._kernels.columns import Columns, one_row
 from cid3.table._encode import encode_row
 from cid3.table.columns import MISSING
-from cid3.table.containers import Source
+from cid3.table.containers import PLAIN_TYPES, Source
 from cid3.table.libraries import category_list
 from cid3.table.schema import Schema
 
@@ -25,11 +25,12 @@ def encode_one_row(schema: Schema, source: Source, wanted: list[int], owner: str
 
 def _only_cell(column: Any) -> Any:
     if type(column) is np.ndarray:
-        return column.item() if column.ndim == 1 and column.dtype.kind in "fiubOU" else _UNUSUAL
+        return column.item() if column.ndim == 1 and column.dtype.char in PLAIN_TYPES else _UNUSUAL
     pandas = sys.modules.get("pandas")
     if pandas and type(column) is pandas.Categorical:
         code, values = column.codes.item(), category_list(column.dtype.categories)
         return values[code] if 0 <= code < len(values) else None if code == MISSING else _UNUSUAL
     if pandas and isinstance(column, pandas.arrays.ArrowExtensionArray):
-        return column.__arrow_array__()[0].as_py()
+        cell = column.__arrow_array__()[0].as_py()
+        return _UNUSUAL if type(cell) is float and column.dtype.itemsize < 8 else cell
     return _UNUSUAL

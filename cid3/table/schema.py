@@ -5,16 +5,18 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from cid3._kernels.columns import Columns
 from cid3._typing import Array, Ints, Name, Value
-from cid3.errors import brief, some, warn
+from cid3.errors import InPython, Message, Option, brief, some, warn
 from cid3.table.columns import (
     UNSEEN,
     Coded,
     Column,
+    Narrow,
     as_coded,
     as_floats,
     first_text,
@@ -24,6 +26,7 @@ from cid3.table.columns import (
 )
 from cid3.table.containers import Source
 from cid3.table.dict_keys import read_threshold
+from cid3.table.suspicions import twin_of_other_type
 
 NUMERIC = -1
 
@@ -32,12 +35,20 @@ NUMERIC = -1
 class Feature:
     name: Name
     values: tuple[Value, ...] | None = field(default=None, repr=False)  # None if numeric
-    # Whether `values` is a scale. Older pickles lack the field, and find this default on the class.
-    ordered: bool = field(default=False, repr=False)
+    # Older pickles lack these fields, and find the defaults on the class.
+    ordered: bool = field(default=False, repr=False)  # whether `values` is a scale
+    float_type: Narrow | None = field(default=None, repr=False)  # of a numeric column in training
 
     @cached_property
     def code_of(self) -> dict[Value, int]:
         return {value: code for code, value in enumerate(self.values or ())}
+
+
+class Encoded(NamedTuple):
+    """New rows in a model's terms."""
+
+    arrays: list[Array | None]  # codes or float64 for the features that were wanted, and None for the others
+    narrow: dict[int, Narrow]  # the numeric features that came as float32 or float16
 
 
 @dataclass(frozen=True)
@@ -81,8 +92,12 @@ class Schema:
                 )
         if self.origin == "dict" and max(len(self.features), source.n_columns) > 1:
             raise ValueError(
-                "A nested dict does not say in which order its features come. Pass feature_names to "
-                "from_dict, or give X column names."
+                Message(
+                    "A nested dict does not say in which order its features come. ",
+                    InPython(
+                        "Pass feature_names to from_dict, or give X column names.", "Give the file a header."
+                    ),
+                )
             )
         if source.n_columns != len(self.features):
             raise ValueError(
@@ -98,10 +113,13 @@ class Schema:
     def encode_arrays(
         self, source: Source, wanted: Sequence[int], handle_unknown: str, owner: str
     ) -> list[Array | None]:
-        """Codes or floats for the `wanted` features, and None for the others."""
+        return self.encode_table(source, wanted, handle_unknown, owner).arrays
+
+    def encode_table(self, source: Source, wanted: Sequence[int], handle_unknown: str, owner: str) -> Encoded:
         arrays: list[Array | None] = [None] * len(self.features)
+        narrow: dict[int, Narrow] = {}
         if source.n_rows == 0 and source.n_columns == 0:
-            return arrays
+            return Encoded(arrays, narrow)
         positions = self.locate(source, owner)
         unseen = []
         for index in wanted:
@@ -111,17 +129,20 @@ class Schema:
                 column = _as_before_numpy(column, feature)
             if feature.values is None:
                 arrays[index] = self._as_numbers(column, feature)
+                if column.narrow:
+                    narrow[index] = column.narrow
                 continue
             coded = as_coded(column)
-            codes = [feature.code_of.get(value, UNSEEN) for value in coded.values]
+            code_of = _codes_when_rounded(feature, column.narrow) if column.narrow else feature.code_of
+            codes = [code_of.get(value, UNSEEN) for value in coded.values]
             arrays[index] = recode(coded.codes, codes, len(feature.values))
             if UNSEEN in codes and handle_unknown != "ignore":
                 new = [coded.values[code] for code in used_codes(coded) if codes[code] == UNSEEN]
                 if new:
-                    unseen.append(f"column {feature.name!r} has {some(new)}")
+                    unseen.append(f"column {feature.name!r} has {some(new)}{_type_hint(new[0], feature)}")
         if unseen:
             _report_unseen(unseen, handle_unknown)
-        return arrays
+        return Encoded(arrays, narrow)
 
     def _as_numbers(self, column: Column, feature: Feature) -> Array:
         where = f"Column {feature.name!r}"
@@ -149,6 +170,24 @@ def _as_before_numpy(column: Coded, feature: Feature) -> Column:
     )
 
 
+def _codes_when_rounded(feature: Feature, narrow: Narrow) -> dict[Value, int]:
+    """A category such as 0.1 is still itself after a trip through float32."""
+    with np.errstate(over="ignore"):
+        rounded = {
+            float(np.dtype(narrow).type(v)): code
+            for v, code in feature.code_of.items()
+            if isinstance(v, float)
+        }
+    return {**{v: code for v, code in rounded.items() if math.isfinite(v)}, **feature.code_of}
+
+
+def _type_hint(unseen: Value, feature: Feature) -> str:
+    twin = twin_of_other_type(unseen, feature.values or ())
+    if twin is None:
+        return ""
+    return f" (the model knows {brief(twin)}, which is {'text' if isinstance(twin, str) else 'not text'})"
+
+
 def _side_as_number(value: Value) -> Value:
     """In a nested dict, categories spelled "<=30" and ">30" look like a threshold, and follow its keys."""
     for sign in ("<=", ">"):
@@ -161,10 +200,17 @@ def _report_unseen(findings: list[str], handle_unknown: str) -> None:
     found = "; ".join(findings[:10]) + (f"; and {len(findings) - 10} more columns" if findings[10:] else "")
     if handle_unknown == "error":
         raise ValueError(
-            f"Categories never seen in training: {found}. Correct them, or set handle_unknown='warn' or "
-            "'ignore' to answer from the node that tests the column."
+            Message(
+                f"Categories never seen in training: {found}. Correct them, or set ",
+                Option("handle_unknown", "warn"),
+                " or 'ignore' to answer from the node that tests the column.",
+            )
         )
     warn(
-        f"Categories never seen in training: {found}. Such a row gets the answer of the node that tests the "
-        "column. Set handle_unknown='ignore' to silence this."
+        Message(
+            f"Categories never seen in training: {found}. Such a row gets the answer of the node that tests "
+            "the column. Set ",
+            Option("handle_unknown", "ignore"),
+            " to silence this.",
+        )
     )

@@ -1,31 +1,176 @@
 """Signs that a column is not what its type says. Each test gives up on a few cells where it can."""
 
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
 import numpy as np
 
-from cid3._typing import Array
+from cid3._typing import Array, Floats, Name, Value
+from cid3.errors import InPython, Message, brief, some, warn
+from cid3.table.columns import Coded, Column, used_codes
 
 FEWEST_COUNTED_ROWS = 5
 # A run this long is a count wherever it starts; a shorter one could be ages or sizes.
 LONG_RUN = 50
 YEARS = range(1800, 2101)
+IDENTIFIER_VALUES = 10
+# Fewer whole numbers than this are as likely to be codes or grades as measurements.
+MEASUREMENT_VALUES = 6
+# From here on, float64 skips whole numbers.
+EXACT_INTEGERS = 2.0**53
+SAMPLE_CELLS = 2048
+
+# "" and "NA" are left out: they are too often meant.
+_GAP_MARKS = frozenset(["?", " ?", "? ", "nan", "NaN", "<NA>", "N/A", "n/a", "#N/A", "NULL", "null"])
+_GAPS_AMONG_NUMBERS = _GAP_MARKS | {"", "NA", "-"}
+# A leading zero marks a code, such as a postal one.
+_NUMBER = re.compile(r"\s*[-+]?(?!0\d)(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?\s*")
 
 
-def counts_rows(array: Array) -> bool:
+def counts_rows(array: Array, *, some_left_out: bool = False) -> bool:
     """Whether the numbers, integers or floats with NaN for gaps, do no more than number the rows.
 
     That is: consecutive whole numbers, each once, in any order, that start like a count (0, 1, 101, 1000)
-    or go on for long. Years are not a count.
+    or go on for long. Years are not a count. With `some_left_out` up to half may be absent, as in a fold.
     """
     n_rows = len(array)
     if n_rows < FEWEST_COUNTED_ROWS or array.dtype.kind not in "iuf":
         return False
+    most_numbers = 2 * n_rows if some_left_out and n_rows > IDENTIFIER_VALUES else n_rows
     head = array[:32].tolist()
-    if len(set(head)) < len(head) or not all(cell % 1 == 0 for cell in head):
-        return False
-    if max(head) - min(head) >= n_rows:
+    if len(set(head)) < len(head) or max(head) - min(head) >= most_numbers:
         return False
     low, high = array.min().item(), array.max().item()
-    if high - low != n_rows - 1 or (low in YEARS and high in YEARS):
+    if not n_rows - 1 <= high - low < most_numbers or low % 1 or (int(low) in YEARS and int(high) in YEARS):
         return False
-    starts_like_a_count = low >= 0 and low % 100 in (0, 1)
-    return (starts_like_a_count or n_rows >= LONG_RUN) and bool((np.diff(np.sort(array)) == 1).all())
+    latest_start = 1 + (most_numbers - n_rows) // 2
+    if n_rows < LONG_RUN and not (low >= 0 and low % 100 <= latest_start):
+        return False
+    steps = np.diff(np.sort(array))
+    return bool(((steps >= 1) & (steps % 1 == 0)).all())
+
+
+def twin_of_other_type(value: Value, known: Iterable[Value]) -> Value | None:
+    """The known value that differs from this one only in being text or not, as 1 does from "1"."""
+    is_text, meaning = isinstance(value, str), _meaning(value)
+    return next((k for k in known if isinstance(k, str) != is_text and _meaning(k) == meaning), None)
+
+
+def _meaning(value: Value) -> Value:
+    if not isinstance(value, str):
+        return value
+    try:
+        return float(value)
+    except ValueError:
+        return {"true": True, "false": False}.get(value.strip().lower(), value)
+
+
+def check_integers_stay_apart(column: Column, floats: Floats, name: Name) -> None:
+    """Thresholds are float64, so no cut can part two integers that round to the same one."""
+    sample = floats[:: len(floats) // SAMPLE_CELLS + 1]
+    # The first test is only the quickest way to clear most columns; a gap defeats it.
+    if np.vdot(sample, sample) < EXACT_INTEGERS**2 or not (np.abs(sample) >= EXACT_INTEGERS).any():
+        return
+    known = ~np.isnan(floats)
+    exact = column.codes if isinstance(column, Coded) else column.array
+    n_exact, n_rounded = len(np.unique(exact[known])), len(np.unique(floats[known]))
+    if n_rounded == n_exact:
+        return
+    message = (
+        f"Column {name!r} has integers too large to tell apart: its {n_exact:,} different values become "
+        f"{n_rounded:,} as 64-bit floats, which is how they are cut. Subtract the smallest value from the "
+        "column or, if it is an identifier, drop it."
+    )
+    # A few among many, as with timestamps in nanoseconds, hardly change the tree.
+    if n_rounded < 0.99 * n_exact:
+        raise ValueError(message)
+    warn(message)
+
+
+@dataclass(slots=True)
+class DoubtfulCategories:
+    """Collects the columns that may have become categorical by accident, to warn once of each cause."""
+
+    identifiers: list[str] = field(default_factory=list)
+    numbers_as_text: dict[Name, Value] = field(default_factory=dict)
+    measurements: list[Name] = field(default_factory=list)
+    gap_marks: dict[Name, Value] = field(default_factory=dict)
+
+    def look_at(self, column: Coded, name: Name, *, is_listed: bool, trusts_text: bool) -> None:
+        """`is_listed` says that the user asked for categories; `trusts_text` that a reader chose text."""
+        values, n_rows = column.values, len(column.codes)
+        if not is_listed and not trusts_text:
+            if column.kind == "text" and (example := _number_among_text(values)) is not None:
+                self.numbers_as_text[name] = example
+                return
+            if not _GAP_MARKS.isdisjoint(values):
+                for mark in (values[code] for code in used_codes(column) if values[code] in _GAP_MARKS):
+                    self.gap_marks.setdefault(name, mark)
+        suspicious = max(IDENTIFIER_VALUES, n_rows / 2)
+        if len(values) > suspicious and (n_used := len(used_codes(column))) > suspicious:
+            self.identifiers.append(f"Column {name!r} has {n_used:,} different values in {n_rows:,} rows")
+        elif column.kind == "integer" and not is_listed and _look_measured(values, n_rows):
+            self.measurements.append(name)
+
+    def warn(self) -> None:
+        for finding in self.identifiers:
+            warn(
+                Message(
+                    f"{finding}, so it looks like an identifier: a split on it would memorise the rows. ",
+                    InPython(
+                        "Drop the column or, if it is a measurement, pass it as floats.",
+                        "Leave it out with --drop or, if it is a measurement, name it in --numeric.",
+                    ),
+                )
+            )
+        if found := self.numbers_as_text:
+            warn(
+                f"{_columns_hold(list(found))} numbers as text, such as {brief(next(iter(found.values())))}, so "
+                "each value is a category of its own. Convert them with float() to cut at thresholds or, if "
+                "they are codes, list the column in categorical_features."
+            )
+        if self.measurements:
+            warn(
+                Message(
+                    f"{_columns_hold(self.measurements)} whole numbers that seldom repeat, and ID3 takes each "
+                    "for a category, so a new number will have no branch. To cut at thresholds, ",
+                    InPython(
+                        "pass floats, or list only the true categories in categorical_features.",
+                        "name the column in --numeric.",
+                    ),
+                )
+            )
+        if found := self.gap_marks:
+            warn(
+                f"{_columns_hold(list(found))} {some(list(dict.fromkeys(found.values())))}, which is taken for a "
+                "category. If it means missing, replace it with None (pandas' read_csv has na_values); if not, "
+                "list the column in categorical_features."
+            )
+
+
+def _columns_hold(names: list[Name]) -> str:
+    return f"Column {names[0]!r} holds" if len(names) == 1 else f"Columns {some(names)} hold"
+
+
+def _number_among_text(values: Sequence[Value]) -> Value | None:
+    """One of the values, if all that are not gaps spell numbers, and not just a few codes."""
+    if len(values) < 3:
+        return None
+    numbers = []
+    for value in values[:: len(values) // SAMPLE_CELLS + 1]:
+        if isinstance(value, str) and _NUMBER.fullmatch(value):
+            numbers.append(value)
+        elif value not in _GAPS_AMONG_NUMBERS:
+            return None
+    fractions = [text for text in numbers if float(text) % 1 > 0]
+    if len(numbers) >= (3 if fractions else MEASUREMENT_VALUES):
+        return (fractions or numbers)[0]
+    return None
+
+
+def _look_measured(values: Sequence[Value], n_rows: int) -> bool:
+    """For sorted integers: most occur once, or they are spread out and each has few rows."""
+    if len(values) < MEASUREMENT_VALUES or n_rows >= 5 * len(values):
+        return False
+    return n_rows < 2 * len(values) or int(values[-1]) - int(values[0]) >= 2 * len(values)

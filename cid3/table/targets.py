@@ -1,4 +1,4 @@
-"""Class labels and row weights: checked, coded and combined."""
+"""Class labels, numeric targets and row weights: checked, coded and combined."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,21 +6,25 @@ from typing import Any
 import numpy as np
 
 from cid3._typing import Array, Floats, Ints, Value
-from cid3.errors import DataConversionWarning, as_in_sklearn, brief, some, warn
+from cid3.errors import DataConversionWarning, InPython, Message, Option, as_in_sklearn, brief, some, warn
 from cid3.table.columns import Coded, as_coded, as_floats, first_text, in_sorted_order, without_unused
 from cid3.table.containers import length_of, read_column, read_table
+from cid3.table.suspicions import twin_of_other_type
 
 MAX_CLASSES = 10_000
 # Above this, float64 no longer counts rows one by one.
 MAX_WEIGHT = 1e15
 # A smaller weight could vanish when missing values divide it further.
 NEGLIGIBLE_WEIGHT = 1e-100
+# Above this, a weighted sum of squares could overflow.
+MAX_TARGET = 1e100
+
+REGRESSOR = InPython("CARTRegressor", "--regression")
+SAMPLE_WEIGHT = InPython("sample_weight", "The weight column")
 
 
 def read_labels(y: Any, n_rows: int | None, name: str = "y") -> tuple[Ints, Array]:
     """Each row's class number, and the sorted classes in the labels' own type."""
-    if y is None:
-        raise ValueError(f"This call requires {name} to be passed, but the target {name} is None.")
     y = _as_one_column(y, name)
     column = as_coded(read_column(y, name))
     _check_length(name, length_of(column), n_rows)
@@ -34,13 +38,21 @@ def read_labels(y: Any, n_rows: int | None, name: str = "y") -> tuple[Ints, Arra
     for code, value in enumerate(column.values):
         if isinstance(value, float) and not value.is_integer():
             raise ValueError(
-                f"Unknown label type: {name} is continuous or infinite ({value} at row "
-                f"{np.argmax(column.codes == code)}), but cid3 predicts classes. Bin it, or turn it into text."
+                Message(
+                    f"Unknown label type: {name} is continuous or infinite ({value} at row "
+                    f"{np.argmax(column.codes == code)}), but this tree predicts classes. To predict numbers, use ",
+                    REGRESSOR,
+                    "; otherwise bin it, or turn it into text.",
+                )
             )
     if len(column.values) > MAX_CLASSES:
         raise ValueError(
-            f"{name} has {len(column.values):,} different labels; the limit is {MAX_CLASSES:,}. Check that it "
-            "is the class column."
+            Message(
+                f"{name} has {len(column.values):,} different labels; the limit is {MAX_CLASSES:,}. Check that "
+                "it is the class column or, to predict numbers, use ",
+                REGRESSOR,
+                ".",
+            )
         )
     column = in_sorted_order(column)
     dtype = getattr(y, "dtype", None)
@@ -56,7 +68,48 @@ def class_array(labels: Sequence[Value]) -> Array:
     return np.array(labels, dtype=types.pop() if types in ({bool}, {float}) else object)
 
 
+def read_numbers(y: Any, n_rows: int | None, name: str = "y") -> Floats:
+    """A numeric target, as contiguous and finite float64."""
+    column = read_column(_as_one_column(y, name), name)
+    _check_length(name, length_of(column), n_rows)
+    if text := first_text(column):
+        raise ValueError(
+            Message(
+                f"{name} has the text {brief(text[1])} at row {text[0]}, but a regression tree predicts numbers. "
+                "Convert it to numbers or, if it holds classes, ",
+                InPython("use CARTClassifier.", "leave out --regression."),
+            )
+        )
+    numbers = np.ascontiguousarray(as_floats(column, name))
+    if not (valid := np.abs(numbers) <= MAX_TARGET).all():
+        row = int(np.argmin(valid))
+        if np.isnan(numbers[row]):
+            raise ValueError(
+                f"{name} has a missing value (None or NaN) at row {row}. Drop the rows that have no target."
+            )
+        if np.isinf(numbers[row]):
+            raise ValueError(f"{name} is infinite at row {row}. Drop that row, or give it a finite number.")
+        raise ValueError(
+            f"{name} is too large at row {row} ({numbers[row]}); the limit is {MAX_TARGET:.0e}. Scale it down."
+        )
+    return numbers
+
+
+def name_of(y: Any) -> str | None:
+    """The name of a series, or of a frame's only column."""
+    name = read_table(y).names if len(getattr(y, "shape", ())) == 2 else [getattr(y, "name", None)]
+    if name and isinstance(name[0], str):
+        return str(name[0]) or None
+    return None
+
+
 def _as_one_column(y: Any, name: str) -> Any:
+    if y is None:
+        raise ValueError(f"This call requires {name} to be passed, but the target {name} is None.")
+    if hasattr(y, "nnz") and hasattr(y, "toarray"):
+        raise TypeError(
+            f"{name} is a sparse matrix, which cid3 does not read. Pass {name}.toarray().ravel()."
+        )
     if not hasattr(y, "shape") and not hasattr(y, "type") and hasattr(y, "__array__"):
         y = np.asarray(y)
     is_rows = isinstance(y, list | tuple) and len(y) > 0 and isinstance(y[0], list)
@@ -82,7 +135,32 @@ def labels_among(y: Any, n_rows: int, classes: Array, name: str = "y") -> Ints:
     labels, own_classes = read_labels(y, n_rows, name)
     position_of = {label: position for position, label in enumerate(classes.tolist())}
     positions = np.array([position_of.get(label, -1) for label in own_classes.tolist()], np.int32)
+    if (positions < 0).any():
+        _check_label_types(own_classes[positions < 0].tolist(), list(position_of), positions.max() < 0, name)
     return positions[labels]
+
+
+def _check_label_types(strangers: list[Value], classes: list[Value], all_strange: bool, name: str) -> None:
+    """A new class is only a wrong answer, but "1" for 1 would make every answer look wrong."""
+    kinds = {isinstance(label, str) for label in classes}
+    for label in strangers[:100]:
+        is_text = isinstance(label, str)
+        if (all_strange and is_text not in kinds) or twin_of_other_type(label, classes) is not None:
+            raise ValueError(
+                f"{name} has the label {brief(label)}, which is {'text' if is_text else 'not text'}, but the "
+                f"model's classes are {some(classes, 10)}. Convert {name} to the type that it had in training."
+            )
+
+
+def labels_to_score(y: Any, n_rows: int, classes: Array) -> Ints:
+    """`labels_among`, with a warning if no row can be predicted right."""
+    labels = labels_among(y, n_rows, classes)
+    if n_rows and labels.max() < 0:
+        warn(
+            f"No label in y is among the model's classes, {some(classes.tolist(), 10)}, so every answer counts "
+            "as wrong. Check how the labels are spelled, and shuffle a sorted table before splitting it."
+        )
+    return labels
 
 
 def read_weights(sample_weight: Any, n_rows: int) -> Floats | None:
@@ -93,17 +171,28 @@ def read_weights(sample_weight: Any, n_rows: int) -> Floats | None:
     column = read_column(sample_weight, "sample_weight")
     _check_length("sample_weight", length_of(column), n_rows)
     if isinstance(column, Coded) and (text := first_text(column)):
-        raise ValueError(f"sample_weight must hold numbers, but row {text[0]} has {brief(text[1])}.")
+        raise ValueError(
+            Message(SAMPLE_WEIGHT, f" must hold numbers, but row {text[0]} has {brief(text[1])}.")
+        )
     weights = np.ascontiguousarray(as_floats(column, "sample_weight"))
     if not (valid := (weights >= 0) & (weights <= MAX_WEIGHT)).all():
         row = int(np.argmin(valid))
         fault = "negative" if weights[row] < 0 else "missing" if np.isnan(weights[row]) else "too large"
         raise ValueError(
-            f"sample_weight is {fault} at row {row} ({weights[row]}). A weight counts rows, so it must be "
-            f"from 0 to {MAX_WEIGHT:.0e}."
+            Message(
+                SAMPLE_WEIGHT,
+                f" is {fault} at row {row} ({weights[row]}). A weight counts rows, so it must be "
+                f"from 0 to {MAX_WEIGHT:.0e}.",
+            )
         )
     if n_rows and not weights.any():
-        raise ValueError("Every sample_weight is zero. At least one row needs a weight above zero.")
+        raise ValueError(
+            Message(
+                "Every ",
+                InPython("sample_weight", "weight"),
+                " is zero. At least one row needs a weight above zero.",
+            )
+        )
     return weights
 
 
@@ -120,10 +209,12 @@ def class_factors(
     # A fold may lack a class, so a stray key is a mistake only if some class is left without a weight.
     strays = list(class_weight.keys() - set(known))
     if strays and not all(label in class_weight for label in known):
-        raise ValueError(f"class_weight names {some(strays)}, but the classes are {some(known, 10)}.")
+        raise _unknown_labels("class_weight", strays, known)
     factors = np.array([class_weight.get(label, 1.0) for label in known])
     if factors.max() > MAX_WEIGHT:
-        raise ValueError(f"class_weight must be at most {MAX_WEIGHT:.0e}; got {factors.max()}.")
+        raise ValueError(
+            Message(Option("class_weight"), f" must be at most {MAX_WEIGHT:.0e}; got {factors.max()}.")
+        )
     return factors
 
 
@@ -131,7 +222,13 @@ def as_counts(weights: Floats) -> Floats:
     """Scale up weights whose mean is below 1, such as boosting's, so that they still grow a tree."""
     n_positive = np.count_nonzero(weights)
     if n_positive == 0:
-        raise ValueError("With class_weight, every row's weight is zero. At least one must be above zero.")
+        raise ValueError(
+            Message(
+                "With ",
+                Option("class_weight"),
+                ", every row's weight is zero. At least one must be above zero.",
+            )
+        )
     mean = weights.sum() / n_positive
     if mean < 1:
         weights = weights / mean
@@ -143,7 +240,11 @@ def tie_order(class_priority: Sequence[Value], classes: Array) -> Ints:
     position_of = {label: position for position, label in enumerate(classes.tolist())}
     first = [position_of[label] for label in class_priority if label in position_of]
     if class_priority and not first and len(classes) > 1:
-        raise ValueError(
-            f"class_priority names {some(class_priority)}, but the classes are {some(list(position_of), 10)}."
-        )
+        raise _unknown_labels("class_priority", class_priority, list(position_of))
     return np.array(list(dict.fromkeys([*first, *range(len(classes))])), np.int32)
+
+
+def _unknown_labels(parameter: str, named: Sequence[Value], classes: Sequence[Value]) -> ValueError:
+    return ValueError(
+        Message(Option(parameter), f" names {some(named)}, but the classes are {some(classes, 10)}.")
+    )

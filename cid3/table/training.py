@@ -1,20 +1,21 @@
 """Decides what kind each column is, and encodes the table that a tree is learned from."""
 
 import math
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from cid3._kernels.columns import Columns
 from cid3._typing import Array, Floats, Ints, Mask, Name
-from cid3.errors import brief, some, warn
-from cid3.model.parameters import Settings
+from cid3.errors import InPython, Message, Option, brief, some
 from cid3.table import targets
 from cid3.table.columns import (
     UNSEEN,
     Coded,
     Column,
+    Kind,
+    Numbers,
     as_coded,
     as_floats,
     first_row,
@@ -22,13 +23,22 @@ from cid3.table.columns import (
     in_sorted_order,
     recode,
     select_rows,
-    used_codes,
 )
-from cid3.table.containers import Source
+from cid3.table.containers import Source, read_column
 from cid3.table.schema import Feature, Schema
+from cid3.table.suspicions import DoubtfulCategories, check_integers_stay_apart
 
 ID3_CATEGORY_LIMIT = 20
-IDENTIFIER_VALUES = 10
+
+
+class TableOptions(Protocol):
+    """The parameters that decide how a table is read."""
+
+    categorical_features: str | list[Any] | None
+    class_priority: list[Any]
+    class_weight: str | dict[Any, float] | None
+    integers_as_categories: bool  # if they are few, and `categorical_features` is None
+    regression: bool
 
 
 @dataclass(slots=True)
@@ -49,6 +59,8 @@ class TrainingTable(Rows):
     classes: Array
     priority: Ints
     class_factors: Floats | None
+    targets: Floats | None = None  # For regression, which has one class, 0, as every row's label.
+    kinds: list[Kind] = field(default_factory=list)  # what each column was before it was encoded
 
     def weight(self, included: Mask | None = None) -> float:
         if self.weights is None:
@@ -60,7 +72,7 @@ class TrainingTable(Rows):
 
 
 def training_table(
-    source: Source, y: Any, sample_weight: Any, settings: Settings, *, warn_of_identifiers: bool = True
+    source: Source, y: Any, sample_weight: Any, options: TableOptions, *, warn_of_identifiers: bool = True
 ) -> TrainingTable:
     if source.n_rows == 0:
         raise ValueError("X has no rows, so there is nothing to learn from.")
@@ -68,48 +80,66 @@ def training_table(
         raise ValueError(
             f"X has no columns: 0 feature(s) (shape=({source.n_rows}, 0)) while a minimum of 1 is required."
         )
-    labels, classes = targets.read_labels(y, source.n_rows)
-    labels, weights, kept, factors = _weigh(labels, classes, sample_weight, settings)
+    if options.regression:
+        classes = np.zeros(1, np.int64)
+        rows = _weigh_numbers(y, source.n_rows, sample_weight)
+    else:
+        labels, classes = targets.read_labels(y, source.n_rows)
+        rows = _weigh_labels(labels, classes, sample_weight, options)
 
     names: list[Name] = source.names or [f"x{position}" for position in range(source.n_columns)]
-    listed = listed_positions(settings.categorical_features, names)
-    features, arrays = [], []
+    listed = listed_positions(options.categorical_features, names)
+    doubts = DoubtfulCategories()
+    features, arrays, kinds = [], [], []
     for position, name in enumerate(names):
-        column = source.column(position, name)
+        raw, where = source.raw_column(position), f"Column {name!r}"
+        column = read_column(raw, where)
         is_listed = None if listed is None else position in listed
         _check_values(column, name, is_listed)
-        if kept is not None:
-            column = select_rows(column, kept)
-        if _is_categorical(column, is_listed, settings):
+        if rows.kept is not None:
+            column = select_rows(column, rows.kept)
+        kinds.append(column.kind)
+        if _is_categorical(column, is_listed, options):
             coded = column if isinstance(column, Coded) and column.kind == "declared" else None
             coded = coded or in_sorted_order(as_coded(column))
-            if warn_of_identifiers:
-                _warn_if_identifier(coded, name)
-            features.append(Feature(name, tuple(coded.values)))
+            doubts.look_at(coded, name, is_listed=bool(is_listed), trusts_text=isinstance(raw, Coded))
+            features.append(Feature(name, tuple(coded.values), coded.ordered))
             arrays.append(recode(coded.codes, list(range(len(coded.values))), len(coded.values)))
         else:
-            features.append(Feature(name))
-            arrays.append(as_floats(column, f"Column {name!r}"))
+            features.append(Feature(name, float_type=column.narrow))
+            arrays.append(as_floats(column, where))
+            # In other columns every value is a float, or an integer of at most 32 bits.
+            if not isinstance(column, Numbers) or column.array.dtype.char in "lLqQ":
+                check_integers_stay_apart(column, arrays[-1], name)
+    if warn_of_identifiers:
+        doubts.warn()
 
     schema = Schema(tuple(features), "positions" if source.names is None else "names")
-    columns = Columns(arrays, schema.arities.tolist(), len(labels))
-    priority = targets.tie_order(settings.class_priority, classes)
-    return TrainingTable(columns, labels, weights, arrays, schema, classes, priority, factors)
+    return _assemble(rows, arrays, schema, classes, options, kinds)
 
 
 def table_for_schema(
-    schema: Schema, classes: Array, source: Source, y: Any, sample_weight: Any, settings: Settings, owner: str
+    schema: Schema,
+    classes: Array,
+    source: Source,
+    y: Any,
+    sample_weight: Any,
+    options: TableOptions,
+    owner: str,
 ) -> TrainingTable:
     """The training table again, with the kinds and categories that a fitted model knows."""
     if source.n_rows == 0 or not schema.features:
         raise ValueError("There is no table to work from: X has no rows, or the model has no features.")
-    labels = targets.labels_among(y, source.n_rows, classes)
-    if labels.min() < 0:
-        raise ValueError(
-            f"The label at row {labels.argmin()} is not among the model's classes, {some(classes.tolist())}."
-        )
-    labels, weights, kept, factors = _weigh(labels, classes, sample_weight, settings)
-    arrays = []
+    if options.regression:
+        rows = _weigh_numbers(y, source.n_rows, sample_weight)
+    else:
+        labels = targets.labels_among(y, source.n_rows, classes)
+        if labels.min() < 0:
+            raise ValueError(
+                f"The label at row {labels.argmin()} is not among the model's classes, {some(classes.tolist())}."
+            )
+        rows = _weigh_labels(labels, classes, sample_weight, options)
+    arrays, kept = [], rows.kept
     for name, array in zip(
         schema.names, schema.encode_arrays(source, range(len(schema.names)), "ignore", owner), strict=True
     ):
@@ -121,26 +151,66 @@ def table_for_schema(
                 "Pass the training table."
             )
         arrays.append(array if kept is None else array[kept])
-    columns = Columns(arrays, schema.arities.tolist(), len(labels))
-    priority = targets.tie_order(settings.class_priority, classes)
-    return TrainingTable(columns, labels, weights, arrays, schema, classes, priority, factors)
+    return _assemble(rows, arrays, schema, classes, options, [])
 
 
-def _weigh(
-    labels: Ints, classes: Array, sample_weight: Any, settings: Settings
-) -> tuple[Ints, Floats | None, Mask | None, Floats | None]:
-    """The labels and weights of the rows that count, which rows those are, and the classes' factors."""
+class _CountedRows(NamedTuple):
+    """The rows that have weight."""
+
+    labels: Ints
+    weights: Floats | None
+    kept: Mask | None  # which rows those are, unless all
+    class_factors: Floats | None
+    targets: Floats | None
+
+
+def _weigh_labels(labels: Ints, classes: Array, sample_weight: Any, options: TableOptions) -> _CountedRows:
     weights = targets.read_weights(sample_weight, len(labels))
-    factors = targets.class_factors(settings.class_weight, classes, labels, weights)
+    factors = targets.class_factors(options.class_weight, classes, labels, weights)
     if factors is not None:
         weights = factors[labels] if weights is None else factors[labels] * weights
+    return _counted(labels, weights, factors, None)
+
+
+def _weigh_numbers(y: Any, n_rows: int, sample_weight: Any) -> _CountedRows:
+    numbers = targets.read_numbers(y, n_rows)
+    return _counted(np.zeros(n_rows, np.int32), targets.read_weights(sample_weight, n_rows), None, numbers)
+
+
+def _counted(
+    labels: Ints, weights: Floats | None, factors: Floats | None, numbers: Floats | None
+) -> _CountedRows:
     if weights is None:
-        return labels, None, None, None
+        return _CountedRows(labels, None, None, None, numbers)
     weights, kept = targets.as_counts(weights), None
     if not weights.all():
         kept = weights > 0
-        labels, weights = labels[kept], weights[kept]
-    return labels, None if (weights == 1).all() else weights, kept, factors
+        labels, weights, numbers = labels[kept], weights[kept], None if numbers is None else numbers[kept]
+    return _CountedRows(labels, None if (weights == 1).all() else weights, kept, factors, numbers)
+
+
+def _assemble(
+    rows: _CountedRows,
+    arrays: list[Array],
+    schema: Schema,
+    classes: Array,
+    options: TableOptions,
+    kinds: list[Kind],
+) -> TrainingTable:
+    columns = Columns(arrays, schema.arities.tolist(), len(rows.labels))
+    priority = targets.tie_order(options.class_priority, classes)
+    return TrainingTable(
+        columns,
+        rows.labels,
+        rows.weights,
+        arrays,
+        schema,
+        classes,
+        priority,
+        rows.class_factors,
+        rows.targets,
+        kinds,
+    )
 
 
 def validation_rows(source: Source, y_val: Any, table: TrainingTable, owner: str) -> Rows:
@@ -165,7 +235,10 @@ def listed_positions(categorical_features: str | list[Any] | None, names: list[N
     position_of.update({name: position for position, name in enumerate(names)})
     if absent := [item for item in categorical_features if item not in position_of]:
         raise ValueError(
-            f"categorical_features lists {some(absent)}, but X has {len(names)} columns: {some(names, 10)}."
+            Message(
+                Option("categorical_features"),
+                f" lists {some(absent)}, but X has {len(names)} columns: {some(names, 10)}.",
+            )
         )
     return {position_of[item] for item in categorical_features}
 
@@ -173,9 +246,14 @@ def listed_positions(categorical_features: str | list[Any] | None, names: list[N
 def _check_values(column: Column, name: Name, is_listed: bool | None) -> None:
     if column.kind == "mixed" and not is_listed and (text := first_text(column)):
         raise ValueError(
-            f"Column {name!r} mixes numbers with text (first at row {text[0]}: {brief(text[1])}), so it can't "
-            "be cut at a threshold. Replace such cells with None if they mean missing, or list the column "
-            "in categorical_features."
+            Message(
+                f"Column {name!r} mixes numbers with text (first at row {text[0]}: {brief(text[1])}), so it "
+                "can't be cut at a threshold. ",
+                InPython(
+                    "Replace such cells with None if they mean missing, or list the column in categorical_features.",
+                    "Name such cells in --na if they mean missing, or the column in --categorical.",
+                ),
+            )
         )
     place = None
     if not isinstance(column, Coded):
@@ -193,26 +271,15 @@ def _check_values(column: Column, name: Name, is_listed: bool | None) -> None:
         )
 
 
-def _is_categorical(column: Column, is_listed: bool | None, settings: Settings) -> bool:
+def _is_categorical(column: Column, is_listed: bool | None, options: TableOptions) -> bool:
     if column.kind in ("declared", "text", "mixed"):
         return True
     if is_listed is not None:
         return is_listed
-    if column.kind != "integer" or settings.criterion == "c45":
+    if column.kind != "integer" or not options.integers_as_categories:
         return False
     if not isinstance(column, Coded) and column.gaps is None:
         head = column.array[:1000]  # Most measurements show what they are at once.
         if len(np.unique(head[head == head])) > ID3_CATEGORY_LIMIT:
             return False
     return len(as_coded(column).values) <= ID3_CATEGORY_LIMIT
-
-
-def _warn_if_identifier(column: Coded, name: Name) -> None:
-    n_rows = len(column.codes)
-    suspicious = max(IDENTIFIER_VALUES, n_rows / 2)
-    if len(column.values) > suspicious and (n_used := len(used_codes(column))) > suspicious:
-        warn(
-            f"Column {name!r} has {n_used:,} different values in {n_rows:,} rows, so it looks like an "
-            "identifier: a split on it would memorise the rows. Drop the column or, if it is a measurement, "
-            "pass it as floats."
-        )
