@@ -1,25 +1,30 @@
-"""ID3Classifier and C45Classifier: parameters in, the stages of a fit called in order."""
+"""The estimators: parameters in, the stages of a fit called in order."""
 
+import inspect
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 
-from cid3.errors import brief
+from cid3._typing import Array
+from cid3.errors import InPython, Message, Option, brief
 from cid3.export.nested_dict import from_dict
 from cid3.fit.stages import learn
-from cid3.methods.fitted import FittedTreeMethods
+from cid3.methods import ClassifierMethods, TreeMethods
 from cid3.model import storage
+from cid3.model.advice import advise
 from cid3.model.parameters import Settings, check_parameters
-from cid3.model.sklearn_protocol import SklearnClassifier, parameter_defaults
+from cid3.model.sklearn_protocol import SklearnEstimator, parameter_defaults
 from cid3.runtime.progress import LineReport, Report, silent
 from cid3.table.containers import read_table
+from cid3.table.targets import name_of
 from cid3.table.training import training_table, validation_rows
 
 
-class TreeClassifier(FittedTreeMethods, SklearnClassifier):
-    """What the two estimators share."""
+class TreeEstimator(TreeMethods, SklearnEstimator):
+    """What all the estimators share."""
 
     def fit(
         self,
@@ -37,21 +42,22 @@ class TreeClassifier(FittedTreeMethods, SklearnClassifier):
         a 2-D array. A row of weight 3 counts as three rows. X_val and y_val are the validation rows for
         pruning="pre" or "post".
         """
-        return self._fit(X, y, sample_weight, feature_names, X_val, y_val, None)
+        return self._fit(X, y, sample_weight, feature_names, X_val, y_val)
 
     def _fit(
-        self, X: Any, y: Any, weights: Any, names: Any, X_val: Any, y_val: Any, report: Report | None
+        self,
+        X: Any,
+        y: Any,
+        weights: Any,
+        names: Any = None,
+        X_val: Any = None,
+        y_val: Any = None,
+        report: Report | None = None,
+        target: str | None = None,
     ) -> Self:
         params = self._tree_params()
         settings = check_parameters(params)
-        if (X_val is None) != (y_val is None):
-            raise ValueError("X_val and y_val go together: give both or neither.")
-        validates = settings.pruning in ("pre", "post")
-        if X_val is not None and not validates:
-            raise ValueError(
-                f"X_val and y_val are used only by pruning='pre' and 'post', but pruning={settings.pruning!r}. "
-                "Change pruning, or leave them out."
-            )
+        _check_validation_rows(X_val, y_val, settings)
         report = report or (LineReport() if settings.verbose else silent)
         report("encoding", 0.0)
         table = training_table(read_table(X, names), y, weights, settings)
@@ -59,7 +65,11 @@ class TreeClassifier(FittedTreeMethods, SklearnClassifier):
             None if X_val is None else validation_rows(read_table(X_val), y_val, table, type(self).__name__)
         )
         tree, alpha = learn(table, settings, validation, report)
-        self._state = storage.Fitted(tree, _plain(params, settings), alpha, validates and X_val is None)
+        advise(tree, table, settings)
+        held_out_rows = settings.pruning in ("pre", "post") and X_val is None
+        self._state = storage.Fitted(
+            tree, _plain(params, settings), alpha, held_out_rows, target or name_of(y)
+        )
         return self
 
     def _tree_params(self) -> dict[str, Any]:
@@ -84,12 +94,20 @@ class TreeClassifier(FittedTreeMethods, SklearnClassifier):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # Parameters added since the pickle was made take their defaults.
-        vars(self).update(parameter_defaults(_ESTIMATORS[self._name_in_file]), **state["attributes"])
+        defaults = {**parameter_defaults(_ESTIMATORS[self._name_in_file]), **self._defaults()}
+        vars(self).update(
+            {name: value for name, value in defaults.items() if value is not inspect.Parameter.empty}
+        )
+        vars(self).update(state["attributes"])
         if state["model"] is not None:
             try:
                 self._state = _restore(state["model"])._state
             except ValueError as error:
                 raise ValueError(f"The pickled model can't be loaded: {error}.") from None
+
+
+class TreeClassifier(ClassifierMethods, TreeEstimator):
+    """What the classifiers share."""
 
 
 class ID3Classifier(TreeClassifier):
@@ -161,24 +179,117 @@ class C45Classifier(TreeClassifier):
         _store_arguments(self, locals(), C45Classifier)
 
 
-_ESTIMATORS: dict[str, type[TreeClassifier]] = {
-    "ID3Classifier": ID3Classifier,
-    "C45Classifier": C45Classifier,
+class _CART(TreeEstimator):
+    @property
+    def feature_names_in_(self) -> Array:
+        """The column names. As in scikit-learn, it is absent unless the table had names that are text."""
+        schema = self.tree_.schema
+        if schema.origin == "positions" or not all(isinstance(name, str) for name in schema.names):
+            raise AttributeError(f"This {type(self).__name__} was fitted on columns without names.")
+        return super().feature_names_in_
+
+
+class CARTClassifier(_CART, TreeClassifier):
+    """Breiman's CART: two-way tests, a learned side for gaps, and a size chosen by cross-validation.
+
+    With max_leaf_nodes it searches for the best tree of that size. docs/api.md describes the parameters,
+    and docs/rules.md the exact tree that they give.
+    """
+
+    _name_in_file = "CARTClassifier"
+
+    def __init__(
+        self,
+        *,
+        criterion: str = "gini",
+        max_leaf_nodes: int | None = None,
+        lookahead: bool = True,
+        max_depth: int | None = None,
+        min_samples_leaf: float | None = None,
+        min_weight_fraction_leaf: float = 0.0,
+        categorical_features: str | Sequence[str | int] | None = None,
+        class_priority: Sequence[Any] | None = None,
+        class_weight: str | Mapping[Any, float] | None = None,
+        costs: Mapping[tuple[Any, Any], float] | None = None,
+        handle_unknown: str = "warn",
+        pruning: str | None = "cost_complexity",
+        ccp_alpha: float | None = None,
+        cv: int = 5,
+        random_state: int | np.random.RandomState | np.random.Generator | None = 0,
+        n_jobs: int | None = 1,
+        verbose: int = 0,
+    ) -> None:
+        _store_arguments(self, locals(), CARTClassifier)
+
+
+class CARTRegressor(_CART):
+    """CART for a numeric target: it splits on squared error, and each leaf answers with its mean.
+
+    docs/api.md describes the parameters, and docs/rules.md the exact tree that they give.
+    """
+
+    _name_in_file = "CARTRegressor"
+    _estimator_type = "regressor"
+
+    def __init__(
+        self,
+        *,
+        max_leaf_nodes: int | None = None,
+        lookahead: bool = True,
+        max_depth: int | None = None,
+        min_samples_leaf: float | None = None,
+        min_weight_fraction_leaf: float = 0.0,
+        categorical_features: str | Sequence[str | int] | None = None,
+        handle_unknown: str = "warn",
+        pruning: str | None = "cost_complexity",
+        ccp_alpha: float | None = None,
+        cv: int = 5,
+        random_state: int | np.random.RandomState | np.random.Generator | None = 0,
+        n_jobs: int | None = 1,
+        verbose: int = 0,
+    ) -> None:
+        _store_arguments(self, locals(), CARTRegressor)
+
+
+_ESTIMATORS: dict[str, type[TreeEstimator]] = {
+    estimator._name_in_file: estimator
+    for estimator in (ID3Classifier, C45Classifier, CARTClassifier, CARTRegressor)
 }
 
 
-def fit_with_report(model: TreeClassifier, X: Any, y: Any, weights: Any, report: Report | None) -> None:
-    """`model.fit`, telling `report` how far it is."""
-    model._fit(X, y, weights, None, None, None, report)
+def fit_with_report(
+    model: TreeEstimator, X: Any, y: Any, weights: Any, report: Report | None, target: str | None = None
+) -> None:
+    """`model.fit`, telling `report` how far it is. `target` names a y that has no name of its own."""
+    model._fit(X, y, weights, report=report, target=target)
 
 
 def estimator_for(algorithm: Any) -> type[TreeClassifier]:
     if algorithm not in ("id3", "c45"):
-        raise ValueError(f"algorithm must be 'id3' or 'c45'; got {brief(algorithm)}.")
+        raise ValueError(Message(Option("algorithm"), f" must be 'id3' or 'c45'; got {brief(algorithm)}."))
     return ID3Classifier if algorithm == "id3" else C45Classifier
 
 
-def _store_arguments(model: TreeClassifier, arguments: dict[str, Any], declared_by: type) -> None:
+def _check_validation_rows(X_val: Any, y_val: Any, settings: Settings) -> None:
+    if (X_val is None) != (y_val is None):
+        raise ValueError("X_val and y_val go together: give both or neither.")
+    if X_val is None or settings.pruning in ("pre", "post"):
+        return
+    if settings.algorithm == "cart":
+        raise ValueError("CART cross-validates on the training rows. Leave X_val and y_val out.")
+    raise ValueError(
+        Message(
+            InPython("X_val and y_val", "Validation rows"),
+            " are used only by ",
+            Option("pruning", "pre"),
+            " and 'post', but there is ",
+            Option("pruning", settings.pruning),
+            ". Change that, or leave them out.",
+        )
+    )
+
+
+def _store_arguments(model: TreeEstimator, arguments: dict[str, Any], declared_by: type) -> None:
     """Unchecked, as scikit-learn requires: `fit` checks them."""
     for name in parameter_defaults(declared_by):
         setattr(model, name, arguments[name])
@@ -196,23 +307,29 @@ def _plain(params: dict[str, Any], settings: Settings) -> dict[str, Any]:
     return plain
 
 
-def _restore(document: Any) -> TreeClassifier:
+def _restore(document: Any) -> TreeEstimator:
     name, state = storage.from_document(document)
     if name not in _ESTIMATORS:
-        raise ValueError(f"it is damaged: there is no estimator {brief(name)}")
+        raise ValueError(f"there is no estimator {brief(name)}: it is damaged, or needs a newer cid3")
     model = _ESTIMATORS[name]()
+    params = {**model.get_params(), **state.params}  # Those added since it was saved take their defaults.
+    if unknown := sorted(params.keys() - model.get_params().keys(), key=str):
+        raise ValueError(f"{name} has no parameter {brief(unknown[0])}: it is damaged, or needs a newer cid3")
     try:
-        if state.params.keys() != model.get_params().keys():
-            raise ValueError(f"its parameters are not those of {name}")
-        check_parameters(state.params)
+        settings = check_parameters(params)
     except ValueError as error:
         raise ValueError(f"it is damaged: {str(error).rstrip('.')}") from None
-    model.set_params(**state.params)._state = state
+    if (state.tree.is_cart, state.tree.is_regression) != (settings.algorithm == "cart", settings.regression):
+        raise ValueError(f"it is damaged: its tree is not one that {name} grows")
+    model.set_params(**params)._state = replace(state, params=params)
     return model
 
 
-def load(path: str | os.PathLike[str]) -> TreeClassifier:
-    """Read a model that `save` wrote. No code in the file is run, and a damaged one raises ValueError."""
+def load(path: str | os.PathLike[str]) -> Any:
+    """Read a model that `save` wrote, as the estimator that wrote it.
+
+    No code in the file is run, and a damaged one raises ValueError.
+    """
     try:
         return _restore(storage.read_file(path))
     except ValueError as error:

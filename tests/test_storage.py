@@ -72,7 +72,7 @@ def test_a_failed_save_leaves_the_file_whole(model, tmp_path, monkeypatch):
         (b"a,b\n1,2\n", "not a JSON object"),
         (b'{"format": "cid3", "vers', "cut short"),
         (b'{"a": 1}', "lacks"),
-        (b'{"format": "cid3", "version": 99}', "version 99.*up to version 1. Upgrade"),
+        (b'{"format": "cid3", "version": 99}', "version 99.*up to version 2. Upgrade"),
         (b'{"a":' * 200_000, "nested too deeply"),
         (b'{"\xff": 1}', "not JSON"),
     ],

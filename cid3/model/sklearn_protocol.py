@@ -4,7 +4,10 @@ import inspect
 from functools import cache
 from typing import Any, Self
 
-from cid3.errors import some
+from cid3.errors import brief, some
+
+# The value of sklearn.utils.metadata_routing.UNCHANGED.
+UNCHANGED = "$UNCHANGED$"
 
 
 def parameter_defaults(estimator_class: type) -> dict[str, Any]:
@@ -17,8 +20,8 @@ def _read_signature(estimator_class: type) -> dict[str, Any]:
     return {p.name: p.default for p in parameters if p.kind in (p.KEYWORD_ONLY, p.POSITIONAL_OR_KEYWORD)}
 
 
-class SklearnClassifier:
-    _estimator_type = "classifier"  # for scikit-learn before 1.6
+class SklearnEstimator:
+    _estimator_type = "classifier"  # or "regressor"; scikit-learn before 1.6 reads it too
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The constructor's arguments, by name."""
@@ -47,12 +50,14 @@ class SklearnClassifier:
         return f"{type(self).__name__}({', '.join(changed)})"
 
     def __sklearn_tags__(self) -> Any:
-        from sklearn.utils import ClassifierTags, InputTags, Tags, TargetTags
+        from sklearn.utils import ClassifierTags, InputTags, RegressorTags, Tags, TargetTags
 
+        classifies = self._estimator_type == "classifier"
         return Tags(
-            estimator_type="classifier",
+            estimator_type=self._estimator_type,
             target_tags=TargetTags(required=True),
-            classifier_tags=ClassifierTags(),
+            classifier_tags=ClassifierTags() if classifies else None,
+            regressor_tags=None if classifies else RegressorTags(),
             input_tags=InputTags(allow_nan=True),
         )
 
@@ -65,6 +70,10 @@ class SklearnClassifier:
             for name, alias in {"sample_weight": True, **self._requests().get(method, {})}.items():
                 getattr(routing, method).add_request(param=name, alias=alias)
         return routing
+
+    def _get_default_requests(self) -> Any:
+        """scikit-learn 1.6 and 1.7 look here for what `score` wants, and without it score unweighted."""
+        return self.get_metadata_routing()
 
     def set_fit_request(self, **requests: bool | str | None) -> Self:
         """Say which metadata scikit-learn routes to `fit`, as with its own estimators."""
@@ -88,6 +97,14 @@ class SklearnClassifier:
     def _request(self, method: str, known: tuple[str, ...], requests: dict[str, bool | str | None]) -> Self:
         if unknown := [name for name in requests if name not in known]:
             raise TypeError(f"{method} takes no {some(unknown)}; it takes {some(known)}.")
+        requests = {name: alias for name, alias in requests.items() if alias != UNCHANGED}
+        for name, alias in requests.items():
+            if not (
+                alias is None or isinstance(alias, bool) or (isinstance(alias, str) and alias.isidentifier())
+            ):
+                raise ValueError(
+                    f"The request for {name} must be True, False, None or a name; got {brief(alias)}."
+                )
         earlier = self._requests()
         self._routing_requests = {**earlier, method: {**earlier.get(method, {}), **requests}}
         return self

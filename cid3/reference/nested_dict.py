@@ -1,11 +1,16 @@
 """Reads the textbooks' nested dict, {feature: {value: subtree or label}}, and their lists of rows."""
 
+import json
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from math import isfinite
 from typing import Any
 
 _NO_DEFAULT: Any = object()
+_JSON_ADVICE = (
+    "The dict's keys have become text, as they do in JSON. Convert them back, or keep the tree with pickle "
+    "or with an estimator's save."
+)
 
 
 def is_missing(value: Any) -> bool:
@@ -52,7 +57,8 @@ def feature_and_branches(tree: Mapping[Any, Any]) -> tuple[Any, Mapping[Any, Any
 def classify(tree: Any, names: Iterable[Any] | None, row: Any, default: Any = _NO_DEFAULT) -> Any:
     """The label that a nested dict gives a row: a sequence in the order of `names`, or a mapping by name.
 
-    A dict holds no counts, so a missing or unseen value gives `default`, or without one a ValueError.
+    A dict holds no counts, so a missing or unseen value gives `default`, or without one a ValueError. A CART
+    tree's keys say where such values go.
     """
     cells = _by_name(names, row)
     visited = set()
@@ -62,23 +68,78 @@ def classify(tree: Any, names: Iterable[Any] | None, row: Any, default: Any = _N
         visited.add(id(tree))
         feature, branches = feature_and_branches(tree)
         if feature not in cells:
+            if (meaning := _read_json_key(feature)) is not None and meaning in cells:
+                raise ValueError(
+                    f"The tree tests {feature!r}, but the row's names are not text. {_JSON_ADVICE}"
+                )
             raise ValueError(f"The tree tests {feature!r}, but the row has only {list(cells)[:20]!r}.")
         value = cells[feature]
-        if is_missing(value):
-            problem = f"The value of {feature!r} is missing ({value!r})"
-        elif value in branches:
+        if not is_missing(value) and value in branches:
             tree = branches[value]
             continue
-        elif not isinstance(value, str) and (test := threshold_of(branches)):
-            threshold, lower, upper = test
-            tree = lower if float(value) <= threshold else upper
+        if (key := _two_way_key(branches, value)) is not None:
+            tree = branches[key]
             continue
+        if is_missing(value):
+            problem = f"The value of {feature!r} is missing ({value!r})"
         else:
+            _check_keys_are_not_text(feature, branches, value)
             problem = f"The tree has no branch for {feature!r} = {value!r}"
         if default is _NO_DEFAULT:
             raise ValueError(f"{problem}. Pass default=, or predict with an estimator, which keeps counts.")
         return default
     return tree
+
+
+def _two_way_key(branches: Mapping[Any, Any], value: Any) -> str | None:
+    """The key that a value follows at a threshold or at one of CART's tests; None if there is none."""
+    if len(branches) != 2 or not all(isinstance(key, str) for key in branches):
+        return None
+    if set(branches) == {"is missing", "is not missing"}:
+        return "is missing" if is_missing(value) else "is not missing"
+    # A key is a head, perhaps followed by " or missing" and then by " or other".
+    key_of = {key.removesuffix(" or other").removesuffix(" or missing"): key for key in branches}
+    takes_gaps = [key for key in branches if key.removesuffix(" or other").endswith(" or missing")]
+    takes_others = [key for key in branches if key.endswith(" or other")]
+    cut, groups = threshold_of(key_of), {key: _read_group(head) for head, key in key_of.items()}
+    is_grouped = len(groups) == 2 and None not in groups.values()
+    if not (is_grouped or (cut and not takes_others)) or len(takes_gaps) > 1:
+        return None
+    if is_missing(value):
+        chosen = takes_gaps
+    elif cut:
+        threshold, lower, upper = cut
+        chosen = [] if isinstance(value, str) else [lower if float(value) <= threshold else upper]
+    else:
+        chosen = [key for key, group in groups.items() if value in (group or ())] or takes_others
+    return chosen[0] if chosen else None
+
+
+def _read_group(head: str) -> list[Any] | None:
+    """The categories in a head such as 'in ["red", "pink"]'."""
+    if head.startswith("in ["):
+        with suppress(ValueError, RecursionError):
+            return list(json.loads(head.removeprefix("in ")))
+    return None
+
+
+def _read_json_key(key: Any) -> float | None:
+    """The number or boolean that JSON would have turned into this key."""
+    with suppress(TypeError, ValueError, RecursionError):
+        if isinstance(meaning := json.loads(key), int | float):
+            return meaning
+    return None
+
+
+def _check_keys_are_not_text(feature: Any, branches: Mapping[Any, Any], value: Any) -> None:
+    """Every row would miss its branch, so `default` must not hide this."""
+    if isinstance(value, str) or not all(isinstance(key, str) for key in branches):
+        return
+    for key in branches:
+        if (meaning := _read_json_key(key)) is not None and meaning == value:
+            raise ValueError(
+                f"The tree has a branch for {feature!r} = {key!r}, but the row has {value!r}. {_JSON_ADVICE}"
+            )
 
 
 def _by_name(names: Iterable[Any] | None, row: Any) -> Mapping[Any, Any]:

@@ -146,9 +146,10 @@ def _check_label_types(strangers: list[Value], classes: list[Value], all_strange
     for label in strangers[:100]:
         is_text = isinstance(label, str)
         if (all_strange and is_text not in kinds) or twin_of_other_type(label, classes) is not None:
+            fault = f"No label in {name} is" if all_strange else f"Some labels in {name} are not"
             raise ValueError(
-                f"{name} has the label {brief(label)}, which is {'text' if is_text else 'not text'}, but the "
-                f"model's classes are {some(classes, 10)}. Convert {name} to the type that it had in training."
+                f"{fault} among the model's classes, {some(classes, 10)}: it has {brief(label)}, which is "
+                f"{'text' if is_text else 'not text'}. Convert {name} to the type that it had in training."
             )
 
 
@@ -242,6 +243,25 @@ def tie_order(class_priority: Sequence[Value], classes: Array) -> Ints:
     if class_priority and not first and len(classes) > 1:
         raise _unknown_labels("class_priority", class_priority, list(position_of))
     return np.array(list(dict.fromkeys([*first, *range(len(classes))])), np.int32)
+
+
+def cost_matrix(costs: dict[tuple[Any, Any], float] | None, classes: Array) -> Floats | None:
+    """By true and predicted class. An error that is not listed costs 1, and a right answer 0."""
+    if costs is None:
+        return None
+    position_of = {label: position for position, label in enumerate(classes.tolist())}
+    if strays := [label for pair in costs for label in pair if label not in position_of]:
+        raise _unknown_labels("costs", list(dict.fromkeys(strays)), list(position_of))
+    matrix = 1 - np.eye(len(classes))
+    for (true, predicted), cost in costs.items():
+        matrix[position_of[true], position_of[predicted]] = cost
+    if matrix.max() > MAX_WEIGHT:
+        raise ValueError(Message(Option("costs"), f" must be at most {MAX_WEIGHT:.0e}; got {matrix.max()}."))
+    if len(classes) > 1 and not matrix.any():
+        raise ValueError(
+            Message(Option("costs"), " makes every error free. At least one must cost more than 0.")
+        )
+    return matrix
 
 
 def _unknown_labels(parameter: str, named: Sequence[Value], classes: Sequence[Value]) -> ValueError:

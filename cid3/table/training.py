@@ -37,6 +37,7 @@ class TableOptions(Protocol):
     categorical_features: str | list[Any] | None
     class_priority: list[Any]
     class_weight: str | dict[Any, float] | None
+    costs: dict[tuple[Any, Any], float] | None
     integers_as_categories: bool  # if they are few, and `categorical_features` is None
     regression: bool
 
@@ -61,6 +62,7 @@ class TrainingTable(Rows):
     class_factors: Floats | None
     targets: Floats | None = None  # For regression, which has one class, 0, as every row's label.
     kinds: list[Kind] = field(default_factory=list)  # what each column was before it was encoded
+    costs: Floats | None = None  # by true and predicted class
 
     def weight(self, included: Mask | None = None) -> float:
         if self.weights is None:
@@ -210,6 +212,7 @@ def _assemble(
         rows.class_factors,
         rows.targets,
         kinds,
+        targets.cost_matrix(options.costs, classes),
     )
 
 

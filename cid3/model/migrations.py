@@ -1,0 +1,47 @@
+"""Brings the document of an earlier format version up to the current one, a version at a time.
+
+A new parameter needs nothing here if its default gives the old behaviour: absent ones take their defaults.
+Any other change to what is stored needs a new step, and a sample file in tests/data.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from cid3.model.fields import field, require
+
+
+def _from_version_1(document: dict[str, Any]) -> dict[str, Any]:
+    """Version 2 added what CART needs, and what is known of the training table."""
+    features = field(document, "features", list)
+    require(all(isinstance(entry, dict) for entry in features), "a feature is not an object")
+    has_class_weight = field(document, "params", dict).get("class_weight") is not None
+    return {
+        **document,
+        "features": [{**entry, "ordered": False, "float_type": None} for entry in features],
+        "target": None,
+        "weighted": True if has_class_weight else None,  # Sample weights left no trace.
+        "costs": None,
+        "pruning_table": None,
+        "tree": {
+            **field(document, "tree", dict),
+            "missing_tests": [],
+            **dict.fromkeys(["gap_child", "other_child", "means", "squared_errors"]),
+        },
+    }
+
+
+_STEPS: list[Callable[[dict[str, Any]], dict[str, Any]]] = [_from_version_1]
+VERSION = len(_STEPS) + 1
+
+
+def up_to_date(document: dict[str, Any]) -> dict[str, Any]:
+    """The steps check only what they touch; the result still has to be checked as a whole."""
+    version = field(document, "version", int)
+    if version > VERSION:
+        raise ValueError(
+            f"it has format version {version}, and this cid3 reads up to version {VERSION}. Upgrade cid3"
+        )
+    require(version >= 1, f"there is no format version {version}")
+    for step in _STEPS[version - 1 :]:
+        document = step(document)
+    return {**document, "version": VERSION}

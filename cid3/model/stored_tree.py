@@ -1,0 +1,141 @@
+"""A tree's arrays as the lists of the model file, and back, with every check that a kernel relies on."""
+
+from typing import Any
+
+import numpy as np
+
+from cid3._typing import Array, Floats, Ints, Mask
+from cid3.model.fields import is_null, numbers, require
+from cid3.table.schema import NUMERIC, Schema
+from cid3.table.targets import MAX_TARGET
+from cid3.tree import TreeArrays
+
+
+def to_lists(arrays: TreeArrays) -> dict[str, Any]:
+    return {
+        "feature": arrays.feature,
+        "n_children": np.diff(arrays.child_start),
+        "thresholds": arrays.threshold[np.isfinite(arrays.threshold)],
+        "missing_tests": np.flatnonzero(arrays.threshold == np.inf),  # JSON has no infinity.
+        "n_values": np.diff(arrays.value_start),
+        "values": arrays.values,
+        "counts": arrays.counts.ravel(),
+        "gap_child": arrays.gap_child,
+        "other_child": arrays.other_child,
+        "means": arrays.means,
+        "squared_errors": arrays.squared_errors,
+    }
+
+
+def from_lists(lists: dict[str, Any], schema: Schema, n_classes: int) -> TreeArrays:
+    feature, n_children, n_values, values = (
+        numbers(lists, key, np.int32) for key in ("feature", "n_children", "n_values", "values")
+    )
+    counts, n = numbers(lists, "counts", np.float64), len(feature)
+    require(
+        n > 0 and len(n_children) == len(n_values) == n and len(counts) == n * n_classes,
+        "the tree's lists differ in length",
+    )
+    require(feature.min() >= -1 and feature.max() < len(schema.features), "a node tests an unknown feature")
+    is_test, is_cart = feature >= 0, not is_null(lists, "gap_child")
+    arity = np.append(schema.arities, 0)[feature]
+    _check_shape(n_children, is_test, is_test if is_cart else arity == NUMERIC)
+    parents = np.repeat(np.arange(n), n_children)  # of nodes 1 onwards
+
+    # A cut is a test whose branches list no categories.
+    require(n_values.min() >= 0 and n_values.sum(dtype=np.int64) == len(values), "n_values does not add up")
+    is_cut = np.zeros(n, bool)
+    is_cut[parents[n_values[1:] == 0]] = True
+    require(
+        n_values[0] == 0
+        and ((n_values[1:] == 0) == is_cut[parents]).all()
+        and (is_cut[arity == NUMERIC].all() if is_cart else np.array_equal(is_cut, arity == NUMERIC)),
+        "a branch has the wrong number of categories",
+    )
+    _check_categories(values, np.repeat(parents, n_values[1:]), arity)
+    threshold = _thresholds(lists, is_cut, feature, arity, schema)
+    counts = counts.reshape(n, -1)
+    _check_counts(counts, parents, is_test)
+
+    sides: tuple[Array | None, Array | None] = (None, None)
+    if is_cart:
+        sides = _sides(lists, threshold, is_test, arity)
+    else:
+        require(is_null(lists, "other_child") and np.inf not in threshold, "only CART sends gaps to one side")
+    moments: tuple[Floats | None, Floats | None] = (None, None)
+    if not (is_null(lists, "means") and is_null(lists, "squared_errors")):
+        require(is_cart and n_classes == 1, "only a regression tree has means")
+        moments = _moments(lists, n)
+    return TreeArrays.from_sizes(feature, threshold, n_children, n_values, values, counts, *sides, *moments)
+
+
+def _check_shape(n_children: Ints, is_test: Mask, is_two_way: Mask) -> None:
+    require(
+        np.where(is_two_way, n_children == 2, np.where(is_test, n_children >= 1, n_children == 0)).all(),
+        "a node has the wrong number of children",
+    )
+    n, reached = len(n_children), 1 + np.cumsum(n_children, dtype=np.int64)
+    require(reached[-1] == n and (reached[:-1] > np.arange(1, n)).all(), "the nodes do not form a tree")
+
+
+def _check_categories(values: Ints, testers: Array, arity: Array) -> None:
+    require(((values >= 0) & (values < arity[testers])).all(), "a branch has an unknown category")
+    branches = np.sort(testers.astype(np.int64) << 32 | values)
+    require((branches[1:] != branches[:-1]).all(), "a category has two branches")
+
+
+def _thresholds(lists: dict[str, Any], is_cut: Mask, feature: Ints, arity: Array, schema: Schema) -> Floats:
+    thresholds, missing_tests = (
+        numbers(lists, "thresholds", np.float64),
+        numbers(lists, "missing_tests", np.int32),
+    )
+    require(
+        np.isin(missing_tests, np.flatnonzero(is_cut)).all() and (np.diff(missing_tests) > 0).all(),
+        "missing_tests must list tests without categories, in order",
+    )
+    threshold = np.full(len(feature), np.nan)
+    threshold[missing_tests] = np.inf
+    has_threshold = is_cut & np.isnan(threshold)
+    require(
+        len(thresholds) == np.count_nonzero(has_threshold), "the thresholds do not match the numeric tests"
+    )
+    threshold[has_threshold] = thresholds
+
+    on_scale = has_threshold & (arity != NUMERIC)
+    is_ordered = np.array([entry.ordered for entry in schema.features], bool)
+    require(is_ordered[feature[on_scale]].all(), "categories without an order are cut at a threshold")
+    cuts = threshold[on_scale]
+    require(((cuts >= 0) & (cuts < arity[on_scale] - 1)).all(), "a cut lies outside its ordered categories")
+    return threshold
+
+
+def _check_counts(counts: Floats, parents: Array, is_test: Mask) -> None:
+    require(counts.min() >= 0 and counts.max() < 1e100, "a count is out of range")
+    weights = counts.sum(axis=1)
+    require(weights.min() > 1e-300, "a node has no weight")
+    below = np.bincount(parents, weights[1:], len(weights))
+    require(
+        (np.abs(below - weights) <= 1e-6 * weights)[is_test].all(), "a node's weight is not its children's"
+    )
+
+
+def _sides(lists: dict[str, Any], threshold: Floats, is_test: Mask, arity: Array) -> tuple[Array, Array]:
+    """Where no row can need a side, it may also be -1."""
+    gap_child, other_child = numbers(lists, "gap_child", np.int32), numbers(lists, "other_child", np.int32)
+    require(len(gap_child) == len(other_child) == len(is_test), "the tree's lists differ in length")
+    for side, is_needed in ((gap_child, is_test), (other_child, is_test & (arity != NUMERIC))):
+        require(((side <= 1) & (side >= np.where(is_needed, 0, -1))).all(), "a test has no such side")
+    tests_gaps = threshold == np.inf
+    require(
+        (gap_child[tests_gaps] == 1).all() and (other_child[tests_gaps] != 1).all(),
+        "a test for gaps must send them, and nothing else, to its second child",
+    )
+    return gap_child, other_child
+
+
+def _moments(lists: dict[str, Any], n_nodes: int) -> tuple[Floats, Floats]:
+    means, squared_errors = numbers(lists, "means", np.float64), numbers(lists, "squared_errors", np.float64)
+    require(len(means) == len(squared_errors) == n_nodes, "the tree's lists differ in length")
+    require(np.abs(means).max() <= 2 * MAX_TARGET, "a mean is out of range")
+    require(squared_errors.min() >= 0 and squared_errors.max() < 1e250, "a squared error is out of range")
+    return means, squared_errors
