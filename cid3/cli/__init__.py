@@ -3,13 +3,15 @@
 import io
 import os
 import sys
-import warnings
 from collections.abc import Sequence
-from typing import Any
+from contextlib import suppress
 
 from cid3.cli import commands
-from cid3.cli.arguments import in_terms_of_flags, parser
-from cid3.display.wording import shown
+from cid3.cli.arguments import parser
+from cid3.cli.messages import each_warning_once, say, worded
+
+# The cli extra: each module, and the package that holds it.
+EXTRA = {"pyarrow": "pyarrow", "tqdm": "tqdm", "python_calamine": "python-calamine", "arff": "liac-arff"}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -18,34 +20,23 @@ def main(arguments: Sequence[str] | None = None) -> int:
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     options = parser().parse_args(arguments)
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("default", UserWarning)
-            warnings.showwarning = _show_warning
-            status: int = getattr(commands, options.command)(options) or 0
-        sys.stdout.flush()
-        return status
+        with each_warning_once():
+            return getattr(commands, options.command)(options) or 0
     except BrokenPipeError:  # The reader, such as `head`, has seen enough.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        with suppress(OSError), open(os.devnull, "wb") as nowhere:  # Python flushes once more as it exits.
+            os.dup2(nowhere.fileno(), sys.stdout.fileno())
         return 141
     except KeyboardInterrupt:
-        _say("interrupted")
+        say("interrupted")
         return 130
     except ModuleNotFoundError as error:
-        if (error.name or "").partition(".")[0] not in ("pyarrow", "tqdm"):
+        if (package := EXTRA.get((error.name or "").partition(".")[0])) is None:
             raise
-        _say(f"error: this command needs {error.name}. Install cid3's cli extra: pip install pyarrow tqdm")
+        say(f"error: this needs {package}. Install cid3's cli extra: pip install {' '.join(EXTRA.values())}")
     except OSError as error:
-        _say(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
+        say(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
     except MemoryError as error:
-        _say(f"error: out of memory. {error}")
+        say(f"error: out of memory. {error}")
     except (ValueError, TypeError) as error:
-        _say(f"error: {error}")
+        say(f"error: {worded(error)}")
     return 1
-
-
-def _say(message: str) -> None:
-    print("cid3: " + shown(" ".join(in_terms_of_flags(message).splitlines()).strip()), file=sys.stderr)
-
-
-def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-    _say(f"warning: {message}")

@@ -1,13 +1,21 @@
 """The command's flags."""
 
 import argparse
-import re
 from typing import Any, NoReturn
 
 from cid3._version import VERSION
 from cid3.export.dialects import DIALECTS
 
-FORMATS = ["text", "dict", "rules", "dot", "svg", "html", "sql"]
+# What `show` writes, with the extensions that ask for it.
+FORMATS = {
+    "text": [],
+    "dict": [],
+    "rules": [],
+    "dot": [".dot", ".gv"],
+    "svg": [".svg"],
+    "html": [".html", ".htm"],
+    "sql": [".sql"],
+}
 
 # An estimator's parameters, by name: how to read the flag, and its help.
 PARAMETERS: dict[str, dict[str, Any]] = {
@@ -57,21 +65,6 @@ def flag_for(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
-def in_terms_of_flags(message: str) -> str:
-    """Reword the library's advice for someone who is not writing Python. Quoted text is left alone."""
-    names = "|".join(name for name in {**PARAMETERS, **PREDICTION_PARAMETERS} if "_" in name)
-
-    def reworded(match: re.Match[str]) -> str:
-        if match["quoted"]:
-            return match[0]
-        return flag_for(match["name"] or match["set"]) + (f" {match['value']}" if match["value"] else "")
-
-    pattern = (
-        rf"(?P<quoted>(?<!\w)'[^']*')|\b(?P<set>pruning|{names})='?(?P<value>\w+)'?|\b(?P<name>{names})\b"
-    )
-    return re.sub(pattern, reworded, message)
-
-
 class _Parser(argparse.ArgumentParser):
     def __init__(self, **options: Any) -> None:
         # An abbreviation that works today would break when a flag is added.
@@ -112,7 +105,7 @@ def parser() -> argparse.ArgumentParser:
     predict.add_argument("-o", "--output", metavar="OUT", help="write here instead of to standard output")
 
     show = command("show", "print a saved model", model=True)
-    show.add_argument("--format", choices=FORMATS, default="text")
+    show.add_argument("--format", choices=list(FORMATS), help="default: as OUT's extension says, or text")
     show.add_argument("--max-depth", type=int, metavar="N", help="for text, dot and svg: cut the tree here")
     show.add_argument("--dialect", choices=list(DIALECTS), help="for sql (default: sqlite)")
     show.add_argument("--proba-of", metavar="LABEL", help="for sql: this class's probability, not the label")
@@ -126,11 +119,14 @@ def parser() -> argparse.ArgumentParser:
 
 def _add_reading(sub: argparse.ArgumentParser) -> None:
     sub.add_argument(
-        "data", metavar="DATA", help="CSV or TSV (gzipped too), Parquet, or - for standard input"
+        "data",
+        metavar="DATA",
+        help="CSV or other text, Excel, Parquet, Feather, JSON Lines, ARFF, or - for standard input",
     )
     group = sub.add_argument_group("reading the file")
     group.add_argument("--encoding", default="utf-8", help="such as gbk, cp1252 or utf-16 (default: utf-8)")
-    group.add_argument("--sep", help="the character between cells, or 'tab'")
+    group.add_argument("--sep", help="the character between cells, 'tab' or 'space'")
+    group.add_argument("--sheet", metavar="NAME", help="a workbook's sheet (default: the first)")
     group.add_argument("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark: . or ,")
     group.add_argument(
         "--no-header", action="store_true", help="the first row is data; columns are x0, x1, ..."
@@ -146,7 +142,11 @@ def _add_reading(sub: argparse.ArgumentParser) -> None:
 def _add_learning(sub: argparse.ArgumentParser) -> None:
     group = sub.add_argument_group("columns")
     group.add_argument("--target", metavar="COL", help="the class column (default: the last)")
-    for flag, summary in (("--drop", "leave this column out"), ("--categorical", "read it as categories")):
+    for flag, summary in (
+        ("--drop", "leave this column out"),
+        ("--categorical", "read it as categories"),
+        ("--numeric", "read it as numbers, to be cut at thresholds"),
+    ):
         group.add_argument(flag, action="append", default=[], metavar="COL", help=f"{summary}; repeatable")
     group.add_argument("--weight", metavar="COL", help="column that says how many rows each row stands for")
     tree = sub.add_argument_group("the tree")

@@ -5,108 +5,128 @@ import io
 import re
 from collections import Counter
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from cid3.errors import brief
 
 SEPARATORS = "\t;|,"  # On a tie the comma loses, as it also turns up in text and in decimals.
+# What may lie between aligned columns: any blanks or, where cells hold spaces, two or more.
+GAPS = (rb"[ \t]+", rb"[ \t]{2,}|\t")
+SAMPLE_BYTES = 1 << 20
 SAMPLE_ROWS = 200
 MOST_TITLE_ROWS = 20
 
 
-@dataclass(frozen=True)
-class Layout:
-    separator: str
-    n_skipped_lines: int  # above the header or, without one, the first row
-    width: int
-    first_row: list[str]
-    titles: list[str]  # the text of the skipped lines
-
-
-@dataclass(frozen=True)
-class _Record:
+class Record(NamedTuple):
     line: int  # how many lines come before it
     cells: list[str]
-
-    @property
-    def n_filled(self) -> int:
-        return sum(1 for cell in self.cells if cell.strip())
+    n_filled: int
 
 
-def find_layout(sample: str, separator: str | None, skip: int | None, has_header: bool) -> Layout:
-    """`sample` is whole lines from the start of the file."""
-    if separator is None and (hint := re.match(r'"?sep=(.)"?\s*[\r\n]', sample)):  # Excel's own hint
-        separator, skip = hint[1], 1 if skip is None else skip
-    readings = {mark: _records(sample, mark, skip or 0) for mark in separator or SEPARATORS}
-    separator = max(readings, key=lambda mark: _regularity(readings[mark], has_header))
-    records = readings[separator]
+@dataclass(frozen=True)
+class Layout:
+    """One way to read the first lines."""
+
+    separator: str
+    gap: bytes | None  # the pattern between aligned columns, which `with_tabs` turns into the separator
+    titles: list[str]
+    first: Record  # the header or, without one, the first row
+    width: int
+    lacks_first_name: bool  # R gives its row names no cell in the header.
+    regularity: float  # up to 1 for the share of lines that have the usual width, and 1 if the header has
+
+
+def find_layout(content: bytes, separator: str | None, skip: int | None, has_header: bool) -> Layout:
+    end = re.compile(rb"[\r\n]|\Z").search(content, SAMPLE_BYTES)
+    sample = content[: end.end()] if end else content
+    if separator is None and (hint := re.match(rb'"?sep=([\t -~])"?[ \t]*[\r\n]', sample)):  # Excel's own
+        separator, skip = hint[1].decode(), 1 if skip is None else skip
+
+    def reading(mark: str, gap: bytes | None = None) -> Layout:
+        return _layout(with_tabs(sample, gap).decode(), mark, gap, skip, has_header)
+
+    def most_regular(layouts: list[Layout]) -> Layout:
+        return max(layouts, key=lambda layout: layout.regularity)
+
+    best = most_regular([reading(mark) for mark in separator or SEPARATORS])
+    if separator == " ":  # Two spaces hold an empty cell only if the header has no such gap.
+        single = [best] if all(best.first.cells[1:]) else []
+        return most_regular(single + [reading("\t", gap) for gap in GAPS])
+    if separator is None and best.regularity < 2:
+        spaced = [reading("\t", gap) for gap in GAPS]
+        # Blanks are also within cells, so they must not be all that divides "a, b, c".
+        return most_regular([best, *(s for s in spaced if not re.search("[;|,]", _names_in(s)))])
+    return best
+
+
+def _names_in(layout: Layout) -> str:
+    """The first row's text, without any decimal commas."""
+    return re.sub(r"\d,\d", "", " ".join(layout.first.cells))
+
+
+def with_tabs(content: bytes, gap: bytes | None) -> bytes:
+    """Aligned columns as tab-separated ones. Quoted cells keep their blanks."""
+    if gap is None:
+        return content
+    parts = re.split(rb'("(?<!\S")(?:[^"]++|"")*+")', content)
+    outside = re.sub(gap, b"\t", b"\0".join(parts[::2]))  # A text table holds no NUL.
+    for line_end in (b"\n", b"\r"):
+        outside = outside.replace(b"\t" + line_end, line_end).replace(line_end + b"\t", line_end)
+    parts[::2] = outside.strip(b"\t").split(b"\0")
+    return b"".join(parts)
+
+
+def _layout(sample: str, separator: str, gap: bytes | None, skip: int | None, has_header: bool) -> Layout:
+    records = _records(sample, separator, skip or 0)
     if not records:
-        raise ValueError("it has no rows")
-    width = _usual_width(records)
-    start = 0 if skip is not None else _n_title_rows(records, width, has_header)
+        return Layout(separator, gap, [], Record(0, [], 0), 0, False, 0)
+    widths = Counter(len(record.cells) for record in records)
+    usual = max(widths, key=lambda width: (widths[width], width))
+    start = 0 if skip is not None or usual == 1 else _n_title_rows(records, usual, has_header)
+    first, *rows = records[start:]
+    lacks_first_name = (
+        has_header
+        and len(first.cells) == usual - 1
+        and len({row.cells[0] for row in rows}) == len(rows)
+        and any(row.cells[-1].strip() for row in rows)
+    )
+    width = len(first.cells) + lacks_first_name
+    regularity = (widths[usual] + lacks_first_name) / len(records) + (width == usual)
     titles = [next(cell.strip() for cell in record.cells if cell.strip()) for record in records[:start]]
-    return Layout(separator, records[start].line, len(records[start].cells), records[start].cells, titles)
+    return Layout(separator, gap, titles, first, width, lacks_first_name, regularity if usual > 1 else 0)
 
 
-def _records(sample: str, separator: str, skip: int) -> list[_Record]:
+def _records(sample: str, separator: str, skip: int) -> list[Record]:
+    csv.field_size_limit(max(csv.field_size_limit(), len(sample)))
     reader = csv.reader(
         io.StringIO(sample, newline=""), delimiter=separator, skipinitialspace=separator != " "
     )
     records, line = [], 0
-    try:
-        for cells in reader:
-            if line >= skip and (record := _Record(line, cells)).n_filled:
-                records.append(record)
-            line = reader.line_num
-            if len(records) == SAMPLE_ROWS:
-                break
-    except csv.Error:  # An enormous cell; the rows before it are enough to go by.
-        pass
+    for cells in reader:
+        if line >= skip and (n_filled := sum(map(bool, map(str.strip, cells)))):
+            records.append(Record(line, cells, n_filled))
+        line = reader.line_num
+        if len(records) == SAMPLE_ROWS:
+            break
     return records
 
 
-def _usual_width(records: list[_Record]) -> int:
-    counts = Counter(len(record.cells) for record in records)
-    return max(counts, key=lambda width: (counts[width], width))
-
-
-def _regularity(records: list[_Record], has_header: bool) -> float:
-    """The share of rows that have the usual number of cells; 0 if that is one."""
-    if not records or (width := _usual_width(records)) == 1:
-        return 0
-    body = records[_n_title_rows(records, width, has_header) :]
-    share = sum(len(record.cells) == width for record in records) / len(records)
-    return share + (len(body[0].cells) == width)
-
-
-def _n_title_rows(records: list[_Record], width: int, has_header: bool) -> int:
+def _n_title_rows(records: list[Record], width: int, has_header: bool) -> int:
     """A title is too short to be a header. A spreadsheet pads it with empty cells."""
-    if width == 1:
-        return 0
     used = max(record.n_filled for record in records)
-    for position, record in enumerate(records[: MOST_TITLE_ROWS + 1]):
-        if len(record.cells) >= width and not has_header:
-            return position
-        is_lone = record.n_filled == 1 and bool(record.cells[0].strip()) and used > 1
-        is_set_apart = any(
-            after.line > before.line + 1
-            for before, after in zip(
-                records[position:], records[position + 1 : MOST_TITLE_ROWS + 1], strict=False
-            )
-        )
+    top = records[: MOST_TITLE_ROWS + 1]
+    for position, record in enumerate(top):
+        is_padded = len(record.cells) >= width
+        is_set_apart = top[-1].line - record.line >= len(top) - position  # by a blank line further down
         is_short = record.n_filled < used and (2 * record.n_filled <= used or is_set_apart)
-        if not (is_lone or (is_short and (len(record.cells) < width or bool(record.cells[0].strip())))):
+        # A header may start with nameless columns, but a title starts at the left.
+        if not is_short or (is_padded and not (has_header and record.cells[0].strip())):
             return position
     return 0
 
 
-def column_names(layout: Layout, has_header: bool) -> list[str]:
-    """A column without a name gets its position's."""
-    cells = [cell.strip() for cell in layout.first_row] if has_header else [""] * layout.width
-    return [cell or f"x{position}" for position, cell in enumerate(cells)]
-
-
 def checked_separator(flag: str | None) -> str | None:
-    separator = "\t" if flag in ("tab", "\\t") else flag
+    separator = {"tab": "\t", "\\t": "\t", "space": " "}.get(flag or "", flag)
     if separator is not None and (len(separator) != 1 or not separator.isascii() or separator in '"\r\n\0'):
-        raise ValueError(f"--sep must be one ASCII character, or 'tab'; got {brief(flag)}.")
+        raise ValueError(f"--sep must be one ASCII character, 'tab' or 'space'; got {brief(flag)}")
     return separator

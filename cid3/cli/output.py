@@ -1,6 +1,7 @@
 """What the command writes: predictions, evaluation figures, the nested dict and the progress bar."""
 
 import csv
+import errno
 import io
 import re
 import sys
@@ -13,6 +14,7 @@ import numpy as np
 
 from cid3._typing import Array, Floats, Value
 from cid3.display import wording
+from cid3.errors import some, warn
 from cid3.runtime.files import replacing
 from cid3.runtime.progress import Report
 
@@ -21,35 +23,58 @@ MOST_MATRIX_CLASSES = 30
 MAX_DICT_DEPTH = 90  # Python reads no literal that is nested more than 200 deep.
 MAX_DICT_CHARACTERS = 100_000_000
 
+# After a sign, what makes a formula do something: a call, a link, a cell's address, or sums on numbers.
+_RUNNABLE = re.compile(
+    r"""[\w.]\( | (?<![\w.])(?!ve\b)[^\W\d][\w.]*+\s++\( | [|!] | \[.*\]\w
+    | (?<![\w.])\$?[A-Za-z]{1,3}\$?\d+\b | ^[^A-Za-z]*?[\d)%]\s*[-+*/^&=<>][\d\s().%+*/^&=<>-]*$""",
+    re.VERBOSE,
+)
 
-def write(text: str, path: str | None) -> None:
-    if path is None or path == "-":
-        sys.stdout.write(text)
+
+def write(text: str, path: str | None = None) -> None:
+    if path is not None and path != "-":
+        with replacing(path) as file:
+            file.write(text.encode(errors="backslashreplace"))
         return
-    with replacing(path) as file:
-        file.write(text.encode(errors="backslashreplace"))
+    try:
+        sys.stdout.write(text)
+        sys.stdout.flush()
+    except OSError as error:
+        if error.errno == errno.EINVAL:  # how Windows reports a closed pipe
+            raise BrokenPipeError from None
+        raise
 
 
-def _csv_cell(value: Value) -> str:
-    """A spreadsheet would run text that starts like a formula; an apostrophe in front keeps it text.
+def print_lines(*lines: object) -> None:
+    write("".join(f"{line}\n" for line in lines))
 
-    A signed number, or signs alone, can run nothing and are left as they are.
-    """
-    text = str(value)
-    if re.match(r"\s*[=+@-]", text) and not re.fullmatch(r"[=+@-]+|[+-][0-9.,]+([eE][+-]?[0-9]+)?", text):
-        text = "'" + text
+
+def _is_formula(text: str) -> bool:
+    """Whether a spreadsheet would run it. `+ve` and `-5 to 0` only start like a formula."""
+    text = text.lstrip()
+    if not text.strip("=+@-"):
+        return False
+    return text[0] in "=@" or (text[0] in "+-" and bool(_RUNNABLE.search(text)))
+
+
+def _csv_cell(text: str) -> str:
     line = io.StringIO()
-    csv.writer(line).writerow([text])
+    csv.writer(line).writerow(["'" + text if _is_formula(text) else text])
     return line.getvalue().removesuffix("\r\n")
 
 
 def predictions_csv(labels: list[Value], predicted: Array, proba: Floats | None) -> str:
-    cells = [_csv_cell(label) for label in labels]
+    cells = [_csv_cell(str(label)) for label in labels]
     header = ["prediction", *([] if proba is None else (_csv_cell(f"p({label})") for label in labels))]
     lines = [cells[label] for label in predicted.tolist()]
     if proba is not None:
         lines = [",".join([cell, *map(repr, row)]) for cell, row in zip(lines, proba.tolist(), strict=True)]
     return "\n".join([",".join(header), *lines, ""])
+
+
+def warn_of_formulas(labels: list[Value], predicted: Array) -> None:
+    if formulas := [label for n, label in enumerate(labels) if _is_formula(str(label)) and n in predicted]:
+        warn(f"An apostrophe is written before {some(formulas)}, which a spreadsheet would run as a formula.")
 
 
 def evaluation_report(labels: list[Value], actual: Array, predicted: Array, weights: Array | None) -> str:

@@ -1,207 +1,133 @@
-"""Reads a file into columns. A text file's cells stay text here; `cid3.cli.cells` gives them meaning."""
+"""Opens DATA, unpacks it, and hands it to the reader of its format."""
 
-import argparse
-import codecs
-import csv
+import bz2
 import gzip
 import io
+import lzma
 import re
 import sys
+import zipfile
 import zlib
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any, NoReturn
+from argparse import Namespace
+from collections.abc import Callable
+from pathlib import Path, PurePath
+from typing import Any, NamedTuple
 
-import numpy as np
 import pyarrow as pa
-import pyarrow.csv
 
-from cid3.cli.cells import TextColumn
-from cid3.cli.layout import Layout, checked_separator, column_names, find_layout
-from cid3.errors import brief
-from cid3.table.containers import clean_names
+from cid3.cli import formats
+from cid3.cli.data_file import DataFile
+from cid3.cli.delimited import as_utf8, read_delimited
+from cid3.errors import some
 
-SAMPLE_BYTES = 1 << 20
-MAX_COLUMNS = 100_000
 MAX_UNPACKED_BYTES = 8 << 30
-MAX_ROW_BYTES = 16 << 20
+HEAD_BYTES = 1 << 16
 
 
-@dataclass
-class DataFile:
-    columns: dict[str, Any]  # TextColumns, or Parquet's typed Arrow columns
-    n_rows: int
-    separator: str | None = None
-    remarks: list[str] = field(default_factory=list)
+class Format(NamedTuple):
+    name: str
+    extensions: str
+    signature: bytes | None  # how such a file starts, for one whose extension says nothing
+    read: Callable[[bytes, Namespace], DataFile] | None = None  # None if cid3 reads no table from it
+    is_binary: bool = True
 
 
-def read_file(options: argparse.Namespace) -> DataFile:
-    name = "standard input" if options.data == "-" else repr(options.data)
-    separator = checked_separator(options.sep)
-    content = sys.stdin.buffer.read() if options.data == "-" else Path(options.data).read_bytes()
+_TEXT_START = rb"(?:\xef\xbb\xbf)?\s*"
+_ARFF_START = _TEXT_START + rb"(?:%.*+\s*+)*+(?i:@relation)\s"
+_JSON_START = _TEXT_START + rb'(?:\[\s*)?\{\s*"[^"\n]*"\s*:'
+_MARKUP_START = _TEXT_START + rb"<(?i:!doctype|html|table|svg|\?xml)[\s>]"
+
+FORMATS = [
+    Format("Parquet", ".parquet .parq .pq", rb"PAR1[\0-\x1f]", formats.read_parquet),
+    Format("Feather", ".feather .arrow .ipc", rb"ARROW1\0", formats.read_feather),
+    Format("a workbook", ".xlsx .xlsm .xlsb .xls .ods", rb"PK\x03\x04|\xd0\xcf\x11\xe0", formats.read_sheet),
+    Format("ARFF", ".arff", _ARFF_START, formats.read_arff, is_binary=False),
+    Format("JSON", ".jsonl .ndjson .json", _JSON_START, formats.read_json, is_binary=False),
+    Format("HTML or XML", ".html .htm .xml .svg", _MARKUP_START, is_binary=False),
+    Format("a program or its settings", ".py .ipynb .r .sql .yaml .yml .toml .ini", None, is_binary=False),
+    Format("a PDF document", ".pdf", rb"%PDF-", is_binary=False),
+    Format("a document", ".docx .doc .odt .pptx .ppt .pages .numbers", None),
+    Format("a picture", ".png .jpg .jpeg .gif .webp .tif .tiff .bmp", rb"\x89PNG|\xff\xd8\xff|GIF8[79]a"),
+    Format("a database", ".sqlite .sqlite3 .db .duckdb .mdb .accdb", rb"SQLite format 3"),
+    Format("a pickle", ".pkl .pickle .joblib", rb"\x80[\x02-\x05]"),
+    Format("a file of arrays", ".npy .npz .h5 .hdf5 .mat", rb"\x93NUMPY|\x89HDF"),
+    Format("a statistics package's own file", ".rds .rda .rdata .sav .dta .sas7bdat", None),
+    Format("an archive", ".tar .tgz .7z .rar", rb"(?s:.{257})ustar *\0|7z\xbc\xaf|Rar!\x1a"),
+]
+
+# By extension: how the packed file starts, and what opens it.
+COMPRESSIONS: dict[str, tuple[bytes, Callable[[Any], Any]]] = {
+    ".gz": (rb"\x1f\x8b", gzip.open),
+    ".bz2": (rb"BZh[1-9]1AY&SY", bz2.open),
+    ".xz": (rb"\xfd7zXZ", lzma.open),
+    ".zst": (rb"\x28\xb5\x2f\xfd", lambda file: pa.CompressedInputStream(file, "zstd")),
+    ".lz4": (rb"\x04\x22\x4d\x18", lambda file: pa.CompressedInputStream(file, "lz4")),
+}
+_DAMAGE = (ValueError, EOFError, OSError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException)
+
+
+def read_file(options: Namespace, lone_column: str | None = None) -> DataFile:
+    """`lone_column` is the name of the column, if one is all that the file needs."""
+    path, is_piped = Path(options.data), options.data == "-"
+    is_folder = not is_piped and bool(options.data) and path.is_dir()
+    content = sys.stdin.buffer.read() if is_piped else b"" if is_folder else path.read_bytes()
+    what = "standard input" if is_piped else repr(options.data)
     try:
-        if content.startswith(b"\x1f\x8b"):
-            content = _unpacked(content)
-        if content.startswith(b"PAR1") and (content.endswith(b"PAR1") or b"\0" in content[:64]):
-            return _read_parquet(content)
-        if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-            raise ValueError("it is a spreadsheet or an archive. Save the table as CSV")
-        return _read_text(_as_utf8(content, options.encoding), separator, options)
-    except (ValueError, EOFError, OSError, zlib.error, pa.ArrowException) as error:
+        content, extension = _unpacked(content, path)
+        form = _format_of(content, extension)
+        if options.sheet is not None and not (form and form.read is formats.read_sheet):
+            raise ValueError("--sheet is for a workbook, and this is not one")
+        if is_folder:
+            return formats.read_parquet_folder(path)
+        if form is None:
+            return read_delimited(as_utf8(content, options.encoding), options, lone_column)
+        if form.read is None:
+            raise ValueError(f"it is {form.name}, not a table that cid3 reads. Save the table as CSV")
+        what += f" as {form.name}"
+        return form.read(content, options)
+    except _DAMAGE as error:
         if isinstance(error, MemoryError):
             raise
-        raise ValueError(f"Can't read {name}: {str(error).rstrip('. ')}.") from None
+        raise ValueError(f"Can't read {what}: {str(error).rstrip('. ')}.") from None
 
 
-def _unpacked(content: bytes) -> bytes:
+def _format_of(content: bytes, extension: str) -> Format | None:
+    """None for text with separators."""
+    head = content[:HEAD_BYTES]
+    named = [form for form in FORMATS if extension in form.extensions.split()]
+    if b"\0" not in head:  # Many programs export plain text under a name such as report.xls.
+        named = [form for form in named if not form.is_binary]
+    signed = [form for form in FORMATS if form.signature and re.match(form.signature, head)]
+    return next(iter(named + signed), None)
+
+
+def _unpacked(content: bytes, path: PurePath) -> tuple[bytes, str]:
+    """The content without its compression, and the extension that is left."""
+    if path.suffix.lower() == ".zip":
+        return _only_member(content)
+    extension = (path.with_suffix("") if path.suffix.lower() in COMPRESSIONS else path).suffix.lower()
+    for signature, open_packed in COMPRESSIONS.values():
+        if re.match(signature, content):
+            return _read_to_limit(open_packed(io.BytesIO(content))), extension
+    return content, extension
+
+
+def _only_member(content: bytes) -> tuple[bytes, str]:
+    archive = zipfile.ZipFile(io.BytesIO(content))
+    # macOS adds hidden files to every archive.
+    names = [name for name in archive.namelist() if not re.search(r"/$|(^|/)\.[^/]*$", name)]
+    if len(names) != 1:
+        raise ValueError(f"it is an archive of {len(names)} files ({some(names)}). Unpack it, and name one")
+    try:
+        return _read_to_limit(archive.open(names[0])), PurePath(names[0]).suffix.lower()
+    except RuntimeError:
+        raise ValueError("it has a password, or a rare kind of compression. Unpack it first") from None
+
+
+def _read_to_limit(stream: Any) -> bytes:
     unpacked = io.BytesIO()
-    with gzip.GzipFile(fileobj=io.BytesIO(content)) as stream:
+    with stream:
         while block := stream.read(1 << 24):
             if unpacked.write(block) and unpacked.tell() > MAX_UNPACKED_BYTES:
                 raise ValueError(f"it unpacks to over {MAX_UNPACKED_BYTES >> 30} GB, the limit. Use a sample")
     return unpacked.getvalue()
-
-
-def _read_parquet(content: bytes) -> DataFile:
-    from pyarrow import parquet
-
-    table = parquet.ParquetFile(pa.BufferReader(content)).read()
-    # pandas stores a frame's row labels as columns.
-    index = (table.schema.pandas_metadata or {}).get("index_columns", [])
-    table = table.drop_columns([name for name in table.column_names if name in index])
-    clean_names(table.column_names)
-    return DataFile(dict(zip(table.column_names, table.columns, strict=True)), table.num_rows)
-
-
-def _as_utf8(content: bytes, encoding: str) -> bytes:
-    advice = "Name the file's encoding, as in --encoding gbk, --encoding cp1252 or --encoding utf-16"
-    try:
-        utf8 = content.decode(encoding).encode()
-    except UnicodeError as error:
-        line = content.count(b"\n", 0, getattr(error, "start", 0)) + 1
-        raise ValueError(f"line {line} is not {encoding} text. {advice}") from None
-    except LookupError:
-        raise ValueError(f"there is no text encoding {brief(encoding)}. {advice}") from None
-    if b"\0" in utf8:
-        raise ValueError(f"it holds NUL characters, so it is not a table in {encoding}. {advice}")
-    return utf8.removeprefix(codecs.BOM_UTF8)
-
-
-def _read_text(content: bytes, separator: str | None, options: argparse.Namespace) -> DataFile:
-    if options.skip is not None and options.skip < 0:
-        raise ValueError(f"--skip must be at least 0; got {options.skip}")
-    sample = content[:SAMPLE_BYTES].decode(errors="ignore")  # It may end inside a character.
-    layout = find_layout(sample, separator, options.skip, not options.no_header)
-    if layout.width > MAX_COLUMNS:
-        raise ValueError(f"it has {layout.width:,} columns; the limit is {MAX_COLUMNS:,}")
-    lines = io.StringIO(sample, newline="")
-    start = sum(len(lines.readline().encode()) for _ in range(layout.n_skipped_lines))
-    table = _parse(content[start:], layout)
-    columns = [TextColumn.from_arrow(column.slice(0 if options.no_header else 1)) for column in table.columns]
-    if not options.no_header:  # The whole file's reader has the last word on the header's cells.
-        layout = Layout(**{**vars(layout), "first_row": [column[0].as_py() for column in table.columns]})
-
-    is_empty = np.ones(len(columns[0].codes), bool)
-    for column in columns:
-        is_empty &= column.rows_with([""])
-    if is_empty.any():
-        columns = [column.select(~is_empty) for column in columns]
-    names = column_names(layout, not options.no_header)
-    # A spreadsheet saves stray columns that have neither a name nor a value.
-    kept = [
-        (name, column)
-        for name, title, column in zip(names, layout.first_row, columns, strict=True)
-        if (title.strip() or (options.no_header and name != names[-1])) or not column.rows_with([""]).all()
-    ]
-    clean_names([name for name, _ in kept])
-    data = DataFile(dict(kept), int(np.count_nonzero(~is_empty)), layout.separator)
-    data.remarks += [f"Skipped the title {brief(title)}; --skip 0 keeps it." for title in layout.titles[:3]]
-    if not options.no_header:
-        _check_header(data)
-    return data
-
-
-def _check_header(data: DataFile) -> None:
-    repeats = np.ones(data.n_rows, bool)
-    for name, column in data.columns.items():
-        repeats &= column.rows_with([name]) if repeats.any() else False
-    if repeats.any():
-        raise ValueError(
-            f"data row {repeats.argmax() + 1} repeats the header. Remove it or, if the file has no header, "
-            "pass --no-header"
-        )
-    if data.n_rows and all(column.could_hold(name) for name, column in data.columns.items()):
-        data.remarks.append("The first row looks like data. If the file has no header, pass --no-header.")
-
-
-def _parse(content: bytes, layout: Layout) -> Any:
-    """Every row, the header too, as text."""
-    has_quotes = b'"' in content
-    if has_quotes:
-        content = _without_space_before_quotes(content, layout)
-    names = [str(position) for position in range(layout.width)]
-    ragged: list[Any] = []
-
-    def on_ragged_row(row: Any) -> str:
-        if not row.text.strip(layout.separator + ' \t"'):
-            return "skip"
-        ragged.append(row)
-        return "error"
-
-    def parse(use_threads: bool) -> Any:
-        return pyarrow.csv.read_csv(
-            pa.BufferReader(content if content.endswith((b"\n", b"\r")) else content + b"\n"),
-            pyarrow.csv.ReadOptions(column_names=names, use_threads=use_threads, block_size=MAX_ROW_BYTES),
-            pyarrow.csv.ParseOptions(
-                delimiter=layout.separator, newlines_in_values=has_quotes, invalid_row_handler=on_ragged_row
-            ),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
-        )
-
-    try:
-        table = parse(use_threads=True)
-    except pa.ArrowInvalid as error:
-        if not ragged:
-            reason = f"a row is longer than {MAX_ROW_BYTES >> 20} MB, or a quote is never closed"
-            raise ValueError(reason if "straddl" in str(error) else str(error)) from None
-        _refuse_ragged(content, ragged, layout)
-    if has_quotes and content.count(b'"') % 2:
-        _check_quotes(content, layout)
-    return table
-
-
-def _without_space_before_quotes(content: bytes, layout: Layout) -> bytes:
-    """Arrow would take the quotes of `a, "b"` as part of the cell."""
-    mark = re.escape(layout.separator.encode())
-    if layout.separator == " " or b' "' not in content:
-        return content
-    quoted_cell = rb"(?<![^\r\n" + mark + rb']) *("(?:[^"]++|"")*+")'
-    return re.sub(quoted_cell, rb"\1", content)
-
-
-def _refuse_ragged(content: bytes, ragged: list[Any], layout: Layout) -> NoReturn:
-    offsets = [
-        (re.search(rb"(?<![^\r\n])" + re.escape(row.text.encode()) + rb"(?![^\r\n])", content), row)
-        for row in ragged
-    ]
-    offset, row = min(
-        ((match.start() if match else 0, row) for match, row in offsets), key=lambda found: found[0]
-    )
-    line = layout.n_skipped_lines + len(content[:offset].splitlines()) + 1
-    raise ValueError(
-        f"line {line} has {row.actual_columns} cell{'s' * (row.actual_columns != 1)} where the first row has "
-        f"{row.expected_columns}: {brief(row.text)}. Mend the ragged row, or set --sep or --skip"
-    )
-
-
-def _check_quotes(content: bytes, layout: Layout) -> None:
-    """A quote that is never closed takes the rest of the file into one cell without a word from Arrow."""
-    reader = csv.reader(io.StringIO(content.decode(), newline=""), delimiter=layout.separator, strict=True)
-    line = 0
-    try:
-        for _ in reader:
-            line = reader.line_num
-    except csv.Error:
-        raise ValueError(
-            f"a quote on line {layout.n_skipped_lines + line + 1} is never closed. Mend it"
-        ) from None

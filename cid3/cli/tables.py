@@ -2,33 +2,24 @@
 
 import argparse
 import difflib
-import re
-import sys
+import unicodedata
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from cid3._typing import Array, Mask
-from cid3.cli.cells import FEW_CODES, CellReader, TextColumn, warn_of_near_twins
-from cid3.cli.reading import DataFile, read_file
+from cid3.cli.cells import CellReader
+from cid3.cli.columns import FileColumn
+from cid3.cli.messages import say
+from cid3.cli.reading import read_file
 from cid3.display import wording
 from cid3.errors import brief, some
 from cid3.export.picture import shortened
-from cid3.table.columns import (
-    Coded,
-    Column,
-    Numbers,
-    as_coded,
-    as_floats,
-    from_codes,
-    in_sorted_order,
-    select_rows,
-    without_unused,
-)
-from cid3.table.containers import read_column
+from cid3.table.columns import Coded, Column, Numbers, as_coded, as_floats, select_rows
 from cid3.tree import Tree
 
+VALUES_DESCRIBED = 4
 COLUMNS_DESCRIBED = 100
 
 
@@ -52,10 +43,10 @@ class LabelledTable:
             if feature.values is not None:
                 kind, content = "categorical", wording.counted(len(feature.values), "value")
                 if feature.values:
-                    content += (
-                        " " + wording.listed([shortened(str(value)) for value in feature.values[:4]])[:-1]
+                    examples = [shortened(str(value)) for value in feature.values[:VALUES_DESCRIBED]]
+                    content += " " + wording.listed(
+                        examples + ["..."] * (len(feature.values) > len(examples))
                     )
-                    content += ", ...)" if feature.values[4:] else ")"
                 n_missing = int(np.count_nonzero(as_coded(column).codes < 0))
             else:
                 numbers = as_floats(column, str(feature.name))
@@ -77,150 +68,140 @@ class LabelledTable:
 
 
 class TableReader:
-    def __init__(self, options: argparse.Namespace) -> None:
-        self._options = options
-        self._data: DataFile = read_file(options)
-        self._cells = CellReader([mark.strip() for mark in options.na], options.decimal, self._data.separator)
-        self.n_rows = self._data.n_rows
-        for remark in self._data.remarks:
-            print(f"cid3: {wording.shown(remark)}", file=sys.stderr)
+    """Reads DATA to learn from it or, given a tree, to predict it."""
+
+    def __init__(self, options: argparse.Namespace, tree: Tree | None = None) -> None:
+        wanted = [] if tree is None else tree.schema.names
+        data = read_file(
+            options, str(wanted[0]) if len(wanted) == 1 and options.command == "predict" else None
+        )
+        cells = CellReader([mark.strip() for mark in options.na], options.decimal, data.separator)
+        self._options, self._row_names, self.n_rows = options, data.row_names, data.n_rows
+        self._columns = {name: FileColumn(name, raw, cells) for name, raw in data.columns.items()}
+        for remark in data.remarks:
+            say(remark)
 
     def for_learning(self) -> LabelledTable:
-        options = self._options
-        dropped, categorical = (
-            self._named(options.drop, "--drop"),
-            self._named(options.categorical, "--categorical"),
-        )
-        dropped |= self._named([options.weight] if options.weight else [], "--weight")
-        names = [name for name in self._data.columns if name not in dropped]
+        categorical, numeric = self._named("categorical"), self._named("numeric")
+        target, dropped = self._one_named("target"), self._named("drop") | self._named("weight")
+        if both := sorted(numeric & categorical):
+            raise ValueError(f"Both --numeric and --categorical name {some(both)}. Choose one.")
         if self.n_rows == 0:
             raise ValueError("The table has no rows under its header.")
+        names = [name for name in self._columns if name not in dropped]
+        asked_for = {target, *numeric, *categorical}
+        left_out = self._row_numbers([name for name in names if name not in asked_for])
+        if len(names) - len(left_out) < 2:  # Nothing else is there to learn from.
+            left_out = {}
+        names = [name for name in names if name not in left_out]
         if len(names) < 2:
             raise ValueError(
                 f"A table needs a class column and one more, but this has only {some(names) or 'dropped ones'}. "
                 "If its cells were not told apart, name the separator with --sep."
             )
-        target = self._target(names[-1])
-        features = {name: self._guessed(name, name in categorical) for name in names if name != target}
-        return LabelledTable(features, self._labels(target, ()), self._weights(), target)
+        target = names[-1] if target is None else target
+        if target in numeric:
+            raise ValueError(
+                f"--numeric names {target!r}, which is the class column. Name another with --target."
+            )
+        labels = self._columns[target].labels()
+        features: dict[Any, Column] = {}
+        for name in names:
+            column = self._columns[name]
+            if name != target:
+                read = column.measurements if name in numeric else column.guessed
+                features[name] = column.categories() if name in categorical else read()
+        for name, reason in left_out.items():
+            say(f"Left out the column {name!r}, which {reason}; --numeric or --categorical keeps it.")
+        return LabelledTable(features, labels, self._weights(), target)
 
     def for_model(self, tree: Tree) -> dict[Any, Column]:
         """Each column as the model knows it."""
-        schema, names = tree.schema, list(self._data.columns)
-        wanted = [str(name) for name in schema.names]
-        if absent := [name for name in wanted if name not in self._data.columns]:
-            by_position = self._options.no_header or schema.origin == "positions"
-            if not by_position or len(names) - len(wanted) not in (0, 1):  # The label may follow.
-                raise ValueError(
-                    f"The file lacks the model's column{'s' * (len(absent) > 1)} {some(absent)}. "
-                    f"It has {some(names, 10)}."
-                )
-            wanted = names[: len(wanted)]
         columns: dict[Any, Column] = {}
         tested = set(tree.tested_features)
-        for index, (feature, name) in enumerate(zip(schema.features, wanted, strict=True)):
-            raw = self._data.columns[name]
+        for index, (feature, column) in enumerate(
+            zip(tree.schema.features, self._located(tree), strict=True)
+        ):
             if index not in tested:
                 columns[feature.name] = self._blank()
-            elif not isinstance(raw, TextColumn):
-                columns[feature.name] = self._typed(name)
             elif feature.values is None:
-                columns[feature.name] = self._cells.as_numbers(raw, name, finite_only=False)
+                columns[feature.name] = column.numbers(finite_only=False)
             else:
-                columns[feature.name] = self._cells.as_text(raw, name, feature.values)
+                columns[feature.name] = column.categories_among(feature.values)
         return columns or {"": self._blank()}
 
     def for_scoring(self, tree: Tree) -> LabelledTable:
-        ignored = {
-            *map(str, tree.schema.names),
-            *self._named(self._options.drop, "--drop"),
-            self._options.weight,
-        }
-        spare = [name for name in self._data.columns if name not in ignored]
-        if self.n_rows == 0 or not (spare or self._options.target):
+        taken = {*map(str, tree.schema.names), *self._named("drop"), *self._named("weight")}
+        spare = [name for name in self._columns if name not in taken]
+        left_out = self._row_numbers(spare)
+        spare = [name for name in spare if name not in left_out] or spare
+        target = self._one_named("target") or (spare[-1] if spare else None)
+        if self.n_rows == 0 or target is None:
             raise ValueError("The file needs rows, and a class column besides the model's features.")
-        target = self._target(spare[-1] if spare else "")
-        return LabelledTable(self.for_model(tree), self._labels(target, tree.labels), self._weights(), target)
+        features = self.for_model(tree)
+        return LabelledTable(features, self._columns[target].labels(tree.labels), self._weights(), target)
+
+    def _row_numbers(self, names: list[str]) -> dict[str, str]:
+        """Those that only tell the rows apart, and why. In a table sorted by class they would seem perfect."""
+        return {
+            name: self._row_names.get(name, "only counts the rows")
+            for name in names
+            if name in self._row_names or self._columns[name].counts_rows()
+        }
+
+    def _located(self, tree: Tree) -> list[FileColumn]:
+        """The file's column for each of the model's features."""
+        wanted = [str(name) for name in tree.schema.names]
+        by_name = {_composed(name): column for name, column in self._columns.items()} | self._columns
+        found = [by_name.get(name) or by_name.get(_composed(name)) for name in wanted]
+        if not (absent := [name for name, column in zip(wanted, found, strict=True) if column is None]):
+            return [column for column in found if column]
+        if self._options.no_header or tree.schema.origin == "positions":
+            columns = [column for name, column in self._columns.items() if name not in self._row_names]
+            if len(columns) > len(wanted) and self._starts_with_row_numbers(columns, tree):
+                say(f"Left out the column {columns.pop(0).name!r}, which only counts the rows.")
+            if len(columns) - len(wanted) in (0, 1):  # The label may follow.
+                return columns[: len(wanted)]
+        raise ValueError(
+            f"The file lacks the model's column{'s' * (len(absent) > 1)} {some(absent)}. "
+            f"It has {some(list(self._columns), 10)}."
+        )
+
+    def _starts_with_row_numbers(self, columns: list[FileColumn], tree: Tree) -> bool:
+        """With one column too many, that is either the row numbers in front or the labels behind."""
+        if not columns[0].counts_rows():
+            return False
+        last = columns[-1].categories_among(tree.labels)
+        return len(columns) > len(tree.schema.names) + 1 or not set(last.values) <= set(tree.labels)
 
     def _blank(self) -> Numbers:
         return Numbers(np.broadcast_to(np.nan, self.n_rows), "float")
 
-    def _named(self, given: list[str], flag: str) -> set[str]:
-        names = list(self._data.columns)
+    def _named(self, flag: str) -> set[str]:
+        """The columns that a flag names, once or repeated, alone or with commas between them."""
+        value, names = getattr(self._options, flag), self._columns
+        given = [] if value is None else [value] if isinstance(value, str) else value
         listed = [part for text in given for part in ([text] if text in names else text.split(","))]
         for name in listed:
             if name not in names:
-                close = difflib.get_close_matches(name, names, 1)
-                hint = f"Did you mean {close[0]!r}?" if close else f"The columns are {some(names, 10)}."
-                raise ValueError(f"{flag} names {brief(name)}, but there is no such column. {hint}")
+                close = difflib.get_close_matches(name, list(names), 1)
+                hint = f"Did you mean {close[0]!r}?" if close else f"The columns are {some(list(names), 10)}."
+                raise ValueError(f"--{flag} names {brief(name)}, but there is no such column. {hint}")
         return set(listed)
 
-    def _target(self, default: str) -> str:
-        if self._options.target is None:
-            return default
-        if len(named := self._named([self._options.target], "--target")) > 1:
-            raise ValueError("--target takes one column.")
-        return named.pop()
-
-    def _typed(self, name: str) -> Column:
-        """A Parquet column. Its type and its nulls are its own, but --na still applies to text."""
-        column = read_column(self._data.columns[name], f"Column {name!r}")
-        if isinstance(column, Coded) and self._cells.missing_marks:
-            values = [None if value in self._cells.missing_marks else value for value in column.values]
-            return from_codes(column.codes, values, f"Column {name!r}", column.kind)
-        return column
-
-    def _guessed(self, name: str, categorical: bool) -> Column:
-        raw = self._data.columns[name]
-        if isinstance(raw, TextColumn):
-            return self._cells.as_text(raw, name) if categorical else self._cells.guess(raw, name)
-        column = self._typed(name)
-        if categorical and column.kind != "declared":
-            column = as_coded(column)
-            column.kind = "text"  # The kind of booleans too: categories, whatever their type.
-        return column
-
-    def _labels(self, name: str, known: Any) -> Coded:
-        raw = self._data.columns[name]
-        labels = (
-            self._cells.as_text(raw, name, known)
-            if isinstance(raw, TextColumn)
-            else as_coded(self._typed(name))
-        )
-        if (missing := labels.codes < 0).any():
-            raise ValueError(
-                f"The class column {name!r} has a missing label in data row {missing.argmax() + 1}. Fill it in or "
-                "remove the row, or name another column with --target."
-            )
-        if isinstance(raw, TextColumn) and not known:
-            warn_of_near_twins(labels, name)
-            labels = _as_whole_numbers(labels, name)
-        return in_sorted_order(without_unused(labels))
+    def _one_named(self, flag: str) -> str | None:
+        if len(named := self._named(flag)) > 1:
+            raise ValueError(f"--{flag} takes one column.")
+        return next(iter(named), None)
 
     def _weights(self) -> Array | None:
-        if (name := self._options.weight) is None:
+        if (name := self._one_named("weight")) is None:
             return None
-        self._named([name], "--weight")
-        raw = self._data.columns[name]
-        column = self._cells.as_numbers(raw, name) if isinstance(raw, TextColumn) else self._typed(name)
-        weights = as_floats(column, f"Column {name!r}")
+        weights = as_floats(self._columns[name].numbers(), f"Column {name!r}")
         if not (valid := weights >= 0).all():
             raise ValueError(f"The weight in data row {valid.argmin() + 1} is negative or missing. Mend it.")
         return weights
 
 
-def _as_whole_numbers(labels: Coded, name: str) -> Coded:
-    """Labels such as 0 and 1 are integers, as they would be in Python. Any others stay as written."""
-    texts = [str(value) for value in labels.values]
-    if all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", text) for text in texts):
-        return Coded(labels.codes, [int(text) for text in texts], "integer")
-    if (
-        len(texts) > FEW_CODES
-        and all(re.fullmatch(r"-?\d*[.,]?\d+", text) for text in texts)
-        and any(re.search(r"[.,]\d*[1-9]", text) for text in texts)
-    ):
-        raise ValueError(
-            f"The class column {name!r} holds continuous numbers ({some(texts, 3)}), but cid3 predicts classes. "
-            "Name the class column with --target."
-        )
-    return labels
+def _composed(name: str) -> str:
+    return unicodedata.normalize("NFC", name)

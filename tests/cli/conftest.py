@@ -1,3 +1,4 @@
+import shlex
 from pathlib import Path
 
 import pytest
@@ -15,7 +16,7 @@ def run(capsys, tmp_path, monkeypatch):
 
     def command(line, fails=False):
         try:
-            status = main(line.split())
+            status = main(shlex.split(line))
         except SystemExit as stop:
             status = stop.code
         out, err = capsys.readouterr()

@@ -1,4 +1,6 @@
 import ast
+import errno
+import io
 import os
 import re
 import sqlite3
@@ -7,12 +9,16 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
+import numpy as np
 import pytest
 from helpers import EXPECTED
 
 import cid3
+from cid3.cli import main
 from cid3.cli.arguments import PARAMETERS, PREDICTION_PARAMETERS
+from cid3.cli.messages import worded
 from cid3.cli.output import predictions_csv
+from cid3.errors import InPython, Message, Option
 
 
 def test_demo(run):
@@ -107,12 +113,114 @@ def test_an_input_is_not_overwritten(error_of):
     assert "would overwrite an input" in error_of("fit tennis.csv -o tennis.csv")
 
 
-def test_labels_stay_text_in_a_spreadsheet():
-    import numpy as np
+@pytest.mark.parametrize(
+    "label",
+    [
+        "=SUM(A1)",
+        "=x",
+        "@x",
+        "-2+3",
+        "+A1",
+        "-$B$2",
+        "+SUM(1)",
+        "+NOW ()",
+        "-cmd|x!y",
+        "\t=1",
+        "+ve+NOW()",
+        "+1*2",
+    ],
+)
+def test_a_label_that_a_spreadsheet_would_run_stays_text(label):
+    assert predictions_csv([label], np.arange(1), None) == f"prediction\n'{label}\n"
 
-    labels = ["=SUM(A1)", "@x", "-2+3", "+", -1, "<=50K", 'a,"b"']
-    lines = predictions_csv(labels, np.arange(7), None).splitlines()[1:]
-    assert lines == ["'=SUM(A1)", "'@x", "'-2+3", "+", "-1", "<=50K", '"a,""b"""']
+
+@pytest.mark.parametrize(
+    "label",
+    [
+        "+ve",
+        "-ve (weak)",
+        "-5 to 0",
+        "-10 to -5",
+        "+",
+        "--",
+        "+/-",
+        -1,
+        "-1e-05",
+        "-5%",
+        "+18",
+        "-5°C",
+        "<=50K",
+    ],
+)
+def test_other_labels_are_kept(label):
+    assert predictions_csv([label], np.arange(1), None) == f"prediction\n{label}\n"
+
+
+def test_a_changed_label_is_reported(run):
+    Path("a.csv").write_text('x,y\nu,=A1\nv,"a,""b"""\n')
+    run("fit a.csv --algorithm id3 -o model.json")
+    out, err = run("predict model.json a.csv")
+    assert out == 'prediction\n\'=A1\n"a,""b"""\n'
+    assert "An apostrophe is written before '=A1'" in err
+
+
+def test_the_format_follows_the_extension(run, error_of):
+    run("fit tennis.csv -o model.json")
+    for name, form in {
+        "t.svg": "svg",
+        "t.HTML": "html",
+        "t.gv": "dot",
+        "t.sql": "sql",
+        "t.txt": "text",
+    }.items():
+        run(f"show model.json -o {name}")
+        assert Path(name).read_text(encoding="utf-8") == run(f"show model.json --format {form}")[0]
+    run("show model.json --format rules -o t.svg")
+    assert Path("t.svg").read_text().startswith("if ")
+    assert "writes no .png file" in error_of("show model.json -o t.png")
+    assert "'t.svg' will hold the model" in run("fit tennis.csv -o t.svg")[1]
+    assert "'t.xlsx' will hold plain CSV" in run("predict model.json tennis.csv -o t.xlsx")[1]
+
+
+@pytest.mark.parametrize(("code", "status"), [(errno.EPIPE, 141), (errno.EINVAL, 141), (errno.ENOSPC, 1)])
+def test_a_closed_pipe_is_no_error(capsys, monkeypatch, code, status):
+    class Closed(io.StringIO):
+        def flush(self):
+            raise OSError(code, os.strerror(code))
+
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "stdout", Closed())
+        assert main(["demo"]) == status
+    assert bool(capsys.readouterr().err) == (status == 1)
+
+
+def test_a_messages_parts_are_worded_as_flags():
+    parts = [Option("max_depth"), Option("cv", 3), Option("pruning", None), Option("group_values", True)]
+    parts += [Option("subtree_raising", False), InPython("drop it", "--drop"), "max_depth"]
+    message = Message(*(piece for part in parts for piece in (part, " ")))
+    expected = "--max-depth --cv 3 --pruning none --group-values --no-subtree-raising --drop max_depth "
+    assert worded(ValueError(message)) == worded(UserWarning(message)) == expected
+
+
+def test_a_name_that_is_also_a_parameter_is_left_alone(error_of):
+    assert "error: max_depth.csv: No such file" in error_of("fit max_depth.csv")
+
+
+def test_each_warning_is_said_once_across_folds(run):
+    Path("a.csv").write_text("who,x,y\n" + "".join(f"p{n},{'uv'[n % 2]},{n % 3}\n" for n in range(53)))
+    lines = run("evaluate a.csv --algorithm id3 --handle-unknown warn")[1].splitlines()
+    assert len(lines) == 2
+    assert "'who' has 53 different values in 53 rows" in lines[0]
+    assert "--drop" in lines[0]
+    assert "never seen in training" in lines[1]
+    assert "--handle-unknown ignore" in lines[1]
+
+
+def test_the_command_calls_nothing_private_of_the_library():
+    for path in Path(cid3.cli.__file__).parent.glob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.Attribute) and re.match("_[a-z]", node.attr):
+                assert ast.unparse(node.value) == "self", f"{path.name}: {ast.unparse(node)}"
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs a pseudo-terminal")

@@ -28,6 +28,20 @@ FORMS = {
     "spaces": lambda text: text.replace(",", " , ").replace("\n", "\u00a0\n"),
     "spaces before quotes": lambda text: '"' + text.strip().replace(",", '", "').replace("\n", '"\n"') + '"',
     "full-width digits": lambda text: text.replace("0.6", "０．６"),
+    "one space": lambda text: text.replace(",", " "),
+    "one space and decimal commas": lambda text: text.replace(",", " ").replace(".", ","),
+    "aligned": lambda text: "".join(
+        "".join(f"{c:>7}" for c in line.split(",")) + "\n" for line in text.split()
+    ),
+    "aligned with tabs": lambda text: text.replace(",", "\t").replace("\t0.6", "\t\t0.6"),
+    "aligned under a title": lambda text: (
+        "Melons, autumn\n\n" + text.replace(",", "   ").replace("\n", " \r\n")
+    ),
+    "Markdown": lambda text: (
+        "|"
+        + text.replace("\n", "\n" + "---," * 8 + "---\n", 1).strip().replace(",", "|").replace("\n", "|\n|")
+        + "|"
+    ),
     "stray columns": lambda text: text.replace("\n", ",,\n"),
 }
 
@@ -113,7 +127,7 @@ def test_thousands(run, error_of):
         ),
         (b"a,y\n" + b"".join(b"x,%d.5\n" % i for i in range(20)), "'y' holds continuous numbers"),
         (b"a,y\n1,x\ninf,z\n", "'inf' in data row 2"),
-        (b"a y\n1 x\n", "--sep"),
+        (b"a:y\n1:x\n", "--sep"),
         (b"a,y\n", "no rows"),
         (b"", "no rows"),
         (b"PK\x03\x04", "Save the table as CSV"),
@@ -125,3 +139,107 @@ def test_thousands(run, error_of):
 def test_files_that_are_refused(error_of, content, message):
     Path("a.csv").write_bytes(content)
     assert message in error_of("fit a.csv")
+
+
+def rows_with_cells(cells, column=1):
+    """Fifty rows; `cells` replaces some of one column's, by line."""
+    rows = [["a", "size", "y"], *([f"v{n % 3}", "plain", f"c{n % 2}"] for n in range(50))]
+    for line, cell in cells.items():
+        rows[line - 1][column] = cell
+    Path("a.csv").write_text("".join(",".join(row) + "\n" for row in rows))
+
+
+@pytest.mark.parametrize("column", [0, 1, 2])
+@pytest.mark.parametrize("line", [12, 31, 51])
+@pytest.mark.parametrize("later", ['"small', '5" disk', '5"', '"', '"fine"', "none"])
+def test_a_stray_quote_is_shown(error_of, later, line, column):
+    rows_with_cells({11: '"big', line: later}, column)
+    assert re.search(r'a quote on line 11 .*: \'[^ ]*"big', error_of("fit a.csv"))
+
+
+def test_a_stray_quote_in_the_last_line(error_of):
+    rows_with_cells({3: '5" disk', 51: '"big'}, column=2)
+    assert "a quote on line 51 is never closed" in error_of("fit a.csv")
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        {2: '"' + "long, " * 35_000 + '"', 9: '5" disk'},
+        {2: '"' + "line\n" * 40_000 + '"', 9: '5" disk'},
+        {2: '"two\nlines, ""quoted"""', 9: '5" disk', 12: '3" disk', 20: '"so" called'},
+    ],
+    ids=["long", "many lines", "mixed"],
+)
+def test_valid_quotes_are_read(run, cells):
+    rows_with_cells(cells)
+    err = run("fit a.csv")[1]
+    assert "Read 50 rows" in err
+    assert "quote on" not in err
+
+
+def test_a_cell_that_may_hold_rows_by_chance_gets_a_warning(run):
+    rows_with_cells({2: '"Flat 2, High St,\nLeeds"', 9: '"two\nlines"'})
+    err = run("fit a.csv")[1]
+    assert "Read 50 rows" in err
+    assert "a quote on line 2 takes the rows down to line 3" in err
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        'city size y\n"New York" 1.5 a\nRome 2.5 b\n',
+        "city        size  y\nNew York     1.5  a\nRome         2.5  b\n",
+        ' city       size y\n "New York"  1.5 a\n Rome        2.5 b\n',
+    ],
+)
+@pytest.mark.parametrize("flags", ["", "--sep ' '"])
+def test_spaces_within_and_between_cells(run, content, flags):
+    assert features(run, content, flags) == {"city": ("New York", "Rome"), "size": None}
+
+
+def test_two_single_spaces_hold_an_empty_cell(run):
+    assert features(run, "a b y\nu  p\nv w q\nv w q\n", "--sep space") == {"a": ("u", "v"), "b": ("w",)}
+
+
+@pytest.mark.parametrize("name", ["city", "home city"])
+def test_spaces_do_not_divide_a_models_only_column(run, name):
+    features(run, f"{name},y\nNew York,a\nSan Jose,b\n", FIT)
+    Path("new.csv").write_text(f"{name}\nSan Jose\nNew York\n")
+    assert run("predict model.json new.csv")[0] == "prediction\nb\na\n"
+
+
+@pytest.mark.parametrize("content", ["0,0,1,0\n1,0,1,1\n0,1,1,0\n", "x s x e\nx y b p\n"])
+def test_a_first_row_with_repeats_points_to_no_header(run, error_of, content):
+    Path("a.csv").write_text(content)
+    assert "pass --no-header" in error_of("fit a.csv")
+    assert list(features(run, content, "--no-header")) == ["x0", "x1", "x2"]
+
+
+def test_group_names_above_the_header_get_a_remark(run):
+    Path("a.csv").write_text(",weather,,,result\n" + Path("tennis.csv").read_text())
+    assert "If the names are in the next row, pass --skip 1" in run("fit a.csv")[1]
+    assert run("fit a.csv --skip 1")[0] == run("fit tennis.csv")[0]
+
+
+def test_accents_are_the_same_however_they_are_stored(run):
+    composed, apart = "café", "cafe\u0301"
+    assert features(run, f"a,y\n{apart},p\n{composed},p\ntea,q\n") == {"a": (composed, "tea")}
+    assert features(run, f"{composed},y\n{apart},q\ntea,p\n", FIT) == {composed: (apart, "tea")}
+    Path("new.csv").write_text(f"{apart}\n{composed}\n", encoding="utf-8")
+    assert run("predict model.json new.csv") == ("prediction\nq\n", "")
+
+
+def test_short_columns_share_their_calls_into_arrow(run, monkeypatch):
+    """Ten thousand columns would otherwise take many seconds."""
+    import pyarrow.compute as pc
+
+    calls, match = [], pc.match_substring_regex
+    monkeypatch.setattr(pc, "match_substring_regex", lambda *arguments: calls.append(1) or match(*arguments))
+    header = ",".join(f"g{j}" for j in range(500))
+    rows = [
+        ",".join(f"{(i * j) % 7}.5" if j % 2 else f"v{(i + j) % 3}" for j in range(500)) for i in range(30)
+    ]
+    read = features(run, f"{header},y\n" + "".join(f"{row},c{i % 2}\n" for i, row in enumerate(rows)))
+    assert list(read.values()) == [("v0", "v1", "v2"), None] * 250
+    assert len(calls) < 30

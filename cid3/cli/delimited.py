@@ -1,0 +1,181 @@
+"""Reads text with separators into columns. The cells stay text; `cid3.cli.cells` gives them meaning."""
+
+import codecs
+import re
+from argparse import Namespace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+from cid3.cli.data_file import DataFile, check_names, check_width
+from cid3.cli.layout import Layout, checked_separator, find_layout, with_tabs
+from cid3.cli.quotes import check_quotes, without_space_before_quotes
+from cid3.cli.text_column import TextColumn, text_columns
+from cid3.errors import brief, some
+
+MAX_ROW_BYTES = 16 << 20
+
+_NO_HEADER = "if the file has no header, pass --no-header"
+_NAMELESS = r"|Unnamed: 0|\.\.\.1"  # and what pandas and readr call such a column when they save it again
+_PLAIN_NUMBER = r"^[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?$"
+
+
+def as_utf8(content: bytes, encoding: str) -> bytes:
+    advice = "Name the file's encoding, as in --encoding gbk, --encoding cp1252 or --encoding utf-16"
+    try:
+        utf8 = content.decode(encoding).encode()
+    except UnicodeError as error:
+        line = content.count(b"\n", 0, getattr(error, "start", 0)) + 1
+        raise ValueError(f"line {line} is not {encoding} text. {advice}") from None
+    except LookupError:
+        raise ValueError(f"there is no text encoding {brief(encoding)}. {advice}") from None
+    if b"\0" in utf8:
+        line = utf8.count(b"\n", 0, utf8.index(b"\0")) + 1
+        raise ValueError(f"line {line} holds a NUL character, so it is not a table in {encoding}. {advice}")
+    return utf8.removeprefix(codecs.BOM_UTF8)
+
+
+def read_delimited(
+    content: bytes, options: Namespace, lone_column: str | None = None, *, trusts_quotes: bool = False
+) -> DataFile:
+    has_header = not options.no_header
+    layout = _layout_for(content, options, lone_column)
+    above = re.compile(rb"(?:[^\r\n]*+(?:\r\n?|\n)){%d}" % layout.first.line).match(content)
+    body = with_tabs(content[above.end() if above else 0 :], layout.gap)
+    if layout.lacks_first_name:
+        body = layout.separator.encode() + body
+    table = _parse(body, layout, trusts_quotes)
+    cells = table.columns
+    titles = [column[0].as_py().strip() for column in cells] if has_header else [""] * layout.width
+    columns = _without_empty_rows(text_columns([column.slice(int(has_header)) for column in cells]))
+
+    # A spreadsheet saves stray columns that have neither a name nor a value. Without a header, only the
+    # last can be told from a column of gaps.
+    kept = [
+        position
+        for position, (title, column) in enumerate(zip(titles, columns, strict=True))
+        if title or (not has_header and position < layout.width - 1) or not column.among("").all()
+    ]
+    names = [titles[position] or f"x{position}" for position in kept]
+    check_names(names, f"Give each column its own name or, {_NO_HEADER}")
+    named = dict(zip(names, (columns[position] for position in kept), strict=True))
+    data = DataFile(named, len(columns[0].codes), layout.separator)
+    data.remarks += [f"Skipped the title {brief(title)}; --skip 0 keeps it." for title in layout.titles[:3]]
+    if has_header and data.n_rows:
+        _check_header(data)
+        if kept[0] == 0 and re.fullmatch(_NAMELESS, titles[0]) and _names_rows(columns[0]):
+            data.row_names[names[0]] = "has no name in the header, and holds the rows' names"
+        if nameless := [f"x{position}" for position in kept if position and not titles[position]]:
+            data.remarks.append(
+                f"The header has no name for {some(nameless)}. If the names are in the next row, pass "
+                f"--skip {layout.first.line + 1}."
+            )
+    return data
+
+
+def _layout_for(content: bytes, options: Namespace, lone_column: str | None) -> Layout:
+    if options.skip is not None and options.skip < 0:
+        raise ValueError(f"--skip must be at least 0; got {options.skip}")
+    separator, has_header = checked_separator(options.sep), not options.no_header
+    layout = find_layout(content, separator, options.skip, has_header)
+    if separator is None and layout.gap and lone_column is not None:  # "New York" is then one cell.
+        whole = find_layout(content, "\t", options.skip, has_header)
+        if not has_header or [cell.strip() for cell in whole.first.cells] == [lone_column]:
+            layout = whole
+    if layout.width == 0:
+        raise ValueError("it has no rows")
+    check_width(layout.width)
+    return layout
+
+
+def _without_empty_rows(columns: list[TextColumn]) -> list[TextColumn]:
+    """Also without the line that a printed table has under its header."""
+    is_empty = np.ones(len(columns[0].codes), bool)
+    for column in columns:
+        if not is_empty.any():
+            break
+        is_empty &= column.among("")[column.codes]
+    if len(is_empty) and all(re.fullmatch(r"(:?-{3,}:?)?", column.cell(0)) for column in columns):
+        is_empty[0] = True
+    return [column.select(~is_empty) for column in columns] if is_empty.any() else columns
+
+
+def _names_rows(column: TextColumn) -> bool:
+    """Whole numbers, as in any frame that was sorted, filtered or joined, or a different text in each row."""
+    if column.matches(r"^\d+$").all():
+        return len(column.ids) > min(2, len(column.codes) - 1)
+    return len(column.ids) == len(column.codes) and not column.matches(_PLAIN_NUMBER).all()
+
+
+def _check_header(data: DataFile) -> None:
+    repeats = np.ones(data.n_rows, bool)
+    for name, column in data.columns.items():
+        if not repeats.any():
+            break
+        repeats &= column.among(name, *[""] * bool(re.fullmatch(r"x\d+", name)))[column.codes]
+    if repeats.any():
+        raise ValueError(f"data row {repeats.argmax() + 1} repeats the header. Remove it or, {_NO_HEADER}")
+    if all(
+        column.matches(_PLAIN_NUMBER).any() if re.match(_PLAIN_NUMBER, name) else column.among(name).any()
+        for name, column in data.columns.items()
+    ):
+        data.remarks.append("The first row looks like data. If the file has no header, pass --no-header.")
+
+
+def _parse(content: bytes, layout: Layout, trusts_quotes: bool) -> Any:
+    """Every row, the header too, as text."""
+    has_quotes = b'"' in content
+    content = content if content.endswith((b"\n", b"\r")) else content + b"\n"
+    if has_quotes and not trusts_quotes:
+        content = without_space_before_quotes(content, layout.separator)
+    names = [str(position) for position in range(layout.width)]
+    ragged: list[Any] = []
+
+    def on_ragged_row(row: Any) -> str:
+        if not row.text.strip(layout.separator + ' \t"'):
+            return "skip"
+        ragged.append(row)
+        return "error"
+
+    def look_for_stray_quotes() -> None:
+        if has_quotes and not trusts_quotes:
+            check_quotes(content, layout.separator, layout.width, layout.first.line + 1)
+
+    try:
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(content),
+            pyarrow.csv.ReadOptions(column_names=names, block_size=MAX_ROW_BYTES),
+            pyarrow.csv.ParseOptions(
+                delimiter=layout.separator, newlines_in_values=has_quotes, invalid_row_handler=on_ragged_row
+            ),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+        )
+    except pa.ArrowInvalid as error:
+        look_for_stray_quotes()
+        if ragged:
+            raise _ragged_error(content, ragged, layout) from None
+        too_long = f"a row is longer than {MAX_ROW_BYTES >> 20} MB, the limit"
+        raise ValueError(too_long if "straddl" in str(error) else str(error)) from None
+    # The search is slow, and needless where each line is a row and the last one's quotes are closed.
+    if has_quotes and (
+        table.num_rows != content.count(b"\n") + content.count(b"\r") - content.count(b"\r\n")
+        or table.column(layout.width - 1)[-1].as_py().endswith(("\n", "\r"))
+    ):
+        look_for_stray_quotes()
+    return table
+
+
+def _ragged_error(content: bytes, ragged: list[Any], layout: Layout) -> ValueError:
+    def offset_of(row: Any) -> int:
+        found = re.search(rb"(?<![^\r\n])" + re.escape(row.text.encode()) + rb"(?![^\r\n])", content)
+        return found.start() if found else 0
+
+    row = min(ragged, key=offset_of)  # Each thread may have met one.
+    line = layout.first.line + len(content[: offset_of(row)].splitlines()) + 1
+    text = row.text.replace("\t", " ") if layout.gap else row.text
+    return ValueError(
+        f"line {line} has {row.actual_columns} cell{'s' * (row.actual_columns != 1)} where the first row has "
+        f"{row.expected_columns}: {brief(text)}. Mend the ragged row, or set --sep or --skip"
+    )

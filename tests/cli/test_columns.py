@@ -1,0 +1,182 @@
+"""Columns that are not what they seem: row numbers, dates, amounts."""
+
+import csv
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import cid3
+
+FIT = "--algorithm id3 --class-priority 好瓜"
+
+
+@pytest.fixture
+def melons(run):
+    return pd.read_csv("melon.csv")
+
+
+@pytest.mark.parametrize(
+    ("name", "numbers", "position"),
+    [
+        ("编号", range(1, 18), 0),
+        ("row_no", range(17), 3),
+        ("row_no", range(17, 0, -1), 9),
+        ("id", range(1001, 1018), 0),
+        ("id", [f"{n:03}" for n in range(1, 18)], 0),
+        ("id", [float(n) for n in range(1, 18)], 0),
+    ],
+)
+def test_a_column_that_counts_the_rows_is_left_out(run, melons, name, numbers, position):
+    melons.insert(position, name, numbers)
+    melons.to_csv("a.csv", index=False)
+    out, err = run(f"fit a.csv {FIT} -o model.json")
+    assert out == run(f"fit melon.csv {FIT}")[0]
+    assert f"Left out the column {name!r}, which only counts the rows; --numeric" in err
+    assert run("evaluate a.csv")[0] == run("evaluate melon.csv")[0]
+    assert "accuracy 100" in run("evaluate a.csv --model model.json")[0]
+
+
+def test_flags_keep_a_counter(run, melons):
+    melons.insert(0, "编号", range(1, 18))
+    melons.to_csv("a.csv", index=False)
+    melons.to_parquet("a.parquet")
+    for path in ("a.csv", "a.parquet"):
+        assert "Left out" in run(f"fit {path}")[1]
+        out, err = run(f"fit {path} --numeric 编号")
+        assert out.startswith("编号 <= 8: 好瓜 (8)")
+        assert "cid3:" not in err
+    assert run("fit a.csv --algorithm id3 --categorical 编号")[0].startswith("编号 = 1:")
+    assert "17 classes" in run("fit a.csv --target 编号")[1]
+
+
+def test_a_counter_stays_if_it_is_the_only_feature(run):
+    Path("a.csv").write_text("n,y\n" + "".join(f"{n},{n > 6}\n" for n in range(1, 13)))
+    out, err = run("fit a.csv")
+    assert out.startswith("n <= 6")
+    assert "counts the rows" in err
+
+
+SAVED = {
+    "pandas": lambda frame: frame.to_csv(),
+    "pandas, filtered": lambda frame: frame.set_axis([n * n for n in range(17)]).to_csv(),
+    "pandas, joined": lambda frame: frame.set_axis([*range(8), *range(9)]).to_csv(),
+    "pandas, twice": lambda frame: frame.set_axis(range(0, 34, 2)).to_csv(index_label="Unnamed: 0"),
+    "printed": lambda frame: frame.to_string(),
+    "write.csv": lambda frame: frame.rename(lambda n: f"melon {n}").to_csv(quoting=csv.QUOTE_NONNUMERIC),
+    "write.table": lambda frame: frame.rename(str).to_csv(
+        sep=" ", index_label=False, quoting=csv.QUOTE_NONNUMERIC
+    ),
+    "write.table with tabs": lambda frame: frame.rename(lambda n: f"m{n}").to_csv(
+        sep="\t", index_label=False
+    ),
+}
+
+
+@pytest.mark.parametrize("form", SAVED)
+def test_row_names_are_left_out(run, melons, form):
+    Path("a.txt").write_bytes(SAVED[form](melons).encode())
+    out, err = run(f"fit a.txt {FIT} -o model.json")
+    assert out == run(f"fit melon.csv {FIT}")[0]
+    assert "holds the rows' names" in err
+    assert run("predict model.json a.txt")[0].split()[1:] == melons["好瓜"].tolist()
+
+
+def test_a_nameless_first_column_of_categories_stays(run, melons):
+    melons.set_index("纹理").to_csv("a.csv", index_label="")
+    assert run(f"fit a.csv {FIT}")[0].startswith("x0 = ")
+
+
+@pytest.mark.parametrize("content", ["a,b,y\n1,u,p,\n2,v,q,\n3,u,p,\n", "a,y\n1,5,p\n1,7,q\n2,5,p\n"])
+def test_other_rows_with_a_cell_too_many_are_not_shifted(run, error_of, content):
+    Path("a.csv").write_text(content)
+    assert "line 2 has" in error_of("fit a.csv")
+
+
+@pytest.mark.parametrize("n_columns", [9, 10])
+def test_row_numbers_do_not_shift_columns_that_go_by_position(run, melons, n_columns):
+    run(f"fit melon.csv {FIT} -o model.json")
+    melons.reset_index().iloc[:, :n_columns].to_csv("a.csv", header=False, index=False)
+    assert run("predict model.json a.csv --no-header")[0].split()[1:] == melons["好瓜"].tolist()
+
+
+def write_column(pattern, numbers=range(10, 22), repeats=4):
+    rows = [[pattern.format(n), "u", "low" if n < 16 else "high"] for n in numbers] * repeats
+    with open("a.csv", "w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows([["c", "other", "y"], *rows])
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        *(
+            "2024-02-{}",
+            "{}.02.2024",
+            "2/{}/24",
+            "2024/2/{}",
+            "2024年2月{}日",
+            "{}-Feb-2024",
+            "Feb {}, 2024",
+            "20{}-02",
+        ),
+        *("09:{}", "9:{} PM", "2024-02-17T09:{}:00Z", "17.02.2024 09:{}"),
+    ],
+)
+def test_dates_and_times_are_named(run, error_of, pattern):
+    write_column(pattern)
+    message = error_of("fit a.csv")
+    assert f"'c' holds dates or times ({pattern.format(10)!r} in data row 1)" in message
+    assert "--drop" in message
+    assert run("fit a.csv --categorical c")[0].startswith("c = ")
+
+
+def test_a_few_times_that_repeat_are_categories_with_a_warning(run):
+    write_column("{}:30", [9, 18])
+    out, err = run("fit a.csv")
+    assert out.startswith("c = 18:30: high")
+    assert "warning: Column 'c' holds dates or times" in err
+
+
+@pytest.mark.parametrize(
+    "pattern", ["{} kg", "{}.5kg", "₹{}", "Rs. {}", "{} zł", "{}岁", "{}°C", "{} km/h", "{} m2"]
+)
+def test_amounts_with_a_unit_get_a_warning(run, pattern):
+    write_column(pattern)
+    assert f"warning: Column 'c' looks like numbers, but has {pattern.format(10)!r}" in run("fit a.csv")[1]
+    assert "cid3:" not in run("fit a.csv --categorical c")[1]
+
+
+@pytest.mark.parametrize("pattern", ["{}th", "A{}", "Room {}", "{}-29", "v1.2.{}"])
+def test_codes_get_no_warning(run, pattern):
+    write_column(pattern)
+    assert "cid3:" not in run("fit a.csv")[1]
+
+
+def test_padded_amounts(run):
+    write_column("{:04}0")
+    assert "leading zero of '00100' in data row 1. Pass --numeric" in run("fit a.csv")[1]
+    out, err = run("fit a.csv --numeric c --algorithm id3 -o model.json")
+    assert out == "c <= 155: low (24)\nc > 155: high (24)\n"
+    assert "cid3:" not in err
+    assert "accuracy 100" in run("evaluate a.csv --model model.json")[0]
+
+
+def test_numeric_reads_text_in_a_typed_file(run):
+    pd.DataFrame({"c": ["1.5", "2.5", None, "10"], "y": list("aaab")}).to_parquet("a.parquet")
+    assert "its file calls it text" in run("fit a.parquet")[1]
+    run("fit a.parquet --numeric c --algorithm id3 -o model.json")
+    assert cid3.load("model.json").tree_.root.threshold == 6.25
+    assert run("predict model.json a.parquet")[0].split()[1:] == list("aaab")
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--numeric 色泽", "'色泽' should hold numbers, but has '青绿' in data row 1"),
+        ("--numeric 密度 --categorical 密度", "Choose one"),
+        ("--numeric 好瓜", "is the class column"),
+        ("--numeric density", "--numeric names 'density', but there is no such column"),
+    ],
+)
+def test_numeric_is_refused(error_of, flags, message):
+    assert message in error_of(f"fit melon.csv {flags}")

@@ -1,0 +1,225 @@
+"""Files that are not text with separators."""
+
+import datetime
+import gzip
+import io
+import pickle
+import sys
+import zipfile
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+import pytest
+from helpers import needs_module
+
+import cid3
+
+FIT = "--algorithm id3"
+
+
+@pytest.fixture
+def melons(run):
+    return pd.read_csv("melon.csv")
+
+
+def packed(codec):
+    def write(frame, path):
+        with pa.CompressedOutputStream(path, codec) as stream:
+            stream.write(frame.to_csv(index=False).encode())
+
+    return write
+
+
+def as_csv(frame, path):
+    frame.to_csv(path, index=False)
+
+
+def as_json_lines(frame, path):
+    frame.to_json(path, orient="records", lines=True)
+
+
+def as_workbook(frame, path):
+    needs_module("openpyxl")
+    frame.to_excel(path, index=False, engine="openpyxl")
+
+
+WRITERS = {
+    "a.csv.bz2": as_csv,
+    "a.csv.xz": as_csv,
+    "a.csv.zip": as_csv,
+    "a.csv.zst": packed("zstd"),
+    "a.csv.lz4": packed("lz4"),
+    "a.jsonl": as_json_lines,
+    "a.NDJSON.gz": as_json_lines,
+    "a.json": lambda frame, path: frame.to_json(path, orient="records", indent=2),
+    "a.feather": pd.DataFrame.to_feather,
+    "a.parquet": pd.DataFrame.to_parquet,
+    "a.xlsx": as_workbook,
+    "text.xls": lambda frame, path: frame.to_csv(path, index=False, sep="\t"),
+}
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_every_format_gives_the_same_tree(run, error_of, melons, monkeypatch, name):
+    WRITERS[name](melons, name)
+    expected, content = run(f"fit melon.csv {FIT} -o model.json"), Path(name).read_bytes()
+    assert run(f"fit {name} {FIT}") == expected
+    assert run(f"predict model.json {name}")[0].split()[1:] == melons["好瓜"].tolist()
+    if not name.endswith(".zip"):
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(content)))
+        assert run(f"fit - {FIT}") == expected
+    if name != "text.xls":
+        Path(name).write_bytes(content[: len(content) // 2 + 3])
+        assert f"Can't read {name!r}" in error_of(f"fit {name}")
+
+
+def test_a_model_meets_the_types_of_another_format(run):
+    tennis = pd.read_csv("tennis.csv")  # `windy` becomes booleans.
+    tennis.to_parquet("a.parquet")
+    as_workbook(tennis, "a.xlsx")
+    for source in ("tennis.csv", "a.parquet", "a.xlsx"):
+        run(f"fit {source} -o model.json")
+        for other in ("tennis.csv", "a.parquet", "a.xlsx"):
+            out, err = run(f"predict model.json {other}")
+            assert (out.split()[1:], err) == (tennis["play"].tolist(), "")
+
+
+def test_a_workbooks_sheets_titles_and_dates(run, error_of):
+    book = needs_module("openpyxl").Workbook()
+    book.active.title = "empty"
+    sheet = book.create_sheet("loans")
+    for row in ([], ["Loans, 2024"], [], ["day", "code", "size", "y"]):
+        sheet.append(row)
+    for n in range(6):
+        sheet.append([datetime.date(2024, 2, n + 1), f'"{n % 2}', 1.234 * n if n else None, n // 3])
+    book.create_sheet("notes").append(["nothing here"])
+    book.save("a.xlsx")
+    assert "'day' holds dates or times ('2024-02-01' in data row 1)" in run("fit a.xlsx", fails=True)[1]
+    err = run("fit a.xlsx --drop day -o model.json")[1]
+    assert "Read the sheet 'loans'; --sheet names another" in err
+    assert "1.234 to 6.17, 1 missing" in err
+    assert cid3.load("model.json").tree_.labels == [0, 1]
+    assert cid3.load("model.json").tree_.schema.features[0].values == ('"0', '"1')
+    assert "cid3:" not in run("fit a.xlsx --drop day --sheet loans --skip 3")[1]
+    assert "no sheet 'x'. It has 'empty', 'loans', 'notes'" in error_of("fit a.xlsx --sheet x")
+    assert "--sheet is for a workbook" in error_of("fit melon.csv --sheet x")
+
+
+ARFF = """\
+% Weather, with a comment
+@RELATION the weather
+
+@attribute outlook {sunny,overcast,'light rain',"snow, 5%"} % the last never occurs
+@ATTRIBUTE\t'wind speed'\tINTEGER
+@attribute day date "yyyy-MM-dd"
+@attribute play { yes , no }
+@data
+sunny,1.5,2024-02-01,no
+% a comment among the rows
+'light rain', ?, "2024-02-02", yes
+{0 overcast, 1 7, 2 2024-02-03}
+"""
+
+
+@pytest.mark.parametrize("name", ["a.arff", "a.txt"])
+def test_arff_keeps_its_declared_categories(run, name):
+    Path(name).write_text(ARFF)
+    err = run(f"fit {name} {FIT} -o model.json")[1]
+    assert "1.5 to 7, 1 missing" in err
+    assert "'day' holds dates" in err
+    features = cid3.load("model.json").tree_.schema.features
+    assert [feature.name for feature in features] == ["outlook", "wind speed", "day"]
+    assert features[0].values == ("sunny", "overcast", "light rain", "snow, 5%")
+    assert run(f"predict model.json {name}")[0] == "prediction\nno\nyes\nyes\n"
+
+
+@pytest.mark.parametrize("row", ["foggy,1,?,no", "sunny,5%", "'5% d,1,?,no", "sunny,x,?,no"])
+def test_a_bad_arff_row_is_named(error_of, row):
+    Path("a.arff").write_text(ARFF + row)
+    assert "line 13" in error_of("fit a.arff")
+
+
+def test_json_keeps_its_types_and_its_text(run, error_of):
+    Path("a.jsonl").write_text(
+        '{"day":"2024-02-17","n":1,"tags":[],"y":true}\n\n{"y":false,"day":"2024-02-18"}\n'
+    )
+    assert "'tags' holds lists or records" in run("fit a.jsonl", fails=True)[1]
+    assert "1 to 1, 1 missing" in run("fit a.jsonl --drop tags -o model.json")[1]
+    tree = cid3.load("model.json").tree_
+    assert (tree.schema.features[0].values, tree.labels) == (("2024-02-17", "2024-02-18"), [False, True])
+
+
+def test_dates_in_parquet(run, error_of):
+    days = [datetime.date(2024, 2, 1), datetime.date(2024, 2, 2)]
+    pd.DataFrame({"day": days, "y": ["p", "q"]}).to_parquet("a.parquet")
+    assert "'day' holds dates or times" in error_of("fit a.parquet")
+    assert run(f"fit a.parquet {FIT} --categorical day -o model.json")[0].startswith("day = 2024-02-01: p")
+    assert run("predict model.json a.parquet")[0] == "prediction\np\nq\n"
+
+
+def test_a_named_index_can_be_named(run, melons):
+    melons.set_index("好瓜").to_parquet("a.parquet")
+    assert run(f"fit a.parquet {FIT} --target 好瓜") == run(f"fit melon.csv {FIT}")
+    melons.set_index("纹理").to_parquet("a.parquet")
+    assert "Left out the column '纹理', which is the frame's index" in run("fit a.parquet")[1]
+    assert run(f"fit a.parquet {FIT} --categorical 纹理")[0] == run(f"fit melon.csv {FIT}")[0]
+    melons.rename_axis("n").to_parquet("a.parquet")
+    assert run("fit a.parquet --numeric n")[0].startswith("n <= 7: 好瓜")
+
+
+def test_a_folder_of_parquet_files(run, error_of, melons):
+    Path("parts").mkdir()
+    assert "a folder with no Parquet files" in error_of("fit parts")
+    Path("parts/_SUCCESS").touch()
+    for row in range(17):
+        melons.iloc[[row]].to_parquet(f"parts/part.{row}.parquet")
+    expected = run(f"fit melon.csv {FIT} -o model.json")
+    assert run(f"fit parts {FIT}") == expected
+    assert run("predict model.json parts")[0].split()[1:] == melons["好瓜"].tolist()
+    melons.drop(columns="密度").to_parquet("parts/other.parquet")
+    assert "only one has '密度'" in error_of("fit parts")
+    melons.to_parquet("by_texture", partition_cols=["纹理"])
+    assert run(f"fit by_texture {FIT}")[0] == expected[0]
+
+
+def test_a_part_with_no_values_in_a_column(run):
+    Path("parts").mkdir()
+    pd.DataFrame({"x": [None], "y": ["p"]}).to_parquet("parts/0.parquet")
+    pd.DataFrame({"x": [1.5, 2.5], "y": ["p", "q"]}).to_parquet("parts/1.parquet")
+    assert "1.5 to 2.5, 1 missing" in run("fit parts")[1]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "kind"),
+    [
+        ("a.pdf", b"%PDF-1.7\n1,2\n3,4\n", "a PDF document"),
+        ("a.csv", b"<!DOCTYPE html>\n<p>Not found, sorry</p>\n", "HTML or XML"),
+        ("a", b"\x89PNG\r\n\x1a\n\0", "a picture"),
+        ("a.docx", b"PK\x03\x04\0", "a document"),
+        ("a.py", b"import a\nimport b\n", "a program"),
+        ("a.gz", gzip.compress(pickle.dumps([1])), "a pickle"),
+        ("a.db", b"SQLite format 3\0", "a database"),
+        ("a.json", b'{"a": {"0": 1}, "y": {"0": 2}}', "one nested object"),
+        ("a.json", b"[1, 2]", "not a table"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_what_is_not_a_table_is_refused_by_name(error_of, name, content, kind):
+    Path(name).write_bytes(content)
+    message = error_of(f"fit {name}")
+    assert f"Can't read {name!r}" in message
+    assert f"it is {kind}" in message
+
+
+def test_an_archive_must_hold_one_file(error_of):
+    with zipfile.ZipFile("a.zip", "w") as archive:
+        archive.write("melon.csv")
+        archive.write("tennis.csv")
+    assert "an archive of 2 files ('melon.csv', 'tennis.csv')" in error_of("fit a.zip")
+
+
+def test_a_missing_library_is_named(error_of, monkeypatch):
+    Path("a.arff").write_text(ARFF)
+    monkeypatch.setitem(sys.modules, "arff", None)
+    assert "this needs liac-arff" in error_of("fit a.arff")
