@@ -5,10 +5,13 @@ import sklearn
 from helpers import noisy_table
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import AdaBoostClassifier, BaggingClassifier
+from sklearn.feature_selection import SelectFromModel
 from sklearn.inspection import permutation_importance
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
+from sklearn.utils.metadata_routing import UNCHANGED
 
 from cid3 import C45Classifier, ID3Classifier
 
@@ -68,3 +71,26 @@ def test_metadata_routing_delivers_weights(estimator, table):
         assert tree.predict_proba(X[:1])[0, 0] > 0.9
     assert search.best_score_ > 0.9
     assert unweighted.predict_proba(X[:1])[0, 0] < 0.6
+
+
+def test_routed_weights_reach_the_score_of_each_fold(estimator):
+    X, y = np.zeros((40, 1)), np.arange(40) % 2
+    with sklearn.config_context(enable_metadata_routing=True):
+        weighted = {"params": {"sample_weight": np.where(y, 9.0, 1.0)}}
+        assert cross_val_score(estimator(), X, y, **weighted) == pytest.approx([0.9] * 5)
+        declined = estimator().set_score_request(sample_weight=False)
+        assert cross_val_score(declined, X, y, **weighted) == pytest.approx([0.5] * 5)
+
+
+def test_an_unchanged_request(estimator):
+    model = estimator().set_fit_request(sample_weight="w").set_fit_request(sample_weight=UNCHANGED)
+    routing = model.set_score_request(sample_weight=UNCHANGED).get_metadata_routing()
+    assert (routing.fit.requests, routing.score.requests) == ({"sample_weight": "w"}, {"sample_weight": True})
+    with pytest.raises(ValueError, match="request for sample_weight must be"):
+        model.set_fit_request(sample_weight=np.ones(3))
+
+
+def test_selecting_features_by_name_after_a_scaler(estimator, table):
+    X, y = table[0][["n0", "n1"]], table[0]["n1"] > 0
+    pipeline = make_pipeline(StandardScaler(), SelectFromModel(estimator())).set_output(transform="pandas")
+    assert pipeline.fit(X, y).get_feature_names_out().tolist() == ["n1"]

@@ -1,15 +1,17 @@
 import copy
+import inspect
 import json
 import os
 import pickle
 import random
 
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import AWKWARD_TEXTS, DATA, assert_same_tree, noisy_table
 
 import cid3
-from cid3 import C45Classifier, ID3Classifier
+from cid3 import C45Classifier, ID3Classifier, estimators
 
 
 @pytest.fixture
@@ -40,7 +42,7 @@ def test_text_and_value_types_survive(tmp_path):
     assert "纹理" in (tmp_path / "model.json").read_text(encoding="utf-8")
 
 
-@pytest.mark.parametrize("name", ["model-v1.json", "model-v1.pickle"])
+@pytest.mark.parametrize("name", ["model-v1.json", "model-v1.pickle", "model-v2.json"])
 def test_every_released_format_still_opens(name):
     path = DATA / name
     model = cid3.load(path) if path.suffix == ".json" else pickle.loads(path.read_bytes())
@@ -48,6 +50,129 @@ def test_every_released_format_still_opens(name):
     assert model.to_text() == expected["text"]
     np.testing.assert_allclose(model.predict_proba(expected["rows"]), expected["proba"], atol=1e-12)
     assert (model.group_values, model.class_weight) == (True, {"坏瓜": 2})
+
+
+@pytest.mark.parametrize("name", ["model-v1.json", "model-v1.pickle"])
+def test_an_old_model_takes_the_default_of_a_new_parameter(name, monkeypatch):
+    class Later(C45Classifier):
+        def __init__(self, **params):
+            super().__init__(**params)
+            self.later = 7
+
+    signature = inspect.signature(C45Classifier)
+    added = inspect.Parameter("later", inspect.Parameter.KEYWORD_ONLY, default=7)
+    Later.__signature__ = signature.replace(parameters=[*signature.parameters.values(), added])
+    monkeypatch.setitem(estimators._ESTIMATORS, "C45Classifier", Later)
+    path = DATA / name
+    model = cid3.load(path) if path.suffix == ".json" else pickle.loads(path.read_bytes())
+    assert (model.later, model._fitted().params["later"], model.group_values) == (7, 7, True)
+
+
+def test_version_1_is_migrated_to_the_sample_of_version_2(tmp_path):
+    cid3.load(DATA / "model-v1.json").save(tmp_path / "model.json")
+    saved, sample = (
+        json.loads(path.read_bytes()) for path in (tmp_path / "model.json", DATA / "model-v2.json")
+    )
+    assert saved == sample
+    assert (saved["version"], saved["weighted"], saved["target"]) == (2, True, None)
+
+
+def test_what_is_known_of_the_training_table_is_kept(tmp_path):
+    X = {"x": np.float32([1, 2]), "size": pd.Categorical(["s", "m"], ["s", "m"], ordered=True)}
+    model = ID3Classifier().fit(X, pd.Series(["Y", "N"], name="fits"))
+    model.save(tmp_path / "model.json")
+    for twin in (cid3.load(tmp_path / "model.json"), pickle.loads(pickle.dumps(model))):
+        x, size = twin.tree_.schema.features
+        assert (x.float_type, size.ordered, twin._fitted().target) == ("float32", True, "fits")
+
+
+CART_FILES = ["model-v2-cart.json", "model-v2-regression.json"]
+
+
+@pytest.mark.parametrize("name", CART_FILES)
+def test_a_cart_file_is_written_back_as_it_was(name, tmp_path):
+    model = pickle.loads(pickle.dumps(cid3.load(DATA / name)))
+    model.save(tmp_path / "model.json")
+    assert json.loads((tmp_path / "model.json").read_bytes()) == json.loads((DATA / name).read_bytes())
+    arrays = model.tree_.arrays
+    assert (arrays.threshold[:3].tolist(), arrays.gap_child[:4].tolist()) == (
+        [np.inf, 30.5, 0.5],
+        [1, 1, 1, 0],
+    )
+
+
+def test_costs_means_and_pruning_tables_are_read():
+    classifier, regressor = (cid3.load(DATA / name) for name in CART_FILES)
+    assert (classifier.costs, classifier.tree_.costs.tolist()) == ({("yes", "no"): 5}, [[0, 1], [5, 0]])
+    assert classifier._fitted().pruning_table == [(5, 0, 0.2, 0.25), (1, 0.04, 0.375, 0.38)]
+    assert (type(regressor).__name__, regressor.tree_.node(8).label) == ("CARTRegressor", 6)
+
+
+@pytest.mark.parametrize(
+    ("name", "place", "value", "reason"),
+    [
+        ("model-v2-cart.json", "tree.gap_child.1", 2, "no such side"),
+        ("model-v2-cart.json", "tree.gap_child.1", -1, "no such side"),
+        ("model-v2-cart.json", "tree.other_child.3", -1, "no such side"),
+        ("model-v2-cart.json", "tree.gap_child.0", 0, "test for gaps"),
+        ("model-v2-cart.json", "tree.other_child", [0], "differ in length"),
+        ("model-v2-cart.json", "tree.other_child", None, "'other_child' can't be"),
+        ("model-v2-cart.json", "tree.missing_tests", [3], "missing_tests"),
+        ("model-v2-cart.json", "tree.missing_tests", [0, 0], "missing_tests"),
+        ("model-v2-cart.json", "tree.missing_tests", [], "thresholds do not match"),
+        ("model-v2-cart.json", "tree.thresholds.1", 2, "outside its ordered categories"),
+        ("model-v2-cart.json", "features.1.ordered", False, "without an order"),
+        ("model-v2-cart.json", "features.0.ordered", True, "has no categories"),
+        ("model-v2-cart.json", "features.0.float_type", "object", "float_type"),
+        ("model-v2-cart.json", "tree.feature.3", 0, "wrong number of categories"),
+        ("model-v2-cart.json", "tree.means", [0] * 9, "only a regression tree"),
+        ("model-v2-cart.json", "costs", [0, 1, 5], "each pair of classes"),
+        ("model-v2-cart.json", "costs.1", -1, "cost is out of range"),
+        ("model-v2-cart.json", "params.costs.0.0", [], "wrong type"),
+        ("model-v2-cart.json", "pruning_table.0.0", 0, "pruning_table"),
+        ("model-v2-cart.json", "pruning_table.0", [1], "lists of 4"),
+        ("model-v2-regression.json", "tree.means", [1.0], "differ in length"),
+        ("model-v2-regression.json", "tree.means.0", 1e300, "mean is out of range"),
+        ("model-v2-regression.json", "tree.squared_errors.0", -1, "squared error"),
+        ("model-v2-regression.json", "estimator", "CARTClassifier", "not one that CARTClassifier grows"),
+        ("model-v2-regression.json", "costs", [0], "only a CART classifier"),
+        ("model-v2.json", "tree.other_child", [], "only CART"),
+        ("model-v2.json", "params.later", 1, "no parameter 'later'.*newer cid3"),
+        ("model-v1.json", "features.0", 1, "not an object"),
+    ],
+)
+def test_each_kind_of_damage_is_named(name, place, value, reason, tmp_path):
+    container = document = json.loads((DATA / name).read_bytes())
+    *parents, last = (int(key) if key.isdigit() else key for key in place.split("."))
+    for key in parents:
+        container = container[key]
+    container[last] = value
+    (tmp_path / "model.json").write_text(json.dumps(document))
+    with pytest.raises(ValueError, match=reason):
+        cid3.load(tmp_path / "model.json")
+
+
+@pytest.mark.parametrize("name", [*CART_FILES, "model-v1.json"])
+def test_damage_to_a_sample_file_gets_no_other_error(name, tmp_path):
+    path, rng, n_refused = tmp_path / "model.json", random.Random(0), 0
+    text = (DATA / name).read_text(encoding="utf-8")
+    for _ in range(200):
+        path.write_text(mutated(text, rng), encoding="utf-8")
+        try:
+            cid3.load(path).save(path)
+        except ValueError as error:
+            assert "not a cid3 model" in str(error)
+            n_refused += 1
+    assert 100 < n_refused < 200
+
+
+def test_a_read_only_file_is_not_replaced(model, tmp_path):
+    path = tmp_path / "model.json"
+    path.write_text("earlier")
+    path.chmod(0o444)
+    with pytest.raises(PermissionError, match=r"model\.json"):
+        model[0].save(path)
+    assert [(p.name, p.read_text()) for p in tmp_path.iterdir()] == [("model.json", "earlier")]
 
 
 def test_a_failed_save_leaves_the_file_whole(model, tmp_path, monkeypatch):
@@ -61,8 +186,9 @@ def test_a_failed_save_leaves_the_file_whole(model, tmp_path, monkeypatch):
     with pytest.raises(OSError, match="No space"):
         model[0].save(path)
     assert [(p.name, p.read_text()) for p in tmp_path.iterdir()] == [("model.json", "earlier")]
-    with pytest.raises(FileNotFoundError, match=r"absent.model\.json"):
+    with pytest.raises(FileNotFoundError) as caught:
         model[0].save(tmp_path / "absent" / "model.json")
+    assert caught.value.filename == str(tmp_path / "absent" / "model.json")
 
 
 @pytest.mark.parametrize(
@@ -143,7 +269,10 @@ def test_a_damaged_file_is_refused_or_is_a_valid_model(model, tmp_path):
         choices = [[None, *(feature.values or (-1.0, 0.5))] for feature in damaged.tree_.schema.features]
         rows = [[rng.choice(values) for values in choices] for _ in range(20)]
         np.testing.assert_allclose(damaged.predict_proba(rows).sum(axis=1), 1, atol=1e-4)
-        exports = [damaged.to_dict(), damaged.to_text(), damaged.to_html(), damaged.to_sql("duckdb")]
-        assert all(export is not None for export in exports)
-        assert len(damaged.explain(rows)) == 20
+        leaves = [node for node in damaged.tree_.walk() if node.is_leaf]
+        assert damaged.get_n_leaves() == len(leaves)
+        assert list(damaged.to_dict()) == [damaged.tree_.root.feature]
+        for export in (damaged.to_text(), damaged.to_html(), damaged.to_sql("duckdb")):
+            assert str(damaged.tree_.root.feature) in export
+        assert [explanation.label for explanation in damaged.explain(rows)] == damaged.predict(rows).tolist()
     assert 50 < n_loaded < 750

@@ -2,7 +2,9 @@
 
 import copy
 import inspect
+import json
 
+import numpy as np
 import pandas as pd
 import pytest
 from helpers import EXPECTED, GOOD_FIRST, as_rows, pick, with_text_keys
@@ -133,3 +135,33 @@ def test_datasets():
     assert cid3.datasets.names() == sorted(TABLES)
     with pytest.raises(ValueError, match=r"no table 'iris'.*tennis"):
         cid3.datasets.load("iris")
+
+
+@pytest.mark.parametrize("values", [(0, 1), (False, True), (0.5, 1.5), (np.int64(0), np.int64(1))])
+@pytest.mark.parametrize("default", [{}, {"default": None}])
+def test_classify_on_a_dict_that_went_through_json(values, default):
+    rows = [[values[0], "no"], [values[1], "yes"]]
+    for name in ("flippers", 0):
+        tree = json.loads(json.dumps(cid3.create_tree(rows, [name], categorical_features="all")))
+        with pytest.raises(ValueError, match="keys have become text, as they do in JSON"):
+            cid3.classify(tree, [name], rows[0], **default)
+
+
+@pytest.mark.parametrize(
+    ("keys", "answers"),
+    [
+        (["<=3.5 or missing", ">3.5"], {3.5: 0, 4: 1, None: 0, "text": None}),
+        ([">3.5 or missing", "<=3.5"], {3.5: 1, 4: 0, None: 0}),
+        (
+            ['in ["a or other", 1]', 'in ["b"] or missing or other'],
+            {"a or other": 0, 1.0: 0, "b": 1, "new": 1, None: 1},
+        ),
+        (['in ["a"] or other', 'in ["b"] or missing'], {"new": 0, None: 1}),
+        (['in ["a"]', 'in ["b"]'], {"b": 1, "new": None, None: None, 'in ["a"]': 0}),
+        (["is not missing", "is missing"], {"a": 0, 1: 0, None: 1, float("nan"): 1}),
+        (["found", "lost or missing"], {"lost or missing": 1, "lost": None, None: None}),
+    ],
+)
+def test_classify_follows_the_keys_of_a_cart_tree(keys, answers):
+    tree = {"x": {keys[0]: 0, keys[1]: 1}}
+    assert {value: cid3.classify(tree, ["x"], [value], default=None) for value in answers} == answers

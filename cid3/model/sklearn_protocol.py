@@ -97,7 +97,11 @@ class SklearnEstimator:
     def _request(self, method: str, known: tuple[str, ...], requests: dict[str, bool | str | None]) -> Self:
         if unknown := [name for name in requests if name not in known]:
             raise TypeError(f"{method} takes no {some(unknown)}; it takes {some(known)}.")
-        requests = {name: alias for name, alias in requests.items() if alias != UNCHANGED}
+        requests = {
+            name: alias
+            for name, alias in requests.items()
+            if not (isinstance(alias, str) and alias == UNCHANGED)
+        }
         for name, alias in requests.items():
             if not (
                 alias is None or isinstance(alias, bool) or (isinstance(alias, str) and alias.isidentifier())

@@ -3,7 +3,7 @@
 import math
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, time, timedelta
 from numbers import Complex, Integral, Number, Real
 from typing import Any, Literal, TypeAlias
@@ -193,8 +193,9 @@ def without_unused(column: Coded) -> Coded:
     new_codes = [MISSING] * len(column.values)
     for new, old in enumerate(used):
         new_codes[old] = new
+    values = [column.values[old] for old in used]
     return Coded(
-        recode(column.codes, new_codes, len(used)), [column.values[old] for old in used], column.kind
+        recode(column.codes, new_codes, len(used)), values, column.kind, column.ordered, column.narrow
     )
 
 
@@ -209,7 +210,7 @@ def select_rows(column: Column, rows: Mask) -> Column:
     if isinstance(column, Numbers):
         gaps = None if column.gaps is None else column.gaps[rows]
         return Numbers(column.array[rows], column.kind, gaps, column.narrow)
-    selected = Coded(column.codes[rows], column.values, column.kind, column.ordered)
+    selected = replace(column, codes=column.codes[rows])
     return selected if column.kind == "declared" else without_unused(selected)
 
 
