@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -11,11 +12,12 @@ import numpy as np
 from cid3._kernels import links
 from cid3._kernels.jumps import JumpTable, jump_table
 from cid3._kernels.router import Router
-from cid3._typing import Array, Floats, Ints, Name, Value
-from cid3.model.parameters import one_of
-from cid3.reference.nested_dict import threshold_keys
+from cid3._typing import Array, Floats, Ints, Mask, Name, Value
+from cid3.errors import one_of
 from cid3.table._encode import codes_in_use
-from cid3.table.schema import Schema
+from cid3.table.dict_keys import Side, side_key, threshold_keys
+from cid3.table.precision import thresholds_for
+from cid3.table.schema import Feature, Schema
 
 # Scores, weights and shares closer than this are tied.
 EPSILON = 1e-9
@@ -72,6 +74,17 @@ class TreeArrays(NamedTuple):
         return np.append(-1, np.repeat(np.arange(len(self.feature)), np.diff(self.child_start)))
 
 
+class Branch(NamedTuple):
+    """Which rows go from a test to one of its children. Every export is a translation of this."""
+
+    feature: int
+    sign: str  # "<=", ">", "in", "is not missing" or "is missing"
+    threshold: float | None  # of a cut; a code if the cut is of ordered categories
+    codes: Sequence[int]  # the categories that it lists
+    takes_missing: bool = False  # the whole of a row with a gap, as only CART has it
+    takes_other: bool = False  # the categories that no branch lists, seen or not
+
+
 class Tree:
     """A fitted model's `tree_`. Its public members are `walk`, `root`, `node` and `n_nodes`."""
 
@@ -94,6 +107,7 @@ class Tree:
         self.priority = priority
         self.costs = costs  # by true and predicted class
         self.weighted = bool(weighted)  # whether the counts are weights, and so must not be called rows
+        self._for_float_types: dict[tuple[tuple[int, str], ...], Tree] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Tree, (self.arrays, self.schema, self.classes, self.priority, self.costs, self.weighted)
@@ -113,6 +127,14 @@ class Tree:
     @property
     def is_regression(self) -> bool:
         return self.arrays.means is not None
+
+    @property
+    def depth(self) -> int:
+        return int(self.depths[-1])
+
+    @property
+    def n_leaves(self) -> int:
+        return int(self.leaves_below[0])
 
     @property
     def root(self) -> Node:
@@ -152,6 +174,50 @@ class Tree:
             path.append(self.parents.item(path[-1]))
         return path[::-1]
 
+    def tested_at(self, id: int) -> int:
+        """The position of the feature that the node tests; -1 in a leaf."""
+        return self.arrays.feature.item(id)
+
+    def feature_at(self, id: int) -> Feature:
+        return self.schema.features[self.arrays.feature.item(id)]
+
+    def branch_into(self, id: int) -> Branch:
+        arrays, parent = self.arrays, self.parents.item(id)
+        feature, threshold = arrays.feature.item(parent), arrays.threshold.item(parent)
+        position, arity = id - arrays.child_start.item(parent), self.schema.arities.item(feature)
+        takes_missing = takes_other = False
+        if arrays.gap_child is not None and arrays.other_child is not None:
+            takes_missing = position == arrays.gap_child.item(parent)
+            takes_other = arity >= 0 and position == arrays.other_child.item(parent)
+        if math.isnan(threshold):
+            return Branch(feature, "in", None, self.codes_into(id), takes_missing, takes_other)
+        if threshold == math.inf:
+            sign = ("is not missing", "is missing")[position]
+            return Branch(feature, sign, None, (), takes_missing, takes_other)
+        codes: Sequence[int] = ()
+        if arity >= 0:
+            first_above = math.floor(threshold) + 1
+            codes = range(first_above, arity) if position else range(first_above)
+        return Branch(feature, ("<=", ">")[position], threshold, codes, takes_missing, takes_other)
+
+    def children_by_key(self, id: int) -> dict[Value, int]:
+        """The children's ids by the nested dict's keys, for the branches that training rows reached."""
+        children = self.child_ids(id)
+        if not children:
+            return {}
+        if self.is_cart:
+            return {self._side_key(child): child for child in children}
+        if (values := self.feature_at(id).values) is None:
+            return dict(zip(threshold_keys(self.arrays.threshold.item(id)), children, strict=True))
+        return {values[code]: child for child in children for code in self.codes_into(child)}
+
+    def _side_key(self, id: int) -> str:
+        feature, sign, threshold, codes, takes_missing, takes_other = self.branch_into(id)
+        values = self.schema.features[feature].values
+        if values is None or not codes:
+            return side_key(Side(sign, threshold, (), takes_missing))
+        return side_key(Side("in", None, tuple(values[code] for code in codes), takes_missing, takes_other))
+
     def codes_into(self, id: int) -> list[int]:
         """The codes of the categories that lead from the node's parent to it."""
         start = self.arrays.value_start
@@ -167,6 +233,68 @@ class Tree:
         if self.arrays.means is not None:
             return self.arrays.means.item(id)
         return self.labels[self.router.labels.item(id)]
+
+    def node_labels(self) -> list[Value]:
+        """`label` for every node."""
+        if self.arrays.means is not None:
+            return list(self.arrays.means.tolist())
+        return [self.labels[label] for label in self.router.labels.tolist()]
+
+    def spread(self, id: int) -> float:
+        """The standard deviation of a numeric target among the node's training rows."""
+        return math.sqrt(max(self.squared_errors.item(id), 0.0) / self.weights.item(id))
+
+    def for_float_types(self, given: Mapping[int, str]) -> Tree:
+        """The tree to route rows by, given those of their features that came as "float32" or "float16"."""
+        if given == self._learned_float_types:
+            return self
+        key = tuple(given.items())
+        if (tree := self._for_float_types.get(key)) is None:
+            threshold = self.arrays.threshold.copy()
+            for feature in {*given, *self._learned_float_types}:
+                if self.schema.features[feature].values is None:
+                    cuts = self.arrays.feature == feature
+                    learned_as = self._learned_float_types.get(feature)
+                    threshold[cuts] = thresholds_for(threshold[cuts], learned_as, given.get(feature))
+            arrays = self.arrays._replace(threshold=threshold)
+            tree = Tree(arrays, self.schema, self.classes, self.priority, self.costs, self.weighted)
+            self._for_float_types = {key: tree}  # Callers seldom change types, so the last is enough.
+        return tree
+
+    @cached_property
+    def _learned_float_types(self) -> dict[int, str]:
+        features = self.schema.features
+        return {j: float_type for j in self.tested_features if (float_type := features[j].float_type)}
+
+    @property
+    def counts(self) -> Floats:
+        """The training weight by node and class."""
+        return self.arrays.counts
+
+    @property
+    def means(self) -> Floats:
+        assert self.arrays.means is not None, "only a regression tree has means"
+        return self.arrays.means
+
+    @property
+    def squared_errors(self) -> Floats:
+        assert self.arrays.squared_errors is not None, "only a regression tree has squared errors"
+        return self.arrays.squared_errors
+
+    @property
+    def tested(self) -> Ints:
+        """`tested_at` for every node."""
+        return self.arrays.feature
+
+    @cached_property
+    def is_test(self) -> Mask:
+        return self.arrays.feature >= 0
+
+    @cached_property
+    def n_empty_branches(self) -> int:
+        """How many times a test has no branch for one of its feature's categories, and keeps the row."""
+        n_categories = np.append(self.schema.arities, 0).clip(0)[self.arrays.feature].sum(dtype=np.int64)
+        return 0 if self.is_cart else int(n_categories) - len(self.arrays.values)
 
     @cached_property
     def router(self) -> Router:
@@ -232,36 +360,31 @@ class Node:
 
     @property
     def is_leaf(self) -> bool:
-        return bool(self._tree.arrays.feature[self._id] < 0)
+        return self._tree.tested_at(self._id) < 0
 
     @property
     def feature(self) -> Name | None:
         """The name of the column that is tested; None in a leaf."""
-        return None if self.is_leaf else self._tree.schema.names[self._tree.arrays.feature.item(self._id)]
+        return None if self.is_leaf else self._tree.feature_at(self._id).name
 
     @property
     def threshold(self) -> float | None:
-        """Values up to and including this go to the first child; None unless the test is numeric."""
+        """Values up to and including this go to the first child; None unless the test cuts numbers."""
         threshold = self._tree.arrays.threshold.item(self._id)
-        return None if threshold != threshold else threshold
+        is_cut = math.isfinite(threshold) and self._tree.feature_at(self._id).values is None
+        return threshold if is_cut else None
 
     @property
     def counts(self) -> Floats:
-        """The training weight of each class, in the order of `classes_`."""
+        """The training weight of each class, in the order of `classes_`. A regression tree has one."""
         return np.asarray(self._tree.arrays.counts[self._id])
 
     @property
     def label(self) -> Value:
+        """What a row that ends here is given: a class, or the mean of a numeric target."""
         return self._tree.label(self._id)
 
     @property
     def children(self) -> dict[Value, Node]:
         """By the nested dict's keys, for the branches that training rows reached."""
-        tree = self._tree
-        nodes = [Node(tree, id) for id in tree.child_ids(self._id)]
-        if not nodes:
-            return {}
-        if (threshold := self.threshold) is not None:
-            return dict(zip(threshold_keys(threshold), nodes, strict=True))
-        values = tree.schema.features[tree.arrays.feature.item(self._id)].values or ()
-        return {values[code]: node for node in nodes for code in tree.codes_into(node.id)}
+        return {key: Node(self._tree, id) for key, id in self._tree.children_by_key(self._id).items()}

@@ -1,4 +1,4 @@
-"""What a path through the tree demands of each feature, with repeated tests merged."""
+"""The set of values that a branch lets through, and what a whole path demands of each feature."""
 
 import math
 from collections.abc import Iterator
@@ -8,17 +8,27 @@ from cid3.tree import Tree
 
 
 class Range(NamedTuple):
-    """low < value <= high"""
+    """low < value <= high or, if `missing`, a gap."""
 
     low: float = -math.inf
     high: float = math.inf
+    missing: bool = False
+
+    @property
+    def has_values(self) -> bool:
+        return self.low < self.high
 
 
 class Among(NamedTuple):
-    """The category is one of `codes` or, if `negated`, none of them."""
+    """A category that is one of `codes` (if `negated`, none of them) or, if `missing`, a gap."""
 
     codes: frozenset[int]
     negated: bool = False
+    missing: bool = False
+
+    @property
+    def has_values(self) -> bool:
+        return self.negated or bool(self.codes)
 
 
 Condition: TypeAlias = Range | Among
@@ -26,37 +36,42 @@ Conditions: TypeAlias = dict[int, Condition]  # by feature, in the order of firs
 
 
 def condition_into(tree: Tree, node: int) -> Condition:
-    parent = tree.parents.item(node)
-    threshold = tree.arrays.threshold.item(parent)
-    if math.isnan(threshold):
-        return Among(frozenset(tree.codes_into(node)))
-    return Range(high=threshold) if node == tree.child_ids(parent)[0] else Range(low=threshold)
+    branch = tree.branch_into(node)
+    if branch.takes_other:
+        sibling = next(child for child in tree.child_ids(tree.parents.item(node)) if child != node)
+        return Among(frozenset(tree.branch_into(sibling).codes), True, branch.takes_missing)
+    if tree.schema.features[branch.feature].values is not None:
+        return Among(frozenset(branch.codes), False, branch.takes_missing)
+    threshold = math.inf if branch.threshold is None else branch.threshold
+    if branch.sign in ("<=", "is not missing"):
+        return Range(-math.inf, threshold, branch.takes_missing)
+    return Range(threshold, math.inf, branch.takes_missing)
 
 
 def narrowed(conditions: Conditions, feature: int, new: Condition) -> Conditions:
     old = conditions.get(feature)
     if isinstance(old, Range) and isinstance(new, Range):
-        new = Range(max(old.low, new.low), min(old.high, new.high))
-    elif isinstance(old, Among) and isinstance(new, Among):  # Only the last test on a path can be negated.
-        new = Among(old.codes - new.codes if new.negated else old.codes & new.codes)
+        new = Range(max(old.low, new.low), min(old.high, new.high), old.missing and new.missing)
+    elif isinstance(old, Among) and isinstance(new, Among):
+        if old.negated:
+            codes = old.codes | new.codes if new.negated else new.codes - old.codes
+        else:
+            codes = old.codes - new.codes if new.negated else old.codes & new.codes
+        new = Among(codes, old.negated and new.negated, old.missing and new.missing)
     return {**conditions, feature: new}
 
 
 def is_possible(condition: Condition) -> bool:
-    return (
-        condition.low < condition.high
-        if isinstance(condition, Range)
-        else bool(condition.codes) or condition.negated
-    )
+    return condition.missing or condition.has_values
 
 
 def walk_conditions(tree: Tree) -> Iterator[tuple[int, Conditions]]:
-    """In pre-order, each node that a complete row can reach, and what that row must meet."""
+    """In pre-order, each node that a whole row can reach, and what that row must meet."""
     stack: list[tuple[int, Conditions]] = [(0, {})]
     while stack:
         node, conditions = stack.pop()
         yield node, conditions
-        feature = tree.arrays.feature.item(node)
+        feature = tree.tested_at(node)
         for child in reversed(tree.child_ids(node)):
             below = narrowed(conditions, feature, condition_into(tree, child))
             if is_possible(below[feature]):

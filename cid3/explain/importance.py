@@ -8,9 +8,11 @@ from cid3.tree import EPSILON, Tree
 
 
 def feature_importances(tree: Tree, *, gini: bool) -> Floats:
-    arrays = tree.arrays
-    impurity = impurities(arrays.counts, gini) * tree.weights
+    if tree.is_regression:  # The target's unit is arbitrary, so rounding is judged against the node's error.
+        impurity = scale = tree.squared_errors
+    else:
+        impurity, scale = impurities(tree.counts, gini) * tree.weights, tree.weights
     removed = impurity - np.bincount(tree.parents[1:], impurity[1:], tree.n_nodes)
-    helps = (arrays.feature >= 0) & (removed > EPSILON * tree.weights)
-    totals = np.bincount(arrays.feature[helps], removed[helps], len(tree.schema.features)).astype(np.float64)
+    helps = tree.is_test & (removed > EPSILON * scale)
+    totals = np.bincount(tree.tested[helps], removed[helps], len(tree.schema.features)).astype(np.float64)
     return totals / totals.sum() if helps.any() else totals

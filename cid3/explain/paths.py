@@ -3,18 +3,20 @@
 import heapq
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from cid3._kernels.columns import Columns
 from cid3._typing import Value
-from cid3.display import wording
-from cid3.model.prediction import Options, route
+from cid3.display import branches, nodes, wording
+from cid3.explain.replay import child_for
+from cid3.model.prediction import Options, encode, route
 from cid3.table.columns import as_list
 from cid3.table.containers import Source
-from cid3.tree import Tree
+from cid3.tree import EPSILON, Tree
 
 # A row with many gaps can end in thousands of leaves. Its probabilities always use them all.
 MOST_OUTCOMES = 20
+# What the router says of a row that goes to no one child.
+STAYS, SHARED = -1, -2
 
 
 class Outcome(NamedTuple):
@@ -28,139 +30,160 @@ class Outcome(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class Explanation:
-    label: Value
-    probabilities: dict[Value, float]
+    label: Value  # a class, or the mean of a numeric target
+    probabilities: dict[Value, float]  # empty for a numeric target, as are the counts
     conditions: tuple[str, ...]  # those that the row's own values met, from the root down
     node: int  # where they end, as `apply` gives it
     counts: dict[Value, float]  # the training weight there
-    note: str  # why they end before a leaf; empty if they do not
+    note: str  # why they end before a leaf, or why the label is not the likeliest; otherwise empty
     outcomes: tuple[Outcome, ...]  # the likeliest ends beyond a missing value; empty without one
+    support: float | None = None  # the node's whole training weight
+    spread: float | None = None  # the standard deviation of a numeric target there
+    weighted: bool = False  # whether counts and probabilities are by weight, not by rows
 
     def __repr__(self) -> str:
-        chances = ", ".join(
-            f"{wording.shown(label)} {p:.1%}" for label, p in self.probabilities.items() if p > 0
-        )
-        lines = [
-            f"{wording.shown(self.label)} ({chances})",
-            *(f"  {condition}" for condition in self.conditions),
-        ]
-        if self.note:
-            lines.append(f"  {self.note}")
-        for outcome in self.outcomes:
-            lines.append(
-                f"    {outcome.share:.1%}: {' and '.join(outcome.conditions)} -> {_rows(outcome.counts)}"
-            )
-        if self.outcomes and (rest := 1 - sum(outcome.share for outcome in self.outcomes)) > 1e-9:
-            lines.append(f"    {rest:.1%}: other leaves")
-        if not self.outcomes:
-            lines.append(f"  -> {_rows(self.counts)}")
+        lines = [self._answer(), *(f"  {line}" for line in (*self.conditions, self.note) if line)]
+        for share, conditions, _, counts in self.outcomes:
+            lines.append(f"    {wording.percent(share)}: {' and '.join(conditions)} -> {self._rows(counts)}")
+        if self.outcomes and (rest := 1 - sum(outcome.share for outcome in self.outcomes)) > EPSILON:
+            lines.append(f"    {wording.percent(rest)}: other leaves")
+        if self.spread is not None:
+            size = nodes.size(self.support or 0, self.weighted, training=True)
+            lines.append(f"  -> {size}: mean {self._answer()}, {nodes.spread(self.spread)}")
+        elif not self.outcomes:
+            lines.append(f"  -> {self._rows(self.counts)}")
         return "\n".join(lines)
 
+    def _answer(self) -> str:
+        if self.spread is not None:
+            return nodes.mean_beside(float(self.label), self.spread)
+        chances = ", ".join(
+            f"{wording.shown(label)} {wording.percent(p)}" for label, p in self.probabilities.items() if p > 0
+        )
+        return f"{wording.shown(self.label)} ({'by weight: ' * self.weighted}{chances})"
 
-def _rows(counts: dict[Value, float]) -> str:
-    classes = ", ".join(f"{wording.shown(label)} {wording.amount(n)}" for label, n in counts.items() if n > 0)
-    return f"{wording.counted(sum(counts.values()), 'training row')}: {classes}"
+    def _rows(self, counts: dict[Value, float]) -> str:
+        classes = ", ".join(
+            f"{wording.shown(label)} {wording.amount(n)}" for label, n in counts.items() if n > 0
+        )
+        return f"{nodes.size(sum(counts.values()), self.weighted, training=True)}: {classes}"
 
 
 def explain(tree: Tree, source: Source, options: Options) -> list[Explanation]:
     if source.n_rows == 0:
         return []
-    schema = tree.schema
-    arrays = schema.encode_arrays(source, tree.tested_features, options.handle_unknown, options.owner)
-    columns = Columns(arrays, schema.arities.tolist(), source.n_rows)
-    stops, labels, proba = (
-        route(tree, columns, kind, options.n_threads).tolist() for kind in ("nodes", "labels", "proba")
-    )
-    positions = schema.locate(source, options.owner)
-    cells = {j: as_list(source.column(positions[j], schema.names[j])) for j in tree.tested_features}
-    for j, array in enumerate(arrays):
-        if array is not None and array.dtype.kind == "f":
-            cells[j] = [None if number != number else number for number in array.tolist()]
-    explainer = _Explainer(tree)
-    return [
-        explainer.explain(
-            {j: column[row] for j, column in cells.items()} if tree.child_ids(stop) else {},
-            stop,
-            label,
-            chances,
-        )
-        for row, (stop, label, chances) in enumerate(zip(stops, labels, proba, strict=True))
-    ]
+    explainer = _Explainer(tree, source, options)
+    return [explainer.explain(row) for row in range(source.n_rows)]
 
 
 class _Explainer:
-    def __init__(self, tree: Tree) -> None:
+    def __init__(self, tree: Tree, source: Source, options: Options) -> None:
         self._tree = tree
-        self._condition_into: dict[int, str] = {}
-        self._child_by_code: dict[int, dict[int, int]] = {}
+        self._routing, self._columns, arrays = encode(tree, source, options)
+        self._stops, self._labels, self._proba = (
+            route(self._routing, self._columns, kind, options.n_threads).tolist()
+            for kind in ("nodes", "labels", "proba")
+        )
+        positions, names = tree.schema.locate(source, options.owner), tree.schema.names
+        self._cells: dict[int, list[Any]] = {}  # the user's own values, and None for a gap
+        for j, array in enumerate(arrays):
+            if array is not None and array.dtype.kind == "f":
+                self._cells[j] = [None if number != number else number for number in array.tolist()]
+            elif array is not None:
+                self._cells[j] = as_list(source.column(positions[j], names[j]))
+        self._arrays = arrays
+        self._conditions: dict[int, str] = {}
+        self._listed: dict[int, frozenset[int]] = {}
 
-    def explain(self, row: dict[int, Value | None], stop: int, label: int, proba: list[float]) -> Explanation:
-        tree, note, outcomes = self._tree, "", []
-        if tree.child_ids(stop):
+    def explain(self, row: int) -> Explanation:
+        tree, stop = self._tree, self._stops[row]
+        path, support = tree.path_to(stop)[1:], tree.weights.item(stop)
+        conditions = tuple(
+            [self._side_taken(n, row) for n in path] if tree.is_cart else map(self._condition, path)
+        )
+        if tree.is_regression:
+            return Explanation(
+                tree.label(stop), {}, conditions, stop, {}, "", (), support, tree.spread(stop), tree.weighted
+            )
+        label, proba, note, outcomes = self._labels[row], self._proba[row], "", []
+        if tree.tested_at(stop) >= 0:
             note = self._why_it_stops(stop, row)
-            if row[tree.arrays.feature.item(stop)] is None:
-                outcomes = [
-                    self._outcome(stop, end, share, row) for end, share in self._likeliest_ends(stop, row)
-                ]
+            if self._child_for(stop, row) == SHARED:
+                outcomes = [self._outcome(stop, *end, row) for end in self._likeliest_ends(stop, row)]
+        elif tree.costs is not None and proba[label] < max(proba) - EPSILON:
+            note = f"{wording.shown(tree.labels[label])} is not the likeliest class, but has the least expected cost"
         return Explanation(
             tree.labels[label],
             dict(zip(tree.labels, proba, strict=True)),
-            tuple(map(self._condition, tree.path_to(stop)[1:])),
+            conditions,
             stop,
             self._counts(stop),
             note,
             tuple(outcomes),
+            support,
+            None,
+            tree.weighted,
         )
 
+    def _child_for(self, node: int, row: int) -> int:
+        return child_for(self._routing, self._arrays, node, row)
+
     def _counts(self, node: int) -> dict[Value, float]:
-        return dict(zip(self._tree.labels, self._tree.arrays.counts[node].tolist(), strict=True))
+        return dict(zip(self._tree.labels, self._tree.counts[node].tolist(), strict=True))
 
     def _condition(self, node: int) -> str:
-        if node not in self._condition_into:
-            self._condition_into[node] = wording.condition_text(self._tree, node)
-        return self._condition_into[node]
+        if node not in self._conditions:
+            name = branches.feature_name(self._tree, self._tree.parents.item(node))
+            self._conditions[node] = f"{name} {branches.relation_into(self._tree, node).core()}"
+        return self._conditions[node]
 
-    def _why_it_stops(self, node: int, row: dict[int, Value | None]) -> str:
-        index = self._tree.arrays.feature.item(node)
-        feature, value = self._tree.schema.features[index], row[index]
-        name = wording.shown(feature.name)
+    def _side_taken(self, node: int, row: int) -> str:
+        """The condition into a CART node and, if the row's value is not one that it names, why it came here."""
+        tree, parent, condition = self._tree, self._tree.parents.item(node), self._condition(node)
+        branch, feature = tree.branch_into(node), tree.feature_at(parent)
+        value = self._cells[branch.feature][row]
+        if node not in self._listed:
+            self._listed[node] = frozenset(branch.codes)
+        is_named = value is not None and (
+            feature.values is None or feature.code_of.get(value) in self._listed[node]
+        )
+        if is_named or branch.sign in ("is missing", "is not missing"):
+            return condition
+        return f"{self._what_is_unusual(parent, row)}, so it goes with {condition}"
+
+    def _what_is_unusual(self, node: int, row: int) -> str:
+        feature, value = self._tree.feature_at(node), self._cells[self._tree.tested_at(node)][row]
         if value is None:
-            return f"{name} is missing, so the answer averages its branches"
+            return f"{wording.shown(feature.name)} is missing"
         problem = "had no training rows here" if value in feature.code_of else "is unseen in training"
-        return f"{name} = {wording.shown(value)} {problem}, so the answer is this node's"
+        return f"{wording.shown(feature.name)} = {wording.shown(value)} {problem}"
 
-    def _follow(self, node: int, value: Value) -> int | None:
-        tree = self._tree
-        feature, children = tree.schema.features[tree.arrays.feature.item(node)], tree.child_ids(node)
-        if feature.values is None:
-            return children[float(value) > tree.arrays.threshold.item(node)]
-        if node not in self._child_by_code:
-            self._child_by_code[node] = {code: child for child in children for code in tree.codes_into(child)}
-        return self._child_by_code[node].get(feature.code_of.get(value, -1))
+    def _why_it_stops(self, node: int, row: int) -> str:
+        result = "averages its branches" if self._child_for(node, row) == SHARED else "is this node's"
+        return f"{self._what_is_unusual(node, row)}, so the answer {result}"
 
-    def _likeliest_ends(self, start: int, row: dict[int, Value | None]) -> Iterator[tuple[int, float]]:
+    def _likeliest_ends(self, start: int, row: int) -> Iterator[tuple[int, float]]:
         tree, heap, n_found = self._tree, [(-1.0, start)], 0
         while heap and n_found < MOST_OUTCOMES:
             negated_share, node = heapq.heappop(heap)
-            value = row.get(tree.arrays.feature.item(node))
-            if tree.child_ids(node) and value is None:
+            way = self._child_for(node, row)
+            if way == SHARED:
                 for child in tree.child_ids(node):
                     heapq.heappush(
                         heap, (negated_share * tree.weights.item(child) / tree.weights.item(node), child)
                     )
-            elif value is not None and (known_child := self._follow(node, value)) is not None:
-                heapq.heappush(heap, (negated_share, known_child))
-            else:
+            elif way == STAYS:
                 n_found += 1
                 yield node, -negated_share
+            else:
+                heapq.heappush(heap, (negated_share, way))
 
-    def _outcome(self, start: int, end: int, share: float, row: dict[int, Value | None]) -> Outcome:
+    def _outcome(self, start: int, end: int, share: float, row: int) -> Outcome:
         tree = self._tree
         conditions = [
-            self._condition(node)
-            + (" (missing)" if row[tree.arrays.feature.item(tree.parents.item(node))] is None else "")
+            self._condition(node) + " (missing)" * (self._child_for(tree.parents.item(node), row) == SHARED)
             for node in tree.path_to(end)[tree.depths.item(start) + 1 :]
         ]
-        if tree.child_ids(end):
+        if tree.tested_at(end) >= 0:
             conditions.append(self._why_it_stops(end, row))
         return Outcome(share, tuple(conditions), end, self._counts(end))

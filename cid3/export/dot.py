@@ -1,6 +1,6 @@
-"""The tree in Graphviz's dot language. A box is striped by its classes' shares."""
+"""The tree in Graphviz's dot language. A box is striped by its classes' shares, or tinted by its mean."""
 
-from cid3.export import picture
+from cid3.export.picture import Box, Picture
 from cid3.tree import Tree
 
 MOST_ENDS = 300  # in a graph whose depth is chosen for it
@@ -13,27 +13,31 @@ def _quoted(*lines: str) -> str:
     return '"' + text.replace("\n", "\\n") + '"'
 
 
+def _style(box: Box, is_regression: bool) -> str:
+    if box.kind == "empty":
+        return "style=dashed"
+    # The last stripe takes what rounding leaves.
+    *shares, (last, _) = [(box.paint.colour, 1.0)] if is_regression else box.paint.bar
+    stripes = [f"{colour}{TINT};{int(share * 1e4) / 1e4:.4f}" for colour, share in shares]
+    outline = {"test": ",bold", "cut": ",dashed", "leaf": ""}[box.kind]
+    fill = ":".join([*stripes, last + TINT])
+    return f'style="{"striped" if shares else "filled"}{outline}", fillcolor="{fill}"'
+
+
 def to_dot(tree: Tree, max_depth: int | None) -> str:
-    depth = picture.depth_to_draw(tree, max_depth, MOST_ENDS)
-    boxes, palette = picture.boxes(tree, depth), picture.Palette(tree)
-    number_of = {box: number for number, box in enumerate(boxes)}
+    picture = Picture.to_fit(tree, max_depth, MOST_ENDS)
+    number_of = {box: number for number, box in enumerate(picture.boxes)}
     lines = [
         "digraph tree {",
-        f'  graph [ordering=out, fontname="sans-serif", label={_quoted(picture.cut_note(tree, depth))}];',
+        f'  graph [ordering=out, fontname="sans-serif", label={_quoted(*picture.notes())}];',
         '  node [shape=box, fontname="sans-serif"];',
         '  edge [fontname="sans-serif", arrowhead=none];',
     ]
     for box, number in number_of.items():
-        style = "style=dashed"
-        if box.kind != "empty":
-            *shares, (last, _) = palette.shares(box.node)  # The last stripe takes what rounding leaves.
-            stripes = [f"{colour}{TINT};{int(share * 1e4) / 1e4:.4f}" for colour, share in shares]
-            outline = {"test": ",bold", "cut": ",dashed", "leaf": ""}[box.kind]
-            fill = ":".join([*stripes, last + TINT])
-            style = f'style="{"striped" if shares else "filled"}{outline}", fillcolor="{fill}"'
-        lines.append(f"  n{number} [label={_quoted(picture.shortened(box.title), box.detail)}, {style}];")
+        label = _quoted(picture.short(box.title), box.detail)
+        lines.append(f"  n{number} [label={label}, {_style(box, tree.is_regression)}];")
         for child in box.children:
             lines.append(
-                f"  n{number} -> n{number_of[child]} [label={_quoted(*picture.branch_lines(child.branch))}];"
+                f"  n{number} -> n{number_of[child]} [label={_quoted(*picture.branch_lines(child))}];"
             )
     return "\n".join([*lines, "}\n"])

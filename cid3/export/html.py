@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from cid3._typing import Floats
-from cid3.display import wording
+from cid3.display import branches, nodes, wording
 from cid3.explain.gains import Working
 from cid3.export import picture
 from cid3.export.rules import to_rules
@@ -20,19 +20,22 @@ OPEN_DEPTH = 1  # Tests above this depth start out expanded.
 
 
 def to_html(tree: Tree, model: str, importances: Floats, working: Working | None) -> str:
-    boxes = picture.boxes(tree, picture.MAX_DEPTH + 1, MAX_NODES, "a page")
+    nodes.check_size(tree, "a page", depth=picture.MAX_DEPTH, nodes=MAX_NODES)
     tables = {}
     if working is not None:
-        n_rows = np.count_nonzero(tree.arrays.feature >= 0) * len(tree.schema.features)
+        n_rows = np.count_nonzero(tree.is_test) * len(tree.schema.features)
         if n_rows > MAX_GAIN_ROWS:
             raise wording.too_large(
-                "a page with gain tables", f"they have {n_rows:,} rows", f"{MAX_GAIN_ROWS:,}"
+                "a page with gain tables",
+                f"they have {n_rows:,} rows",
+                f"{MAX_GAIN_ROWS:,}",
+                is_cart=tree.is_cart,
             )
         tables = {node: table._repr_html_() for node, table in working.all_tables()}
     about = [
-        wording.counted(tree.weights.item(0), "training row"),
-        wording.counted(tree.leaves_below.item(0), "leaf", "leaves"),
-        f"depth {tree.depths[-1]}",
+        nodes.size(tree.weights.item(0), tree.weighted, training=True),
+        wording.counted(tree.n_leaves, "leaf", "leaves"),
+        f"depth {tree.depth}",
     ]
     return "\n".join([
         '<!DOCTYPE html>\n<html lang="en">\n<head>\n<meta charset="utf-8">',
@@ -43,7 +46,7 @@ def to_html(tree: Tree, model: str, importances: Floats, working: Working | None
         f'<h1>Decision tree</h1>\n<p class="about">{escape(wording.shown(model))}: {", ".join(about)}</p>',
         f'<div class="picture">{to_svg(tree, None)}</div>',
         '<h2>Tree</h2>\n<p class="about">Click a test to open or close it.</p>',
-        _outline(tree, boxes, tables),
+        _outline(tree, tables),
         "<h2>Feature importances</h2>",
         _importances(tree, importances),
         "<h2>Rules</h2>",
@@ -57,16 +60,13 @@ def _bar(shares: Iterable[tuple[str, float]], kind: str = "bar") -> str:
     return f'<span class="{kind}">{parts}</span>'
 
 
-def _outline(tree: Tree, boxes: list[picture.Box], tables: dict[int, str]) -> str:
-    palette, parts, n_open = picture.Palette(tree), [], 0
-    for box in boxes:
+def _outline(tree: Tree, tables: dict[int, str]) -> str:
+    parts, n_open = [], 0
+    for box in picture.Picture(tree, tree.depth).boxes:
         parts.append("</details>" * (n_open - box.depth))
         n_open = box.depth + bool(box.children)
-        lead = ""
-        if box.depth:
-            tester = box.node if box.kind == "empty" else tree.parents.item(box.node)
-            lead = escape(f"{wording.feature_name(tree, tester)} {box.branch} → ")
-        bar = " " if box.kind == "empty" else _bar(palette.shares(box.node))
+        lead = escape(f"{branches.feature_name(tree, box.parent)} {box.relation} → ") if box.depth else ""
+        bar = _bar(box.paint.bar) if box.paint.bar else " "
         if box.children:
             parts.append(
                 f'<details class="node" id="node-{box.node}"{" open" * (box.depth < OPEN_DEPTH)}><summary>{lead}'
@@ -94,7 +94,7 @@ def _importances(tree: Tree, importances: Floats) -> str:
     rows = (
         [
             escape(wording.shown(tree.schema.names[index])),
-            f"{importances[index]:.1%}",
+            wording.percent(importances[index]),
             _bar([(picture.OTHER_COLOUR, importances[index])], "bar wide"),
         ]
         for index in used
@@ -105,13 +105,16 @@ def _importances(tree: Tree, importances: Floats) -> str:
 
 
 def _rules(tree: Tree) -> str:
-    rows = (
-        [
-            " <small>and</small> ".join(escape(str(condition)) for condition in rule.conditions) or "always",
-            escape(wording.shown(rule.label)),
-            wording.amount(rule.support),
-            "" if rule.accuracy is None else f"{rule.accuracy:.1%}",
-        ]
-        for rule in to_rules(tree)
-    )
-    return _table("rules", ["if", "then", "support", "accuracy"], rows)
+    rows = []
+    for rule in to_rules(tree):
+        if rule.spread is not None:
+            answer, quality = nodes.mean(tree, float(rule.label)), wording.rounded(rule.spread, 3)
+        else:
+            answer, quality = (
+                wording.shown(rule.label),
+                "" if rule.accuracy is None else wording.percent(rule.accuracy),
+            )
+        test = " <small>and</small> ".join(escape(str(condition)) for condition in rule.conditions)
+        rows.append([test or "always", escape(answer), wording.amount(rule.support), quality])
+    measure = "standard deviation" if tree.is_regression else "accuracy"
+    return _table("rules", ["if", "then", "support", "weighted " * tree.weighted + measure], rows)

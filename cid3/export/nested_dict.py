@@ -1,19 +1,21 @@
 """The textbooks' nested dict, in both directions."""
 
 import math
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from cid3._typing import Name, Value
-from cid3.errors import brief, some
-from cid3.reference.nested_dict import feature_and_branches, threshold_keys, threshold_of
+from cid3._typing import Floats, Ints, Name, Value
+from cid3.errors import InPython, Message, brief, some
 from cid3.table import targets
 from cid3.table.columns import plain_value
 from cid3.table.containers import clean_names
+from cid3.table.dict_keys import Side, feature_and_branches, sides_of, threshold_of
 from cid3.table.schema import Feature, Schema
 from cid3.tree import Tree, TreeArrays
+
+Kind = Literal["multiway", "cart", "regression"]
 
 MAX_EMPTY_BRANCHES = 20_000_000
 MAX_NODES = 20_000_000
@@ -22,79 +24,156 @@ MAX_EXPANSION = 1000
 
 
 def to_dict(tree: Tree, empty_branches: bool) -> Any:
-    arrays, features = tree.arrays, tree.schema.features
-    if empty_branches:
-        n_empty = int(np.append(tree.schema.arities, 0).clip(0)[arrays.feature].sum(dtype=np.int64)) - len(
-            arrays.values
-        )
-        if n_empty > MAX_EMPTY_BRANCHES:
-            raise ValueError(
-                f"The dict would have {n_empty:,} empty branches; the limit is {MAX_EMPTY_BRANCHES:,}. Pass "
-                "empty_branches=False, or prune the tree."
+    if empty_branches and tree.n_empty_branches > MAX_EMPTY_BRANCHES:
+        raise ValueError(
+            Message(
+                f"The dict would have {tree.n_empty_branches:,} empty branches; the limit is {MAX_EMPTY_BRANCHES:,}. ",
+                InPython("Pass empty_branches=False, or prune", "Prune"),
+                " the tree.",
             )
-    subtrees: list[Any] = [tree.labels[label] for label in tree.router.labels.tolist()]
-    child_start, value_start, codes = (
-        a.tolist() for a in (arrays.child_start, arrays.value_start, arrays.values)
-    )
-    for node in np.flatnonzero(arrays.feature >= 0)[::-1].tolist():
-        feature, children = (
-            features[arrays.feature.item(node)],
-            range(child_start[node], child_start[node + 1]),
         )
-        branches: dict[Value, Any]
-        if (values := feature.values) is None:
-            keys = threshold_keys(arrays.threshold.item(node))
-            branches = {key: subtrees[child] for key, child in zip(keys, children, strict=True)}
-        else:
-            branches = dict.fromkeys(values, subtrees[node]) if empty_branches else {}
-            reached = [(code, c) for c in children for code in codes[value_start[c] : value_start[c + 1]]]
-            branches.update((values[code], subtrees[child]) for code, child in sorted(reached))
+    subtrees: list[Any] = tree.node_labels()
+    for node in np.flatnonzero(tree.is_test)[::-1].tolist():
+        feature, children = tree.feature_at(node), tree.children_by_key(node)
+        branches: dict[Value, Any] = {}
+        if feature.values is not None and not tree.is_cart:
+            keys = feature.values if empty_branches else sorted(children, key=feature.code_of.__getitem__)
+            branches = dict.fromkeys(keys, subtrees[node])
+        for key, child in children.items():
+            branches[key] = subtrees[child]
         subtrees[node] = {feature.name: branches}
     return subtrees[0]
 
 
-def from_dict(root: Any, feature_names: Any) -> Tree:
-    schema = _schema_of(_distinct_subtrees(root), feature_names)
-    position_of = {name: position for position, name in enumerate(schema.names)}
-    nodes: list[Any] = [root]
-    tested, thresholds, n_children, n_values, codes = [], [], [], [0], []
-    for node in nodes:
-        position, threshold, before = -1, math.nan, len(nodes)
-        if isinstance(node, Mapping):
-            name, branches = feature_and_branches(node)
-            position = position_of[_plain_name(name)]
-            feature = schema.features[position]
-            if feature.values is None and (test := threshold_of(branches)):
-                threshold = test[0]
-                nodes += test[1:]
-                n_values += [0, 0]
-            else:
-                for subtree, keys in _groups(branches):
-                    nodes.append(subtree)
-                    n_values.append(len(keys))
-                    codes += [feature.code_of[_plain_key(key, name)] for key in keys]
-        tested.append(position)
-        thresholds.append(threshold)
-        n_children.append(len(nodes) - before)
+class _Test(NamedTuple):
+    subtrees: Sequence[Any] = ()
+    groups: Sequence[Sequence[Value]] = ()  # each child's categories
+    threshold: float = math.nan
+    gap_child: int = -1  # -1 where the dict does not say
+    other_child: int = -1
 
-    leaves = [number for number, position in enumerate(tested) if position < 0]
-    leaf_labels = np.fromiter((nodes[number] for number in leaves), object, len(leaves))
-    labels, classes = targets.read_labels(leaf_labels, None, "The nested dict")
+
+def from_dict(root: Any, feature_names: Any, kind: Kind = "multiway") -> Tree:
+    subtrees = _distinct_subtrees(root)
+    tests = _multiway_tests(subtrees) if kind == "multiway" else [_two_way_test(s) for s in subtrees]
+    names = [_plain_name(next(iter(subtree))) for subtree in subtrees]
+    schema = _schema_of(names, tests, feature_names)
+    position_of = {name: position for position, name in enumerate(schema.names)}
+    test_of = {id(s): (position_of[name], test) for s, name, test in zip(subtrees, names, tests, strict=True)}
+
+    nodes, found, n_values, codes, leaf = [root], [], [0], [], (-1, _Test())
+    for node in nodes:
+        position, test = test_of[id(node)] if isinstance(node, Mapping) else leaf
+        found.append((position, test.threshold, len(test.subtrees), test.gap_child, test.other_child))
+        nodes += test.subtrees
+        for group in test.groups:
+            n_values.append(len(group))
+            codes += [schema.features[position].code_of[value] for value in group]
+    tested, thresholds, n_children, gap_child, other_child = map(np.array, zip(*found, strict=True))
+
+    child_start, leaves = np.cumsum(np.append(1, n_children)), np.flatnonzero(tested < 0)
+    answers = np.fromiter((nodes[number] for number in leaves), object, len(leaves))
+    if kind == "regression":
+        labels, classes = np.zeros(len(leaves), np.int32), np.zeros(1, np.int64)
+    else:
+        labels, classes = targets.read_labels(answers, None, "The nested dict")
     counts = np.zeros((len(nodes), len(classes)))
     counts[leaves, labels] = 1
-    arrays = TreeArrays.from_sizes(tested, thresholds, n_children, n_values, codes, counts)
-    for number in np.flatnonzero(arrays.feature >= 0)[::-1].tolist():
-        arrays.counts[number] = arrays.counts[
-            arrays.child_start[number] : arrays.child_start[number + 1]
-        ].sum(axis=0)
-    return Tree(arrays, schema, classes, targets.tie_order([], classes))
+    for number in np.flatnonzero(n_children)[::-1].tolist():
+        counts[number] = counts[child_start[number] : child_start[number + 1]].sum(axis=0)
+    columns = [tested, thresholds, n_children, n_values, codes, counts]
+    if kind != "multiway":
+        columns += [_or_heavier(side, child_start, counts) for side in (gap_child, other_child)]
+    if kind == "regression":
+        columns += _means_and_errors(answers, child_start, counts[:, 0])
+    return Tree(TreeArrays.from_sizes(*columns), schema, classes, targets.tie_order([], classes))
 
 
-def _groups(branches: Mapping[Any, Any]) -> list[tuple[Any, list[Any]]]:
+def _or_heavier(side: Ints, child_start: Ints, counts: Floats) -> Ints:
+    """A side that the dict leaves open is the one with more leaves, or the first."""
+    weights, side = counts.sum(axis=1), side.copy()
+    is_open = (side < 0) & (np.diff(child_start) > 0)
+    first = child_start[:-1][is_open]
+    side[is_open] = weights[first + 1] > weights[first]
+    return side.clip(0)
+
+
+def _means_and_errors(answers: Any, child_start: Ints, weights: Floats) -> list[Floats]:
+    is_test = np.diff(child_start) > 0
+    means, errors = np.zeros((2, len(weights)))
+    means[~is_test] = targets.read_numbers(answers, len(answers), "The nested dict")
+    for node in np.flatnonzero(is_test)[::-1].tolist():
+        below = slice(child_start[node], child_start[node + 1])
+        means[node] = np.average(means[below], weights=weights[below])
+        errors[node] = (errors[below] + weights[below] * (means[below] - means[node]) ** 2).sum()
+    return [means, errors]
+
+
+def _multiway_tests(subtrees: list[Mapping[Any, Any]]) -> list[_Test]:
+    """Keys such as "<=30" and ">30" are a cut only if every test of their feature is one."""
+    entries = [feature_and_branches(subtree) for subtree in subtrees]
+    categorical = {name for name, branches in entries if threshold_of(branches) is None}
+    tests = []
+    for name, branches in entries:
+        if name not in categorical and (cut := threshold_of(branches)):
+            tests.append(_Test(cut[1:], [(), ()], cut[0]))
+        elif any(side.takes_missing and side.sign != "is missing" for side, _ in sides_of(branches) or ()):
+            raise ValueError(
+                f"The test of {name!r} sends missing values down one side, as only a CART tree does. Use "
+                "CARTClassifier.from_dict."
+            )
+        else:
+            tests.append(_test_of_groups(name, _groups(branches)))
+    return tests
+
+
+def _test_of_groups(name: Any, groups: Sequence[tuple[Any, Sequence[Any]]]) -> _Test:
+    return _Test(
+        [subtree for subtree, _ in groups], [[_plain_key(k, name) for k in keys] for _, keys in groups]
+    )
+
+
+def _two_way_test(subtree: Mapping[Any, Any]) -> _Test:
+    name, branches = feature_and_branches(subtree)
+    if (pairs := sides_of(branches)) is not None:
+        return _test_of_sides(name, [side for side, _ in pairs], [below for _, below in pairs])
+    groups = [(below, [key]) for key, below in branches.items()]
+    if len(groups) > 2:
+        groups = _groups(branches, join_leaves=True)
+    if len(groups) != 2:
+        raise ValueError(
+            f"A CART test has two branches, but that of {name!r} has {len(groups)}. Put its values in two "
+            """groups, such as 'in ["a", "b"]' and 'in ["c"]', or use C45Classifier.from_dict."""
+        )
+    return _test_of_groups(name, groups)
+
+
+def _test_of_sides(name: Any, sides: list[Side], subtrees: list[Any]) -> _Test:
+    first, second = sides
+    if first.sign == "in":
+        test = _test_of_groups(name, [(subtrees[0], first.values), (subtrees[1], second.values)])
+        values = [*test.groups[0], *test.groups[1]]
+        if not all(test.groups) or len(set(values)) < len(values):
+            raise ValueError(f"Each side of a test of {name!r} must list values, and each value only once.")
+    else:
+        test = _Test(subtrees, [(), ()], math.inf if first.threshold is None else first.threshold)
+    if (first.takes_missing and second.takes_missing) or (first.takes_other and second.takes_other):
+        raise ValueError(
+            f"Both sides of a test of {name!r} take missing values, or both take others. Keep one."
+        )
+    return test._replace(
+        gap_child=0 if first.takes_missing else 1 if second.takes_missing else -1,
+        other_child=0 if first.takes_other else 1 if second.takes_other else -1,
+    )
+
+
+def _groups(branches: Mapping[Any, Any], *, join_leaves: bool = False) -> list[tuple[Any, list[Any]]]:
     """Each child with its keys. Keys that lead to the very same dict share a branch."""
-    groups: dict[tuple[bool, int], tuple[Any, list[Any]]] = {}
+    groups: dict[tuple[bool, Any], tuple[Any, list[Any]]] = {}
     for position, (key, subtree) in enumerate(branches.items()):
-        identity = (True, id(subtree)) if isinstance(subtree, Mapping) else (False, position)
+        identity: tuple[bool, Any] = (True, id(subtree))
+        if not isinstance(subtree, Mapping):
+            identity = (False, repr(subtree) if join_leaves else position)
         groups.setdefault(identity, (subtree, []))[1].append(key)
     return list(groups.values())
 
@@ -111,7 +190,9 @@ def _distinct_subtrees(root: Any) -> list[Mapping[Any, Any]]:
                 raise ValueError("The nested dict contains itself, so it is not a tree.")
             continue
         branches = feature_and_branches(subtree)[1]
-        below = [child for child, _ in _groups(branches) if isinstance(child, Mapping)]
+        # Two keys may be the sides of a cut, which are unfolded apart even if they share their dict.
+        children = branches.values() if len(branches) == 2 else (child for child, _ in _groups(branches))
+        below = [child for child in children if isinstance(child, Mapping)]
         if is_walked:
             size_of[id(subtree)] = min(len(branches) + sum(size_of[id(child)] or 0 for child in below), 2**62)
         else:
@@ -127,15 +208,18 @@ def _distinct_subtrees(root: Any) -> list[Mapping[Any, Any]]:
     return subtrees
 
 
-def _schema_of(subtrees: list[Mapping[Any, Any]], feature_names: Any) -> Schema:
+def _schema_of(tested: list[Name], tests: list[_Test], feature_names: Any) -> Schema:
     keys: dict[Name, dict[Value, None]] = {}
-    categorical = set()
-    for subtree in subtrees:
-        name, branches = feature_and_branches(subtree)
-        name = _plain_name(name)
-        keys.setdefault(name, {}).update(dict.fromkeys(_plain_key(key, name) for key in branches))
-        if threshold_of(branches) is None:
-            categorical.add(name)
+    numeric = set()
+    for name, test in zip(tested, tests, strict=True):
+        keys.setdefault(name, {}).update((value, None) for group in test.groups for value in group)
+        if math.isfinite(test.threshold):
+            numeric.add(name)
+    if mixed := [name for name in keys if name in numeric and keys[name]]:
+        raise ValueError(
+            f"The tree tests {some(mixed)} both as numbers and as categories. Use one kind of key."
+        )
+    categorical = keys.keys() - numeric
     names = list(keys) if feature_names is None else clean_names(feature_names)
     if absent := sorted(keys.keys() - set(names), key=str):
         raise ValueError(f"The tree tests {some(absent)}, which feature_names lacks.")

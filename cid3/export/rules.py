@@ -1,4 +1,7 @@
-"""The tree as if-then rules. A complete row of known categories meets exactly one."""
+"""The tree as if-then rules.
+
+Any row meets exactly one rule of a CART tree. For ID3 and C4.5 it must be complete, with known categories.
+"""
 
 import math
 from collections.abc import Iterator
@@ -8,7 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cid3._typing import Name, Value
-from cid3.display import wording
+from cid3.display import nodes, wording
+from cid3.display.branches import EMPTY_VALUES_NAMED
 from cid3.display.conditions import (
     Among,
     Conditions,
@@ -18,7 +22,8 @@ from cid3.display.conditions import (
     narrowed,
     walk_conditions,
 )
-from cid3.reference.nested_dict import is_missing
+from cid3.table.dict_keys import is_missing
+from cid3.table.precision import threshold_for
 from cid3.table.schema import Feature
 from cid3.tree import Tree
 
@@ -27,29 +32,47 @@ MAX_CONDITIONS = 5_000_000
 
 
 class Condition(NamedTuple):
-    """`low < value <= high` for a number. For a category: among `values` or, if `negated`, not."""
+    """`low < value <= high` for a number. For a category: among `values` or, if `negated`, not.
+
+    A gap meets it only if `missing` is true.
+    """
 
     feature: Name
     values: tuple[Value, ...] | None = None
     negated: bool = False
     low: float = -math.inf
     high: float = math.inf
+    missing: bool = False
+    float_type: str | None = None  # of the training column, if that was narrower than float64
 
     def holds(self, value: Any) -> bool:
         if is_missing(value):
-            return False
+            return self.missing
         if self.values is not None:
             return (value in self.values) != self.negated
-        return bool((self.low < value or self.low == -math.inf) and value <= self.high)
+        low, high = self.low, self.high
+        if self.float_type or isinstance(value, np.float32 | np.float16):
+            given_as = value.dtype.name if isinstance(value, np.float32 | np.float16) else None
+            low, high = (threshold_for(bound, self.float_type, given_as) for bound in (low, high))
+            value = float(value)
+        return bool((low < value or low == -math.inf) and value <= high)
 
     def __str__(self) -> str:
         name = wording.shown(self.feature)
+        if self.values is None:
+            takes_all, takes_none = (self.low, self.high) == (-math.inf, math.inf), self.low >= self.high
+        else:
+            takes_all, takes_none = not self.values and self.negated, not self.values and not self.negated
+        if takes_all or takes_none:
+            return f"{name} is {'not ' * takes_all}missing"
+        return f"({self._of_values(name)} or missing)" if self.missing else self._of_values(name)
+
+    def _of_values(self, name: str) -> str:
         if self.values is not None:
-            return (
-                f"{name} not in {wording.listed(self.values)}"
-                if self.negated
-                else f"{name} {wording.membership(self.values)}"
+            relation = (
+                f"not in {wording.listed(self.values)}" if self.negated else wording.membership(self.values)
             )
+            return f"{name} {relation}"
         if self.high == math.inf:
             return f"{name} > {wording.exact(self.low)}"
         above = "" if self.low == -math.inf else f"{wording.exact(self.low)} < "
@@ -59,9 +82,11 @@ class Condition(NamedTuple):
 @dataclass(frozen=True, repr=False)
 class Rule:
     conditions: tuple[Condition, ...]
-    label: Value
+    label: Value  # a class, or the mean of a numeric target
     support: float  # the training weight that it covers
-    accuracy: float | None  # the share of that weight with its label; None if there is none
+    accuracy: float | None  # the share of that weight with its label; None if there is none, or no class
+    spread: float | None = None  # the standard deviation of a numeric target
+    weighted: bool = False  # whether support and accuracy are by weight, not by rows
 
     def matches(self, row: Any) -> bool:
         """Whether a row, given as a mapping by feature name, meets every condition."""
@@ -69,8 +94,13 @@ class Rule:
 
     def __repr__(self) -> str:
         test = f"if {' and '.join(map(str, self.conditions))} then" if self.conditions else "always"
-        accuracy = "" if self.accuracy is None else f", accuracy {self.accuracy:.1%}"
-        return f"{test} {wording.shown(self.label)} (support {wording.amount(self.support)}{accuracy})"
+        figures = f"support {wording.amount(self.support)}"
+        if self.spread is not None:
+            mean = nodes.mean_beside(float(self.label), self.spread)
+            return f"{test} {mean} ({figures}, {nodes.spread(self.spread)})"
+        if self.accuracy is not None:
+            figures += f", {'weighted ' * self.weighted}accuracy {wording.percent(self.accuracy)}"
+        return f"{test} {wording.shown(self.label)} ({figures})"
 
 
 class Rules(list[Rule]):
@@ -84,26 +114,45 @@ class Rules(list[Rule]):
 
 
 def to_rules(tree: Tree) -> Rules:
-    if (n_leaves := tree.leaves_below.item(0)) > MAX_LEAVES:
-        raise wording.too_large("rules", f"it has {n_leaves:,} leaves", f"{MAX_LEAVES:,}")
+    nodes.check_size(tree, "rules", leaves=MAX_LEAVES)
+    rules, size = Rules(), 0
+    for rule in _rule_for_each_leaf(tree) if tree.is_cart else _joined_rules(tree):
+        rules.append(rule)
+        size += sum(len(condition.values or "1") for condition in rule.conditions)
+        if size > MAX_CONDITIONS:
+            limit = f"{MAX_CONDITIONS:,}"
+            raise wording.too_large("rules", "they name too many values", limit, is_cart=tree.is_cart)
+    return rules
+
+
+def _rule_for_each_leaf(tree: Tree) -> Iterator[Rule]:
+    """Leaves with one label stay apart, because CART keeps them for their different probabilities."""
+    for node, conditions in walk_conditions(tree):
+        if tree.tested_at(node) >= 0:
+            continue
+        if tree.is_regression:
+            support = tree.weights.item(node)
+            yield Rule(
+                _written(tree, conditions), tree.label(node), support, None, tree.spread(node), tree.weighted
+            )
+        else:
+            yield _rule(tree, conditions, tree.router.labels.item(node), [node])
+
+
+def _joined_rules(tree: Tree) -> Iterator[Rule]:
     answer = _uniform_labels(tree)
     if answer[0] >= 0:
-        return Rules([_rule(tree, {}, answer[0], [0])])
-    rules, size = Rules(), 0
+        yield _rule(tree, {}, answer[0], [0])
+        return
     for node, conditions in walk_conditions(tree):
         if answer[node] < 0:
-            for rule in _rules_at(tree, node, conditions, answer):
-                rules.append(rule)
-                size += sum(len(condition.values or "1") for condition in rule.conditions)
-                if size > MAX_CONDITIONS:
-                    raise wording.too_large("rules", "they name too many values", f"{MAX_CONDITIONS:,}")
-    return rules
+            yield from _rules_at(tree, node, conditions, answer)
 
 
 def _uniform_labels(tree: Tree) -> list[int]:
     """For each node, its label if everything below gives that same answer; otherwise -1."""
     answer: list[int] = tree.router.labels.tolist()
-    for node in np.flatnonzero(tree.arrays.feature >= 0)[::-1].tolist():
+    for node in np.flatnonzero(tree.is_test)[::-1].tolist():
         if any(answer[child] != answer[node] for child in tree.child_ids(node)):
             answer[node] = -1
     return answer
@@ -111,7 +160,7 @@ def _uniform_labels(tree: Tree) -> list[int]:
 
 def _rules_at(tree: Tree, node: int, conditions: Conditions, answer: list[int]) -> Iterator[Rule]:
     """The rules that end with this node's test. Branches with one answer are joined, empty ones too."""
-    feature = tree.arrays.feature.item(node)
+    feature = tree.tested_at(node)
     values = tree.schema.features[feature].values
     own_label = tree.router.labels.item(node)
     siblings: dict[int, list[int]] = {}
@@ -121,34 +170,37 @@ def _rules_at(tree: Tree, node: int, conditions: Conditions, answer: list[int]) 
     taken = frozenset(tree.codes_tested(node))
     if values is not None and len(taken) < len(values):
         siblings.setdefault(own_label, [])
-    for label, nodes in siblings.items():
+    for label, ends in siblings.items():
         last: Range | Among
         if values is None:
-            last = condition_into(tree, nodes[0]) if len(nodes) == 1 else Range()
+            last = condition_into(tree, ends[0]) if len(ends) == 1 else Range()
         else:
-            codes = frozenset(code for child in nodes for code in tree.codes_into(child))
+            codes = frozenset(code for child in ends for code in tree.codes_into(child))
             if label != own_label:
                 last = Among(codes)
-            elif len(values) - len(taken) > wording.EMPTY_VALUES_NAMED:
+            elif len(values) - len(taken) > EMPTY_VALUES_NAMED:
                 last = Among(taken - codes, negated=True)
             else:
                 last = Among(frozenset(range(len(values))) - (taken - codes))
         joined = conditions if last == Range() else narrowed(conditions, feature, last)
         if all(map(is_possible, joined.values())):
-            yield _rule(tree, joined, label, nodes)
+            yield _rule(tree, joined, label, ends)
 
 
-def _rule(tree: Tree, conditions: Conditions, label: int, nodes: list[int]) -> Rule:
-    support = sum(tree.weights.item(node) for node in nodes)
-    right = sum(tree.arrays.counts.item(node, label) for node in nodes)
-    written = tuple(
-        _written(tree.schema.features[index], condition) for index, condition in conditions.items()
+def _rule(tree: Tree, conditions: Conditions, label: int, ends: list[int]) -> Rule:
+    support = float(sum(tree.weights.item(node) for node in ends))
+    accuracy = sum(tree.counts.item(node, label) for node in ends) / support if ends else None
+    return Rule(_written(tree, conditions), tree.labels[label], support, accuracy, None, tree.weighted)
+
+
+def _written(tree: Tree, conditions: Conditions) -> tuple[Condition, ...]:
+    return tuple(
+        _in_values(tree.schema.features[index], condition) for index, condition in conditions.items()
     )
-    return Rule(written, tree.labels[label], float(support), right / support if nodes else None)
 
 
-def _written(feature: Feature, condition: Range | Among) -> Condition:
+def _in_values(feature: Feature, condition: Range | Among) -> Condition:
     if isinstance(condition, Range):
-        return Condition(feature.name, low=condition.low, high=condition.high)
-    values = feature.values or ()
-    return Condition(feature.name, tuple(values[code] for code in sorted(condition.codes)), condition.negated)
+        return Condition(feature.name, None, False, *condition, feature.float_type)
+    values = tuple((feature.values or ())[code] for code in sorted(condition.codes))
+    return Condition(feature.name, values, condition.negated, missing=condition.missing)

@@ -1,5 +1,6 @@
 """What a fitted classifier adds: classes, probabilities and accuracy."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -29,15 +30,16 @@ class ClassifierMethods(TreeMethods):
         predicted = self._predict(X, "labels")
         if len(predicted) == 0:
             raise ValueError("X has no rows, so there is nothing to score.")
-        right = predicted == targets.labels_among(y, len(predicted), self.classes_)
+        right = predicted == targets.labels_to_score(y, len(predicted), self.classes_)
         return float(np.average(right, weights=targets.read_weights(sample_weight, len(predicted))))
 
-    def to_sql(self, dialect: str, proba_of: Any = None) -> str:
+    def to_sql(self, dialect: str, proba_of: Any = None, *, types: Mapping[Any, str] | None = None) -> str:
         """An expression for the label, or for the probability of the class `proba_of`.
 
         `dialect` is "sqlite", "duckdb", "postgresql" or "spark". Use it as SELECT <expression> FROM t.
+        `types` gives columns' SQL types, as {"age": "INTEGER"}, which makes the expression plainer.
         """
-        return sql.to_sql(self.tree_, dialect, proba_of)
+        return sql.to_sql(self.tree_, dialect, proba_of, types)
 
 
 def class_numbers(model: ClassifierMethods, X: Any) -> Array:

@@ -60,11 +60,11 @@ class TreeMethods:
 
     def get_depth(self) -> int:
         """The most tests on any path."""
-        return int(self.tree_.depths[-1])
+        return self.tree_.depth
 
     def get_n_leaves(self) -> int:
         """The number of leaves that training rows reached."""
-        return int(self.tree_.leaves_below[0])
+        return self.tree_.n_leaves
 
     def apply(self, X: Any) -> Array:
         """For each row, the id of the node where its known values stop."""
@@ -109,7 +109,7 @@ class TreeMethods:
         return explain(self.tree_, read_table(X), self._predict_options())
 
     def to_rules(self) -> rules.Rules:
-        """If-then rules with their support and accuracy. On complete rows they give `predict`'s answers."""
+        """If-then rules that give `predict`'s answers: for every row under CART, otherwise for complete ones."""
         return rules.to_rules(self.tree_)
 
     def to_svg(self, max_depth: int | None = None) -> str:

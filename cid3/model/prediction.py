@@ -25,13 +25,19 @@ class Options(NamedTuple):
 
 def predict(tree: Tree, source: Source, output: Output, options: Options) -> Array:
     """Node ids, class numbers or probabilities."""
-    schema = tree.schema
     if source.n_rows == 1:
-        columns = encode_one_row(schema, source, tree.tested_features, options.owner)
+        columns = encode_one_row(tree.schema, source, tree.tested_features, options.owner)
         if columns is not None:
-            return route(tree, columns, output, 1)
-    columns = schema.encode(source, tree.tested_features, options.handle_unknown, options.owner)
+            return route(tree.for_float_types({}), columns, output, 1)
+    tree, columns, _ = encode(tree, source, options)
     return route(tree, columns, output, options.n_threads)
+
+
+def encode(tree: Tree, source: Source, options: Options) -> tuple[Tree, Columns, list[Array | None]]:
+    """The tree to route these rows by, which depends on their float types; the rows; and their arrays."""
+    schema = tree.schema
+    arrays, narrow = schema.encode_table(source, tree.tested_features, options.handle_unknown, options.owner)
+    return tree.for_float_types(narrow), Columns(arrays, schema.arities.tolist(), source.n_rows), arrays
 
 
 def route(tree: Tree, columns: Columns, output: Output, n_threads: int) -> Array:

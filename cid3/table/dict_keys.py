@@ -1,9 +1,12 @@
 """How a nested dict, {feature: {value: subtree or label}}, spells its tests."""
 
+import json
 from collections.abc import Mapping
 from contextlib import suppress
 from math import isfinite
-from typing import Any
+from typing import Any, NamedTuple
+
+from cid3._typing import Value
 
 
 def is_missing(value: Any) -> bool:
@@ -45,3 +48,51 @@ def feature_and_branches(tree: Mapping[Any, Any]) -> tuple[Any, Mapping[Any, Any
     if not isinstance(branches, Mapping) or not branches:
         raise ValueError(f"Feature {feature!r} must lead to a dict of {{value: subtree or label}}.")
     return feature, branches
+
+
+class Side(NamedTuple):
+    """One of the two keys of a CART test, such as '<=3.5 or missing' or 'in ["a", "b"] or other'."""
+
+    sign: str  # "<=", ">", "in", "is not missing" or "is missing"
+    threshold: float | None = None
+    values: tuple[Value, ...] = ()
+    takes_missing: bool = False
+    takes_other: bool = False
+
+
+def side_key(side: Side) -> str:
+    if side.sign == "in":
+        head = f"in {json.dumps(side.values, ensure_ascii=False)}"
+    elif side.threshold is not None:
+        head = f"{side.sign}{side.threshold!r}"
+    else:
+        return side.sign
+    return head + " or missing" * side.takes_missing + " or other" * side.takes_other
+
+
+def read_side(key: Any) -> Side | None:
+    if not isinstance(key, str):
+        return None
+    if key in ("is not missing", "is missing"):
+        return Side(key, takes_missing=key == "is missing", takes_other=key != "is missing")
+    rest = key.removesuffix(" or other")
+    head = rest.removesuffix(" or missing")
+    takes_missing, takes_other = head != rest, rest != key
+    if head.startswith("in ["):
+        with suppress(ValueError, RecursionError):
+            return Side("in", None, tuple(json.loads(head[3:])), takes_missing, takes_other)
+    for sign in ("<=", ">"):
+        if not takes_other and (threshold := read_threshold(head, sign)) is not None:
+            return Side(sign, threshold, (), takes_missing)
+    return None
+
+
+def sides_of(branches: Mapping[Any, Any]) -> list[tuple[Side, Any]] | None:
+    """Each side with its subtree, in the children's order, if the keys are the two of a CART test."""
+    if len(branches) != 2:
+        return None
+    sides = [(side, subtree) for key, subtree in branches.items() if (side := read_side(key))]
+    sides.sort(key=lambda pair: pair[0].sign in (">", "is missing"))
+    signs = tuple(side.sign for side, _ in sides)
+    is_pair = signs in (("<=", ">"), ("in", "in"), ("is not missing", "is missing"))
+    return sides if is_pair and sides[0][0].threshold == sides[1][0].threshold else None

@@ -1,0 +1,109 @@
+"""A tree's branches as a reader meets them: in the user's values, in order, the empty ones too."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from cid3._typing import Value
+from cid3.display import wording
+from cid3.tree import Tree
+
+# More empty branches than this under one test are summed up as "any other value".
+EMPTY_VALUES_NAMED = 10
+
+
+class Relation(NamedTuple):
+    """What follows a feature's name, as in "= red" or "<= 3.5 or missing"."""
+
+    sign: str  # "<=", ">", "in", "is not missing", "is missing" or "any other value"
+    threshold: float | None = None
+    values: tuple[Value, ...] = ()  # a group, or the one ordered category at the cut
+    also: tuple[str, ...] = ()  # of "other" and "missing", those that the branch takes besides
+
+    def core(self) -> str:
+        """Without what it takes besides."""
+        if self.sign == "in":
+            return wording.membership(self.values)
+        if self.sign == "any other value":
+            return f"= {self.sign}"
+        if self.threshold is not None:
+            return f"{self.sign} {wording.exact(self.threshold)}"
+        return " ".join([self.sign, *map(wording.shown, self.values)])
+
+    def __str__(self) -> str:
+        return " or ".join([self.core(), *self.also])
+
+
+class Step(NamedTuple):
+    depth: int  # of the test
+    parent: int
+    child: int | None  # None for the values that no training row had here
+    relation: Relation
+
+
+def feature_name(tree: Tree, node: int) -> str:
+    return wording.shown(tree.feature_at(node).name)
+
+
+def relation_into(tree: Tree, node: int) -> Relation:
+    branch = tree.branch_into(node)
+    values = tree.schema.features[branch.feature].values
+    also = ("other",) * branch.takes_other + ("missing",) * branch.takes_missing
+    if values is not None and branch.sign == "in":
+        return Relation("in", None, tuple([values[code] for code in branch.codes]), also)
+    if branch.threshold is None:
+        return Relation(branch.sign)
+    if values is not None:
+        return Relation(branch.sign, None, (values[math.floor(branch.threshold)],), also)
+    return Relation(branch.sign, branch.threshold, (), also)
+
+
+def condition_text(tree: Tree, node: int) -> str:
+    return f"{feature_name(tree, tree.parents.item(node))} {relation_into(tree, node)}"
+
+
+def path_text(tree: Tree, node: int) -> str:
+    """Every condition from the root down, unmerged."""
+    conditions = (
+        f"({condition_text(tree, step)})" if relation_into(tree, step).also else condition_text(tree, step)
+        for step in tree.path_to(node)[1:]
+    )
+    return " and ".join(conditions) or "the root"
+
+
+def is_open(tree: Tree, node: int, max_depth: int) -> bool:
+    """Whether the node's test is shown."""
+    return tree.tested_at(node) >= 0 and tree.depths.item(node) < max_depth
+
+
+def walk_steps(tree: Tree, max_depth: int) -> Iterator[Step]:
+    """Every branch above `max_depth`, in pre-order."""
+    stack = _steps_from(tree, 0)[::-1] if is_open(tree, 0, max_depth) else []
+    while stack:
+        yield (step := stack.pop())
+        if step.child is not None and is_open(tree, step.child, max_depth):
+            stack += reversed(_steps_from(tree, step.child))
+
+
+def _steps_from(tree: Tree, node: int) -> list[Step]:
+    """A test's branches, with the empty ones gathered into a last one."""
+    depth, values = tree.depths.item(node), tree.feature_at(node).values
+    steps = [Step(depth, node, child, relation_into(tree, child)) for child in tree.child_ids(node)]
+    if values is None or tree.is_cart:
+        return steps
+    taken, possible = tree.codes_tested(node), _possible_codes(tree, node)
+    if len(possible) - len(taken) > EMPTY_VALUES_NAMED:
+        steps.append(Step(depth, node, None, Relation("any other value")))
+    elif empty := sorted(set(possible) - set(taken)):
+        steps.append(Step(depth, node, None, Relation("in", None, tuple(values[code] for code in empty))))
+    return steps
+
+
+def _possible_codes(tree: Tree, node: int) -> Sequence[int]:
+    """The categories of the node's feature that the tests above let through."""
+    feature = tree.tested_at(node)
+    while node:
+        child, node = node, tree.parents.item(node)
+        if tree.tested_at(node) == feature:
+            return tree.codes_into(child)
+    return range(tree.schema.arities[feature])

@@ -1,0 +1,61 @@
+"""What is said of a node, such as its answer and its size, and of a tree that is too large to show."""
+
+import numpy as np
+
+from cid3.display import wording
+from cid3.tree import Tree
+
+
+def answer(tree: Tree, node: int) -> str:
+    return mean(tree, tree.means.item(node)) if tree.is_regression else wording.shown(tree.label(node))
+
+
+def mean(tree: Tree, number: float) -> str:
+    """With enough digits to tell the tree's leaves apart, even far from zero."""
+    return wording.rounded(number, scale=tree.spread(0))
+
+
+def mean_beside(number: float, deviation: float) -> str:
+    """For a node shown without its tree: as exact as its own standard deviation makes worthwhile."""
+    return wording.rounded(number, 4 if deviation else 15, deviation)
+
+
+def spread(deviation: float) -> str:
+    return f"sd {wording.rounded(deviation, 3)}"
+
+
+def size(weight: float, weighted: bool, *, training: bool = False) -> str:
+    """A weight is never called rows."""
+    kind = "training " * training
+    return f"{kind}weight {wording.grouped(weight)}" if weighted else wording.counted(weight, f"{kind}row")
+
+
+def weight_of_label(tree: Tree, node: int) -> float:
+    return tree.counts.item(node, tree.router.labels.item(node))
+
+
+def hidden_below(tree: Tree, node: int) -> str:
+    """Says what a cut hides under a node that has a test."""
+    return f"{wording.counted(tree.leaves_below.item(node), 'leaf', 'leaves')} hidden"
+
+
+def check_size(
+    tree: Tree,
+    what: str,
+    *,
+    cut_at: int | None = None,
+    depth: int | None = None,
+    nodes: int | None = None,
+    leaves: int | None = None,
+) -> None:
+    """Refuse a tree past any of the limits given. `cut_at` is the max_depth of a format that has one."""
+    levels = tree.depth if cut_at is None else min(cut_at, tree.depth)
+    if leaves is not None and tree.n_leaves > leaves:
+        found, limit = f"it has {tree.n_leaves:,} leaves", leaves
+    elif depth is not None and levels > depth:
+        found, limit = f"it is {tree.depth:,} levels deep", depth
+    elif nodes is not None and (n_nodes := np.count_nonzero(tree.depths <= levels)) > nodes:
+        found, limit = f"it has {n_nodes:,} nodes" + f" down to depth {levels}" * (levels < tree.depth), nodes
+    else:
+        return
+    raise wording.too_large(what, found, f"{limit:,}", can_cut=cut_at is not None, is_cart=tree.is_cart)

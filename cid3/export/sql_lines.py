@@ -1,0 +1,64 @@
+"""SQL laid out in short lines. They stay a list until the end, as a user's text may hold line breaks."""
+
+from collections.abc import Sequence
+from typing import TypeAlias
+
+Lines: TypeAlias = list[str]
+
+WIDTH = 80  # before indenting
+# Engines parse and plan by recursion, so a longer chain of one operator is bracketed in runs.
+CHAIN_LENGTH = 25
+
+
+def indented(lines: Lines) -> Lines:
+    return [f"  {line}" for line in lines]
+
+
+def affixed(before: str, lines: Lines, after: str = "") -> Lines:
+    lines = [before + lines[0], *lines[1:]]
+    lines[-1] += after
+    return lines
+
+
+def bracketed(lines: Lines, opening: str = "(", closing: str = ")") -> Lines:
+    return [opening + lines[0] + closing] if len(lines) == 1 else [opening, *indented(lines), closing]
+
+
+def stacked(parts: Sequence[Lines]) -> Lines:
+    """On one line if they fit, otherwise one under the other."""
+    lines = [line for part in parts for line in part]
+    fits = len(lines) == len(parts) and sum(map(len, lines)) + len(lines) <= WIDTH
+    return [" ".join(lines)] if fits else lines
+
+
+def chained(parts: Sequence[Lines], operator: str, opening: str = "(") -> Lines:
+    while len(parts) > CHAIN_LENGTH:
+        runs = (parts[start : start + CHAIN_LENGTH] for start in range(0, len(parts), CHAIN_LENGTH))
+        parts = [run[0] if len(run) == 1 else bracketed(chained(run, operator), opening) for run in runs]
+    if operator == ",":
+        return stacked([*(affixed("", part, ",") for part in parts[:-1]), parts[-1]])
+    return stacked([parts[0], *(affixed(f"{operator} ", part) for part in parts[1:])])
+
+
+def membership(subject: str, literals: Sequence[str], *, negated: bool = False) -> Lines:
+    if len(literals) == 1:
+        return [f"{subject} {'<>' if negated else '='} {literals[0]}"]
+    opening, lines = f"{subject} {'NOT IN' if negated else 'IN'} (", [literals[0]]
+    for literal in literals[1:]:
+        if len(lines[-1]) + len(literal) + 2 <= WIDTH:
+            lines[-1] += f", {literal}"
+        else:
+            lines[-1] += ","
+            lines.append(literal)
+    fits = len(lines) == 1 and len(opening) + len(lines[0]) <= WIDTH
+    return [f"{opening}{lines[0]})"] if fits else [opening, *indented(lines), ")"]
+
+
+def when(test: Lines, result: Lines) -> Lines:
+    first, *rest = stacked([affixed("WHEN ", test), affixed("THEN ", result)])
+    return [first, *indented(rest)]
+
+
+def case(whens: Sequence[Lines], otherwise: Lines) -> Lines:
+    arms = [line for arm in (*whens, affixed("ELSE ", otherwise)) for line in arm]
+    return ["CASE", *indented(arms), "END"]

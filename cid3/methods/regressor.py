@@ -1,0 +1,38 @@
+"""What a fitted regressor adds: numbers for answers, and R²."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from cid3._typing import Floats
+from cid3.export import sql
+from cid3.methods.shared import TreeMethods
+from cid3.table import targets
+
+
+class RegressorMethods(TreeMethods):
+    def predict(self, X: Any) -> Floats:
+        """For each row, the mean of the training targets in its leaf."""
+        return self.tree_.means.take(self._predict(X, "nodes"))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R²: the share of y's variance that the tree explains. A constant y scores 1 if met, otherwise 0."""
+        predicted = self.predict(X)
+        if len(predicted) == 0:
+            raise ValueError("X has no rows, so there is nothing to score.")
+        actual = targets.read_numbers(y, len(predicted))
+        weights = targets.read_weights(sample_weight, len(predicted))
+        error = np.average((actual - predicted) ** 2, weights=weights)
+        # Measured from one of its own values, a constant y has a variance of exactly 0.
+        shifted = actual - actual[0 if weights is None else np.argmax(weights)]
+        variance = np.average((shifted - np.average(shifted, weights=weights)) ** 2, weights=weights)
+        return float(1 - error / variance) if variance else float(error == 0)
+
+    def to_sql(self, dialect: str, *, types: Mapping[Any, str] | None = None) -> str:
+        """An expression for the predicted number.
+
+        `dialect` is "sqlite", "duckdb", "postgresql" or "spark". Use it as SELECT <expression> FROM t.
+        `types` gives columns' SQL types, as {"age": "INTEGER"}, which makes the expression plainer.
+        """
+        return sql.to_sql(self.tree_, dialect, None, types)
