@@ -203,7 +203,7 @@ def _class_weight(entries: list[str], labels: list[Value]) -> str | dict[Value, 
 def _learn(model: TreeClassifier, table: LabelledTable, prefix: str = "") -> TreeClassifier:
     with output.progress_bar(prefix) as bar:
         report = None if model.get_params()["verbose"] else bar
-        fit_with_report(model, table.features, table.labels, table.weights, report)
+        fit_with_report(model, table.features, table.labels, table.weights, report, table.target)
     return model
 
 

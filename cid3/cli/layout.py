@@ -48,20 +48,23 @@ def find_layout(content: bytes, separator: str | None, skip: int | None, has_hea
     def most_regular(layouts: list[Layout]) -> Layout:
         return max(layouts, key=lambda layout: layout.regularity)
 
-    best = most_regular([reading(mark) for mark in separator or SEPARATORS])
-    if separator == " ":  # Two spaces hold an empty cell only if the header has no such gap.
-        single = [best] if all(best.first.cells[1:]) else []
-        return most_regular(single + [reading("\t", gap) for gap in GAPS])
-    if separator is None and best.regularity < 2:
-        spaced = [reading("\t", gap) for gap in GAPS]
-        # Blanks are also within cells, so they must not be all that divides "a, b, c".
-        return most_regular([best, *(s for s in spaced if not re.search("[;|,]", _names_in(s)))])
-    return best
+    def by_blanks() -> list[Layout]:
+        single, aligned = reading(" "), [reading("\t", gap) for gap in GAPS]
+        # Two spaces more likely hold an empty cell than align columns if the header has no such gap.
+        return [single, *aligned] if all(single.first.cells[has_header:]) else [*aligned, single]
+
+    if separator is not None:
+        return most_regular(by_blanks()) if separator == " " else reading(separator)
+    best = most_regular([reading(mark) for mark in SEPARATORS])
+    if best.regularity == 2:
+        return best
+    # Blanks are also within cells, so they must not be all that divides "a, b, c".
+    return most_regular([best, *(layout for layout in by_blanks() if not _has_separator(layout.first))])
 
 
-def _names_in(layout: Layout) -> str:
-    """The first row's text, without any decimal commas."""
-    return re.sub(r"\d,\d", "", " ".join(layout.first.cells))
+def _has_separator(row: Record) -> bool:
+    """Other than as a decimal comma."""
+    return bool(re.search(r"[;|]|(?<!\d),|,(?!\d)", " ".join(row.cells)))
 
 
 def with_tabs(content: bytes, gap: bytes | None) -> bytes:
