@@ -8,6 +8,7 @@ from functools import reduce
 
 import pytest
 from helpers import DATA
+from old_pickles import unpickled
 
 import cid3
 from cid3.cli import main
@@ -52,7 +53,7 @@ def test_every_flag_and_choice_is_still_offered(command, capsys):
 @pytest.fixture(scope="module")
 def pickled():
     """ID3's results on watermelon-3.0, and with gaps on watermelon-2.0a at depth 2."""
-    return pickle.loads((DATA / "results-v1.pickle").read_bytes())
+    return unpickled(DATA / "results-v1.pickle")
 
 
 def test_a_pickled_tree_node_and_schema(pickled):

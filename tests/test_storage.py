@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import AWKWARD_TEXTS, DATA, assert_same_tree, noisy_table
+from old_pickles import unpickled
 
 import cid3
 from cid3 import C45Classifier, ID3Classifier, estimators
@@ -45,7 +46,7 @@ def test_text_and_value_types_survive(tmp_path):
 @pytest.mark.parametrize("name", ["model-v1.json", "model-v1.pickle", "model-v2.json"])
 def test_every_released_format_still_opens(name):
     path = DATA / name
-    model = cid3.load(path) if path.suffix == ".json" else pickle.loads(path.read_bytes())
+    model = cid3.load(path) if path.suffix == ".json" else unpickled(path)
     expected = json.loads((DATA / "model-v1-answers.json").read_text(encoding="utf-8"))
     assert model.to_text() == expected["text"]
     np.testing.assert_allclose(model.predict_proba(expected["rows"]), expected["proba"], atol=1e-12)
@@ -64,7 +65,7 @@ def test_an_old_model_takes_the_default_of_a_new_parameter(name, monkeypatch):
     Later.__signature__ = signature.replace(parameters=[*signature.parameters.values(), added])
     monkeypatch.setitem(estimators._ESTIMATORS, "C45Classifier", Later)
     path = DATA / name
-    model = cid3.load(path) if path.suffix == ".json" else pickle.loads(path.read_bytes())
+    model = cid3.load(path) if path.suffix == ".json" else unpickled(path)
     assert (model.later, model._fitted().params["later"], model.group_values) == (7, 7, True)
 
 

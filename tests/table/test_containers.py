@@ -53,7 +53,7 @@ CONTAINERS = {
         {"c0": pl.Categorical, "c1": pl.Enum(["v3", "v2", "v1", "v0"])}
     ),
     "pyarrow chunks": chunked,
-    "pyarrow views": lambda: chunked(lambda array: array.cast(pa.string_view())),
+    "pyarrow views": lambda: chunked(lambda array: pa.array(array.to_pylist(), pa.string_view())),
     "pyarrow dictionaries": lambda: chunked(lambda array: array.dictionary_encode()),
     "pyarrow null in dictionary": lambda: chunked(
         lambda array: array.dictionary_encode(null_encoding="encode")

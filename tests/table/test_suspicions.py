@@ -114,7 +114,8 @@ ILL = ["ill"] * 30 + ["well"] * 70 + ["ill"] + ["well"] * 99
             [1.5] * 100 + [2.5] * 100,
             "30% of the rows where 'x' is at most 1.5 are 'ill', against 1% of the rest",
         ),
-        ([None] * 100 + [1.5, 2.5] * 50, "where 'x' is"),
+        ([None] * 100 + [1.5, 2.5] * 50, "1% of the rows where 'x' is not missing are 'ill', against 30%"),
+        ([None] * 100 + ["a", "b"] * 50, "30% of the rows where 'x' is missing are 'ill'"),
     ],
 )
 def test_one_leaf_that_hides_a_contrast(model, column, finding):
