@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from cid3._typing import Value
 from cid3.display import wording
+from cid3.display.conditions import Among, Conditions, condition_into, narrowed
 from cid3.tree import Tree
 
 # More empty branches than this under one test are summed up as "any other value".
@@ -64,11 +65,13 @@ def condition_text(tree: Tree, node: int) -> str:
 
 def path_text(tree: Tree, node: int) -> str:
     """Every condition from the root down, unmerged."""
-    conditions = (
-        f"({condition_text(tree, step)})" if relation_into(tree, step).also else condition_text(tree, step)
-        for step in tree.path_to(node)[1:]
-    )
-    return " and ".join(conditions) or "the root"
+    met: Conditions = {}
+    texts = []
+    for child in tree.path_to(node)[1:]:
+        step, met = _step_into(tree, child, met)
+        text = f"{feature_name(tree, step.parent)} {step.relation}"
+        texts.append(f"({text})" if step.relation.also else text)
+    return " and ".join(texts) or "the root"
 
 
 def is_open(tree: Tree, node: int, max_depth: int) -> bool:
@@ -78,25 +81,45 @@ def is_open(tree: Tree, node: int, max_depth: int) -> bool:
 
 def walk_steps(tree: Tree, max_depth: int) -> Iterator[Step]:
     """Every branch above `max_depth`, in pre-order."""
-    stack = _steps_from(tree, 0)[::-1] if is_open(tree, 0, max_depth) else []
+    stack = _steps_from(tree, 0, {})[::-1] if is_open(tree, 0, max_depth) else []
     while stack:
-        yield (step := stack.pop())
+        step, met = stack.pop()
+        yield step
         if step.child is not None and is_open(tree, step.child, max_depth):
-            stack += reversed(_steps_from(tree, step.child))
+            stack += reversed(_steps_from(tree, step.child, met))
 
 
-def _steps_from(tree: Tree, node: int) -> list[Step]:
+def _step_into(tree: Tree, node: int, met: Conditions) -> tuple[Step, Conditions]:
+    """Gaps and other values go unmentioned if the conditions `met` so far have sent them elsewhere."""
+    parent, relation = tree.parents.item(node), relation_into(tree, node)
+    if tree.is_cart:
+        feature = tree.tested_at(parent)
+        met = narrowed(met, feature, condition_into(tree, node))
+        arriving = met[feature]
+        others_arrive = isinstance(arriving, Among) and (
+            arriving.negated or not arriving.codes.issubset(tree.branch_into(node).codes)
+        )
+        also = (kind for kind in relation.also if (arriving.missing if kind == "missing" else others_arrive))
+        relation = relation._replace(also=tuple(also))
+    return Step(tree.depths.item(parent), parent, node, relation), met
+
+
+def _steps_from(tree: Tree, node: int, met: Conditions) -> list[tuple[Step, Conditions]]:
     """A test's branches, with the empty ones gathered into a last one."""
-    depth, values = tree.depths.item(node), tree.feature_at(node).values
-    steps = [Step(depth, node, child, relation_into(tree, child)) for child in tree.child_ids(node)]
+    steps, values = (
+        [_step_into(tree, child, met) for child in tree.child_ids(node)],
+        tree.feature_at(node).values,
+    )
     if values is None or tree.is_cart:
         return steps
     taken, possible = tree.codes_tested(node), _possible_codes(tree, node)
     if len(possible) - len(taken) > EMPTY_VALUES_NAMED:
-        steps.append(Step(depth, node, None, Relation("any other value")))
+        relation = Relation("any other value")
     elif empty := sorted(set(possible) - set(taken)):
-        steps.append(Step(depth, node, None, Relation("in", None, tuple(values[code] for code in empty))))
-    return steps
+        relation = Relation("in", None, tuple(values[code] for code in empty))
+    else:
+        return steps
+    return [*steps, (Step(tree.depths.item(node), node, None, relation), met)]
 
 
 def _possible_codes(tree: Tree, node: int) -> Sequence[int]:

@@ -151,8 +151,10 @@ class Column:
         # NaN, and text in SQLite, count as above every number. An upper bound rules them out by itself.
         if high < math.inf:
             bounds = [(">", low), ("<=", high)] if low > -math.inf else [("<=", high)]
-            return [[f"{self._subject} {sign} {self._threshold(bound)}"] for sign, bound in bounds]
-        return [[f"{self._or_null} > {self._threshold(low)}"]] if low > -math.inf else []
+            return [
+                sql_lines.comparison(self._subject, sign, self._threshold(bound)) for sign, bound in bounds
+            ]
+        return [sql_lines.comparison(self._or_null, ">", self._threshold(low))] if low > -math.inf else []
 
     def _among(self, condition: Among) -> list[Lines]:
         codes = sorted(condition.codes)

@@ -40,9 +40,14 @@ def chained(parts: Sequence[Lines], operator: str, opening: str = "(") -> Lines:
     return stacked([parts[0], *(affixed(f"{operator} ", part) for part in parts[1:])])
 
 
+def comparison(subject: str, sign: str, value: str) -> Lines:
+    first, *rest = stacked([[subject], [f"{sign} {value}"]])
+    return [first, *indented(rest)]
+
+
 def membership(subject: str, literals: Sequence[str], *, negated: bool = False) -> Lines:
     if len(literals) == 1:
-        return [f"{subject} {'<>' if negated else '='} {literals[0]}"]
+        return comparison(subject, "<>" if negated else "=", literals[0])
     opening, lines = f"{subject} {'NOT IN' if negated else 'IN'} (", [literals[0]]
     for literal in literals[1:]:
         if len(lines[-1]) + len(literal) + 2 <= WIDTH:

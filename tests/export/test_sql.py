@@ -1,121 +1,72 @@
 """The SQL runs in the real engines, and must agree with `predict`."""
 
+import csv
 import math
-import os
-import shutil
 import sqlite3
-from contextlib import closing
 
 import numpy as np
 import pyarrow as pa
 import pytest
-from helpers import (
-    AWKWARD_TEXTS,
-    as_rows,
-    chain_model,
-    needs_module,
-    noisy_table,
-    pick,
-    public_table,
-    unavailable,
-)
+from cart_trees import EVERY_COLUMN, EVERY_ROW, LOANS, build, label_for, mean_for, random_spec
+from helpers import AWKWARD_TEXTS, as_rows, chain_model, noisy_table, pick, public_table
+from sql_engines import DuckDB, PostgreSQL, Spark, SQLite
 
 from cid3 import C45Classifier, ID3Classifier
+from cid3.export.dialects import DIALECTS
+from cid3.export.sql import to_sql
 
 # One worker starts Spark, once.
 pytestmark = pytest.mark.xdist_group("engines")
 
-
-def quoted(name):
-    return '"' + name.replace('"', '""') + '"'
-
-
-def create_table(table):
-    types = {"string": "TEXT", "int64": "BIGINT", "double": "DOUBLE PRECISION", "bool": "BOOLEAN"}
-    return f"CREATE TEMPORARY TABLE t ({', '.join(f'{quoted(f.name)} {types[str(f.type)]}' for f in table.schema)})"
+SPARK = pytest.param(Spark, marks=[pytest.mark.filterwarnings("ignore"), pytest.mark.outside_program])
+POSTGRESQL = pytest.param(PostgreSQL, marks=pytest.mark.outside_program)
 
 
-def sqlite():
-    def run(table, query):
-        with closing(sqlite3.connect(":memory:")) as connection:
-            connection.execute(create_table(table))
-            connection.executemany(
-                f"INSERT INTO t VALUES ({','.join('?' * table.num_columns)})", as_rows(table.to_pydict())
-            )
-            return connection.execute(query).fetchall()
-
-    yield run
+@pytest.fixture(scope="module", params=[SQLite, DuckDB, POSTGRESQL, SPARK], ids=lambda kind: kind.dialect)
+def engine(request):
+    engine = request.param()
+    yield engine
+    engine.close()
 
 
-def duckdb():
-    module = needs_module("duckdb")
-
-    def run(table, query):
-        with module.connect() as connection:
-            connection.from_arrow(table).create("t")
-            return connection.execute(query).fetchall()
-
-    yield run
+def numbered(X):
+    return {**X, "position": list(range(len(next(iter(X.values())))))}
 
 
-def postgresql():
-    if "CID3_POSTGRES" not in os.environ:
-        unavailable("CID3_POSTGRES names no PostgreSQL server; ci/with-postgres starts one")
-    psycopg = needs_module("psycopg")
-
-    def run(table, query):
-        with psycopg.connect(os.environ["CID3_POSTGRES"]) as connection:
-            connection.execute(create_table(table))
-            with connection.cursor().copy("COPY t FROM STDIN") as copy:
-                for row in as_rows(table.to_pydict()):
-                    copy.write_row(row)
-            return connection.execute(query).fetchall()
-
-    yield run
+def select(expressions):
+    return f"SELECT position, {', '.join(expressions)} FROM t"
 
 
-def spark():
-    sql = needs_module("pyspark.sql")
-    if not shutil.which("java"):
-        unavailable("Spark needs Java")
-    os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
-    settings = {
-        "spark.ui.enabled": "false",
-        "spark.driver.host": "127.0.0.1",
-        "spark.sql.shuffle.partitions": "1",
-    }
-    session = sql.SparkSession.builder.master("local[1]").config(map=settings).getOrCreate()
-
-    def run(table, query):
-        session.createDataFrame(table).createOrReplaceTempView("t")
-        return [tuple(row) for row in session.sql(query).collect()]
-
-    yield run
-    session.stop()
+def in_order(rows):
+    """The columns of `select`'s result."""
+    return [list(column) for column in zip(*sorted(rows, key=lambda row: int(row[0])), strict=True)][1:]
 
 
-SPARK = pytest.param(spark, marks=[pytest.mark.filterwarnings("ignore"), pytest.mark.outside_program])
-POSTGRESQL = pytest.param(postgresql, marks=pytest.mark.outside_program)
-
-
-@pytest.fixture(scope="module", params=[sqlite, duckdb, POSTGRESQL, SPARK])
-def check(request):
-    dialect, engine = request.param.__name__, request.param()
-    run = next(engine)
-
+@pytest.fixture
+def check(engine):
     def agrees(model, X):
         model.set_params(handle_unknown="ignore")
-        classes = model.classes_.tolist()[:1]
-        expressions = [model.to_sql(dialect), *(model.to_sql(dialect, proba_of=label) for label in classes)]
-        table = pa.table({**X, "position": range(len(next(iter(X.values()))))})
-        _, labels, *proba = zip(
-            *sorted(run(table, f"SELECT position, {', '.join(expressions)} FROM t")), strict=True
-        )
-        assert list(labels) == model.predict(X).tolist()
-        np.testing.assert_allclose(np.transpose(proba), model.predict_proba(X)[:, :1], rtol=0, atol=1e-9)
+        expressions = [model.to_sql(engine.dialect, label) for label in (None, model.classes_.tolist()[0])]
+        labels, proba = in_order(engine.run(pa.table(numbered(X)), select(expressions)))
+        assert labels == model.predict(X).tolist()
+        np.testing.assert_allclose(proba, model.predict_proba(X)[:, 0], rtol=0, atol=1e-9)
 
-    yield agrees
-    next(engine, None)
+    return agrees
+
+
+@pytest.fixture
+def on_csv(engine, tmp_path):
+    """Runs expressions on cells that the engine has imported, with the types given or those that it picks."""
+
+    def run(cells, expressions, types=None):
+        table, path = numbered(cells), tmp_path / "table.csv"
+        with open(path, "w", newline="", encoding="utf-8") as file:
+            csv.writer(file, lineterminator="\n").writerows([list(table), *as_rows(table)])
+        return in_order(
+            engine.run_csv(path, list(table), types and {**types, "position": "INT"}, select(expressions))
+        )
+
+    return run
 
 
 def spoiled(X):
@@ -167,12 +118,166 @@ def test_a_deep_tree(check):
     check(model, {"x": [*X["x"], None]})
 
 
+def test_real_columns_and_their_csv_export(engine, on_csv):
+    X, y = noisy_table(0, 150, arities=(), n_classes=2, decimals=1, gaps=0.05)
+    model, types = C45Classifier(pruning=None).fit(X, y), dict.fromkeys(X, "REAL")
+    assert any(float(np.float32(node.threshold or 0)) > (node.threshold or 0) for node in model.tree_.walk())
+    expressions = [model.to_sql(engine.dialect), model.to_sql(engine.dialect, types=types)]
+    assert on_csv(X, expressions, types) == [model.predict(X).tolist()] * 2
+
+
+def test_a_double_next_to_the_threshold_is_not_taken_for_a_float32(check):
+    model = C45Classifier(pruning=None).fit({"x": [0.1, 0.1, 0.2, 0.2]}, list("aabb"))
+    check(model, {"x": [0.1, math.nextafter(0.1, 1), float(np.float32(0.1))]})
+
+
+SPELLINGS = {
+    "capitals": ["True", "False"],
+    "words": ["yes", "no"],
+    "decimals": ["1.50", "2.00", "2.25"],
+    "padded": ["007", "8"],
+    "times": ["09:30", "10:00"],
+    "booleans": [True, False],
+    "integers": [1, 2, 3],
+}
+
+
+def test_categories_that_an_importer_gives_a_type(engine, on_csv):
+    cells, expressions, expected = {}, [], []
+    for name, values in SPELLINGS.items():
+        if (engine.dialect, name) == ("spark", "times"):  # It stamps a time with the day of the import.
+            continue
+        model = ID3Classifier(categorical_features=[name]).fit({name: values}, list("abc"[: len(values)]))
+        cells[name] = [*(values * 2)[:3], None]
+        expressions.append(model.to_sql(engine.dialect))
+        expected.append(model.predict({name: cells[name]}).tolist())
+    assert on_csv(cells, expressions) == expected
+
+
+def test_categories_in_columns_of_a_declared_type(engine, on_csv):
+    cases = {
+        "yes": ("BOOLEAN", ["no", "yes"], ["yes", "no", None]),
+        "price": ("FLOAT", ["0.10", "1.50"], ["1.50", "0.10", None]),
+        "rooms": ("INT", ["1", "2", "2.5", "many"], ["2", "1", None]),
+        "rate": ("REAL", [0.1, 0.2], [0.2, 0.1, None]),
+        "day": ("DATE", ["2024-02-17", "2024-02-18"], ["2024-02-18", "2024-02-17", None]),
+        "flag": ("VARCHAR(5)", [False, True], [True, False, None]),
+    }
+    types, cells = ({name: case[i] for name, case in cases.items()} for i in (0, 2))
+    expressions, expected = [], []
+    for name, (_, values, _) in cases.items():
+        model = ID3Classifier(categorical_features=[name]).fit({name: values}, list("abcd"[: len(values)]))
+        expressions += [model.to_sql(engine.dialect), model.to_sql(engine.dialect, types=types)]
+        expected += [model.predict({name: cells[name]}).tolist()] * 2
+    assert on_csv(cells, expressions, types) == expected
+
+
+def test_a_fraction_is_not_rounded_to_fit_a_column_of_integers():
+    model = ID3Classifier().fit({"x": ["1.50", "2", "2"]}, list("abb"))
+    assert DuckDB().run(pa.table({"x": [2]}), f"SELECT {model.to_sql('duckdb')} FROM t") == [("b",)]
+
+
+def test_empty_cells_are_gaps(engine, on_csv):
+    X, y = noisy_table(0, 120, arities=(3,), n_numeric=1, n_classes=2, gaps=0.2, decimals=0)
+    model, types = C45Classifier(pruning=None).fit(X, y), {"c0": "VARCHAR(9)", "n0": "DECIMAL(9, 2)"}
+    expected = model.predict_proba(X)[:, 0]
+    for declared in (None, types):
+        [proba] = on_csv(X, [model.to_sql(engine.dialect, 0, types=declared)], declared)
+        np.testing.assert_allclose(np.array(proba, float), expected, rtol=0, atol=1e-9)
+
+
+@pytest.mark.parametrize("declared", ["TEXT", "REAL"])
+def test_sqlite_takes_no_text_for_zero(declared):
+    model = ID3Classifier().fit({"x": [0.0, 1.0, 1.0, 2.0]}, list("abbc"))
+    database = sqlite3.connect(":memory:")
+    database.executescript(
+        f"CREATE TABLE t (x {declared}); INSERT INTO t VALUES ('NA'), ('?'), (''), ('0'), ('2.0')"
+    )
+    for types in (None, {"x": declared}):
+        answers = database.execute(f"SELECT {model.to_sql('sqlite', types=types)} FROM t").fetchall()
+        assert [label for (label,) in answers] == list("bbbac")
+    database.close()
+
+
+def test_a_collation_does_not_merge_categories(engine):
+    X = {"x": ["a", "A", "b"]}
+    model = ID3Classifier().fit(X, [0, 1, 2])
+    for types in (None, {"x": "TEXT"}):
+        assert sorted(engine.run_ignoring_case(X["x"], model.to_sql(engine.dialect, types=types))) == [
+            0,
+            1,
+            2,
+        ]
+
+
+def test_cart_trees(engine, on_csv):
+    types = {"income": "REAL", "job": "VARCHAR(9)", "size": "VARCHAR(9)", "owner": "BOOLEAN"}
+    told, untold, expected = [], [], []
+    for spec in (LOANS, random_spec(1), random_spec(2)):
+        classifier, regressor = build(spec), build(spec, regression=True)
+        forms = [(classifier, None), (classifier, "yes"), (regressor, None)]
+        untold += [to_sql(tree, engine.dialect, proba_of) for tree, proba_of in forms]
+        told += [to_sql(tree, engine.dialect, proba_of, types) for tree, proba_of in forms]
+        means = pytest.approx([mean_for(spec, row) for row in EVERY_ROW], abs=1e-12)
+        expected += [[label_for(spec, row) for row in EVERY_ROW], means, means]
+    assert on_csv(EVERY_COLUMN, untold) == expected
+    assert on_csv(EVERY_COLUMN, told + untold, types) == expected * 2
+    with_nan = EVERY_COLUMN | {"income": [math.nan if x is None else x for x in EVERY_COLUMN["income"]]}
+    assert in_order(engine.run(pa.table(numbered(with_nan)), select(untold))) == expected
+
+
+def test_a_cart_tree_is_one_short_case():
+    types = {"INCOME": "integer", "job": "text", "size": "varchar(3)", "another column": "JSON"}
+    assert to_sql(build(LOANS), "duckdb", None, types).splitlines() == [
+        "CASE",
+        """  WHEN "income" <= 6 AND "job" <> 'nurse' THEN 'no'""",
+        """  WHEN "income" <= 6 THEN 'yes'""",
+        """  WHEN "income" IS NOT NULL AND "size" NOT IN ('S', 'M') THEN 'no'""",
+        """  WHEN "income" IS NOT NULL THEN 'no'""",
+        "  ELSE 'yes'",
+        "END",
+    ]
+
+
+@pytest.mark.parametrize("dialect", DIALECTS)
+def test_the_layout_suits_a_review(dialect):
+    X, y = noisy_table(0, 400, arities=(4, 60), decimals=1)
+    model = C45Classifier(group_values=True, pruning=None, max_depth=5).fit(X, y)
+    assert model.get_n_leaves() > 10
+    assert max(map(len, model.to_sql(dialect).splitlines())) <= 120
+    assert " <= 6 THEN" in " ".join(ID3Classifier().fit({"x": [5.0, 7.0]}, [0, 1]).to_sql(dialect).split())
+
+
+def test_sqlite_reads_every_threshold_exactly():
+    rng = np.random.default_rng(0)
+    numbers = [float(f"{x:.{digits}g}") for digits in (6, 12, 17) for x in rng.lognormal(0, 6, 5000)]
+    database = sqlite3.connect(":memory:")
+    assert [
+        database.execute(f"SELECT {DIALECTS['sqlite'].number(x)}").fetchone()[0] for x in numbers
+    ] == numbers
+    database.close()
+
+
+def test_types_that_can_not_be_right():
+    model = ID3Classifier().fit({"a": ["x", "y", "y"], "n": [0.5, 0.5, 1.5]}, list("YNY"))
+    for types, message in [
+        ("REAL", "must map columns to SQL types"),
+        ({"b": "REAL"}, "names 'b', but the model's columns are 'a', 'n'"),
+        ({"a": "BLOB"}, "gives 'a' the type 'BLOB', which is unknown"),
+        ({"a": float}, "which is unknown"),
+        ({"a": "INTEGER"}, "can't hold 'x', 'y'"),
+        ({"n": "DATE"}, "held numbers in training"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            model.to_sql("duckdb", types=types)
+
+
 def test_sqlite_at_the_limits():
-    run = next(sqlite())
+    run = SQLite().run
     model, X, y = chain_model(201)
     assert run(pa.table(X), f"SELECT {model.to_sql('sqlite')} FROM t") == [(label,) for label in y]
-    model = ID3Classifier().fit({"x": [float(i) for i in range(140)]}, list(range(140)))
-    assert run(pa.table({"x": [139.0, None]}), f"SELECT {model.to_sql('sqlite')} FROM t") == [(139,), (0,)]
+    model = ID3Classifier().fit({"x": [float(i) for i in range(140)]}, [f"{i:03}" for i in range(140)])
+    assert run(pa.table({"x": [139.0, None]}), f"SELECT {model.to_sql('sqlite')} FROM t") == [("139",), ("000",)]
     with pytest.raises(sqlite3.OperationalError, match="no such column"):
         run(pa.table({"other": [1.0]}), f"SELECT {model.to_sql('sqlite')} FROM t")
 
