@@ -12,7 +12,7 @@ from cid3._typing import Array
 from cid3.errors import InPython, Message, Option, brief
 from cid3.export.nested_dict import from_dict
 from cid3.fit.stages import learn
-from cid3.methods import ClassifierMethods, TreeMethods
+from cid3.methods import ClassifierMethods, RegressorMethods, TreeMethods
 from cid3.model import storage
 from cid3.model.advice import advise
 from cid3.model.parameters import Settings, check_parameters
@@ -81,9 +81,12 @@ class TreeEstimator(TreeMethods, SklearnEstimator):
         """A model from a nested dict. A dict holds no counts, so every leaf gets weight 1."""
         model = cls()
         params = model._tree_params()
-        model._state = storage.Fitted(
-            from_dict(tree, feature_names), _plain(params, check_parameters(params))
-        )
+        settings = check_parameters(params)
+        if settings.algorithm != "cart":
+            built = from_dict(tree, feature_names, "multiway")
+        else:
+            built = from_dict(tree, feature_names, "regression" if settings.regression else "cart")
+        model._state = storage.Fitted(built, _plain(params, settings))
         return model
 
     def __getstate__(self) -> dict[str, Any]:
@@ -205,7 +208,7 @@ class CARTClassifier(_CART, TreeClassifier):
         max_leaf_nodes: int | None = None,
         lookahead: bool = True,
         max_depth: int | None = None,
-        min_samples_leaf: float | None = None,
+        min_samples_leaf: float = 5,
         min_weight_fraction_leaf: float = 0.0,
         categorical_features: str | Sequence[str | int] | None = None,
         class_priority: Sequence[Any] | None = None,
@@ -214,7 +217,7 @@ class CARTClassifier(_CART, TreeClassifier):
         handle_unknown: str = "warn",
         pruning: str | None = "cost_complexity",
         ccp_alpha: float | None = None,
-        cv: int = 5,
+        cv: int | list[tuple[Any, Any]] = 5,
         random_state: int | np.random.RandomState | np.random.Generator | None = 0,
         n_jobs: int | None = 1,
         verbose: int = 0,
@@ -222,7 +225,7 @@ class CARTClassifier(_CART, TreeClassifier):
         _store_arguments(self, locals(), CARTClassifier)
 
 
-class CARTRegressor(_CART):
+class CARTRegressor(_CART, RegressorMethods):
     """CART for a numeric target: it splits on squared error, and each leaf answers with its mean.
 
     docs/api.md describes the parameters, and docs/rules.md the exact tree that they give.
@@ -237,13 +240,13 @@ class CARTRegressor(_CART):
         max_leaf_nodes: int | None = None,
         lookahead: bool = True,
         max_depth: int | None = None,
-        min_samples_leaf: float | None = None,
+        min_samples_leaf: float = 3,
         min_weight_fraction_leaf: float = 0.0,
         categorical_features: str | Sequence[str | int] | None = None,
         handle_unknown: str = "warn",
         pruning: str | None = "cost_complexity",
         ccp_alpha: float | None = None,
-        cv: int = 5,
+        cv: int | list[tuple[Any, Any]] = 5,
         random_state: int | np.random.RandomState | np.random.Generator | None = 0,
         n_jobs: int | None = 1,
         verbose: int = 0,

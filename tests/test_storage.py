@@ -13,6 +13,8 @@ from old_pickles import unpickled
 
 import cid3
 from cid3 import C45Classifier, ID3Classifier, estimators
+from cid3.table.columns import MISSING, UNSEEN
+from cid3.table.containers import read_table
 
 
 @pytest.fixture
@@ -69,13 +71,18 @@ def test_an_old_model_takes_the_default_of_a_new_parameter(name, monkeypatch):
     assert (model.later, model._fitted().params["later"], model.group_values) == (7, 7, True)
 
 
-def test_version_1_is_migrated_to_the_sample_of_version_2(tmp_path):
-    cid3.load(DATA / "model-v1.json").save(tmp_path / "model.json")
-    saved, sample = (
-        json.loads(path.read_bytes()) for path in (tmp_path / "model.json", DATA / "model-v2.json")
-    )
+def assert_saved_as(model, name, path):
+    """The parameters may have grown since the sample was made."""
+    model.save(path)
+    saved, sample = json.loads(path.read_bytes()), json.loads((DATA / name).read_bytes())
+    assert sample.pop("params").items() <= saved.pop("params").items()
     assert saved == sample
-    assert (saved["version"], saved["weighted"], saved["target"]) == (2, True, None)
+
+
+def test_version_1_is_migrated_to_the_sample_of_version_2(tmp_path):
+    model = cid3.load(DATA / "model-v1.json")
+    assert (model.tree_.weighted, model.tree_.is_cart, model._fitted().target) == (True, False, None)
+    assert_saved_as(model, "model-v2.json", tmp_path / "model.json")
 
 
 def test_what_is_known_of_the_training_table_is_kept(tmp_path):
@@ -93,8 +100,7 @@ CART_FILES = ["model-v2-cart.json", "model-v2-regression.json"]
 @pytest.mark.parametrize("name", CART_FILES)
 def test_a_cart_file_is_written_back_as_it_was(name, tmp_path):
     model = pickle.loads(pickle.dumps(cid3.load(DATA / name)))
-    model.save(tmp_path / "model.json")
-    assert json.loads((tmp_path / "model.json").read_bytes()) == json.loads((DATA / name).read_bytes())
+    assert_saved_as(model, name, tmp_path / "model.json")
     arrays = model.tree_.arrays
     assert (arrays.threshold[:3].tolist(), arrays.gap_child[:4].tolist()) == (
         [np.inf, 30.5, 0.5],
@@ -277,3 +283,28 @@ def test_a_damaged_file_is_refused_or_is_a_valid_model(model, tmp_path):
             assert str(damaged.tree_.root.feature) in export
         assert [explanation.label for explanation in damaged.explain(rows)] == damaged.predict(rows).tolist()
     assert 50 < n_loaded < 750
+
+
+@pytest.mark.parametrize(
+    ("name", "leaves"), [("CARTClassifier", ["no", "yes"]), ("CARTRegressor", [1.5, -2.0])]
+)
+def test_a_cart_model_from_a_dict_is_saved(name, leaves, tmp_path):
+    tree = {
+        "note": {
+            "is not missing": {"age": {"<=30.5": leaves[0], ">30.5 or missing": leaves[1]}},
+            "is missing": leaves[0],
+        }
+    }
+    getattr(estimators, name).from_dict(tree).save(tmp_path / "model.json")
+    model = cid3.load(tmp_path / "model.json")
+    assert (type(model).__name__, model.to_dict()) == (name, tree)
+    assert model.feature_names_in_.tolist() == ["note", "age"]
+    schema = model.tree_.schema
+    [codes, _] = schema.encode_arrays(read_table({"note": ["any", None], "age": [1, 2]}), [0], "error", name)
+    assert codes.tolist() == [UNSEEN, MISSING]
+
+
+def test_cart_has_feature_names_only_if_the_table_had(tmp_path):
+    text = (DATA / "model-v2-cart.json").read_text(encoding="utf-8")
+    (tmp_path / "model.json").write_text(text.replace('"names"', '"positions"'))
+    assert not hasattr(cid3.load(tmp_path / "model.json"), "feature_names_in_")

@@ -16,7 +16,6 @@ from cid3.runtime.threads import available_cores
 NO_DEPTH_LIMIT = 2**31 - 1
 MAX_FOLDS = 1000
 MAX_THREADS = 256
-CART_MIN_LEAF = 5
 
 _CRITERIA = {"id3": ("entropy", "gini", "gain_ratio"), "cart": ("gini", "entropy")}
 _PRUNINGS = (None, "pre", "post", "pessimistic", "cost_complexity")
@@ -48,6 +47,7 @@ class Settings:
     subtree_raising: bool
     ccp_alpha: float | None
     cv: int
+    splits: list[tuple[Any, Any]] | None  # if `cv` listed the folds, and they are used
     validation_fraction: float
     seed: int
     n_threads: int
@@ -72,10 +72,12 @@ def check_parameters(params: Mapping[str, Any]) -> Settings:
     ccp_alpha = _ccp_alpha(params["ccp_alpha"], pruning)
     check_handle_unknown(params["handle_unknown"])
     group_values = _flag("group_values", params.get("group_values", False))
-    if (min_leaf := params["min_samples_leaf"]) is None:
-        min_leaf = {"id3": 0, "c45": 1 if group_values else 2, "cart": CART_MIN_LEAF}[algorithm]
+    if (min_leaf := params["min_samples_leaf"]) is None and algorithm != "cart":
+        min_leaf = 0 if algorithm == "id3" else 1 if group_values else 2
     if (max_leaf_nodes := params.get("max_leaf_nodes")) is not None:
         max_leaf_nodes = min(whole_number("max_leaf_nodes", max_leaf_nodes, 1), NO_DEPTH_LIMIT)
+    cross_validates = pruning == "cost_complexity" and ccp_alpha is None and max_leaf_nodes is None
+    cv, splits = _folds(params["cv"], is_used=cross_validates, takes_splits=algorithm == "cart")
     return Settings(
         algorithm=algorithm,
         regression=regression,
@@ -85,7 +87,7 @@ def check_parameters(params: Mapping[str, Any]) -> Settings:
         max_leaf_nodes=max_leaf_nodes,
         lookahead=_flag("lookahead", params.get("lookahead", False)),
         min_samples_split=_number("min_samples_split", params.get("min_samples_split", 0)),
-        min_samples_leaf=_number("min_samples_leaf", min_leaf, above_zero=algorithm != "id3"),
+        min_samples_leaf=_number("min_samples_leaf", min_leaf, above_zero=algorithm == "c45"),
         min_weight_fraction_leaf=_number("min_weight_fraction_leaf", params["min_weight_fraction_leaf"], 0.5),
         min_gain=_number("min_gain", params.get("min_gain", 0)),
         categorical_features=_categorical_features(params["categorical_features"]),
@@ -97,7 +99,8 @@ def check_parameters(params: Mapping[str, Any]) -> Settings:
         confidence=_number("confidence", params.get("confidence", 0.25), 0.5, above_zero=True),
         subtree_raising=_flag("subtree_raising", params.get("subtree_raising", False)),
         ccp_alpha=ccp_alpha,
-        cv=_folds(params["cv"], is_used=pruning == "cost_complexity" and ccp_alpha is None),
+        cv=cv,
+        splits=splits,
         validation_fraction=_validation_fraction(params.get("validation_fraction", 0.25)),
         seed=_seed(params["random_state"]),
         n_threads=thread_count(params["n_jobs"]),
@@ -161,9 +164,18 @@ def _flag(name: str, value: Any) -> bool:
     return bool(value)
 
 
-def _folds(cv: Any, *, is_used: bool) -> int:
+def _folds(cv: Any, *, is_used: bool, takes_splits: bool) -> tuple[int, list[tuple[Any, Any]] | None]:
     # scikit-learn's checks hand a list of splits to any parameter named cv.
-    return 5 if isinstance(cv, list) and not is_used else whole_number("cv", cv, 2, MAX_FOLDS)
+    if isinstance(cv, list) and not is_used:
+        return 5, None
+    if not takes_splits or is_whole(cv):
+        return whole_number("cv", cv, 2, MAX_FOLDS), None
+    is_splits = isinstance(cv, list) and all(
+        isinstance(split, tuple | list) and len(split) == 2 for split in cv
+    )
+    if not is_splits or not 2 <= len(cv) <= MAX_FOLDS:
+        raise _must_be("cv", f"2 to {MAX_FOLDS} folds: their number, or list(splitter.split(X, y))", cv)
+    return len(cv), cv
 
 
 def _verbose(value: Any) -> bool:
@@ -229,6 +241,8 @@ def _costs(value: Any) -> dict[tuple[Any, Any], float] | None:
     for pair, cost in value.items():
         true, predicted = _listed("costs", pair, expected)
         costs[true, predicted] = _entry("costs", (true, predicted), cost)
+        if true == predicted and cost != 0:
+            raise _must_be("costs", f"0 for {brief((true, predicted))}, which is a right answer", cost)
     return costs
 
 

@@ -136,7 +136,8 @@ class Schema:
             code_of = _codes_when_rounded(feature, column.narrow) if column.narrow else feature.code_of
             codes = [code_of.get(value, UNSEEN) for value in coded.values]
             arrays[index] = recode(coded.codes, codes, len(feature.values))
-            if UNSEEN in codes and handle_unknown != "ignore":
+            # A feature without values comes from a nested dict that only asks whether it is missing.
+            if feature.values and UNSEEN in codes and handle_unknown != "ignore":
                 new = [coded.values[code] for code in used_codes(coded) if codes[code] == UNSEEN]
                 if new:
                     unseen.append(f"column {feature.name!r} has {some(new)}{_type_hint(new[0], feature)}")
@@ -203,13 +204,13 @@ def _report_unseen(findings: list[str], handle_unknown: str) -> None:
             Message(
                 f"Categories never seen in training: {found}. Correct them, or set ",
                 Option("handle_unknown", "warn"),
-                " or 'ignore' to answer from the node that tests the column.",
+                " or 'ignore' to answer for such rows too.",
             )
         )
     warn(
         Message(
             f"Categories never seen in training: {found}. Such a row gets the answer of the node that tests "
-            "the column. Set ",
+            "the column or, in CART, takes the branch for other values. Set ",
             Option("handle_unknown", "ignore"),
             " to silence this.",
         )

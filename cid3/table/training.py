@@ -25,6 +25,7 @@ from cid3.table.columns import (
     select_rows,
 )
 from cid3.table.containers import Source, read_column
+from cid3.table.folds import fold_of_rows
 from cid3.table.schema import Feature, Schema
 from cid3.table.suspicions import DoubtfulCategories, check_integers_stay_apart
 
@@ -38,6 +39,7 @@ class TableOptions(Protocol):
     class_priority: list[Any]
     class_weight: str | dict[Any, float] | None
     costs: dict[tuple[Any, Any], float] | None
+    splits: list[tuple[Any, Any]] | None
     integers_as_categories: bool  # if they are few, and `categorical_features` is None
     regression: bool
 
@@ -63,6 +65,7 @@ class TrainingTable(Rows):
     targets: Floats | None = None  # For regression, which has one class, 0, as every row's label.
     kinds: list[Kind] = field(default_factory=list)  # what each column was before it was encoded
     costs: Floats | None = None  # by true and predicted class
+    folds: Ints | None = None  # each row's fold, from 0, if the user chose them
 
     def weight(self, included: Mask | None = None) -> float:
         if self.weights is None:
@@ -117,7 +120,11 @@ def training_table(
         doubts.warn()
 
     schema = Schema(tuple(features), "positions" if source.names is None else "names")
-    return _assemble(rows, arrays, schema, classes, options, kinds)
+    table = _assemble(rows, arrays, schema, classes, options)
+    table.kinds = kinds
+    if options.splits is not None:
+        table.folds = fold_of_rows(options.splits, source.n_rows, rows.kept)
+    return table
 
 
 def table_for_schema(
@@ -153,7 +160,7 @@ def table_for_schema(
                 "Pass the training table."
             )
         arrays.append(array if kept is None else array[kept])
-    return _assemble(rows, arrays, schema, classes, options, [])
+    return _assemble(rows, arrays, schema, classes, options)
 
 
 class _CountedRows(NamedTuple):
@@ -197,7 +204,6 @@ def _assemble(
     schema: Schema,
     classes: Array,
     options: TableOptions,
-    kinds: list[Kind],
 ) -> TrainingTable:
     columns = Columns(arrays, schema.arities.tolist(), len(rows.labels))
     priority = targets.tie_order(options.class_priority, classes)
@@ -211,8 +217,7 @@ def _assemble(
         priority,
         rows.class_factors,
         rows.targets,
-        kinds,
-        targets.cost_matrix(options.costs, classes),
+        costs=targets.cost_matrix(options.costs, classes),
     )
 
 

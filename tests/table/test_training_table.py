@@ -6,6 +6,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from scipy import sparse
+from sklearn.model_selection import LeaveOneGroupOut
 
 from cid3 import C45Classifier, ID3Classifier
 from cid3.estimators import CARTClassifier, CARTRegressor
@@ -136,6 +137,14 @@ def test_the_targets_name():
         assert targets.name_of(y) is None
 
 
+def test_folds_chosen_by_the_user():
+    X, y, groups = np.arange(5.0)[:, None], [1.5] * 5, [2, 0, 1, 2, 0]
+    model = CARTRegressor(cv=list(LeaveOneGroupOut().split(X, groups=groups)))
+    assert encoded(model, X, y).folds.tolist() == groups
+    assert encoded(model, X, y, [1, 1, 0, 1, 1]).folds.tolist() == [1, 0, 1, 0]
+    assert encoded(model.set_params(max_leaf_nodes=4), X, y).folds is None
+
+
 def test_costs_become_a_matrix():
     table = encoded(CARTClassifier(costs={("c", np.str_("a")): 5}), [[1], [2], [3]], list("abc"))
     assert table.costs.tolist() == [[0, 1, 1], [1, 0, 1], [5, 1, 0]]
@@ -150,6 +159,14 @@ def test_costs_become_a_matrix():
         ({"costs": {("Y", "N"): -1}}, r"costs must be a finite number of at least 0 for \('Y', 'N'\)"),
         ({"costs": {("Y", "N"): 1e20}}, "costs must be at most"),
         ({"costs": {("Y", "N"): 0, ("N", "Y"): 0}}, "every error free"),
+        ({"costs": {("Y", "Y"): 1}}, "which is a right answer"),
+        ({"min_samples_leaf": None}, "min_samples_leaf must be a finite number"),
+        ({"cv": [([0], [1])]}, "cv must be 2 to 1000 folds"),
+        ({"cv": [([0], [1]), ([0], [1])]}, "holds out row 1 again in split 1"),
+        ({"cv": [([0], [1]), ([0, 1], [])]}, "never holds out row 0"),
+        ({"cv": [([0], [1]), ([], [0])]}, "each row once in each split, but split 1"),
+        ({"cv": [([0], [1]), ([1], [2])]}, "positions from 0 to 1, but split 1"),
+        ({"cv": [([], [0, 1]), ([0, 1], [])]}, "at least two folds"),
         ({"max_leaf_nodes": 0}, "max_leaf_nodes must be a whole number of at least 1"),
         ({"max_leaf_nodes": 2.5}, "max_leaf_nodes must be a whole number"),
         ({"lookahead": "yes"}, "lookahead must be True or False"),
