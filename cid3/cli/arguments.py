@@ -61,8 +61,12 @@ PREDICTION_PARAMETERS: dict[str, dict[str, Any]] = {
 }
 
 
+# Arguments of the library whose flags are not spelled like them.
+RENAMED = {"categorical_features": "categorical", "sample_weight": "weight", "types": "sql_type"}
+
+
 def flag_for(name: str) -> str:
-    return "--" + name.replace("_", "-")
+    return "--" + RENAMED.get(name, name).replace("_", "-")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -109,6 +113,9 @@ def parser() -> argparse.ArgumentParser:
     show.add_argument("--max-depth", type=int, metavar="N", help="for text, dot and svg: cut the tree here")
     show.add_argument("--dialect", choices=list(DIALECTS), help="for sql (default: sqlite)")
     show.add_argument("--proba-of", metavar="LABEL", help="for sql: this class's probability, not the label")
+    show.add_argument(
+        "--sql-type", action="append", metavar="COL=TYPE", help="for sql: a column's type; repeatable"
+    )
     show.add_argument("-o", "--output", metavar="OUT", help="write here instead of to standard output")
 
     command("gains", "print the root's gain table", learns=True)

@@ -39,9 +39,14 @@ def _floats(pool: Pool, mark: str) -> Any:
     return _digits(pool, mark).cast(pa.float64())
 
 
-def _numeric(column: TextColumn, gaps: Mask) -> Mask:
-    by_point = column.matches(_NUMBER["."])
-    return (by_point if (by_point | gaps).all() else by_point | column.matches(_NUMBER[","])) & ~gaps
+def _gaps_among_numbers(pool: Pool, *marks: str) -> Mask:
+    return pool.among(*ALWAYS_MISSING, *marks) | pool.matches(_NO_NUMBER)
+
+
+def _words(pool: Pool, *marks: str) -> Mask:
+    """Cells that are neither gaps nor numbers with either decimal mark."""
+    words = ~(pool.answer(_gaps_among_numbers, *marks) | pool.matches(_NUMBER["."]))
+    return words & ~pool.matches(_NUMBER[","]) if words.any() else words
 
 
 @dataclass(frozen=True)
@@ -64,13 +69,12 @@ class CellReader:
 
     def guess(self, column: TextColumn, name: str) -> Column:
         """Numbers if every cell that is not missing is one, and none is padded; otherwise text."""
-        gaps = self._gaps(column)
-        numeric = _numeric(column, gaps)
-        if not (numeric | gaps).all():
-            doubts.check_text(column, name, numeric, gaps)
-        elif (padded := column.matches(_PADDED) & numeric).any():
+        gaps, words = self._gaps(column), column.ask(_words, *self.missing_marks)
+        if np.count_nonzero(words):
+            doubts.check_text(column, name, words, gaps)
+        elif np.count_nonzero(padded := column.matches(_PADDED) & ~gaps):
             doubts.warn_of_numbers_as_text(column, name, padded, gaps, "of the leading zero of")
-        elif numeric.any():
+        elif np.count_nonzero(~gaps):
             return self.as_numbers(column, name)
         coded = self.as_text(column, name)
         doubts.warn_of_near_twins(coded, name)
@@ -78,11 +82,11 @@ class CellReader:
 
     def check_text(self, column: TextColumn, name: str) -> None:
         """For a column that its file declares to be text, so that a doubt is no more than a warning."""
-        gaps = self._gaps(column)
-        if not ((numeric := _numeric(column, gaps)) | gaps).all():
-            doubts.check_text(column, name, numeric, gaps, refuses=False)
+        gaps, words = self._gaps(column), column.ask(_words, *self.missing_marks)
+        if words.any():
+            doubts.check_text(column, name, words, gaps, refuses=False)
         else:
-            doubts.warn_of_numbers_as_text(column, name, numeric, gaps, "its file calls it text, as with")
+            doubts.warn_of_numbers_as_text(column, name, ~gaps, gaps, "its file calls it text, as with")
 
     def whole_numbers(self, column: TextColumn) -> Array | None:
         """Each row's number if all are plain whole ones, however padded."""
@@ -91,17 +95,17 @@ class CellReader:
     def as_numbers(self, column: TextColumn, name: str, *, finite_only: bool = True) -> Column:
         gaps = self._gaps(column)
         mark = self.decimal or self._decimal_mark(column, name, gaps)
-        if not (valid := gaps | column.matches(_NUMBER[mark])).all():
+        if np.count_nonzero(invalid := ~(gaps | column.matches(_NUMBER[mark]))):
             raise ValueError(
-                f"Column {name!r} should hold numbers, but has {column.first(~valid)}. Mend it, pass --na if it "
+                f"Column {name!r} should hold numbers, but has {column.first(invalid)}. Mend it, pass --na if it "
                 "means missing, or name the decimal mark with --decimal."
             )
         numbers = np.where(gaps, np.nan, column.ask(_floats, mark))
-        if finite_only and (infinite := np.isinf(numbers)).any():
+        if finite_only and np.count_nonzero(infinite := np.isinf(numbers)):
             raise ValueError(
                 f"Column {name!r} has the infinite value {column.first(infinite)}. Mend it, or pass --na."
             )
-        if not (gaps | column.matches(_WHOLE[mark])).all():
+        if np.count_nonzero(gaps | column.matches(_WHOLE[mark])) < len(gaps):
             return Numbers(numbers[column.codes], "float")
         if not (np.abs(numbers) >= 2**53).any():
             return Numbers(numbers[column.codes], "integer")
@@ -112,21 +116,23 @@ class CellReader:
         return from_codes(column.codes, exact, f"Column {name!r}", "integer")
 
     def _gaps(self, column: TextColumn) -> Mask:
-        return column.among(*ALWAYS_MISSING, *self.missing_marks) | column.matches(_NO_NUMBER)
+        return column.ask(_gaps_among_numbers, *self.missing_marks)
 
     def _decimal_mark(self, column: TextColumn, name: str, gaps: Mask) -> str:
-        by_point, by_comma = (np.count_nonzero(column.matches(_NUMBER[mark]) | gaps) for mark in ".,")
-        if min(by_point, by_comma) < len(gaps):
-            return "," if by_comma > by_point else "."
-        # Each cell with a mark looks like 1,234 or 1.234. The mark that suits the separator is the decimal
-        # one; the other could as well be grouping thousands.
-        usual = "," if self.separator == ";" else "."
-        if (unusual := column.matches("," if usual == "." else r"\.") & ~gaps).any():
-            raise ValueError(
-                f"Column {name!r} has {column.first(unusual)}, which is ambiguous. Name the decimal mark with "
-                "--decimal . or --decimal ,"
-            )
-        return usual
+        usual, other = (",", ".") if self.separator == ";" else (".", ",")
+        by_usual = np.count_nonzero(column.matches(_NUMBER[usual]) | gaps)
+        unusual = column.matches(f"[{other}]") & ~gaps
+        if by_usual == len(gaps) and not np.count_nonzero(unusual):
+            return usual
+        by_other = np.count_nonzero(column.matches(_NUMBER[other]) | gaps)
+        if min(by_usual, by_other) < len(gaps):
+            return other if by_other > by_usual else usual
+        # Each cell with a mark looks like 1,234 or 1.234. The mark that suits the separator is taken for the
+        # decimal one, but the other could as well be grouping thousands.
+        raise ValueError(
+            f"Column {name!r} has {column.first(unusual)}, which is ambiguous. Name the decimal mark with "
+            "--decimal . or --decimal ,"
+        )
 
 
 def _with_one_spelling_of_accents(cells: list[str | None]) -> list[str | None]:

@@ -30,6 +30,12 @@ if TYPE_CHECKING:
     from cid3.cli.tables import LabelledTable, TableReader
 
 MOST_PRINTED_LEAVES = 2000
+FORMATS_OF_FLAG = {
+    "max_depth": ["text", "dot", "svg"],
+    "dialect": ["sql"],
+    "proba_of": ["sql"],
+    "sql_type": ["sql"],
+}
 PICTURE_EXTENSIONS = [".png", ".pdf", ".jpg", ".jpeg", ".gif", ".webp"]
 # Names that promise something other than a model or CSV.
 MISLEADING_EXTENSIONS = [
@@ -116,14 +122,16 @@ def evaluate(options: Namespace) -> None:
 def show(options: Namespace) -> None:
     _check_output(options, options.model)
     model, form = load(options.model), options.format or _format_for(options)
-    for name, forms in (("max_depth", ("text", "dot", "svg")), ("dialect", ("sql",)), ("proba_of", ("sql",))):
+    for name, forms in FORMATS_OF_FLAG.items():
         if getattr(options, name) is not None and form not in forms:
             raise ValueError(f"{flag_for(name)} applies only to --format {', '.join(forms)}.")
     if form == "dict":
         text = output.dict_literal(model.to_dict(), model.get_depth())
     elif form == "sql":
         label = options.proba_of and label_spelled(options.proba_of, model.tree_.labels)
-        text = model.to_sql(options.dialect or "sqlite", label)
+        text = model.to_sql(
+            options.dialect or "sqlite", label, types=_sql_types(options.sql_type or [], model.tree_)
+        )
     elif form in ("rules", "html"):
         text = str(getattr(model, f"to_{form}")())
     else:
@@ -139,6 +147,16 @@ def _format_for(options: Namespace) -> str:
     if (extension := _extension(options)) in PICTURE_EXTENSIONS:
         raise ValueError(f"cid3 writes no {extension} file. Write .svg or .dot, and convert that.")
     return next((form for form, extensions in FORMATS.items() if extension in extensions), "text")
+
+
+def _sql_types(entries: list[str], tree: Tree) -> dict[Any, str]:
+    names, types = {str(name): name for name in tree.schema.names}, {}
+    for entry in entries:
+        name, sign, sql_type = entry.rpartition("=")
+        if not sign:
+            raise ValueError(f"--sql-type takes COL=TYPE, as in age=INTEGER; got {entry!r}.")
+        types[names.get(name, name)] = sql_type
+    return types
 
 
 def _warn_of_extension(options: Namespace, content: str) -> None:

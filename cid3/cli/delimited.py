@@ -80,7 +80,9 @@ def _layout_for(content: bytes, options: Namespace, lone_column: str | None) -> 
         raise ValueError(f"--skip must be at least 0; got {options.skip}")
     separator, has_header = checked_separator(options.sep), not options.no_header
     layout = find_layout(content, separator, options.skip, has_header)
-    if separator is None and (layout.gap or layout.separator == " ") and lone_column is not None:  # "New York" is then one cell.
+    if (
+        separator is None and (layout.gap or layout.separator == " ") and lone_column is not None
+    ):  # "New York" is then one cell.
         whole = find_layout(content, "\t", options.skip, has_header)
         if not has_header or [cell.strip() for cell in whole.first.cells] == [lone_column]:
             layout = whole

@@ -44,11 +44,11 @@ def dates_advice(name: str, example: str) -> str:
     )
 
 
-def check_text(column: TextColumn, name: str, numeric: Mask, gaps: Mask, *, refuses: bool = True) -> None:
-    """For a column in which some cells are neither numbers nor gaps."""
-    if not column.matches(r"\d").any():
+def check_text(column: TextColumn, name: str, strays: Mask, gaps: Mask, *, refuses: bool = True) -> None:
+    """`strays` are the cells that are neither numbers nor gaps."""
+    if not np.count_nonzero(column.matches(r"\d")):
         return
-    strays = ~numeric & ~gaps
+    numeric = ~strays & ~gaps
     n_distinct, n_numbers = int(np.count_nonzero(~gaps)), int(np.count_nonzero(numeric))
 
     def count(wanted: Mask) -> int:

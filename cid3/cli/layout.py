@@ -33,6 +33,7 @@ class Layout:
     first: Record  # the header or, without one, the first row
     width: int
     lacks_first_name: bool  # R gives its row names no cell in the header.
+    is_even: bool  # It has several columns, and no ragged row under the titles.
     regularity: float  # up to 1 for the share of lines that have the usual width, and 1 if the header has
 
 
@@ -55,16 +56,17 @@ def find_layout(content: bytes, separator: str | None, skip: int | None, has_hea
 
     if separator is not None:
         return most_regular(by_blanks()) if separator == " " else reading(separator)
-    best = most_regular([reading(mark) for mark in SEPARATORS])
-    if best.regularity == 2:
+    best = most_regular([reading(mark) for mark in SEPARATORS if mark.encode() in sample] or [reading("\t")])
+    if best.regularity == 2 or (best.separator == "\t" and best.is_even) or _is_punctuated(sample):
         return best
-    # Blanks are also within cells, so they must not be all that divides "a, b, c".
-    return most_regular([best, *(layout for layout in by_blanks() if not _has_separator(layout.first))])
+    return most_regular([best, *by_blanks()])
 
 
-def _has_separator(row: Record) -> bool:
-    """Other than as a decimal comma."""
-    return bool(re.search(r"[;|]|(?<!\d),|,(?!\d)", " ".join(row.cells)))
+def _is_punctuated(sample: bytes) -> bool:
+    """Whether most lines hold a separator, outside quotes and other than a decimal comma."""
+    lines = [line for line in sample.splitlines()[:SAMPLE_ROWS] if line.strip()]
+    bare = (re.sub(rb'"[^"]*"|(?<!\S)[+-]?\d+,\d+(?!\S)', b"", line) for line in lines)
+    return 2 * sum(bool(re.search(rb"[;|,]", line)) for line in bare) >= len(lines)
 
 
 def with_tabs(content: bytes, gap: bytes | None) -> bytes:
@@ -82,21 +84,29 @@ def with_tabs(content: bytes, gap: bytes | None) -> bytes:
 def _layout(sample: str, separator: str, gap: bytes | None, skip: int | None, has_header: bool) -> Layout:
     records = _records(sample, separator, skip or 0)
     if not records:
-        return Layout(separator, gap, [], Record(0, [], 0), 0, False, 0)
+        return Layout(separator, gap, [], Record(0, [], 0), 0, False, False, 0)
     widths = Counter(len(record.cells) for record in records)
     usual = max(widths, key=lambda width: (widths[width], width))
     start = 0 if skip is not None or usual == 1 else _n_title_rows(records, usual, has_header)
     first, *rows = records[start:]
-    lacks_first_name = (
-        has_header
-        and len(first.cells) == usual - 1
-        and len({row.cells[0] for row in rows}) == len(rows)
-        and any(row.cells[-1].strip() for row in rows)
-    )
+    lacks_first_name = has_header and len(first.cells) == usual - 1 and _start_with_row_names(rows)
     width = len(first.cells) + lacks_first_name
     regularity = (widths[usual] + lacks_first_name) / len(records) + (width == usual)
     titles = [next(cell.strip() for cell in record.cells if cell.strip()) for record in records[:start]]
-    return Layout(separator, gap, titles, first, width, lacks_first_name, regularity if usual > 1 else 0)
+    is_even = usual > 1 and all(len(row.cells) == width for row in rows)
+    return Layout(separator, gap, titles, first, width, lacks_first_name, is_even, regularity * (usual > 1))
+
+
+def _start_with_row_names(rows: list[Record]) -> bool:
+    """The rows may also be a cell longer than the line above them because each ends with a separator, or
+    because that line is a title and the first of them the header."""
+    if len({row.cells[0] for row in rows}) < len(rows) or not any(row.cells[-1].strip() for row in rows):
+        return False
+    is_number = re.compile(r" *([-+\d.,eE]*\d|NA|NaN|\?|) *").fullmatch
+    return not any(
+        others and not is_number(top) and all(map(is_number, others)) and re.search(r"\d", "".join(others))
+        for top, *others in zip(*(row.cells for row in rows), strict=False)
+    )
 
 
 def _records(sample: str, separator: str, skip: int) -> list[Record]:

@@ -84,7 +84,8 @@ def evaluation_report(labels: list[Value], actual: Array, predicted: Array, weig
     totals, claimed = np.bincount(actual, weights, n), np.bincount(predicted, weights, n)
     right = np.bincount(actual, weights * (actual == predicted), n)
     parts = [
-        f"accuracy {right.sum() / totals.sum():.2%} ({wording.amount(right.sum())} of {wording.amount(totals.sum())})"
+        f"accuracy {wording.percent(right.sum() / totals.sum(), 2)} "
+        f"({wording.amount(right.sum())} of {wording.amount(totals.sum())})"
     ]
     if n <= MOST_MATRIX_CLASSES:
         matrix = np.bincount(actual.astype(np.intp) * n + predicted, weights, n * n).reshape(n, n)

@@ -14,8 +14,8 @@ from cid3.cli.columns import FileColumn
 from cid3.cli.messages import say
 from cid3.cli.reading import read_file
 from cid3.display import wording
-from cid3.errors import brief, some
-from cid3.export.picture import shortened
+from cid3.display.shortening import shortened
+from cid3.errors import brief, some, warn
 from cid3.table.columns import Coded, Column, Numbers, as_coded, as_floats, select_rows
 from cid3.tree import Tree
 
@@ -105,6 +105,10 @@ class TableReader:
                 f"--numeric names {target!r}, which is the class column. Name another with --target."
             )
         labels = self._columns[target].labels()
+        if len(labels.values) == 1:
+            warn(
+                f"The class column {target!r} has only {brief(labels.values[0])}. Name another with --target."
+            )
         features: dict[Any, Column] = {}
         for name in names:
             column = self._columns[name]

@@ -40,11 +40,14 @@ class Pool:
     def answer(self, question: Callable[..., Any], *arguments: Any) -> Array:
         key = (question, *arguments)
         if key not in self._answers:
-            self._answers[key] = question(self, *arguments).to_numpy(zero_copy_only=False)
+            self._answers[key] = np.asarray(question(self, *arguments))
         return self._answers[key]
 
     def matches(self, pattern: str) -> Mask:
         return self.answer(_matches, pattern)
+
+    def among(self, *texts: str) -> Mask:
+        return self.answer(_among, *texts)
 
 
 def _matches(pool: Pool, pattern: str) -> Any:
@@ -70,14 +73,14 @@ class TextColumn:
         return str(self.pool.texts[int(self.ids[self.codes[row]])].as_py())
 
     def ask(self, question: Callable[..., Any], *arguments: Any) -> Array:
-        """`question` takes the pool and the arguments, and gives an Arrow array."""
-        return np.asarray(self.pool.answer(question, *arguments)[self.ids])
+        """`question` takes the pool and the arguments, and gives an Arrow or a NumPy array."""
+        return self.pool.answer(question, *arguments).take(self.ids)
 
     def matches(self, pattern: str) -> Mask:
-        return self.ask(_matches, pattern)
+        return self.pool.matches(pattern).take(self.ids)
 
     def among(self, *texts: str) -> Mask:
-        return self.ask(_among, *texts)
+        return self.pool.among(*texts).take(self.ids)
 
     def select(self, rows: Mask) -> "TextColumn":
         used, codes = np.unique(self.codes[rows], return_inverse=True)

@@ -87,7 +87,10 @@ def test_a_nameless_first_column_of_categories_stays(run, melons):
     assert run(f"fit a.csv {FIT}")[0].startswith("x0 = ")
 
 
-@pytest.mark.parametrize("content", ["a,b,y\n1,u,p,\n2,v,q,\n3,u,p,\n", "a,y\n1,5,p\n1,7,q\n2,5,p\n"])
+@pytest.mark.parametrize(
+    "content",
+    ["a,b,y\n1,u,p,\n2,v,q,\n3,u,p,\n", "a,y\n1,5,p\n1,7,q\n2,5,p\n", "My title\nn x y\n1 u p\n2 v q\n"],
+)
 def test_other_rows_with_a_cell_too_many_are_not_shifted(run, error_of, content):
     Path("a.csv").write_text(content)
     assert "line 2 has" in error_of("fit a.csv")
@@ -180,3 +183,8 @@ def test_numeric_reads_text_in_a_typed_file(run):
 )
 def test_numeric_is_refused(error_of, flags, message):
     assert message in error_of(f"fit melon.csv {flags}")
+
+
+def test_a_class_column_with_one_value_gets_a_warning(run, melons):
+    melons.assign(note="checked").to_csv("a.csv", index=False)
+    assert "The class column 'note' has only 'checked'. Name another with --target" in run("fit a.csv")[1]

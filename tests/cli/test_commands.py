@@ -236,3 +236,12 @@ def test_a_terminal_gets_a_progress_bar(run):
     with open(leader, "rb", buffering=0) as terminal:
         assert b"%|" in terminal.read(4096)
     assert "%|" not in run("fit tennis.csv")[1]
+
+
+def test_sql_types(run, error_of):
+    run("fit melon.csv --algorithm id3 -o model.json")
+    typed = run("show model.json --format sql --sql-type 密度=REAL")[0]
+    assert typed == cid3.load("model.json").to_sql("sqlite", types={"密度": "REAL"}) + "\n"
+    assert typed != run("show model.json --format sql")[0]
+    assert "--sql-type" in error_of("show model.json --format sql --sql-type absent=REAL")
+    assert "COL=TYPE" in error_of("show model.json --format sql --sql-type REAL")

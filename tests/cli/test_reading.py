@@ -110,6 +110,8 @@ def test_thousands(run, error_of):
     assert "x = 1200: a" in run(f"fit a.csv {FIT} --decimal .")[0]
     Path("a.csv").write_text("x;y\n1.200,5;a\n3.400;b\n")
     assert "x <= 2300.25" in run(f"fit a.csv {FIT}")[0]
+    Path("a.csv").write_text("x,y\n1.200.000,a\n5,b\n")
+    assert "x = 1200000: a" in run(f"fit a.csv {FIT}")[0]
 
 
 @pytest.mark.parametrize(
@@ -243,3 +245,13 @@ def test_short_columns_share_their_calls_into_arrow(run, monkeypatch):
     read = features(run, f"{header},y\n" + "".join(f"{row},c{i % 2}\n" for i, row in enumerate(rows)))
     assert list(read.values()) == [("v0", "v1", "v2"), None] * 250
     assert len(calls) < 30
+
+
+@pytest.mark.parametrize("separator", [", ", "\t"])
+def test_a_title_of_as_many_words_as_columns_is_no_header(run, separator):
+    assert features(run, "My title\na,y\nu,p\nv,q\n".replace(",", separator)) == {"a": ("u", "v")}
+
+
+def test_commas_within_quotes_do_not_hide_the_spaces_between_cells(run):
+    content = '"name" "y"\n"1" "Ng, A" "p"\n"2" "Roy, B" "q"\n'
+    assert features(run, content) == {"name": ("Ng, A", "Roy, B")}
