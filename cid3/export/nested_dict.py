@@ -11,7 +11,7 @@ from cid3.errors import InPython, Message, brief, some
 from cid3.table import targets
 from cid3.table.columns import plain_value
 from cid3.table.containers import clean_names
-from cid3.table.dict_keys import Side, feature_and_branches, sides_of, threshold_of
+from cid3.table.dict_keys import Side, feature_and_branches, read_side, sides_of, threshold_of
 from cid3.table.schema import Feature, Schema
 from cid3.tree import Tree, TreeArrays
 
@@ -137,6 +137,11 @@ def _two_way_test(subtree: Mapping[Any, Any]) -> _Test:
     name, branches = feature_and_branches(subtree)
     if (pairs := sides_of(branches)) is not None:
         return _test_of_sides(name, [side for side, _ in pairs], [below for _, below in pairs])
+    if any((side := read_side(key)) and (side.sign == "in" or side.takes_missing) for key in branches):
+        raise ValueError(
+            f"The keys under {name!r}, {some(list(branches))}, don't make a pair such as '<=3.5 or missing' and "
+            """'>3.5', or 'in ["a"]' and 'in ["b", "c"] or other'."""
+        )
     groups = [(below, [key]) for key, below in branches.items()]
     if len(groups) > 2:
         groups = _groups(branches, join_leaves=True)

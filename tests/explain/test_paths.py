@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from cart_trees import EVERY_ROW, LOANS, as_model, build, label_for, mean_for, random_spec
 from helpers import noisy_table
 
 from cid3 import C45Classifier
@@ -34,3 +35,45 @@ def test_the_outcomes_add_up_to_the_probabilities():
         blend = sum(share * np.array(list(counts.values())) / sum(counts.values()) for share, counts in ends)
         assert blend == pytest.approx(proba)
         assert list(explanation.probabilities.values()) == proba.tolist()
+
+
+@pytest.mark.xfail(reason="the router does not know CART yet", strict=True)
+def test_cart_says_why_a_gap_or_an_unlisted_value_took_its_side():
+    cells = [(1.0, "cook"), (1.0, None), (1.0, "pilot"), (1.0, "judge"), (None, "cook")]
+    rows = [{"income": income, "job": job, "size": "S", "owner": True} for income, job in cells]
+    assert [e.conditions[-1] for e in as_model(build(LOANS)).explain(rows)] == [
+        "job in (clerk, cook)",
+        "job is missing, so it goes with job = nurse",
+        "job = pilot had no training rows here, so it goes with job in (clerk, cook)",
+        "job = judge is unseen in training, so it goes with job in (clerk, cook)",
+        "income is missing",
+    ]
+    assert str(as_model(build(LOANS, regression=True)).explain(rows[-1:])[0]) == (
+        "0.6429\n  income is missing\n  -> 14 training rows: mean 0.6429, sd 0.479"
+    )
+
+
+@pytest.mark.xfail(reason="the router does not know CART yet", strict=True)
+def test_a_label_chosen_for_its_cost_says_so():
+    model = as_model(build(LOANS, costs=np.array([[0.0, 1.0], [5.0, 0.0]])))
+    [explanation] = model.explain([{"income": 1.0, "job": "cook", "size": "S", "owner": True}])
+    assert (explanation.label, explanation.probabilities) == ("yes", {"no": 0.8, "yes": 0.2})
+    assert "least expected cost" in explanation.note
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.xfail(reason="the router does not know CART yet", strict=True)
+def test_cart_answers_and_explanations_agree_with_a_plain_walk(seed):
+    spec = random_spec(seed)
+    for tree, answer in ((build(spec), label_for), (build(spec, regression=True), mean_for)):
+        model, expected = as_model(tree), [answer(spec, row) for row in EVERY_ROW]
+        assert model.predict(EVERY_ROW).tolist() == expected
+        assert [e.label for e in model.explain(EVERY_ROW)] == expected
+        assert (
+            type(model)
+            .from_dict(model.to_dict())
+            .set_params(handle_unknown="ignore")
+            .predict(EVERY_ROW)
+            .tolist()
+            == expected
+        )

@@ -1,4 +1,7 @@
+import json
+
 import pytest
+from cart_trees import CELLS, EVERY_ROW, LOANS, build, label_for, mean_for, random_spec
 from helpers import AWKWARD_TEXTS, as_rows
 
 import cid3
@@ -64,3 +67,72 @@ def test_too_many_empty_branches(watermelon, monkeypatch):
     monkeypatch.setattr(nested_dict, "MAX_EMPTY_BRANCHES", 0)
     with pytest.raises(ValueError, match="empty_branches=False"):
         watermelon[0].to_dict()
+
+
+def test_the_sides_of_a_cut_count_twice_towards_the_limit():
+    swelling = "Y"
+    for level in range(80):
+        swelling = {"x": {f"<={level}": swelling, f">{level}": swelling}}
+    with pytest.raises(ValueError, match="unfolds to more than"):
+        ID3Classifier.from_dict(swelling)
+
+
+def test_a_cart_dict_says_where_gaps_and_other_values_go():
+    tree = build(LOANS)
+    low = {"job": {'in ["clerk", "cook"] or other': "no", 'in ["nurse"] or missing': "yes"}}
+    high = {"size": {'in ["S", "M"] or missing': "no", 'in ["L"] or other': "no"}}
+    assert nested_dict.to_dict(tree, True) == {
+        "income": {"is not missing": {"income": {"<=6.0": low, ">6.0 or missing": high}}, "is missing": "yes"}
+    }
+    assert list(tree.root.children) == ["is not missing", "is missing"]
+    assert [node.threshold for node in tree.walk("level") if not node.is_leaf] == [None, 6.0, None, None]
+
+
+@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize(("kind", "answer"), [("cart", label_for), ("regression", mean_for)])
+def test_a_cart_dict_survives_json(seed, kind, answer):
+    spec = random_spec(seed)
+    written = json.loads(json.dumps(nested_dict.to_dict(build(spec, regression=kind == "regression"), True)))
+    again = nested_dict.to_dict(nested_dict.from_dict(written, list(CELLS), kind), True)
+    rows = EVERY_ROW[seed::5]
+    for tree in (written, again):
+        assert [cid3.classify(tree, None, row) for row in rows] == [answer(spec, row) for row in rows]
+
+
+def test_awkward_text_in_cart_keys():
+    texts = [*AWKWARD_TEXTS, '"] or missing']
+    tree = {"x": {f"in {json.dumps(texts)} or missing": "a", "in [true, 2.5] or other": "b"}}
+    read = nested_dict.from_dict(tree, None, "cart")
+    assert read.schema.features[0].values == (*texts, True, 2.5)
+
+
+def test_sides_that_a_dict_leaves_open_are_those_with_more_leaves():
+    tree = {"x": {">1": {"c": {"p": 2.0, "q": 4.0, "r": 2.0}}, "<=1": 9.0}}
+    read = nested_dict.from_dict(tree, None, "regression")
+    inner = {"c": {'in ["p", "r"] or missing or other': 2.0, 'in ["q"]': 4.0}}
+    assert nested_dict.to_dict(read, True) == {"x": {"<=1.0": 9.0, ">1.0 or missing": inner}}
+    assert (read.root.label, read.spread(0) ** 2) == pytest.approx((5, 26 / 3))
+
+
+@pytest.mark.parametrize(
+    ("branches", "kind", "message"),
+    [
+        ({"<=1 or missing": "a", ">1": "b"}, "multiway", "CARTClassifier.from_dict"),
+        ({"p": "a", "q": "b", "r": "c"}, "cart", "that of 'x' has 3"),
+        ({"<=1 or missing": "a", ">1 or missing": "b"}, "cart", "Both sides"),
+        ({'in ["p"]': "a", 'in ["p", "q"]': "b"}, "cart", "each value only once"),
+        ({"in []": "a", 'in ["p"]': "b"}, "cart", "must list values"),
+        ({"in [null]": "a", 'in ["p"]': "b"}, "cart", "not a category"),
+        ({"<=1 or missing": "a", ">2": "b"}, "cart", "don't make a pair"),
+        ({"<=1": {"x": {"p": "a", "q": "b"}}, ">1": "b"}, "cart", "both as numbers and as categories"),
+        ({"<=1": "a", ">1": 2}, "regression", "has the text 'a'"),
+    ],
+)
+def test_dicts_that_are_not_cart_trees(branches, kind, message):
+    with pytest.raises(ValueError, match=message):
+        nested_dict.from_dict({"x": branches}, None, kind)
+
+
+def test_categories_that_read_like_cart_keys_stay_categories():
+    tree = {"x": {"is missing": "a", "is not missing": "b"}}
+    assert ID3Classifier.from_dict(tree).predict([["is missing"], ["is not missing"]]).tolist() == ["a", "b"]

@@ -6,9 +6,11 @@ import xml.etree.ElementTree as ET
 from itertools import combinations
 
 import pytest
-from helpers import AWKWARD_TEXTS, needs_module, noisy_table, public_table, unavailable
+from cart_trees import LOANS, as_model, build, random_spec
+from helpers import AWKWARD_TEXTS, chain_model, needs_module, noisy_table, public_table, unavailable
 
 from cid3 import C45Classifier, ID3Classifier
+from cid3.display.shortening import told_apart
 
 pytestmark = pytest.mark.xdist_group("browser")
 SCRIPT = "</title></svg><script>alert(1)</script>"
@@ -91,13 +93,94 @@ def test_a_large_picture_says_what_is_hidden():
         assert any(text.endswith("leaves hidden") for text in drawn)
 
 
+def test_long_texts_that_start_alike_are_told_apart():
+    start = "How satisfied were you with the service that you got "
+    X = {start + "at the desk": [start + "in 2019", start + "in 2020"], start + "by phone": ["a", "a"]}
+    model = ID3Classifier().fit(X, [start + "(very)", start + "(not)"])
+    for drawn in (texts_in(model.to_svg()), render_dot(model)):
+        for end in ("at the desk", "in 2019", "in 2020", "(very)", "(not)"):
+            assert any(text.startswith("How satisfied") and text.endswith(end) for text in drawn)
+        assert max(map(len, drawn)) <= 40
+
+
+def test_no_two_short_forms_are_the_same():
+    texts = [
+        f"{pad * 50}{a}{pad * 50}{b}{pad * n}"
+        for pad in "x纹"
+        for a in "ab"
+        for b in "ab"
+        for n in (0, 50, 51)
+    ]
+    assert len(set(told_apart(texts).values())) == len(texts)
+
+
+def test_grouped_values_that_hold_commas_are_counted_right():
+    cities = [f"A city by the name of {name}, Country" for name in "ABCDE"]
+    model = C45Classifier(group_values=True).fit({"city": [*cities, "elsewhere"] * 9}, list("YYYYYN") * 9)
+    for drawn in (texts_in(model.to_svg()), render_dot(model)):
+        assert [city for city in cities if any(f'"{city}"' in text for text in drawn)] == cities[:3]
+        assert "and 2 more" in drawn
+
+
+def test_cairosvg_draws_chinese():
+    """Without a font for them, any two characters would be the same empty box."""
+    cairosvg = needs_module("cairosvg")
+    if not shutil.which("fc-list") or not subprocess.check_output(["fc-list", "Noto Sans CJK SC"]):
+        unavailable("Noto Sans CJK is not installed")
+    pictures = (ID3Classifier().fit({name: ["a", "b"]}, [0, 1]).to_svg() for name in ("纹理", "根蒂"))
+    assert len({cairosvg.svg2png(picture.encode()) for picture in pictures}) == 2
+
+
+def test_a_tree_that_is_too_deep_is_given_its_true_depth():
+    model, _, _ = chain_model(1500)
+    for export in (
+        model.to_html,
+        lambda: model.to_svg(300),
+        lambda: model.to_dot(300),
+        lambda: model.to_text(1200),
+    ):
+        with pytest.raises(ValueError, match="it is 1,499 levels deep"):
+            export()
+
+
+def test_cart_text_and_pictures():
+    model = as_model(build(LOANS))
+    assert model.to_text().splitlines() == [
+        "income is not missing",
+        "|   income <= 6",
+        "|   |   job in (clerk, cook) or other: no (10/2)",
+        "|   |   job = nurse or missing: yes (5/1)",
+        "|   income > 6",
+        "|   |   size <= M or missing: no (50/1)",
+        "|   |   size > M or other: no (20/4)",
+        "income is missing: yes (14/5)",
+    ]
+    for drawn in (texts_in(model.to_svg()), render_dot(model)):
+        assert {"is missing", "clerk, cook", "or other", "≤ M", "or missing", "50 rows, 98%"} <= set(drawn)
+    assert "job = nurse or missing → <b>yes</b>" in model.to_html()
+
+
+def test_a_regression_tree_shows_means_apart_even_far_from_zero():
+    spec = LOANS | {"children": [[1e8 + 0.25, 1e8 + 0.75], [1e8 + 2.125, 1e8 + 2.375]]}
+    model = as_model(build(spec, regression=True))
+    assert model.to_text().splitlines() == [
+        "income is not missing: 100000000.5 (2, sd 0.25)",
+        "income is missing: 100000002.25 (2, sd 0.125)",
+    ]
+    for drawn in (texts_in(model.to_svg()), render_dot(model)):
+        assert {"100000000.5", "2 rows, sd 0.25", "4 rows, mean 100000001.375"} <= set(drawn)
+    assert "<td>100000002.25</td><td>2</td><td>0.125</td>" in model.to_html()
+
+
 @pytest.mark.outside_program
 def test_nothing_overlaps(browse, watermelon, awkward):
     wide = ID3Classifier().fit(
         {"名称很长的一个特征" * 2: ["WWWWMMMM" * 3, "很长" * 9, "ЖЩЮ" * 5]}, ["类别" * 8, "b", "c"]
     )
     adult = C45Classifier(group_values=True).fit(*public_table("adult", slice(8000)))
-    for model in (watermelon[0], awkward[0], wide, adult, C45Classifier().fit(*public_table("mushroom"))):
+    mushroom = C45Classifier().fit(*public_table("mushroom"))
+    cart = [as_model(build(LOANS, weighted=True)), as_model(build(random_spec(1, 4), regression=True))]
+    for model in (watermelon[0], awkward[0], wide, adult, mushroom, *cart):
         page, texts, boxes = browse("tree.svg", model.to_svg()).execute_script("""
             const edges = e => { const r = e.getBoundingClientRect(); return [r.left, r.top, r.right, r.bottom]; };
             const all = selector => [...document.querySelectorAll(selector)].map(edges);

@@ -1,9 +1,11 @@
 import itertools
 
 import pytest
+from cart_trees import EVERY_ROW, LOANS, build, label_for, leaf_for, mean_for, random_spec
 from helpers import as_rows, noisy_table
 
 from cid3 import C45Classifier, ID3Classifier
+from cid3.export.rules import to_rules
 
 
 @pytest.mark.parametrize(
@@ -46,3 +48,26 @@ def test_empty_branches_have_a_rule(watermelon):
     rows = list(itertools.product(*map(set, X.values())))
     answers = [[rule.label for rule in rules if rule.matches(dict(zip(X, row, strict=True)))] for row in rows]
     assert answers == [[label] for label in model.predict(rows)]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_every_row_meets_one_rule_of_a_cart_tree(seed):
+    spec = random_spec(seed)
+    for tree, answer in ((build(spec), label_for), (build(spec, regression=True), mean_for)):
+        rules = to_rules(tree)
+        for row in EVERY_ROW[seed::3]:
+            [rule] = [rule for rule in rules if rule.matches(row)]
+            assert (rule.label, rule.support) == (answer(spec, row), len(leaf_for(spec, row)))
+
+
+def test_cart_rules_name_gaps_and_keep_leaves_of_one_label_apart():
+    assert str(to_rules(build(LOANS))).splitlines() == [
+        "if income <= 6 and job not in (nurse) then no (support 10, accuracy 80.0%)",
+        "if income <= 6 and (job = nurse or missing) then yes (support 5, accuracy 80.0%)",
+        "if income > 6 and (size in (S, M) or missing) then no (support 50, accuracy 98.0%)",
+        "if income > 6 and size not in (S, M) then no (support 20, accuracy 80.0%)",
+        "if income is missing then yes (support 14, accuracy 64.3%)",
+    ]
+    assert str(to_rules(build(LOANS, regression=True))[-1]) == (
+        "if income is missing then 0.6429 (support 14, sd 0.479)"
+    )

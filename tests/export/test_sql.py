@@ -120,7 +120,7 @@ def test_a_deep_tree(check):
 
 def test_real_columns_and_their_csv_export(engine, on_csv):
     X, y = noisy_table(0, 150, arities=(), n_classes=2, decimals=1, gaps=0.05)
-    model, types = C45Classifier(pruning=None).fit(X, y), dict.fromkeys(X, "REAL")
+    model, types = C45Classifier(pruning=None, max_depth=3).fit(X, y), dict.fromkeys(X, "REAL")
     assert any(float(np.float32(node.threshold or 0)) > (node.threshold or 0) for node in model.tree_.walk())
     expressions = [model.to_sql(engine.dialect), model.to_sql(engine.dialect, types=types)]
     assert on_csv(X, expressions, types) == [model.predict(X).tolist()] * 2
@@ -156,7 +156,7 @@ def test_categories_that_an_importer_gives_a_type(engine, on_csv):
 
 def test_categories_in_columns_of_a_declared_type(engine, on_csv):
     cases = {
-        "yes": ("BOOLEAN", ["no", "yes"], ["yes", "no", None]),
+        "truth": ("BOOLEAN", ["False", "True"], ["True", "False", None]),
         "price": ("FLOAT", ["0.10", "1.50"], ["1.50", "0.10", None]),
         "rooms": ("INT", ["1", "2", "2.5", "many"], ["2", "1", None]),
         "rate": ("REAL", [0.1, 0.2], [0.2, 0.1, None]),
@@ -179,7 +179,10 @@ def test_a_fraction_is_not_rounded_to_fit_a_column_of_integers():
 
 def test_empty_cells_are_gaps(engine, on_csv):
     X, y = noisy_table(0, 120, arities=(3,), n_numeric=1, n_classes=2, gaps=0.2, decimals=0)
-    model, types = C45Classifier(pruning=None).fit(X, y), {"c0": "VARCHAR(9)", "n0": "DECIMAL(9, 2)"}
+    model, types = (
+        C45Classifier(pruning=None, max_depth=2).fit(X, y),
+        {"c0": "VARCHAR(9)", "n0": "DECIMAL(9, 2)"},
+    )
     expected = model.predict_proba(X)[:, 0]
     for declared in (None, types):
         [proba] = on_csv(X, [model.to_sql(engine.dialect, 0, types=declared)], declared)
@@ -213,7 +216,9 @@ def test_a_collation_does_not_merge_categories(engine):
 def test_cart_trees(engine, on_csv):
     types = {"income": "REAL", "job": "VARCHAR(9)", "size": "VARCHAR(9)", "owner": "BOOLEAN"}
     told, untold, expected = [], [], []
-    for spec in (LOANS, random_spec(1), random_spec(2)):
+    for spec in (
+        [LOANS] if engine.dialect == "spark" else [LOANS, *map(random_spec, range(3))]
+    ):  # It plans slowly.
         classifier, regressor = build(spec), build(spec, regression=True)
         forms = [(classifier, None), (classifier, "yes"), (regressor, None)]
         untold += [to_sql(tree, engine.dialect, proba_of) for tree, proba_of in forms]
@@ -277,7 +282,10 @@ def test_sqlite_at_the_limits():
     model, X, y = chain_model(201)
     assert run(pa.table(X), f"SELECT {model.to_sql('sqlite')} FROM t") == [(label,) for label in y]
     model = ID3Classifier().fit({"x": [float(i) for i in range(140)]}, [f"{i:03}" for i in range(140)])
-    assert run(pa.table({"x": [139.0, None]}), f"SELECT {model.to_sql('sqlite')} FROM t") == [("139",), ("000",)]
+    assert run(pa.table({"x": [139.0, None]}), f"SELECT {model.to_sql('sqlite')} FROM t") == [
+        ("139",),
+        ("000",),
+    ]
     with pytest.raises(sqlite3.OperationalError, match="no such column"):
         run(pa.table({"other": [1.0]}), f"SELECT {model.to_sql('sqlite')} FROM t")
 

@@ -5,6 +5,8 @@ import math
 
 import numpy as np
 
+from cid3.estimators import CARTClassifier, CARTRegressor
+from cid3.model.storage import Fitted
 from cid3.table.schema import Feature, Schema
 from cid3.tree import Tree, TreeArrays
 
@@ -108,6 +110,13 @@ def build(spec, *, regression=False, **options):
     return Tree(
         arrays, Schema(FEATURES, "names"), classes, np.arange(len(classes), dtype=np.int32), **options
     )
+
+
+def as_model(tree):
+    estimator = CARTRegressor if tree.is_regression else CARTClassifier
+    model = estimator(handle_unknown="ignore")
+    model._state = Fitted(tree, model.get_params())
+    return model
 
 
 def leaf_for(spec, row):

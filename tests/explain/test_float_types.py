@@ -1,0 +1,64 @@
+"""Rows keep their answers whichever float type they come in, in every form of the tree."""
+
+import sqlite3
+from contextlib import closing
+
+import numpy as np
+import pytest
+
+from cid3 import C45Classifier, ID3Classifier
+
+
+def table(decimals):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(300, 2))
+    return X if decimals is None else X.round(decimals), (X.sum(axis=1) + rng.normal(size=300) > 0).astype(
+        int
+    )
+
+
+def assert_answers(model, X, expected):
+    assert model.predict(X).tolist() == expected
+    assert [model.predict(row[np.newaxis]).item() for row in X] == expected
+    assert [explanation.label for explanation in model.explain(X)] == expected
+    rules = model.to_rules()
+    met = [[rule.label for rule in rules if rule.matches({"x0": a, "x1": b})] for a, b in X]
+    assert met == [[label] for label in expected]
+
+
+@pytest.mark.parametrize(("decimals", "narrow"), [(1, "float32"), (None, "float32"), (1, "float16")])
+@pytest.mark.parametrize("learned_narrow", [False, True])
+def test_c45_gives_the_same_answers(decimals, narrow, learned_narrow):
+    X, y = table(decimals)
+    learned, given = (X.astype(narrow), X) if learned_narrow else (X, X.astype(narrow))
+    model = C45Classifier(pruning=None, min_samples_leaf=1).fit(learned, y)
+    tests = [node for node in model.tree_.walk() if not node.is_leaf]
+    sides = [
+        [rows[:, int(n.feature[1])].astype(float) <= n.threshold for n in tests] for rows in (learned, given)
+    ]
+    assert not np.array_equal(*sides), "a plain comparison would do"
+    expected = model.predict(learned).tolist()
+    assert_answers(model, given, expected)
+    assert model.apply(given).tolist() == model.apply(learned).tolist()
+    with closing(sqlite3.connect(":memory:")) as database:
+        query = f"SELECT {model.to_sql('sqlite')} FROM (SELECT ? AS x0, ? AS x1)"
+        assert [database.execute(query, row).fetchone()[0] for row in X.tolist()] == expected
+
+
+def test_a_value_at_a_midpoint_goes_left_as_float32_too():
+    model = ID3Classifier().fit([[0.1, 0.0], [0.3, 0.0]], [0, 1])
+    assert_answers(model, np.float32([[0.2, 0], [0.2000001, 0]]), [0, 1])
+
+
+@pytest.mark.parametrize("learned_as", ["float32", "float64"])
+def test_neighbouring_float32_values_stay_apart(learned_as):
+    """Their midpoint rounds to the upper one half of the time. An early file does not know its float type."""
+    column = np.float32(0.7) + np.arange(20, dtype=np.float32) * np.spacing(np.float32(0.7))
+    X, y = np.column_stack([column, column * 0]), [0, 1] * 10
+    assert_answers(ID3Classifier().fit(X.astype(learned_as), y), X, y)
+
+
+def test_a_model_learned_from_float32_compares_float32_as_it_is():
+    model = ID3Classifier().fit(np.float32([[1.9, 0], [2.1, 0]]), [0, 1])
+    assert model.tree_.root.threshold < 2 == np.float32(model.tree_.root.threshold)
+    assert_answers(model, np.float32([[2, 0]]), [1])
