@@ -238,7 +238,7 @@ def _cross_validate(options: Namespace, table: LabelledTable) -> tuple[Array, st
     n_folds = (
         min(5, n_rows)
         if options.folds is None
-        else whole_number("--folds", options.folds, 2, min(n_rows, MAX_FOLDS))
+        else whole_number("folds", options.folds, 2, min(n_rows, MAX_FOLDS))
     )
     model = _new_model(options, table).set_params(handle_unknown=options.handle_unknown or "ignore")
     folds = draw_folds(table.labels.codes, n_folds, check_parameters(model.get_params()).seed)

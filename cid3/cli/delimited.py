@@ -143,7 +143,7 @@ def _parse(content: bytes, layout: Layout, trusts_quotes: bool) -> Any:
 
     def look_for_stray_quotes() -> None:
         if has_quotes and not trusts_quotes:
-            check_quotes(content, layout.separator, layout.width, layout.first.line + 1)
+            check_quotes(content, layout)
 
     try:
         table = pyarrow.csv.read_csv(

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from cid3.cli.data_file import DataFile, check_names, check_width
 from cid3.cli.delimited import MAX_ROW_BYTES, as_utf8, read_delimited
@@ -27,7 +28,8 @@ def read_parquet(content: bytes, options: Namespace) -> DataFile:
 
 
 def read_feather(content: bytes, options: Namespace) -> DataFile:
-    return _from_arrow(pa.ipc.open_file(pa.BufferReader(content)).read_all())
+    open_reader = pa.ipc.open_file if content.startswith(b"ARROW1") else pa.ipc.open_stream
+    return _from_arrow(open_reader(pa.BufferReader(content)).read_all())
 
 
 def read_parquet_folder(folder: Path) -> DataFile:
@@ -48,25 +50,33 @@ def read_parquet_folder(folder: Path) -> DataFile:
     found = dataset.dataset(parts, **layout)
     schemas = [fragment.physical_schema for fragment in found.get_fragments()]
     for path, schema in zip(parts, schemas, strict=True):
-        if odd := sorted(set(schema.names) ^ set(schemas[0].names)):
+        if odd := sorted(_named(schema.names) ^ _named(schemas[0].names)):
             raise ValueError(
                 f"{parts[0]!r} and {path!r} are not parts of one table: only one has {some(odd)}"
             )
     keys = [key for key in found.schema if key.name not in schemas[0].names]
     # A part in which a column is empty or whole has a narrower type for it.
     schema = pa.unify_schemas(schemas, promote_options="permissive")
-    data = _from_arrow(
-        dataset.dataset(parts, pa.schema([*keys, *schema], schema.metadata), **layout).to_table()
-    )
-    if keys:
-        data.remarks.append(f"The folders' names give {some([key.name for key in keys])}, put first.")
-    return data
+    table = dataset.dataset(parts, pa.schema([*keys, *schema], schema.metadata), **layout).to_table()
+    as_in_frame = [column["field_name"] for column in (schema.pandas_metadata or {}).get("columns", [])]
+    if _named(as_in_frame) == _named(table.column_names):
+        return _from_arrow(table.select(as_in_frame))
+    remarks = [f"The folders' names give {some([key.name for key in keys])}, put first."] if keys else []
+    return replace(_from_arrow(table), remarks=remarks)
+
+
+def _named(names: list[str]) -> set[str]:
+    """All but those under which pandas stores an index that has no name."""
+    return {name for name in names if not re.fullmatch(r"__index_level_\d+__", name)}
 
 
 def _from_arrow(table: Any) -> DataFile:
     check_width(table.num_columns)
     check_names(table.column_names)
-    columns = dict(zip(table.column_names, table.columns, strict=True))
+    named = _named(table.column_names)
+    columns = {
+        name: cells for name, cells in zip(table.column_names, table.columns, strict=True) if name in named
+    }
     index = {}
     for level in (table.schema.pandas_metadata or {}).get("index_columns", []):
         if isinstance(level, dict):  # pandas stores only the ends of an index that is a range.
@@ -74,9 +84,7 @@ def _from_arrow(table: Any) -> DataFile:
             if level["name"] is not None and len(numbers) == table.num_rows and level["name"] not in columns:
                 index[str(level["name"])] = pa.array(np.arange(numbers.start, numbers.stop, numbers.step))
         elif level in columns:
-            column = columns.pop(level)
-            if not level.startswith("__index_level_"):
-                index[level] = column
+            index[level] = columns.pop(level)
     return DataFile(index | columns, table.num_rows, row_names=dict.fromkeys(index, "is the frame's index"))
 
 
@@ -92,12 +100,19 @@ def read_json(content: bytes, options: Namespace) -> DataFile:
             raise ValueError("it is nested too deeply to be a table") from None
     if not content.startswith(b"{"):
         raise ValueError("it is not a table, which has an object for each row")
+    if b"NaN" in content:  # It is not JSON, but is what Python writes for a gap in a frame.
+        content = re.sub(rb'("(?:[^"\\]++|\\.)*+")|NaN', lambda found: found[1] or b"null", content)
 
     def read(schema: Any = None) -> Any:
         blocks = arrow_json.ReadOptions(block_size=MAX_ROW_BYTES)
         return arrow_json.read_json(pa.BufferReader(content), blocks, arrow_json.ParseOptions(schema))
 
-    table = read()
+    try:
+        table = read()
+    except pa.ArrowInvalid as error:
+        raise ValueError(
+            f"{str(error).rstrip('.')}. A table has an object for each row, and one type for each key"
+        ) from None
     if table.num_rows == 1 and any(map(pa.types.is_nested, table.schema.types)):
         raise ValueError("it is one nested object, not a table, which has an object for each row")
     if any(map(pa.types.is_timestamp, table.schema.types)):  # Arrow's guess would respell 2024-02-17.
@@ -114,14 +129,16 @@ def read_arff(content: bytes, options: Namespace) -> DataFile:
         document = arff.load(map(_plain_declaration, lines))
     except arff.ArffException as error:
         # The library's own str() fails on a line that holds a percent sign.
-        raise ValueError(error.message.replace("%d", str(error.line), 1)) from None
+        raise ValueError(error.message.replace("%d", str(error.line), 1).replace("%%", "%")) from None
+    except csv.Error as error:
+        raise ValueError(str(error)) from None
     columns = {}
     for position, (name, kind) in enumerate(document["attributes"]):
         cells = [row[position] for row in document["data"]]
         column = pa.array(cells, pa.float64() if kind == "NUMERIC" else pa.string())
         if isinstance(kind, list):
             declared = pa.array(kind, pa.string())
-            column = pa.DictionaryArray.from_arrays(pa.compute.index_in(column, declared), declared)
+            column = pa.DictionaryArray.from_arrays(pc.index_in(column, declared), declared)
         columns[name] = column
     return DataFile(columns, len(document["data"]))
 
@@ -133,9 +150,10 @@ def _plain_declaration(line: str) -> str:
     if not (declared := re.match(_ARFF_ATTRIBUTE, line)):
         return line
     name, values, kind = declared.groups()
-    if values is not None:
-        return f"@attribute {name} {{{', '.join(re.findall(_ARFF_WORD, values))}}}"
-    kind = {"integer": "numeric", "real": "numeric", "date": "string"}.get(kind.lower(), kind)
+    if categories := re.findall(_ARFF_WORD, values or ""):
+        return f"@attribute {name} {{{', '.join(categories)}}}"
+    kind = (kind or "string").lower()
+    kind = {"integer": "numeric", "real": "numeric", "date": "string"}.get(kind, kind)
     return f"@attribute {name} {kind}"
 
 

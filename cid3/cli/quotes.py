@@ -2,7 +2,10 @@
 
 import re
 
+from cid3.cli.layout import Layout, with_tabs
 from cid3.errors import brief, warn
+
+MOST_ROWS = 0.7  # Some of the rows in a cell may be ragged, or hold quoted separators.
 
 
 def without_space_before_quotes(content: bytes, separator: str) -> bytes:
@@ -13,14 +16,14 @@ def without_space_before_quotes(content: bytes, separator: str) -> bytes:
     return re.sub(quoted_cell, rb"\1", content)
 
 
-def check_quotes(content: bytes, separator: str, width: int, first_line: int) -> None:
+def check_quotes(content: bytes, layout: Layout) -> None:
     """Only a cell that starts with a quote and runs past the end of its line can do harm."""
-    mark = separator.encode()
+    mark = layout.separator.encode()
     ends = rb"\r\n" + re.escape(mark)
     quoted_cell = re.compile(rb'"(?<![^%s]")((?:[^"]++|"")*+)("?)([^%s]*)' % (ends, ends))
 
     def line_at(offset: int) -> int:
-        return first_line + len(content[: offset + 1].splitlines()) - 1
+        return layout.first.line + len(content[: offset + 1].splitlines())
 
     def advice_at(offset: int) -> str:
         start = max(content.rfind(line_end, 0, offset) for line_end in (b"\n", b"\r")) + 1
@@ -39,7 +42,7 @@ def check_quotes(content: bytes, separator: str, width: int, first_line: int) ->
                 f"a quote on line {line_at(start)} is closed only by a stray one on line "
                 f"{line_at(cell.start(2))}: {advice_at(start)}"
             )
-        if not _holds_rows(inside, mark, width):
+        if not _holds_rows(inside, layout):
             has_real_line_breaks = True
         elif doubtful is None:
             doubtful = cell
@@ -50,14 +53,13 @@ def check_quotes(content: bytes, separator: str, width: int, first_line: int) ->
         f"into one cell: {advice_at(doubtful.start())}"
     )
     # This is valid CSV. One separator, or one such cell among other long texts, may well be chance.
-    if not has_real_line_breaks and doubtful[1].count(mark) > 1:
+    if not has_real_line_breaks and with_tabs(doubtful[1], layout.gap).count(mark) > 1:
         raise ValueError(f"a {finding}")
     warn(f"It seems that a {finding}.")
 
 
-def _holds_rows(inside: bytes, mark: bytes, width: int) -> bool:
+def _holds_rows(inside: bytes, layout: Layout) -> bool:
     """Whether the text is the end of one row, any whole rows, and the start of another."""
-    first, *whole, last = re.split(rb"\r\n?|\n", inside)
-    return width > 1 and all(
-        line.count(mark) == width - 1 for line in [first + last, *whole] if line or not whole
-    )
+    first, *whole, last = re.split(rb"\r\n?|\n", with_tabs(inside, layout.gap))
+    widths = [line.count(layout.separator.encode()) + 1 for line in [first + last, *filter(None, whole)]]
+    return layout.width > 1 and widths.count(layout.width) > MOST_ROWS * len(widths)

@@ -1,6 +1,7 @@
 """Opens DATA, unpacks it, and hands it to the reader of its format."""
 
 import bz2
+import codecs
 import gzip
 import io
 import lzma
@@ -95,7 +96,8 @@ def _format_of(content: bytes, extension: str) -> Format | None:
     """None for text with separators."""
     head = content[:HEAD_BYTES]
     named = [form for form in FORMATS if extension in form.extensions.split()]
-    if b"\0" not in head:  # Many programs export plain text under a name such as report.xls.
+    # Many programs export plain text under a name such as report.xls.
+    if b"\0" not in head or head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         named = [form for form in named if not form.is_binary]
     signed = [form for form in FORMATS if form.signature and re.match(form.signature, head)]
     return next(iter(named + signed), None)

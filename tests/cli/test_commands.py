@@ -109,6 +109,10 @@ def test_errors_are_short_and_leave_the_output_whole(run, error_of, line, messag
     assert Path("out").read_text() == "earlier"
 
 
+def test_too_many_folds(error_of):
+    assert "error: --folds must be a whole number from 2 to 14" in error_of("evaluate tennis.csv --folds 15")
+
+
 def test_an_input_is_not_overwritten(error_of):
     assert "would overwrite an input" in error_of("fit tennis.csv -o tennis.csv")
 

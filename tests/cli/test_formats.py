@@ -12,6 +12,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 from helpers import needs_module
+from pyarrow import parquet
 
 import cid3
 
@@ -150,6 +151,30 @@ def test_json_keeps_its_types_and_its_text(run, error_of):
     assert (tree.schema.features[0].values, tree.labels) == (("2024-02-17", "2024-02-18"), [False, True])
 
 
+def test_pythons_nan_in_json_is_a_gap(run):
+    Path("a.jsonl").write_text('{"a":NaN,"b":"\\" NaN","y":1}\n{"a":2,"b":NaN,"y":2}\n')
+    err = run("fit a.jsonl")[1]
+    assert "2 to 2, 1 missing" in err
+    assert '1 value (" NaN), 1 missing' in err
+
+
+def test_arff_with_no_declared_values(run):
+    Path("a.arff").write_text("@relation r\n@attribute a {}\n@attribute y {p,q}\n@data\n?,p\n?,q\n")
+    assert "0 values, 2 missing" in run("fit a.arff")[1]
+
+
+def test_utf16_text_under_a_workbooks_name(run, melons):
+    melons.to_csv("a.xls", sep="\t", index=False, encoding="utf-16")
+    assert run("fit a.xls --encoding utf-16") == run("fit melon.csv")
+
+
+def test_an_arrow_stream(run, melons):
+    table = pa.Table.from_pandas(melons)
+    with pa.ipc.new_stream("a.arrow", table.schema) as writer:
+        writer.write_table(table)
+    assert run("fit a.arrow") == run("fit melon.csv")
+
+
 def test_dates_in_parquet(run, error_of):
     days = [datetime.date(2024, 2, 1), datetime.date(2024, 2, 2)]
     pd.DataFrame({"day": days, "y": ["p", "q"]}).to_parquet("a.parquet")
@@ -180,14 +205,22 @@ def test_a_folder_of_parquet_files(run, error_of, melons):
     melons.drop(columns="密度").to_parquet("parts/other.parquet")
     assert "only one has '密度'" in error_of("fit parts")
     melons.to_parquet("by_texture", partition_cols=["纹理"])
-    assert run(f"fit by_texture {FIT}")[0] == expected[0]
+    assert run(f"fit by_texture {FIT}") == expected
+    parquet.write_to_dataset(
+        pa.Table.from_pydict(melons.to_dict("list")), "no_order", partition_cols=["纹理"]
+    )
+    out, err = run(f"fit no_order {FIT}")
+    assert out == expected[0]
+    assert "The folders' names give '纹理', put first" in err
 
 
-def test_a_part_with_no_values_in_a_column(run):
+def test_parts_may_differ_in_their_gaps_and_their_index(run):
     Path("parts").mkdir()
     pd.DataFrame({"x": [None], "y": ["p"]}).to_parquet("parts/0.parquet")
-    pd.DataFrame({"x": [1.5, 2.5], "y": ["p", "q"]}).to_parquet("parts/1.parquet")
-    assert "1.5 to 2.5, 1 missing" in run("fit parts")[1]
+    pd.DataFrame({"x": [1.5, 2.5], "y": ["p", "q"]}, ["u", "v"]).to_parquet("parts/1.parquet")
+    err = run("fit parts")[1]
+    assert "1.5 to 2.5, 1 missing" in err
+    assert "index" not in err
 
 
 @pytest.mark.parametrize(

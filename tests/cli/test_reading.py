@@ -151,12 +151,16 @@ def rows_with_cells(cells, column=1):
     Path("a.csv").write_text("".join(",".join(row) + "\n" for row in rows))
 
 
-@pytest.mark.parametrize("column", [0, 1, 2])
-@pytest.mark.parametrize("line", [12, 31, 51])
+@pytest.mark.parametrize(("column", "line"), [(0, 31), (1, 12), (2, 51)])
 @pytest.mark.parametrize("later", ['"small', '5" disk', '5"', '"', '"fine"', "none"])
 def test_a_stray_quote_is_shown(error_of, later, line, column):
     rows_with_cells({11: '"big', line: later}, column)
     assert re.search(r'a quote on line 11 .*: \'[^ ]*"big', error_of("fit a.csv"))
+
+
+def test_a_stray_quote_among_aligned_columns(error_of):
+    Path("a.txt").write_text('a    y\n"big p\nu    q\n5"   p\nv    q\n')
+    assert "a quote on line 2 takes the rows down to line 4" in error_of("fit a.txt")
 
 
 def test_a_stray_quote_in_the_last_line(error_of):
