@@ -285,7 +285,7 @@ def _check_validation_rows(X_val: Any, y_val: Any, settings: Settings) -> None:
             InPython("X_val and y_val", "Validation rows"),
             " are used only by ",
             Option("pruning", "pre"),
-            " and 'post', but there is ",
+            " and 'post', not by ",
             Option("pruning", settings.pruning),
             ". Change that, or leave them out.",
         )

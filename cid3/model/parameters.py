@@ -8,9 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from cid3.errors import Message, Option, brief, is_whole
-from cid3.errors import one_of as one_of
-from cid3.errors import whole_number as whole_number
+from cid3.errors import Message, Option, brief, is_whole, one_of, whole_number
 from cid3.runtime.threads import available_cores
 
 NO_DEPTH_LIMIT = 2**31 - 1
@@ -122,7 +120,7 @@ def _ccp_alpha(value: Any, pruning: str | None) -> float | None:
                 Option("ccp_alpha"),
                 " is used only by ",
                 Option("pruning", "cost_complexity"),
-                ", but there is ",
+                ", not by ",
                 Option("pruning", pruning),
                 ". Change one, or leave the other out.",
             )

@@ -97,7 +97,11 @@ def _stored_params(params: dict[str, Any]) -> dict[str, Any]:
 
 
 def _stored_row(row: PruningRow) -> list[float | None]:
-    return [int(row[0]), *(None if number is None else float(number) for number in row[1:])]
+    """JSON has no NaN, which also stands for an error that was not cross-validated."""
+    return [
+        int(row[0]),
+        *(None if number is None or number != number else float(number) for number in row[1:]),
+    ]
 
 
 def write_file(document: dict[str, Any], path: str | os.PathLike[str]) -> None:
