@@ -111,6 +111,7 @@ def test_a_cart_file_is_written_back_as_it_was(name, tmp_path):
 def test_costs_means_and_pruning_tables_are_read():
     classifier, regressor = (cid3.load(DATA / name) for name in CART_FILES)
     assert (classifier.costs, classifier.tree_.costs.tolist()) == ({("yes", "no"): 5}, [[0, 1], [5, 0]])
+    assert classifier._fitted().unpruned.alphas[3:5].tolist() == [0.04, 0]
     assert classifier._fitted().pruning_table == [(5, 0, 0.2, 0.25), (1, 0.04, 0.375, 0.38)]
     assert (type(regressor).__name__, regressor.tree_.node(8).label) == ("CARTRegressor", 6)
 
@@ -134,6 +135,8 @@ def test_costs_means_and_pruning_tables_are_read():
         ("model-v2-cart.json", "tree.feature.3", 0, "wrong number of categories"),
         ("model-v2-cart.json", "tree.means", [0] * 9, "only a regression tree"),
         ("model-v2-cart.json", "costs", [0, 1, 5], "each pair of classes"),
+        ("model-v2-cart.json", "unpruned.gap_child.1", 2, "no such side"),
+        ("model-v2-cart.json", "unpruned.alphas", [0], "needs an alpha"),
         ("model-v2-cart.json", "costs.1", -1, "cost is out of range"),
         ("model-v2-cart.json", "params.costs.0.0", [], "wrong type"),
         ("model-v2-cart.json", "pruning_table.0.0", 0, "pruning_table"),

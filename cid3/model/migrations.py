@@ -22,6 +22,7 @@ def _from_version_1(document: dict[str, Any]) -> dict[str, Any]:
         "weighted": True if has_class_weight else None,  # Sample weights left no trace.
         "costs": None,
         "pruning_table": None,
+        "unpruned": None,
         "tree": {
             **field(document, "tree", dict),
             "missing_tests": [],

@@ -3,7 +3,7 @@
 import json
 import os
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -24,7 +24,7 @@ from cid3.model.migrations import VERSION, up_to_date
 from cid3.runtime.files import replacing
 from cid3.table.schema import Feature, Schema
 from cid3.table.targets import MAX_CLASSES, MAX_WEIGHT
-from cid3.tree import Tree
+from cid3.tree import Tree, TreeArrays
 
 MAX_FILE_BYTES = 2**31
 
@@ -40,6 +40,13 @@ _LABEL_TYPES = {
 PruningRow: TypeAlias = tuple[int, float, float, float | None]
 
 
+class Unpruned(NamedTuple):
+    """A CART tree as it was grown, from which any size of the pruning table can be cut."""
+
+    arrays: TreeArrays
+    alphas: Floats  # by node, the least alpha at which it is a leaf
+
+
 @dataclass(frozen=True)
 class Fitted:
     """All that a fit leaves behind."""
@@ -50,11 +57,12 @@ class Fitted:
     held_out_rows: bool = False  # whether validation rows were drawn from the training table
     target: str | None = None  # the name that y had
     pruning_table: list[PruningRow] | None = None
+    unpruned: Unpruned | None = None
 
 
 def to_document(estimator: str, fitted: Fitted) -> dict[str, Any]:
     """The tree's columns stay NumPy arrays, which a pickle holds as they are and a file as lists."""
-    tree = fitted.tree
+    tree, unpruned = fitted.tree, fitted.unpruned
     label_type = "str" if tree.classes.dtype.kind == "U" else tree.classes.dtype.name
     return {
         "format": "cid3",
@@ -83,6 +91,7 @@ def to_document(estimator: str, fitted: Fitted) -> dict[str, Any]:
         "tie_order": tree.priority,
         "costs": None if tree.costs is None else tree.costs.ravel(),
         "tree": stored_tree.to_lists(tree.arrays),
+        "unpruned": unpruned and {**stored_tree.to_lists(unpruned.arrays), "alphas": unpruned.alphas},
     }
 
 
@@ -157,6 +166,7 @@ def from_document(document: Any) -> tuple[str, Fitted]:
         field(document, "held_out_rows", bool),
         field(document, "target", str, type(None)),
         _pruning_table(document),
+        _unpruned(document, tree),
     )
     return field(document, "estimator", str), fitted
 
@@ -203,6 +213,23 @@ def _pruning_table(document: dict[str, Any]) -> list[PruningRow] | None:
         )
         table.append((leaves, alpha, error, cv_error))
     return table
+
+
+def _unpruned(document: dict[str, Any], tree: Tree) -> Unpruned | None:
+    if is_null(document, "unpruned"):
+        return None
+    lists = field(document, "unpruned", dict)
+    arrays = stored_tree.from_lists(lists, tree.schema, len(tree.classes))
+    is_same_kind = (
+        tree.is_cart and arrays.gap_child is not None and tree.is_regression == (arrays.means is not None)
+    )
+    require(is_same_kind, "the unpruned tree is of another kind")
+    alphas = numbers(lists, "alphas", np.float64)
+    require(
+        len(alphas) == len(arrays.feature) and alphas.min() >= 0,
+        "each unpruned node needs an alpha of at least 0",
+    )
+    return Unpruned(arrays, alphas)
 
 
 def _schema(document: dict[str, Any]) -> Schema:
