@@ -20,15 +20,15 @@ elif CHECKED:
     link_flags = ["-fsanitize=address"]
     compile_flags = ["-O1", "-g1", *exact_flags, "-fno-omit-frame-pointer", *link_flags]
 else:
-    compile_flags, link_flags = ["-O2", "-ftree-vectorize", "-g0", *exact_flags], []
+    compile_flags, link_flags = ["-O3", "-g0", *exact_flags], []
 
 extensions = [
     Extension(
         ".".join(source.with_suffix("").parts),
         [source.as_posix()],
-        include_dirs=["cid3/_kernels"],
-        depends=[header.as_posix() for header in Path("cid3/_kernels").glob("*.h")],
-        define_macros=[("Py_LIMITED_API", "0x030B0000")] if STABLE_ABI else [],
+        include_dirs=["cid3/_native"],
+        depends=[header.as_posix() for header in Path("cid3/_native").glob("*.h")],
+        define_macros=[("CID3_CHECKED", str(int(CHECKED))), *[("Py_LIMITED_API", "0x030B0000")] * STABLE_ABI],
         py_limited_api=STABLE_ABI,
         extra_compile_args=compile_flags,
         extra_link_args=link_flags,
@@ -50,6 +50,7 @@ setup(
             "initializedcheck": CHECKED,
             "wraparound": False,
             "cdivision": True,
+            "freethreading_compatible": True,
         },
     ),
     options={

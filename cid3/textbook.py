@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from cid3._split import impurities
+from cid3._split import Verdict, impurities
 from cid3.estimators import ID3Classifier, estimator_for
-from cid3.fit.builder import Builder, FeatureScore, Verdict, rules_for
+from cid3.fit.builder import Builder, FeatureScore
+from cid3.fit.stages import rules_for
 from cid3.model.parameters import check_parameters
 from cid3.reference.textbook import BestSplit
 from cid3.table import targets
@@ -88,4 +89,5 @@ def _score_root(
 ) -> tuple[TrainingTable, int | None, list[FeatureScore]]:
     settings = check_parameters(ID3Classifier().get_params())
     table = training_table(source, y, None, settings, warn_of_identifiers=warn_of_identifiers)
-    return table, *Builder(table).score_root(rules_for(table, settings))
+    rules = rules_for(table, settings)
+    return table, *Builder(table, rules.ways).score_root(rules)

@@ -9,9 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cid3._kernels import links
-from cid3._kernels.jumps import JumpTable, jump_table
-from cid3._kernels.router import Router
+from cid3 import _prune
+from cid3._predict import Router
 from cid3._typing import Array, Floats, Ints, Mask, Name, Value
 from cid3.errors import one_of
 from cid3.table._encode import codes_in_use
@@ -298,12 +297,7 @@ class Tree:
 
     @cached_property
     def router(self) -> Router:
-        return Router(self.arrays, self.schema.arities, self.priority)
-
-    @cached_property
-    def jumps(self) -> JumpTable | None:
-        tested = np.array(self.tested_features, np.int32)
-        return jump_table(self.arrays, self.schema.arities, tested)
+        return Router(self.arrays, self.schema.arities, self.priority, self.costs)
 
     @cached_property
     def labels(self) -> list[Value]:
@@ -311,7 +305,7 @@ class Tree:
 
     @cached_property
     def depths(self) -> Ints:
-        return links.depths(self.arrays.child_start)
+        return _prune.depths(self.arrays.child_start)
 
     @cached_property
     def parents(self) -> Array:
@@ -327,7 +321,7 @@ class Tree:
 
     @cached_property
     def leaves_below(self) -> Ints:
-        return links.leaves_below(self.arrays.child_start)
+        return _prune.leaves_below(self.arrays.child_start)
 
 
 class Node:

@@ -11,7 +11,7 @@ from cid3._split import impurities
 from cid3._typing import Array, Name, Value
 from cid3.display import branches, nodes, wording
 from cid3.errors import Message, Option, warn
-from cid3.explain.replay import FeatureScore, NodeRows, NodeSearch, Replay, Stop, Verdict
+from cid3.fit.replay import FeatureScore, NodeRows, NodeSearch, Replay, Stop, Verdict
 from cid3.fit.stages import rows_to_grow_on
 from cid3.model.parameters import check_parameters
 from cid3.model.storage import Fitted

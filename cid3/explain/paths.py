@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from cid3._predict import EVERY_CHILD, NO_CHILD
 from cid3._typing import Value
 from cid3.display import branches, nodes, wording
-from cid3.explain.replay import child_for
 from cid3.model.prediction import Options, encode, route
 from cid3.table.columns import as_list
 from cid3.table.containers import Source
@@ -15,8 +15,6 @@ from cid3.tree import EPSILON, Tree
 
 # A row with many gaps can end in thousands of leaves. Its probabilities always use them all.
 MOST_OUTCOMES = 20
-# What the router says of a row that goes to no one child.
-STAYS, SHARED = -1, -2
 
 
 class Outcome(NamedTuple):
@@ -91,7 +89,6 @@ class _Explainer:
                 self._cells[j] = [None if number != number else number for number in array.tolist()]
             elif array is not None:
                 self._cells[j] = as_list(source.column(positions[j], names[j]))
-        self._arrays = arrays
         self._conditions: dict[int, str] = {}
         self._listed: dict[int, frozenset[int]] = {}
 
@@ -108,7 +105,7 @@ class _Explainer:
         label, proba, note, outcomes = self._labels[row], self._proba[row], "", []
         if tree.tested_at(stop) >= 0:
             note = self._why_it_stops(stop, row)
-            if self._child_for(stop, row) == SHARED:
+            if self._child_for(stop, row) == EVERY_CHILD:
                 outcomes = [self._outcome(stop, *end, row) for end in self._likeliest_ends(stop, row)]
         elif tree.costs is not None and proba[label] < max(proba) - EPSILON:
             note = f"{wording.shown(tree.labels[label])} is not the likeliest class, but has the least expected cost"
@@ -126,7 +123,7 @@ class _Explainer:
         )
 
     def _child_for(self, node: int, row: int) -> int:
-        return child_for(self._routing, self._arrays, node, row)
+        return self._routing.router.child_for(self._columns, node, row)
 
     def _counts(self, node: int) -> dict[Value, float]:
         return dict(zip(self._tree.labels, self._tree.counts[node].tolist(), strict=True))
@@ -159,7 +156,7 @@ class _Explainer:
         return f"{wording.shown(feature.name)} = {wording.shown(value)} {problem}"
 
     def _why_it_stops(self, node: int, row: int) -> str:
-        result = "averages its branches" if self._child_for(node, row) == SHARED else "is this node's"
+        result = "averages its branches" if self._child_for(node, row) == EVERY_CHILD else "is this node's"
         return f"{self._what_is_unusual(node, row)}, so the answer {result}"
 
     def _likeliest_ends(self, start: int, row: int) -> Iterator[tuple[int, float]]:
@@ -167,12 +164,12 @@ class _Explainer:
         while heap and n_found < MOST_OUTCOMES:
             negated_share, node = heapq.heappop(heap)
             way = self._child_for(node, row)
-            if way == SHARED:
+            if way == EVERY_CHILD:
                 for child in tree.child_ids(node):
                     heapq.heappush(
                         heap, (negated_share * tree.weights.item(child) / tree.weights.item(node), child)
                     )
-            elif way == STAYS:
+            elif way == NO_CHILD:
                 n_found += 1
                 yield node, -negated_share
             else:
@@ -181,7 +178,8 @@ class _Explainer:
     def _outcome(self, start: int, end: int, share: float, row: int) -> Outcome:
         tree = self._tree
         conditions = [
-            self._condition(node) + " (missing)" * (self._child_for(tree.parents.item(node), row) == SHARED)
+            self._condition(node)
+            + " (missing)" * (self._child_for(tree.parents.item(node), row) == EVERY_CHILD)
             for node in tree.path_to(end)[tree.depths.item(start) + 1 :]
         ]
         if tree.tested_at(end) >= 0:

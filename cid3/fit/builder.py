@@ -1,175 +1,141 @@
-"""The builder: sorts and packs the rows, then keeps the threads supplied with batches of open nodes."""
+"""The builder: the textbook's loop over the nodes, on top of the compiled steps."""
 
 import math
-import threading
-from collections.abc import Callable
-from enum import IntEnum
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from cid3._kernels.grower import Batch, Grower
-from cid3._kernels.nodes import LinkedTree
-from cid3._kernels.root import Root
-from cid3._kernels.runtime import StopSignal
-from cid3._kernels.sort import sorted_list
-from cid3._typing import Array, Floats, Mask
-from cid3.model.parameters import Settings
+from cid3._growth.grower import Grower, OpenNodes
+from cid3._native.linked_tree import LinkedTree
+from cid3._native.runtime import StopSignal
+from cid3._split import Search, Stop, Verdict
+from cid3._typing import Array, Mask
+from cid3.errors import InPython, Message, Option, warn
+from cid3.fit.coding import CodedTable
+from cid3.fit.rules import Rules
 from cid3.runtime import tuning
 from cid3.runtime.progress import Report
-from cid3.runtime.threads import row_ranges, run_all
+from cid3.runtime.threads import run_depth_first
+from cid3.table.columns import MISSING
 from cid3.table.training import TrainingTable
 from cid3.tree import EPSILON
 
-MANY_VALUES_SHARE = 0.3
-
-
-class Rules(NamedTuple):
-    criterion: str
-    group_values: bool
-    max_depth: int
-    min_split: float
-    min_leaf: float
-    min_gain: float
-    n_weighted_classes: int
-    many_values: float
-
-
-class Verdict(IntEnum):
-    """How far a feature got at a node."""
-
-    CANDIDATE = 0
-    ONE_VALUE = 1
-    SMALL_BRANCHES = 2
-    BELOW_PENALTY = 3
-    BELOW_MEAN = 4
+N_MOMENTS = 3  # A regression tree's node has its weight, mean and squared error in place of class weights.
 
 
 class FeatureScore(NamedTuple):
     gain: float
     split_information: float
     gain_ratio: float
-    threshold: float  # NaN unless a numeric feature has a cut
+    threshold: float  # NaN unless the feature offers a cut
     groups: list[list[int]] | None
-    verdict: int
+    gap_child: int | None
+    many_valued: bool
+    verdict: Verdict
 
 
-def rules_for(table: TrainingTable, settings: Settings, included: Mask | None = None) -> Rules:
-    weight = table.weight(included)
-    many_values, n_weighted_classes = math.inf, len(table.classes)
-    if settings.criterion == "c45":
-        n_weighted_classes = int(np.count_nonzero(np.bincount(table.labels)))
-        limit = max(MANY_VALUES_SHARE * weight - EPSILON, 0.0)
-        if (table.schema.arities < limit).any():
-            many_values = limit
-    min_leaf = max(settings.min_samples_leaf, settings.min_weight_fraction_leaf * weight)
-    return Rules(
-        settings.criterion,
-        settings.group_values,
-        settings.max_depth,
-        settings.min_samples_split,
-        min_leaf,
-        settings.min_gain,
-        n_weighted_classes,
-        many_values,
-    )
+class RootScores(NamedTuple):
+    winner: int | None
+    scores: list[FeatureScore]
 
 
 class Builder:
     """Grows trees on a table or on parts of it. With `reused`, its columns are sorted once for them all."""
 
-    def __init__(self, table: TrainingTable, n_threads: int = 1, *, reused: bool = False) -> None:
+    def __init__(
+        self, table: TrainingTable, ways: Array, n_threads: int = 1, *, reused: bool = False
+    ) -> None:
         self.table = table
         self.stop = StopSignal()
-        self._n_threads = max(
+        self.n_threads = max(
             min(n_threads, len(table.labels) * len(table.arrays) // tuning.CELLS_PER_THREAD), 1
         )
-        self._sorted_lists: dict[int, tuple[Array, bool]] | None = {} if reused else None
+        self.coded = CodedTable(table, ways, self.n_threads, self.stop, reused)
+        self._large_items = tuning.LARGE_NODE_CELLS // len(table.arrays)
+        self._widely_shared: set[int] = set()
 
     def grow(self, rules: Rules, included: Mask | None, report: Report, stage: str) -> LinkedTree:
         report(stage, 0.0)
-        root = self._pack(included)
-        tree = LinkedTree(len(self.table.classes), self._n_threads)
-        growers = [self._grower(root, tree, thread, rules) for thread in range(self._n_threads)]
-        weight = self.table.weight(included)
-        pending = _PendingBatches(growers[0].open_root(), len(growers))
+        tree = self.new_tree()
+        growers = [self.grower(rules, tree, thread) for thread in range(self.n_threads)]
+        root, reason_to_stop = growers[0].open_root(self.coded.pack(included))
+        whole_weight, settled = root.weight, [0.0] * self.n_threads
 
-        def work(grower: Grower) -> None:
-            try:
-                while (batch := pending.take()) is not None:
-                    while batch:
-                        grower.advance(batch, tuning.CELLS_PER_STEP)
-                        pending.share(batch)
-                        report(stage, min(sum(each.settled for each in growers) / weight, 0.99))
-                    pending.finish()
-            finally:
-                pending.close()
+        def step(thread: int, nodes: OpenNodes) -> list[OpenNodes]:
+            weight = nodes.weight
+            children = self._split(growers[thread], nodes)
+            settled[thread] += weight - sum(child.weight for child in children)
+            report(stage, min(sum(settled) / whole_weight, 0.99))
+            return children
 
-        run_all([partial(work, grower) for grower in growers], self._n_threads, self.stop)
+        if reason_to_stop == Stop.NO_STOP:
+            run_depth_first(step, root, self.n_threads, self.stop)
         report(stage, 1.0)
         return tree
 
-    def score_root(self, rules: Rules) -> tuple[int | None, list[FeatureScore]]:
-        """The feature that the search picks for all the table's rows, and every feature's score."""
-        tree = LinkedTree(len(self.table.classes), 1)
-        winner, scores = self._grower(self._pack(None), tree, 0, rules).score_root()
-        return winner, [FeatureScore(*score) for score in scores]
+    def _split(self, grower: Grower, node: OpenNodes) -> list[OpenNodes]:
+        """The textbook's step. Returns the children that the rules do not stop at."""
+        if node.n_items <= self._large_items:
+            grower.finish(node)  # The same three lines as below, compiled, down to the leaves.
+            return []
+        split = grower.best_split(node)  # Count each feature's table, score the tables, choose.
+        if split is None:
+            return []
+        children = grower.divide(node, split, self._large_items)
+        if children and children[0] is node:  # So many rows are shared that they are handed out in waves.
+            self._warn_of_wide_sharing(split["feature"])
+        return children
 
-    def _grower(self, root: Root, tree: LinkedTree, thread: int, rules: Rules) -> Grower:
-        return Grower(root, tree, thread, rules, self.stop, tuning.VECTOR_INSTRUCTIONS, tuning.ITEMS_PER_WAVE)
+    def new_tree(self) -> LinkedTree:
+        return LinkedTree(
+            len(self.table.classes) if self.table.targets is None else N_MOMENTS, self.n_threads
+        )
 
-    def _pack(self, included: Mask | None) -> Root:
-        table = self.table
-        root = Root(table.columns, table.labels, len(table.classes), table.weights, included)
-        numeric = [feature for feature, array in enumerate(table.arrays) if array.dtype.kind == "f"]
-        ranges = row_ranges(len(table.labels), max(tuning.CELLS_PER_STEP // len(table.arrays), 256))
-        tasks: list[Callable[[], object]] = [partial(self._fill_list, root, feature) for feature in numeric]
-        tasks += [partial(root.fill_records, start, stop) for start, stop in ranges]
-        run_all(tasks, self._n_threads, self.stop)
-        return root
+    def grower(self, rules: Rules, tree: LinkedTree, thread: int, *, scores_all: bool = False) -> Grower:
+        search = Search(rules, len(self.table.classes), tuning.VECTOR_INSTRUCTIONS, scores_all)
+        return Grower(self.coded.layout, search, tree, thread, self.stop, tuning.ITEMS_PER_WAVE)
 
-    def _fill_list(self, root: Root, feature: int) -> None:
-        lists = {} if self._sorted_lists is None else self._sorted_lists
-        if feature not in lists:
-            lists[feature] = sorted_list(self.table.arrays[feature])
-        root.fill_list(feature, *lists[feature])
+    def score_root(self, rules: Rules) -> RootScores:
+        """The search at a node that holds all the table's rows, with every feature scored to the end."""
+        grower = self.grower(rules, self.new_tree(), 0, scores_all=True)
+        root, _ = grower.open_root(self.coded.pack(None))
+        winner = grower.best_split(root)
+        scores = []
+        for feature in range(len(self.table.arrays)):
+            split, threshold, branches = grower.working(root, feature)
+            gain, information, gap = split["gain"], split["split_information"], split["gap_branch"]
+            groups = [[code for code, branch in branches if branch == side] for side in (0, 1)]
+            scores.append(
+                FeatureScore(
+                    gain,
+                    information,
+                    gain / information if information > EPSILON else 0.0,
+                    threshold,
+                    groups if branches and math.isnan(threshold) else None,
+                    gap if gap >= 0 else None,
+                    not rules.in_mean[feature],
+                    Verdict(split["verdict"]),
+                )
+            )
+        return RootScores(None if winner is None else winner["feature"], scores)
 
-
-class _PendingBatches:
-    """Batches that wait for a thread. A thread keeps its own batch and gives half away when one is idle."""
-
-    def __init__(self, first: Batch, n_threads: int) -> None:
-        self._batches = [first]
-        self._n_threads = n_threads
-        self._n_busy = 0
-        self._closed = False
-        self._changed = threading.Condition()
-
-    def take(self) -> Batch | None:
-        with self._changed:
-            self._changed.wait_for(lambda: self._batches or not self._n_busy or self._closed)
-            if self._closed or not self._batches:
-                return None
-            self._n_busy += 1
-            return self._batches.pop()
-
-    def share(self, batch: Batch) -> None:
-        if self._n_busy + len(self._batches) < self._n_threads and (half := batch.give_half()):
-            with self._changed:
-                self._batches.append(half)
-                self._changed.notify()
-
-    def finish(self) -> None:
-        with self._changed:
-            self._n_busy -= 1
-
-    def close(self) -> None:
-        with self._changed:
-            self._closed = True
-            self._changed.notify_all()
-
-
-def values_at_or_below(ordered: Floats, midpoints: Floats) -> Floats:
-    """C4.5's thresholds: for each midpoint, the largest value of the sorted column that is not above it."""
-    return ordered[np.searchsorted(ordered, midpoints, side="right") - 1] + 0.0
+    def _warn_of_wide_sharing(self, feature: int) -> None:
+        if feature in self._widely_shared:
+            return
+        self._widely_shared.add(feature)
+        codes = self.table.arrays[feature]
+        n_gaps, n_values = (
+            np.count_nonzero(codes == MISSING),
+            np.count_nonzero(np.bincount(codes + np.intp(1))[1:]),
+        )
+        if n_gaps * n_values >= tuning.COPIES_TO_WARN:
+            warn(
+                Message(
+                    f"This fit will be slow: the tree splits on {self.table.schema.names[feature]!r}, and each of "
+                    f"that column's {n_gaps:,} gaps goes down all of its {n_values:,} branches. ",
+                    InPython("CARTClassifier", "--algorithm cart"),
+                    " avoids that, as does C4.5 with ",
+                    Option("group_values", True),
+                    ", or filling the gaps with a value of their own.",
+                )
+            )

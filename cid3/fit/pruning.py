@@ -1,29 +1,61 @@
 """The pruning methods. Pessimistic pruning rewires the linked tree; the others cut a flat one."""
 
+import queue
+from collections.abc import Callable
+from functools import partial
 from statistics import NormalDist
 
 import numpy as np
 
-from cid3._kernels import links
-from cid3._kernels.nodes import LinkedTree
-from cid3._kernels.pessimistic import Pruner
-from cid3._kernels.runtime import StopSignal
+from cid3 import _prune
+from cid3._native.linked_tree import LinkedTree
+from cid3._native.runtime import StopSignal
+from cid3._prune import Pruner, Subtree, whole_tree
 from cid3._typing import Array, Floats, Mask
+from cid3.fit.builder import Builder
 from cid3.model.parameters import Settings
-from cid3.table.training import Rows, TrainingTable
+from cid3.runtime import tuning
+from cid3.runtime.threads import run_all
+from cid3.table.training import Rows
 from cid3.tree import EPSILON, Tree, TreeArrays
 
+LEVELS_PRUNED_APART = 6
 
-def prune_pessimistic(
-    tree: LinkedTree, table: TrainingTable, settings: Settings, included: Mask | None
-) -> None:
+
+def prune_pessimistic(tree: LinkedTree, builder: Builder, settings: Settings, included: Mask | None) -> None:
     """Under any other `pruning` it only raises subtrees, and leaves the cutting to that method."""
-    z = -NormalDist().inv_cdf(settings.confidence)
-    cutting = settings.pruning == "pessimistic"
-    pruner = Pruner(
-        tree, table.columns, settings.confidence, z, settings.subtree_raising, cutting, table.has_gaps()
-    )
-    pruner.prune(table.labels, table.weights, included)
+    table, z = builder.table, -NormalDist().inv_cdf(settings.confidence)
+    if (whole := whole_tree(tree, table.labels, table.weights, included)) is None:
+        return
+    idle: queue.SimpleQueue[Pruner] = queue.SimpleQueue()
+    options = (settings.confidence, z, settings.subtree_raising, settings.pruning == "pessimistic")
+    for thread in range(builder.n_threads):
+        idle.put(Pruner(tree, thread, builder.coded.columns, builder.stop, *options))
+
+    def with_pruner(work: Callable[[Pruner, Subtree], object], subtree: Subtree) -> None:
+        pruner = idle.get()
+        try:
+            work(pruner, subtree)
+        finally:
+            idle.put(pruner)
+
+    def run_level(work: Callable[[Pruner, Subtree], object], subtrees: list[Subtree]) -> None:
+        largest_first = sorted(subtrees, key=lambda subtree: -subtree.n_items)
+        run_all([partial(with_pruner, work, each) for each in largest_first], builder.n_threads, builder.stop)
+
+    # The tree is taken apart alike for any number of threads, so that weights are added up in the same order.
+    levels = [[whole]]
+    least_items = max(tuning.ITEMS_TO_PRUNE_APART, whole.n_items >> LEVELS_PRUNED_APART)
+    while (
+        settings.subtree_raising
+        and whole.n_items > least_items
+        and levels[-1]
+        and len(levels) < LEVELS_PRUNED_APART
+    ):
+        levels.append([])
+        run_level(lambda pruner, subtree: levels[-1].extend(pruner.divide(subtree, least_items)), levels[-2])
+    while levels:
+        run_level(Pruner.prune, levels.pop())
 
 
 def prune_by_validation(tree: Tree, validation: Rows, rows: Array, method: str) -> TreeArrays:
@@ -31,7 +63,7 @@ def prune_by_validation(tree: Tree, validation: Rows, rows: Array, method: str) 
     arrays = tree.arrays
     as_leaf, staying = _judge(tree, validation, rows)
     if method == "post":
-        return cut(arrays, links.reduced_error_leaves(arrays.child_start, as_leaf, staying))
+        return cut(arrays, _prune.reduced_error_leaves(arrays.child_start, as_leaf, staying))
     with_split = staying + np.bincount(arrays.parents()[1:], as_leaf[1:], len(as_leaf))
     return cut(arrays, with_split <= as_leaf + EPSILON)
 
@@ -42,7 +74,7 @@ class WeakestLinks:
     def __init__(self, tree: Tree) -> None:
         self._tree = tree
         self._weight = float(tree.arrays.counts[0].sum())
-        self._strengths = links.link_strengths(tree.arrays.child_start, tree.arrays.counts)
+        self._strengths = _prune.link_strengths(tree.arrays.child_start, _prune.errors(tree.arrays.counts))
 
     def pruned(self, alpha: float) -> TreeArrays:
         return cut(self._tree.arrays, self._strengths <= alpha * self._weight + EPSILON)
@@ -71,7 +103,7 @@ def _judge(tree: Tree, held_out: Rows, rows: Array) -> tuple[Floats, Floats]:
 
 def cut(arrays: TreeArrays, made_leaf: Mask) -> TreeArrays:
     """Turn the marked nodes into leaves. What is left is still in level order."""
-    alive = links.survivors(arrays.child_start, made_leaf)
+    alive = _prune.survivors(arrays.child_start, made_leaf)
     is_leaf = made_leaf[alive]
     n_values = np.diff(arrays.value_start)
     return TreeArrays.from_sizes(
@@ -80,5 +112,5 @@ def cut(arrays: TreeArrays, made_leaf: Mask) -> TreeArrays:
         np.where(is_leaf, 0, np.diff(arrays.child_start)[alive]),
         n_values[alive],
         arrays.values[np.repeat(alive, n_values)],
-        arrays.counts[alive],
+        *(None if figures is None else figures[alive] for figures in arrays[5:]),
     )

@@ -3,10 +3,12 @@
 import numpy as np
 
 from cid3._typing import Mask
-from cid3.errors import some, warn
-from cid3.fit.builder import Builder, Rules, Verdict, rules_for, values_at_or_below
+from cid3.errors import InPython, Message, Option
+from cid3.fit import c45, id3
+from cid3.fit.builder import Builder
 from cid3.fit.draws import draw_folds, draw_validation
 from cid3.fit.pruning import WeakestLinks, prune_by_validation, prune_pessimistic
+from cid3.fit.rules import Rules
 from cid3.model.parameters import Settings
 from cid3.runtime.progress import Report
 from cid3.table.training import Rows, TrainingTable
@@ -18,11 +20,12 @@ def learn(
 ) -> tuple[Tree, float | None]:
     """The tree, and the alpha that cost-complexity pruning used."""
     cross_validates = settings.pruning == "cost_complexity" and settings.ccp_alpha is None
-    builder = Builder(table, settings.n_threads, reused=cross_validates)
+    rules = rules_for(table, settings)
+    builder = Builder(table, rules.ways, settings.n_threads, reused=cross_validates)
     included = rows_to_grow_on(table, settings, validation is not None)
-    tree = _grow(builder, settings, included, report, "growing")
+    tree = _grow(builder, settings, included, report, "growing", rules if included is None else None)
     if tree.n_nodes == 1 and included is None:
-        _warn_if_many_values_block_the_root(builder, rules_for(table, settings))
+        c45.warn_if_many_values_block_the_root(builder, rules)
 
     if settings.pruning in ("pre", "post") and tree.n_nodes > 1:
         if validation is not None:
@@ -33,9 +36,18 @@ def learn(
             arrays = prune_by_validation(tree, table, np.flatnonzero(~included), settings.pruning)
         else:
             raise ValueError(
-                f"pruning={settings.pruning!r} needs validation rows, but validation_fraction="
-                f"{settings.validation_fraction} of these {len(table.labels)} rows is none in any class. Pass "
-                "X_val and y_val, raise validation_fraction, or use pruning='pessimistic'."
+                Message(
+                    Option("pruning", settings.pruning),
+                    " needs validation rows, but ",
+                    Option("validation_fraction", settings.validation_fraction),
+                    f" of these {len(table.labels)} rows is none in any class. ",
+                    InPython("Pass X_val and y_val, raise", "Raise"),
+                    " ",
+                    Option("validation_fraction"),
+                    ", or use ",
+                    Option("pruning", "pessimistic"),
+                    ".",
+                )
             )
         return _tree_of(arrays, table), None
     if settings.pruning == "cost_complexity":
@@ -54,30 +66,39 @@ def rows_to_grow_on(table: TrainingTable, settings: Settings, has_validation_row
     return ~held_out if held_out.any() else None
 
 
+def rules_for(table: TrainingTable, settings: Settings, included: Mask | None = None) -> Rules:
+    return {"id3": id3.rules, "c45": c45.rules}[settings.algorithm](table, settings, table.weight(included))
+
+
 def _tree_of(arrays: TreeArrays, table: TrainingTable) -> Tree:
-    return Tree(arrays, table.schema, table.classes, table.priority)
+    return Tree(arrays, table.schema, table.classes, table.priority, table.costs, table.weights is not None)
 
 
-def _grow(builder: Builder, settings: Settings, included: Mask | None, report: Report, stage: str) -> Tree:
-    table = builder.table
-    linked = builder.grow(rules_for(table, settings, included), included, report, stage)
-    if settings.criterion == "c45":
-        linked.collapse()
+def _grow(
+    builder: Builder,
+    settings: Settings,
+    included: Mask | None,
+    report: Report,
+    stage: str,
+    rules: Rules | None = None,
+) -> Tree:
+    linked = builder.grow(rules or rules_for(builder.table, settings, included), included, report, stage)
+    if settings.algorithm == "c45":
+        linked.collapse(c45.COLLAPSE_MARGIN)
     if settings.pruning == "pessimistic" or settings.raises_subtrees:
         report("pruning", 0.0)
-        prune_pessimistic(linked, table, settings, included)
+        prune_pessimistic(linked, builder, settings, included)
         report("pruning", 1.0)
-    arrays = TreeArrays(*linked.flatten())
+    arrays = TreeArrays(*linked.flatten()[:6])
     del linked
-    if settings.criterion == "c45":
+    if settings.algorithm == "c45":
         # Training rows go the same way at either threshold, so this can wait for the nodes that are left.
         numeric_tests = np.flatnonzero(~np.isnan(arrays.threshold))
         tested = arrays.feature[numeric_tests]
         for feature in np.unique(tested).tolist():
-            nodes, column = numeric_tests[tested == feature], table.arrays[feature]
-            column = column if included is None else column[included]
-            arrays.threshold[nodes] = values_at_or_below(np.sort(column), arrays.threshold[nodes])
-    return _tree_of(arrays, table)
+            nodes, values = numeric_tests[tested == feature], builder.coded.sorted_values(feature, included)
+            arrays.threshold[nodes] = c45.thresholds(values, arrays.threshold[nodes])
+    return _tree_of(arrays, builder.table)
 
 
 def _cross_validate(links: WeakestLinks, builder: Builder, settings: Settings, report: Report) -> float:
@@ -94,19 +115,3 @@ def _cross_validate(links: WeakestLinks, builder: Builder, settings: Settings, r
         right += WeakestLinks(tree).weight_right(candidates, table, np.flatnonzero(folds == fold))
     best = np.flatnonzero(right >= right.max() - EPSILON * table.weight())[-1]
     return float(min(candidates[best], path[-1]))
-
-
-def _warn_if_many_values_block_the_root(builder: Builder, rules: Rules) -> None:
-    schema = builder.table.schema
-    if rules.max_depth == 0 or not (schema.arities >= rules.many_values).any():
-        return
-    _, scores = builder.score_root(rules)
-    candidates = [feature for feature, score in enumerate(scores) if score.verdict == Verdict.CANDIDATE]
-    if any(scores[feature].gain > EPSILON for feature in candidates) and all(
-        schema.arities[feature] >= rules.many_values for feature in candidates
-    ):
-        warn(
-            f"The tree is a single leaf: C4.5 won't split on {some([schema.names[f] for f in candidates])} alone, "
-            "which has at least 0.3 categories per training row. If the table was filtered, remove the "
-            "categories that it no longer uses; otherwise merge rare ones, or use ID3Classifier."
-        )

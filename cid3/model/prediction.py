@@ -5,8 +5,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from cid3._kernels.columns import Columns
-from cid3._kernels.runtime import StopSignal
+from cid3._native.runtime import Columns, StopSignal
 from cid3._typing import Array
 from cid3.runtime import tuning
 from cid3.runtime.threads import row_ranges, run_all
@@ -51,7 +50,7 @@ def route(tree: Tree, columns: Columns, output: Output, n_threads: int) -> Array
     else:
         outputs = (None, None, result := np.empty((n_rows, len(tree.classes))))
     stop = StopSignal()
-    jumps = tree.jumps if n_rows >= tuning.ROWS_TO_JUMP else None
+    jumps = tree.router.byte_jumps() if n_rows >= tuning.ROWS_TO_JUMP else None
     if n_rows <= tuning.ROWS_PER_TASK:
         tree.router.route(columns, jumps, 0, n_rows, stop, *outputs)
     else:

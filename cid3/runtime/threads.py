@@ -4,8 +4,12 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TypeVar
 
-from cid3._kernels.runtime import Cancelled, StopSignal
+from cid3._native.runtime import Cancelled, StopSignal
+
+T = TypeVar("T")
 
 
 def available_cores() -> int:
@@ -56,6 +60,36 @@ def run_all(tasks: Sequence[Callable[[], object]], n_threads: int, stop: StopSig
             helper.join()
     if failures:
         raise failures[0]
+
+
+def run_depth_first(step: Callable[[int, T], list[T]], first: T, n_threads: int, stop: StopSignal) -> None:
+    """Call step(thread, item) for `first`, and for every item that a call returns, the latest first."""
+    waiting, changed = [first], threading.Condition()
+    n_busy, is_over = 0, False
+
+    def work(thread: int) -> None:
+        nonlocal n_busy, is_over
+        try:
+            while True:
+                with changed:
+                    while n_busy and not waiting and not is_over:
+                        changed.wait()
+                    if is_over or not waiting:
+                        return
+                    item, n_busy = waiting.pop(), n_busy + 1
+                more = step(thread, item)
+                del item
+                with changed:
+                    waiting.extend(more)
+                    n_busy -= 1
+                    changed.notify(len(more))
+                del more
+        finally:
+            with changed:
+                is_over = True
+                changed.notify_all()
+
+    run_all([partial(work, thread) for thread in range(n_threads)], n_threads, stop)
 
 
 def row_ranges(n_rows: int, size: int) -> list[tuple[int, int]]:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from cid3._typing import Array
-from cid3.table._arrow_text import TextCoder
+from cid3.table._encode import TextCoder
 from cid3.table.columns import (
     MISSING,
     NARROW_BY_SIZE,

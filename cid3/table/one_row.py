@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from cid3._kernels.columns import Columns, one_row
+from cid3._native.runtime import Columns, one_row
 from cid3.table._encode import encode_row
 from cid3.table.columns import MISSING
 from cid3.table.containers import PLAIN_TYPES, Source

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cid3._kernels.columns import Columns
+from cid3._native.runtime import Columns
 from cid3._typing import Array, Ints, Name, Value
 from cid3.errors import InPython, Message, Option, brief, some, warn
 from cid3.table.columns import (

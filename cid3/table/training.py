@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from cid3._kernels.columns import Columns
+from cid3._native.runtime import Columns
 from cid3._typing import Array, Floats, Ints, Mask, Name
 from cid3.errors import InPython, Message, Option, brief, some
 from cid3.table import targets
@@ -71,9 +71,6 @@ class TrainingTable(Rows):
         if self.weights is None:
             return float(len(self.labels) if included is None else np.count_nonzero(included))
         return float(self.weights.sum() if included is None else self.weights[included].sum())
-
-    def has_gaps(self) -> bool:
-        return any(np.isnan(a).any() if a.dtype.kind == "f" else a.min() < 0 for a in self.arrays)
 
 
 def training_table(

@@ -10,7 +10,6 @@ from cid3 import C45Classifier, ID3Classifier
 from cid3.display.wording import percent
 
 
-@pytest.mark.xfail(reason="a fit does not set Tree.weighted yet", strict=True)
 @pytest.mark.parametrize(
     ("options", "weights"), [({"class_weight": "balanced"}, None), ({}, [0.5] * 18 + [5.5] * 2)]
 )

@@ -37,7 +37,6 @@ def test_the_outcomes_add_up_to_the_probabilities():
         assert list(explanation.probabilities.values()) == proba.tolist()
 
 
-@pytest.mark.xfail(reason="the router does not know CART yet", strict=True)
 def test_cart_says_why_a_gap_or_an_unlisted_value_took_its_side():
     cells = [(1.0, "cook"), (1.0, None), (1.0, "pilot"), (1.0, "judge"), (None, "cook")]
     rows = [{"income": income, "job": job, "size": "S", "owner": True} for income, job in cells]
@@ -53,7 +52,6 @@ def test_cart_says_why_a_gap_or_an_unlisted_value_took_its_side():
     )
 
 
-@pytest.mark.xfail(reason="the router does not know CART yet", strict=True)
 def test_a_label_chosen_for_its_cost_says_so():
     model = as_model(build(LOANS, costs=np.array([[0.0, 1.0], [5.0, 0.0]])))
     [explanation] = model.explain([{"income": 1.0, "job": "cook", "size": "S", "owner": True}])
@@ -62,7 +60,6 @@ def test_a_label_chosen_for_its_cost_says_so():
 
 
 @pytest.mark.parametrize("seed", range(4))
-@pytest.mark.xfail(reason="the router does not know CART yet", strict=True)
 def test_cart_answers_and_explanations_agree_with_a_plain_walk(seed):
     spec = random_spec(seed)
     for tree, answer in ((build(spec), label_for), (build(spec, regression=True), mean_for)):

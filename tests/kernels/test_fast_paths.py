@@ -6,7 +6,7 @@ import pytest
 from helpers import as_rows, assert_matches_reference, assert_same_tree, noisy_table
 
 from cid3 import C45Classifier, ID3Classifier
-from cid3._kernels.sort import sorted_list
+from cid3._growth.grower import sorted_list
 from cid3.runtime import tuning
 
 SHAPES = {
@@ -111,7 +111,7 @@ def test_threads_never_change_the_tree(pruning, monkeypatch):
     X, y = noisy_table(5, 3000, gaps=0.05)
     alone = ID3Classifier(pruning=pruning).fit(X, y)
     expected = alone.predict_proba(X)
-    for name, value in (("CELLS_PER_THREAD", 1), ("CELLS_PER_STEP", 1), ("ROWS_PER_TASK", 700)):
+    for name, value in (("CELLS_PER_THREAD", 1), ("LARGE_NODE_CELLS", 100), ("ROWS_PER_TASK", 700)):
         monkeypatch.setattr(tuning, name, value)
     for n_jobs in (2, 5, -1):
         model = ID3Classifier(pruning=pruning, n_jobs=n_jobs).fit(X, y)
@@ -127,7 +127,7 @@ def test_every_way_of_predicting_agrees(arities, monkeypatch):
     new, _ = noisy_table(7, 1100, gaps=0.1, **{**shape, "arities": [arity + 1 for arity in arities]})
     model = ID3Classifier(handle_unknown="ignore").fit(X, y)
     assert_matches_reference(model.set_params(max_depth=3), X, y)
-    assert (model.tree_.jumps is not None) == (0 < max(arities, default=0) < 128)
+    assert (model.tree_.router.byte_jumps() is not None) == (0 < max(arities, default=0) < 128)
     methods = (model.predict, model.predict_proba, model.apply)
     expected = [method(new) for method in methods]
     monkeypatch.setattr(tuning, "ROWS_TO_JUMP", 10**9)

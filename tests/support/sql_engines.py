@@ -137,8 +137,12 @@ class Spark(Engine):
         return self._query(self._session.createDataFrame(table), query)
 
     def run_csv(self, path, names, types, query):
-        schema = types and ", ".join(f"`{name}` {'STRING' if 'CHAR' in kind else kind}" for name, kind in types.items())
-        return self._query(self._session.read.csv(str(path), schema, header=True, inferSchema=not types), query)
+        schema = types and ", ".join(
+            f"`{name}` {'STRING' if 'CHAR' in kind else kind}" for name, kind in types.items()
+        )
+        return self._query(
+            self._session.read.csv(str(path), schema, header=True, inferSchema=not types), query
+        )
 
     def run_ignoring_case(self, texts, expression):
         frame = self._session.sql(f"SELECT col1 COLLATE UTF8_LCASE AS x FROM {values(texts)}")

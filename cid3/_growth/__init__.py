@@ -1,0 +1,1 @@
+"""The compiled part of growing: a node's rows, counting them and dividing them."""

@@ -1,0 +1,289 @@
+# Gives a node its test and its children, and sends its rows to those children that can be split again.
+
+cdef enum:
+    BANKS = 4  # several sums, so that one addition need not wait for another
+
+
+@cython.final
+cdef class Divider:
+    """One thread's. Nothing in it outlasts the division of a node."""
+
+    cdef const Layout* layout
+    cdef Search search
+    cdef Counter counter
+    cdef RowCopier copier
+    cdef Arena* arena
+    cdef Py_ssize_t wave_items
+    cdef Memory memory
+    cdef Division division
+    cdef int32_t* slot_of_cell  # all zero between uses
+    cdef int32_t* slot_of_item
+    cdef int32_t* branch_of_value
+    cdef int32_t* sizes  # items by slot and class
+    cdef double* masses  # their weight
+    cdef Py_ssize_t item_room, slot_room, cell_room
+
+    def __cinit__(self, RecordLayout layout not None, Counter counter not None, Py_ssize_t wave_items):
+        self.layout, self.counter, self.search = &layout.layout, counter, counter.search
+        self.copier, self.wave_items, self.memory = RowCopier(layout, self.search.vector), wave_items, Memory()
+        cdef Py_ssize_t widest = 0, place
+        for place in range(self.layout.n_features):
+            widest = max(widest, self.layout.arities[place])
+        self.slot_of_cell = <int32_t*>self.memory.take_zeros(widest + 1, sizeof(int32_t))
+        self.branch_of_value = <int32_t*>self.memory.take(widest, sizeof(int32_t))
+
+    cdef int divide(self, NodeRows* rows, const Split* split, NodeRows** opened, bint is_last_use) except -1 nogil:
+        """Push the children's rows onto `opened`. Leaves `next_branch` above 0 if some must wait.
+
+        The counter must have been started at the node.
+        """
+        cdef const Place* place = &self.layout.places[self.layout.place_of[split.feature]]
+        cdef Fork fork = Fork(NAN, split.gap_branch, split.other_branch)
+        cdef Table table = Table(NULL, 0, split.feature)
+        cdef const int32_t* codes = NULL
+        cdef double threshold
+        cdef Py_ssize_t i
+        if place.holding == LISTED:
+            threshold = self.sort_by_list(rows, place, split, &fork)
+        else:
+            codes = self.counter.find_table(place - self.layout.places, &table)
+            threshold = self.sort_by_table(rows, place, split, table, codes, &fork)
+        self.share_out(rows)
+        if rows.next_branch == 0:
+            self.add_test(rows, split.feature, fork, threshold, codes, table.n_values if isnan(threshold) else 0)
+        self.open_children(rows, split.feature, opened)
+        if self.division.n_opened:
+            self.copier.copy(rows, &self.division, is_last_use)
+        for i in range(table.n_values):
+            self.slot_of_cell[codes[i] + 1] = 0
+        return 0
+
+    cdef int clear_slots(self, const NodeRows* rows, int n_branches) except -1 nogil:
+        cdef Division* division = &self.division
+        cdef Py_ssize_t n_cells = (n_branches + 1) * <Py_ssize_t>rows.n_classes
+        division.n_slots = n_branches + 1
+        if outgrown(&self.slot_room, division.n_slots):
+            division.routes = <Route*>self.memory.renew(division.routes, self.slot_room, sizeof(Route))
+            division.opened = <Route**>self.memory.renew(division.opened, self.slot_room, sizeof(Route*))
+        if outgrown(&self.cell_room, n_cells):
+            self.sizes = <int32_t*>self.memory.renew(self.sizes, self.cell_room, sizeof(int32_t))
+            self.masses = <double*>self.memory.renew(self.masses, self.cell_room, sizeof(double))
+        memset(self.sizes, 0, n_cells * sizeof(int32_t))
+        memset(self.masses, 0, n_cells * sizeof(double))
+        return 0
+
+    cdef double sort_by_table(self, const NodeRows* rows, const Place* place, const Split* split, Table table,
+                              const int32_t* codes, Fork* fork) except? -1 nogil:
+        """Give each cell its slot, and weigh the slots. Returns the threshold, or NaN."""
+        cdef Py_ssize_t n_classes = rows.n_classes, first = self.layout.target_at < 0, i, k
+        cdef int32_t* slot_of_cell = self.slot_of_cell
+        cdef double threshold = place_cut(place, split, table, codes, self.search.ways[split.feature], fork)
+        self.clear_slots(rows, self.search.assign_branches(table, split, self.branch_of_value))
+        slot_of_cell[0] = branch_for_code(fork, MISSING, -1) + 1
+        for i in range(table.n_values):
+            slot_of_cell[codes[i] + 1] = branch_for_code(fork, codes[i], self.branch_of_value[i]) + 1
+        cdef const double* row = table.rows + first
+        cdef double* masses
+        for i in range(table.n_values + 1):
+            masses = self.masses + slot_of_cell[codes[i - 1] + 1 if i else 0] * n_classes
+            for k in range(n_classes):
+                masses[k] += row[k]
+            row += self.search.width
+        self.division.slots, self.division.cell_at = slot_of_cell, place.at
+        self.division.cell_size = cell_size(place.holding)
+        if rows.weights == NULL:
+            for i in range(self.division.n_slots * n_classes):
+                self.sizes[i] = <int32_t>self.masses[i]
+        else:
+            self.count_items(rows)
+        return threshold
+
+    cdef double sort_by_list(self, const NodeRows* rows, const Place* place, const Split* split,
+                             Fork* fork) except? -1 nogil:
+        """Give each item its slot, and weigh the slots. Returns the threshold."""
+        if outgrown(&self.item_room, rows.n):
+            self.slot_of_item = <int32_t*>self.memory.renew(self.slot_of_item, self.item_room, sizeof(int32_t))
+        cdef const uint32_t* entries = list_of(rows, place.at)
+        cdef int32_t* slots = self.slot_of_item
+        cdef Py_ssize_t n_known = rows.n_known[place.at], position = split.position, i, k
+        cdef int32_t gap_slot = branch_for_number(fork, NAN) + 1
+        cdef double banks[3 * BANKS]
+        fork.threshold = list_threshold(self.layout, rows, place, position)
+        for i in range(rows.n if n_known < rows.n else 0):
+            slots[i] = gap_slot
+        for i in range(n_known):
+            slots[entries[i] & ITEM] = 1 + (i >= position)
+        self.clear_slots(rows, 2)
+        self.division.slots, self.division.cell_at, self.division.cell_size = slots, 0, 0
+        for k in range(rows.n_classes if rows.weights != NULL else 0):
+            memset(banks, 0, sizeof(banks))
+            for i in range(class_start(rows, k), rows.class_end[k]):
+                banks[BANKS * slots[i] + (i & BANKS - 1)] += rows.weights[i]
+            for i in range(3):
+                self.masses[i * rows.n_classes + k] = sum_of(banks + BANKS * i, BANKS)
+        self.count_items(rows)
+        for i in range(3 * rows.n_classes if rows.weights == NULL else 0):
+            self.masses[i] = self.sizes[i]
+        return fork.threshold
+
+    cdef void count_items(self, const NodeRows* rows) noexcept nogil:
+        cdef Py_ssize_t stride = self.layout.stride, n_classes = rows.n_classes, start, stop, i, k
+        cdef const uint8_t* cells = rows.records + self.division.cell_at
+        cdef const int32_t* slots = self.division.slots
+        cdef int32_t* sizes = self.sizes
+        cdef int size = self.division.cell_size
+        cdef uint32_t slot, n_first, n_second
+        for k in range(n_classes):
+            start, stop = class_start(rows, k), rows.class_end[k]
+            if self.division.n_slots > 3:
+                for i in range(start, stop):
+                    sizes[slot_at(slots, i, cells + i * stride, size) * n_classes + k] += 1
+                continue
+            n_first = n_second = 0
+            for i in range(start, stop):
+                slot = slot_at(slots, i, cells + i * stride, size)
+                n_first, n_second = n_first + (slot & 1), n_second + (slot >> 1)
+            sizes[k] = stop - start - n_first - n_second
+            sizes[n_classes + k], sizes[2 * n_classes + k] = n_first, n_second
+
+    cdef void share_out(self, const NodeRows* rows) noexcept nogil:
+        """Start the routes, and add to each branch its share of the items in slot 0."""
+        cdef Py_ssize_t n_classes = rows.n_classes, slot, k
+        cdef Route* routes = self.division.routes
+        cdef int32_t* sizes = self.sizes
+        cdef double* masses = self.masses
+        cdef double known = 0, mass
+        cdef int32_t n_items
+        for slot in range(self.division.n_slots):
+            n_items, mass = 0, 0
+            for k in range(n_classes):
+                n_items += sizes[slot * n_classes + k]
+                mass += masses[slot * n_classes + k]
+            routes[slot] = Route(NULL, NULL, NULL, NULL, mass, n_items, 0, 0, 0)
+            known += mass if slot else 0
+        for slot in range(1, self.division.n_slots if routes[0].n_items else 0):
+            routes[slot].share /= known
+            for k in range(n_classes):
+                masses[slot * n_classes + k] += masses[k] * routes[slot].share
+                sizes[slot * n_classes + k] += sizes[k]
+
+    cdef int add_test(self, NodeRows* rows, int feature, Fork fork, double threshold, const int32_t* codes,
+                      Py_ssize_t n_values) except -1 nogil:
+        """`codes` are the categories for its branches to list."""
+        cdef int n_counts = self.layout.n_counts, n_branches = self.division.n_slots - 1, listed = 0, branch, k
+        cdef Test* test = new_test(self.arena, n_branches, n_values, n_counts)
+        cdef int32_t* values = values_of(test, n_counts)
+        cdef Node* child = child_of(test, 0, n_counts)
+        cdef const double* masses = self.masses
+        cdef Py_ssize_t i
+        test.fork, test.threshold, test.feature = fork, threshold, feature
+        test.shares_rows = self.division.routes[0].n_items > 0
+        memset(child, 0, n_branches * node_size(n_counts))
+        for i in range(n_values):
+            child_of(test, self.branch_of_value[i], n_counts).n_values += 1
+        for branch in range(n_branches):
+            child, masses = child_of(test, branch, n_counts), masses + rows.n_classes
+            child.first_value, listed, child.n_values = listed, listed + child.n_values, 0
+            for k in range(rows.n_classes):
+                counts_of(child)[rows.classes[k]] = masses[k]
+        for i in range(n_values):
+            child = child_of(test, self.branch_of_value[i], n_counts)
+            values[child.first_value + child.n_values] = codes[i]
+            child.n_values += 1
+        if self.layout.target_at >= 0:
+            describe_targets(self.layout, rows, &self.division, child_of(test, 0, n_counts))
+        rows.node.test = test
+        return 0
+
+    cdef int open_children(self, NodeRows* rows, int feature, NodeRows** opened) except -1 nogil:
+        """Every child gets a copy of the shared items, so a wide split is opened a wave at a time."""
+        cdef Division* division = &self.division
+        cdef Py_ssize_t n_classes = rows.n_classes, n_shared = division.routes[0].n_items, branch, k
+        cdef Py_ssize_t room = max(4 * rows.n, self.wave_items), first_branch = rows.next_branch
+        cdef int n_present, end
+        cdef Route* route
+        cdef const double* masses
+        cdef const int32_t* sizes
+        cdef Node* node
+        cdef NodeRows* child
+        division.n_opened = rows.next_branch = 0
+        for branch in range(first_branch, division.n_slots - 1):
+            route, node = &division.routes[branch + 1], child_of(rows.node.test, branch, self.layout.n_counts)
+            masses, sizes = self.masses + (branch + 1) * n_classes, self.sizes + (branch + 1) * n_classes
+            if reason_to_stop(&self.search.rules, masses if self.layout.target_at < 0 else counts_of(node), n_classes,
+                              rows.depth + 1):
+                continue
+            room -= route.n_items + n_shared
+            if room < 0:
+                rows.next_branch = branch
+                break
+            n_present = 0
+            for k in range(n_classes):
+                n_present += sizes[k] > 0
+            child = new_rows(self.layout, route.n_items + n_shared, n_present, rows.weights != NULL or n_shared > 0)
+            child.next, opened[0] = opened[0], child
+            child.node, child.depth, child.spent = node, rows.depth + 1, rows.spent
+            child.total = sum_of(masses, n_classes)
+            spend(child, self.layout.place_of[feature], self.search.ways[feature] == Way.BY_VALUE)
+            n_present = end = 0
+            for k in range(n_classes):
+                if sizes[k]:
+                    end += sizes[k]
+                    child.classes[n_present], child.class_end[n_present] = rows.classes[k], end
+                    child.class_weight[n_present] = masses[k]
+                    n_present += 1
+            route.child, division.opened[division.n_opened] = child, route
+            division.n_opened += 1
+        return 0
+
+
+cdef double place_cut(const Place* place, const Split* split, Table table, const int32_t* codes, int way,
+                      Fork* fork) noexcept nogil:
+    """Set the fork's threshold among the codes, and return the one in the column's own units; NaN unless it is a cut."""
+    if way != Way.BY_CUT:
+        return NAN
+    cdef int32_t low = codes[split.position - 1], high = codes[split.position]
+    cdef double threshold = midpoint(place.ranked[low], place.ranked[high])
+    fork.threshold = highest_rank(place.ranked, low, high, threshold)
+    return threshold
+
+
+cdef double list_threshold(const Layout* layout, const NodeRows* rows, const Place* place,
+                           Py_ssize_t position) noexcept nogil:
+    cdef const Column* column = &layout.columns[place.feature]
+    cdef const uint32_t* entries = list_of(rows, place.at)
+    return midpoint(number_at(column, row_of(layout, rows, entries[position - 1] & ITEM)),
+                    number_at(column, row_of(layout, rows, entries[position] & ITEM)))
+
+
+cdef void describe_targets(const Layout* layout, const NodeRows* rows, const Division* division,
+                           Node* first) noexcept nogil:
+    """Give two children, which have their weights, their means and squared errors; or one node, without `division`.
+
+    Measuring from one of a child's own targets loses no digits to an offset, and gives exactly 0 if all are equal.
+    """
+    cdef double origins[2]
+    cdef double sums[2][2]
+    cdef Py_ssize_t n_nodes = 1 if division == NULL else 2, found = 0, item = 0, side = 0
+    cdef double deviation
+    cdef double* figures
+    while found != 2 * n_nodes - 1:
+        side = 0 if division == NULL else side_of(layout, rows, division, item)
+        origins[side], found, item = target_of(layout, rows, item), found | 1 << side, item + 1
+    memset(sums, 0, sizeof(sums))
+    for item in range(rows.n):
+        side = 0 if division == NULL else side_of(layout, rows, division, item)
+        deviation = target_of(layout, rows, item) - origins[side]
+        sums[side][0] += weight_of(rows, item) * deviation
+        sums[side][1] += weight_of(rows, item) * deviation * deviation
+    for side in range(n_nodes):
+        figures = counts_of(<Node*>(<char*>first + side * node_size(N_MOMENTS)))
+        deviation = sums[side][0] / figures[<int>WEIGHT]
+        figures[<int>MEAN] = origins[side] + deviation
+        figures[<int>SQUARED_ERROR] = max(sums[side][1] - deviation * sums[side][0], sums[side][1] * DBL_EPSILON)
+
+
+cdef inline Py_ssize_t side_of(const Layout* layout, const NodeRows* rows, const Division* division,
+                               Py_ssize_t item) noexcept nogil:
+    return slot_at(
+        division.slots, item, rows.records + item * layout.stride + division.cell_at, division.cell_size) - 1

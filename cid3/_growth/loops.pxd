@@ -1,0 +1,31 @@
+from libc.stdint cimport int32_t, uint8_t, uint32_t
+
+
+cdef extern from "lane_counts.h" nogil:
+    void count_lanes "cid3_count_lanes"(
+        bint vector, const uint8_t* records, Py_ssize_t stride, Py_ssize_t n, int n_lanes, int lowest, int highest,
+        int32_t* counts)
+    void add_scaled "cid3_add_scaled"(const int32_t* counts, double weight, int n_rows, int n_lanes, double* sums)
+
+cdef extern from "list_loops.h" nogil:
+    void count_blocks "cid3_count_blocks"(
+        const uint32_t* entries, Py_ssize_t n_blocks, int block, const int32_t* class_end, int n_classes,
+        double* totals)
+    void split_list "cid3_split_list"(
+        const uint32_t* entries, Py_ssize_t n, const void* sides, const uint8_t* packing, uint32_t** ends)
+
+cdef extern from "list_screen.h" nogil:
+    const double SCREEN_UNIT "CID3_SCREEN_UNIT"
+    ctypedef struct Window "cid3_window":
+        Py_ssize_t first, last
+        double at_least, at_most
+    ctypedef struct Screening "cid3_screen":
+        const int32_t* items
+        int width, step
+        double error
+        int32_t* lefts
+        int32_t* starts
+        float* bounds
+        float* costs
+    double screen_error "cid3_screen_error"(Py_ssize_t n_items)
+    void narrow "cid3_narrow"(const Screening* screening, const uint32_t* entries, Py_ssize_t n, Window* window)

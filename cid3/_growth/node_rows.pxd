@@ -1,0 +1,145 @@
+# An open node's rows. Dividing a node copies its rows to each child, so they always lie side by side, and soon
+# fit in the cache.
+#
+# An item is a row, or the fraction of one that a missing value sent here. Items are numbered class by class, which
+# saves storing their labels. Each has a record:
+#
+#     | a byte for each narrow feature | two for each broad one | four for each vast one | target | row number |
+#
+# A cell holds a category's code, or a number's rank, plus 1; 0 is missing. The target is there only in regression,
+# and the row number only if a feature is listed. A listed feature is not in the record: it has a list of the items
+# whose value is known, sorted by value, with NEW_VALUE set where the value differs from the last.
+
+from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.stdlib cimport free
+from libc.string cimport memcpy
+
+from cid3._native.linked_tree cimport Node
+from cid3._native.runtime cimport CHECKED, Column, allocate
+
+cdef extern from *:
+    """
+    #define CID3_NEW_VALUE 0x80000000u
+    #define CID3_ITEM 0x7fffffffu
+    """
+    const uint32_t NEW_VALUE "CID3_NEW_VALUE"
+    const uint32_t ITEM "CID3_ITEM"
+
+cdef enum:
+    NARROW_ARITY = 15
+    RECORD_SLACK = 64  # bytes that may be read or written from a record's start, however short it is
+    LIST_SLACK = 8  # entries that may be written past the end of a list
+
+# How a feature is held. They are in this order in a layout.
+cdef enum Holding:
+    LANED  # narrow and tested BY_VALUE, so that whole counts can be scored where they lie
+    NARROW
+    BROAD
+    VAST  # A table with a row for each of its values would be too large.
+    LISTED
+    N_HOLDINGS
+
+
+cdef struct Place:
+    Holding holding
+    int32_t feature
+    int32_t at  # the offset in a record, or the number of the list
+    int32_t arity
+    bint has_ties  # in a list
+    const double* ranked  # for a number coded by rank, the value of each
+
+cdef struct Layout:
+    const Column* columns
+    Place* places  # by holding, then by arity
+    int32_t* place_of  # by feature
+    int32_t* features  # by place, like the next
+    int32_t* arities
+    int[<int>N_HOLDINGS + 1] starts  # the first place of each holding
+    int n_features, n_lists
+    int n_classes
+    int n_counts  # the figures that describe a node
+    Py_ssize_t stride
+    Py_ssize_t target_at  # -1 unless the target is a number
+
+cdef struct NodeRows:
+    NodeRows* next
+    Node* node
+    Py_ssize_t n
+    uint64_t spent  # of the first 64 places, those that have nothing more to offer
+    int depth
+    int next_branch  # above 0 once the node has its test, while only some children have their rows
+    int n_classes  # only those that are present
+    double total
+    double* class_weight
+    int32_t* classes
+    int32_t* class_end
+    int32_t* n_known  # by list
+    double* weights  # NULL when all are 1
+    uint32_t* lists
+    uint8_t* records
+
+
+cdef inline NodeRows* new_rows(const Layout* layout, Py_ssize_t n, int n_classes, bint weighted) except NULL nogil:
+    """For `free_rows` to free. All is in one block, but the checked build allocates the long parts apart."""
+    cdef size_t head = sizeof(NodeRows) + n_classes * (sizeof(double) + 2 * sizeof(int32_t))
+    head += (layout.n_lists + 1) // 2 * 2 * sizeof(int32_t)
+    cdef size_t weights = n * sizeof(double) if weighted else 0, records = n * layout.stride + RECORD_SLACK
+    cdef size_t lists = (n + LIST_SLACK) * layout.n_lists * sizeof(uint32_t)
+    cdef char* block = <char*>allocate(head if CHECKED else head + weights + lists + records)
+    cdef NodeRows* rows = <NodeRows*>block
+    rows.next, rows.n, rows.n_classes = NULL, n, n_classes
+    rows.spent = rows.depth = rows.next_branch = 0
+    rows.class_weight = <double*>(rows + 1)
+    rows.classes = <int32_t*>(rows.class_weight + n_classes)
+    rows.class_end = rows.classes + n_classes
+    rows.n_known = rows.class_end + n_classes
+    rows.weights = NULL if not weighted else <double*>(allocate(weights) if CHECKED else <void*>(block + head))
+    rows.lists = <uint32_t*>(allocate(lists) if CHECKED else <void*>(block + head + weights))
+    rows.records = <uint8_t*>(allocate(records) if CHECKED else <void*>(block + head + weights + lists))
+    return rows
+
+
+cdef inline void free_rows(NodeRows* rows) noexcept nogil:
+    if CHECKED and rows != NULL:
+        free(rows.weights)
+        free(rows.lists)
+        free(rows.records)
+    free(rows)
+
+
+cdef inline uint32_t* list_of(const NodeRows* rows, Py_ssize_t index) noexcept nogil:
+    return rows.lists + index * (rows.n + LIST_SLACK)
+
+
+cdef inline Py_ssize_t class_start(const NodeRows* rows, int k) noexcept nogil:
+    return rows.class_end[k - 1] if k else 0
+
+
+cdef inline double weight_of(const NodeRows* rows, Py_ssize_t item) noexcept nogil:
+    return rows.weights[item] if rows.weights != NULL else 1.0
+
+
+cdef inline bint is_spent(const NodeRows* rows, int place) noexcept nogil:
+    return place < 64 and rows.spent >> place & 1
+
+
+cdef inline void spend(NodeRows* rows, int place, bint spent) noexcept nogil:
+    rows.spent |= <uint64_t>(spent & (place < 64)) << (place & 63)
+
+
+cdef inline int cell_size(Holding holding) noexcept nogil:
+    return 1 if holding <= NARROW else 2 if holding == BROAD else 4
+
+
+cdef inline Py_ssize_t read_cell(const uint8_t* cell, int size) noexcept nogil:
+    return cell[0] if size == 1 else (<const uint16_t*>cell)[0] if size == 2 else (<const int32_t*>cell)[0]
+
+
+cdef inline double target_of(const Layout* layout, const NodeRows* rows, Py_ssize_t item) noexcept nogil:
+    cdef double target
+    memcpy(&target, rows.records + item * layout.stride + layout.target_at, sizeof(double))
+    return target
+
+
+cdef inline int32_t row_of(const Layout* layout, const NodeRows* rows, Py_ssize_t item) noexcept nogil:
+    return (<const int32_t*>(rows.records + (item + 1) * layout.stride - sizeof(int32_t)))[0]

@@ -1,0 +1,141 @@
+# Prepares a numeric column once, for every node and every fold: as ranks if its values repeat, else sorted.
+
+cdef enum:
+    SHORT_RUN = 48
+    MOST_RANKS = 32767
+    SLOTS_PER_VALUE = 8  # so that a look-up seldom has to try a second slot
+
+cdef uint64_t GOLDEN = 0x9E3779B97F4A7C15ULL
+cdef uint64_t NO_VALUE = 0x7FF8C1D3C1D3C1D3ULL  # a NaN, so a cell with these very bits is rightly given number 0
+
+
+cdef inline Py_ssize_t slot_for(const uint64_t* keys, int bits, uint64_t key) noexcept nogil:
+    cdef uint64_t slot = (key ^ key >> 32) * GOLDEN >> 64 - bits
+    while keys[slot] != key and keys[slot] != NO_VALUE:
+        slot = (slot + 1) & ((<uint64_t>1 << bits) - 1)
+    return slot
+
+
+cdef Py_ssize_t number_values(const double[:] values, int16_t* numbers, uint64_t* distinct, Py_ssize_t most,
+                              Memory memory) except -1 nogil:
+    """Number the values from 1 in order of first sight, and list their bits. Returns above `most` if it gives up."""
+    cdef uint64_t* keys = NULL
+    cdef int16_t* key_numbers = NULL
+    cdef Py_ssize_t row = 0, n_rows = values.shape[0], n = 0, slot, i
+    cdef int bits = 8
+    cdef uint64_t key
+    while row < n_rows and n <= most:
+        bits += 2
+        keys = <uint64_t*>memory.renew(keys, 1 << bits, sizeof(uint64_t))
+        key_numbers = <int16_t*>memory.renew(key_numbers, 1 << bits, sizeof(int16_t))
+        for slot in range(1 << bits):
+            keys[slot], key_numbers[slot] = NO_VALUE, 0
+        for i in range(1, n + 1):
+            slot = slot_for(keys, bits, distinct[i])
+            keys[slot], key_numbers[slot] = distinct[i], i
+        while row < n_rows:
+            memcpy(&key, &values[row], sizeof(key))
+            slot = slot_for(keys, bits, key)
+            if keys[slot] != key:
+                if n == most:
+                    return most + 1
+                if n * SLOTS_PER_VALUE >= 1 << bits:
+                    break
+                n += 1
+                keys[slot], key_numbers[slot], distinct[n] = key, n, key
+            numbers[row] = key_numbers[slot]
+            row += 1
+    return n
+
+
+def rank_column(const double[:] values not None, Py_ssize_t most):
+    """Each row's rank among the distinct values, or -1, and those values; None if there are more than `most`."""
+    most = min(max(most, 0), <Py_ssize_t>MOST_RANKS)
+    rank_array, found = np.empty(values.shape[0] + 1, np.int16), np.full(most + 1, NO_VALUE, np.uint64)
+    cdef int16_t[::1] ranks = rank_array
+    cdef uint64_t[::1] distinct = found
+    cdef Memory memory = Memory()
+    cdef Py_ssize_t n, row, n_ranks = 0, i
+    with nogil:
+        n = number_values(values, &ranks[0], &distinct[0], most, memory)
+    if n > most:
+        return None
+    cdef const double[::1] seen = found[:n + 1].view(np.float64)
+    cdef const Py_ssize_t[::1] order = np.argsort(seen)  # NaN comes last.
+    ranked_array = np.empty(n + 1)
+    cdef double[::1] ranked = ranked_array
+    cdef int16_t* rank_of = <int16_t*>memory.take(n + 1, sizeof(int16_t))
+    with nogil:
+        for i in range(n + 1):
+            ranked[n_ranks] = seen[order[i]] + 0.0
+            n_ranks += not isnan(ranked[n_ranks]) and (i == 0 or ranked[n_ranks] != ranked[n_ranks - 1])
+            rank_of[order[i]] = MISSING if isnan(seen[order[i]]) else n_ranks - 1
+        for row in range(values.shape[0]):
+            ranks[row] = rank_of[ranks[row]]
+    return rank_array[:values.shape[0]], ranked_array[:n_ranks]
+
+
+cdef inline uint64_t ordered_bits(double value) noexcept nogil:
+    cdef uint64_t bits
+    value += 0.0  # -0.0 and 0.0 are one value.
+    memcpy(&bits, &value, 8)
+    return bits ^ ((0 - (bits >> 63)) | (<uint64_t>1 << 63))
+
+
+def sorted_list(const double[:] values not None):
+    """The rows with a value, lowest first and flagged where the value changes; and whether any are tied.
+
+    Each row becomes one integer, its value's leading bits followed by its row number, because NumPy sorts plain
+    integers several times faster than it finds a sorting order. Rows that agree in the leading bits are then put
+    right.
+    """
+    cdef Py_ssize_t n = 0, row, start = 0, stop, i, n_distinct = 0
+    cdef uint64_t row_mask = (1 << int(values.shape[0]).bit_length()) - 1
+    key_array = np.empty(values.shape[0], np.uint64)
+    cdef uint64_t[::1] keys = key_array
+    with nogil:
+        for row in range(values.shape[0]):
+            keys[n] = ordered_bits(values[row]) & ~row_mask | row
+            n += values[row] == values[row]
+    key_array[:n].sort()
+
+    entry_array = np.empty(n, np.uint32)
+    cdef uint32_t[::1] entries = entry_array
+    cdef bint in_order, new
+    with nogil:
+        while start < n:
+            stop = start + 1
+            while stop < n and keys[stop] ^ keys[start] <= row_mask:
+                stop += 1
+            if stop == start + 1:
+                entries[start] = <uint32_t>(keys[start] & row_mask) | NEW_VALUE
+                n_distinct += 1
+                start = stop
+                continue
+            in_order = True
+            for i in range(start, stop):
+                row = keys[i] & row_mask
+                keys[i] = (ordered_bits(values[row]) & row_mask) << 32 | row
+                in_order &= i == start or keys[i - 1] < keys[i]
+            if not in_order and stop - start <= SHORT_RUN:
+                sort_few(&keys[start], stop - start)
+            elif not in_order:
+                with gil:
+                    key_array[start:stop].sort()
+            for i in range(start, stop):
+                new = i == start or keys[i] >> 32 != keys[i - 1] >> 32
+                entries[i] = <uint32_t>keys[i] | (NEW_VALUE if new else 0)
+                n_distinct += new
+            start = stop
+    return entry_array, n_distinct < n
+
+
+cdef void sort_few(uint64_t* keys, Py_ssize_t n) noexcept nogil:
+    cdef Py_ssize_t i, j
+    cdef uint64_t key
+    for i in range(1, n):
+        key, j = keys[i], i
+        while j and keys[j - 1] > key:
+            keys[j] = keys[j - 1]
+            j -= 1
+        keys[j] = key

@@ -1,1 +1,0 @@
-"""The compiled loops. They see codes, floats and node numbers, never names, labels or dataframes."""

@@ -1,6 +1,0 @@
-from cid3._typing import Ints
-from cid3.tree import TreeArrays
-
-class JumpTable: ...
-
-def jump_table(arrays: TreeArrays, arities: Ints, tested: Ints) -> JumpTable | None: ...

@@ -1,1 +1,0 @@
-"""Only other compiled modules call this one; see its .pxd."""

@@ -1,9 +1,0 @@
-from cid3._kernels.columns import Columns
-from cid3._typing import Array, Floats, Ints, Mask
-
-class Root:
-    def __init__(
-        self, columns: Columns, labels: Ints, n_classes: int, weights: Floats | None, included: Mask | None
-    ) -> None: ...
-    def fill_records(self, start: int, stop: int) -> None: ...
-    def fill_list(self, feature: int, rows: Array, has_ties: bool) -> None: ...

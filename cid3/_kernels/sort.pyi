@@ -1,3 +1,0 @@
-from cid3._typing import Array, Floats
-
-def sorted_list(values: Floats) -> tuple[Array, bool]: ...

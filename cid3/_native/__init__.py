@@ -1,0 +1,1 @@
+"""What the compiled modules share: memory, coded columns, the linked tree and the vector loops."""

@@ -1,0 +1,230 @@
+/* x log2 x, exactly and roughly, and the passes over a count table that are mostly that.
+ *
+ * A table's row is `width` doubles, a multiple of four: its total, a weight for each class, then zeros. */
+#ifndef CID3_LOGARITHMS_H
+#define CID3_LOGARITHMS_H
+
+#include <math.h>
+#include <string.h>
+
+#include "platform.h"
+
+/* How far a rough cost can be from the true one, as a share of the table's weight. The logarithm's error of
+ * 3e-5 acts on that weight twice, as the two sides and as their classes; the rest is for float32's rounding. */
+#define CID3_ROUGH_ERROR 1e-4
+
+/* The bits of a float, read as an integer, are its logarithm but for this curve in the mantissa. */
+#define CID3_CURVE_1 0.44187984f
+#define CID3_CURVE_2 -0.70886455f
+#define CID3_CURVE_3 0.41524326f
+#define CID3_CURVE_4 -0.19351345f
+#define CID3_CURVE_5 0.04526690f
+
+/* The bits of the power of two at or below x. Logarithms relative to it are small, and so round well. */
+static inline int32_t cid3_unit_bits(double x) {
+    float single = (float)x;
+    int32_t bits;
+    memcpy(&bits, &single, 4);
+    return bits & 0x7f800000;
+}
+
+#if CID3_X86_64
+
+/* log2(x / unit), and finite even for 0. */
+CID3_INLINE __m256 cid3_rough_log2(__m256 x, __m256i unit_bits) {
+    __m256i bits = _mm256_castps_si256(x);
+    __m256 line = _mm256_cvtepi32_ps(_mm256_sub_epi32(bits, unit_bits));
+    __m256 m = _mm256_cvtepi32_ps(_mm256_and_si256(bits, _mm256_set1_epi32(0x7fffff)));
+    m = _mm256_mul_ps(m, _mm256_set1_ps(0x1p-23f));
+    __m256 curve = _mm256_fmadd_ps(m, _mm256_set1_ps(CID3_CURVE_5), _mm256_set1_ps(CID3_CURVE_4));
+    curve = _mm256_fmadd_ps(m, curve, _mm256_set1_ps(CID3_CURVE_3));
+    curve = _mm256_fmadd_ps(m, curve, _mm256_set1_ps(CID3_CURVE_2));
+    curve = _mm256_fmadd_ps(m, curve, _mm256_set1_ps(CID3_CURVE_1));
+    return _mm256_fmadd_ps(line, _mm256_set1_ps(0x1p-23f), _mm256_mul_ps(m, curve));
+}
+
+/* To double precision, with 0 for 0. */
+CID3_INLINE __m256d cid3_xlogx_four(__m256d x) {
+    const __m256d one = _mm256_set1_pd(1.0);
+    /* x = m * 2^e with m between sqrt(1/2) and sqrt(2), where the series converges fastest. */
+    __m256i bits = _mm256_castpd_si256(x);
+    __m256i biased = _mm256_srli_epi64(_mm256_add_epi64(bits, _mm256_set1_epi64x(0x95f619980c433)), 52);
+    __m256i scale = _mm256_slli_epi64(_mm256_sub_epi64(biased, _mm256_set1_epi64x(1023)), 52);
+    __m256d m = _mm256_castsi256_pd(_mm256_sub_epi64(bits, scale));
+    __m256d e = _mm256_sub_pd(_mm256_or_pd(_mm256_castsi256_pd(biased), _mm256_set1_pd(0x1p52)),
+                              _mm256_set1_pd(0x1p52 + 1023));
+    /* ln m = 2 (s + s^3/3 + s^5/5 + ...), in two interleaved halves so that neither waits for the other */
+    __m256d s = _mm256_div_pd(_mm256_sub_pd(m, one), _mm256_add_pd(m, one));
+    __m256d square = _mm256_mul_pd(s, s), fourth = _mm256_mul_pd(square, square);
+    __m256d even = _mm256_set1_pd(1.0 / 17), odd = _mm256_set1_pd(1.0 / 19);
+#pragma GCC unroll 4
+    for (int power = 13; power > 0; power -= 4) {
+        even = _mm256_fmadd_pd(even, fourth, _mm256_set1_pd(1.0 / power));
+        odd = _mm256_fmadd_pd(odd, fourth, _mm256_set1_pd(1.0 / (power + 2)));
+    }
+    __m256d twice_log2e = _mm256_set1_pd(2.8853900817779268);
+    return _mm256_mul_pd(x, _mm256_fmadd_pd(_mm256_mul_pd(s, twice_log2e), _mm256_fmadd_pd(odd, square, even), e));
+}
+
+CID3_AVX2 void cid3_xlogx_many_avx2(double *x, ptrdiff_t n) {
+    for (ptrdiff_t i = 0; i < n; i += 4) _mm256_storeu_pd(x + i, cid3_xlogx_four(_mm256_loadu_pd(x + i)));
+}
+
+CID3_INLINE double cid3_sum_of_four(__m256d four) {
+    __m128d two = _mm_add_pd(_mm256_castpd256_pd128(four), _mm256_extractf128_pd(four, 1));
+    return _mm_cvtsd_f64(_mm_add_sd(two, _mm_unpackhi_pd(two, two)));
+}
+
+CID3_AVX2 double cid3_row_entropies_avx2(const double *row, ptrdiff_t n_rows, ptrdiff_t width, double *total_terms) {
+    __m256d heads = _mm256_setzero_pd(), others = heads;
+    for (; n_rows > 0; n_rows--, row += width) {
+        heads = _mm256_add_pd(heads, cid3_xlogx_four(_mm256_loadu_pd(row)));
+        for (ptrdiff_t k = 4; k < width; k += 4)
+            others = _mm256_add_pd(others, cid3_xlogx_four(_mm256_loadu_pd(row + k)));
+    }
+    *total_terms = _mm256_cvtsd_f64(heads);
+    return cid3_sum_of_four(_mm256_fmsub_pd(heads, _mm256_setr_pd(1, -1, -1, -1), others));
+}
+
+CID3_AVX2 double cid3_cut_entropy_avx2(const double *left, const double *known, ptrdiff_t width) {
+    __m256d terms = _mm256_setzero_pd(), signs = _mm256_setr_pd(1, -1, -1, -1);
+    for (ptrdiff_t k = 0; k < width; k += 4, signs = _mm256_set1_pd(-1)) {
+        __m256d own = _mm256_loadu_pd(left + k);
+        __m256d other = _mm256_max_pd(_mm256_sub_pd(_mm256_loadu_pd(known + k), own), _mm256_setzero_pd());
+        terms = _mm256_fmadd_pd(_mm256_add_pd(cid3_xlogx_four(own), cid3_xlogx_four(other)), signs, terms);
+    }
+    return cid3_sum_of_four(terms);
+}
+
+/* The rough terms of four columns on both sides of a cut. */
+CID3_INLINE __m256 cid3_rough_sides(__m256d left, __m256d known, __m256i unit_bits) {
+    __m256 x = _mm256_insertf128_ps(_mm256_castps128_ps256(_mm256_cvtpd_ps(left)),
+                                    _mm256_cvtpd_ps(_mm256_sub_pd(known, left)), 1);
+    return _mm256_mul_ps(x, cid3_rough_log2(x, unit_bits));
+}
+
+CID3_INLINE float cid3_rough_cuts_of_width(const double *row, ptrdiff_t n_cuts, const ptrdiff_t width,
+                                           const double *known, double *left, float *costs) {
+    const __m256i unit_bits = _mm256_set1_epi32(cid3_unit_bits(known[0]));
+    const __m256 signs = _mm256_setr_ps(1, -1, -1, -1, 1, -1, -1, -1);
+    __m256d head = _mm256_loadu_pd(left), next = width > 4 ? _mm256_loadu_pd(left + 4) : head;
+    __m128 lowest = _mm_set_ss(INFINITY);
+    for (ptrdiff_t cut = 0; cut < n_cuts; cut++, row += width) {
+        head = _mm256_add_pd(head, _mm256_loadu_pd(row));
+        __m256 terms = _mm256_mul_ps(cid3_rough_sides(head, _mm256_loadu_pd(known), unit_bits), signs);
+        if (width > 4) {
+            next = _mm256_add_pd(next, _mm256_loadu_pd(row + 4));
+            terms = _mm256_sub_ps(terms, cid3_rough_sides(next, _mm256_loadu_pd(known + 4), unit_bits));
+        }
+        for (ptrdiff_t k = 8; k < width; k += 4) {
+            __m256d own = _mm256_add_pd(_mm256_loadu_pd(left + k), _mm256_loadu_pd(row + k));
+            _mm256_storeu_pd(left + k, own);
+            terms = _mm256_sub_ps(terms, cid3_rough_sides(own, _mm256_loadu_pd(known + k), unit_bits));
+        }
+        __m128 cost = _mm_add_ps(_mm256_castps256_ps128(terms), _mm256_extractf128_ps(terms, 1));
+        cost = _mm_add_ps(cost, _mm_movehl_ps(cost, cost));
+        cost = _mm_add_ss(cost, _mm_movehdup_ps(cost));
+        _mm_store_ss(costs + cut, cost);
+        lowest = _mm_min_ss(lowest, cost);
+    }
+    return _mm_cvtss_f32(lowest);
+}
+
+CID3_AVX2 float cid3_rough_cuts_avx2(const double *rows, ptrdiff_t n_cuts, ptrdiff_t width, const double *known,
+                                     double *left, float *costs) {
+    if (width == 4) return cid3_rough_cuts_of_width(rows, n_cuts, 4, known, left, costs);
+    if (width == 8) return cid3_rough_cuts_of_width(rows, n_cuts, 8, known, left, costs);
+    return cid3_rough_cuts_of_width(rows, n_cuts, width, known, left, costs);
+}
+
+#endif
+
+static inline double cid3_xlogx(double x) { return x > 0 ? x * log2(x) : 0; }
+
+static inline void cid3_xlogx_many_portable(double *x, ptrdiff_t n) {
+    for (ptrdiff_t i = 0; i < n; i++) x[i] = cid3_xlogx(x[i]);
+}
+
+static inline double cid3_row_entropies_portable(const double *row, ptrdiff_t n_rows, ptrdiff_t width,
+                                                 double *total_terms) {
+    double heads = 0, others = 0;
+    for (; n_rows > 0; n_rows--, row += width) {
+        heads += cid3_xlogx(row[0]);
+        for (ptrdiff_t k = 1; k < width; k++) others += cid3_xlogx(row[k]);
+    }
+    *total_terms = heads;
+    return heads - others;
+}
+
+static inline double cid3_cut_entropy_portable(const double *left, const double *known, ptrdiff_t width) {
+    double cost = cid3_xlogx(left[0]) + cid3_xlogx(known[0] - left[0]);
+    for (ptrdiff_t k = 1; k < width; k++) cost -= cid3_xlogx(left[k]) + cid3_xlogx(known[k] - left[k]);
+    return cost;
+}
+
+CID3_ALWAYS_INLINE float cid3_rough_xlogx_one(float x, int32_t unit_bits) {
+    uint32_t bits;
+    memcpy(&bits, &x, 4);
+    float m = (float)(int32_t)(bits & 0x7fffff) * 0x1p-23f;
+    float curve = CID3_CURVE_1 + m * (CID3_CURVE_2 + m * (CID3_CURVE_3 + m * (CID3_CURVE_4 + m * CID3_CURVE_5)));
+    return x * ((float)(int32_t)(bits - (uint32_t)unit_bits) * 0x1p-23f + m * curve);
+}
+
+/* A stretch of cuts and a column at a time, in loops that compilers vectorise for any processor. */
+static inline float cid3_rough_cuts_portable(const double *rows, ptrdiff_t n_cuts, ptrdiff_t width,
+                                             const double *known, double *left, float *costs) {
+    const int32_t unit_bits = cid3_unit_bits(known[0]);
+    float lowest = INFINITY, lefts[64], rights[64], sums[64];
+    for (ptrdiff_t start = 0; start < n_cuts; start += 64) {
+        const ptrdiff_t n = n_cuts - start < 64 ? n_cuts - start : 64, padded = (n + 3) & ~3;
+        for (ptrdiff_t k = 0; k < width; k++) {
+            if (known[k] <= 0) continue;
+            double own = left[k];
+            for (ptrdiff_t i = 0; i < padded; i++) {
+                own += i < n ? rows[(start + i) * width + k] : 0;
+                lefts[i] = (float)own;
+                rights[i] = (float)(known[k] - own);
+            }
+            left[k] = own;
+            for (ptrdiff_t four = 0; four < padded; four += 4)
+#pragma GCC unroll 1
+                for (ptrdiff_t i = four; i < four + 4; i++) {
+                    float terms = cid3_rough_xlogx_one(lefts[i], unit_bits) + cid3_rough_xlogx_one(rights[i], unit_bits);
+                    sums[i] = k ? sums[i] - terms : terms;
+                }
+        }
+        for (ptrdiff_t i = 0; i < n; i++) {
+            costs[start + i] = sums[i];
+            lowest = sums[i] < lowest ? sums[i] : lowest;
+        }
+    }
+    return lowest;
+}
+
+/* Replaces each x with x log2 x, up to n rounded up to a multiple of four. */
+static inline void cid3_xlogx_many(int vector, double *x, ptrdiff_t n) {
+    CID3_EITHER(vector, cid3_xlogx_many_avx2(x, n), cid3_xlogx_many_portable(x, n));
+}
+
+/* The rows' entropies times their weights, added up. `total_terms` gets the sum of x log2 x over their totals. */
+static inline double cid3_row_entropies(int vector, const double *rows, ptrdiff_t n_rows, ptrdiff_t width,
+                                        double *total_terms) {
+    return CID3_EITHER(vector, cid3_row_entropies_avx2(rows, n_rows, width, total_terms),
+                       cid3_row_entropies_portable(rows, n_rows, width, total_terms));
+}
+
+/* The same for the two rows `left` and known - left. */
+static inline double cid3_cut_entropy(int vector, const double *left, const double *known, ptrdiff_t width) {
+    return CID3_EITHER(vector, cid3_cut_entropy_avx2(left, known, width),
+                       cid3_cut_entropy_portable(left, known, width));
+}
+
+/* Adds each row in turn to `left`, which is spoiled, and notes roughly what cid3_cut_entropy would then say.
+ * Returns the lowest. known[0] must be well inside float32's range. */
+static inline float cid3_rough_cuts(int vector, const double *rows, ptrdiff_t n_cuts, ptrdiff_t width,
+                                    const double *known, double *left, float *costs) {
+    return CID3_EITHER(vector, cid3_rough_cuts_avx2(rows, n_cuts, width, known, left, costs),
+                       cid3_rough_cuts_portable(rows, n_cuts, width, known, left, costs));
+}
+
+#endif

@@ -1,0 +1,89 @@
+/* What differs between compilers, processors and operating systems. */
+#ifndef CID3_PLATFORM_H
+#define CID3_PLATFORM_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifndef CID3_CHECKED
+#define CID3_CHECKED 0
+#endif
+
+#if defined(__GNUC__)
+#define CID3_ALWAYS_INLINE static inline __attribute__((always_inline, unused))
+#define cid3_prefetch(address) __builtin_prefetch(address)
+#define cid3_lowest_bit(word) __builtin_ctzll(word)
+#define cid3_highest_bit(word) (63 - __builtin_clzll(word))
+#else
+#include <intrin.h>
+#define CID3_ALWAYS_INLINE static __forceinline
+#define cid3_prefetch(address) ((void)0)
+static inline int cid3_lowest_bit(uint64_t word) {
+    unsigned long bit;
+    _BitScanForward64(&bit, word);
+    return (int)bit;
+}
+static inline int cid3_highest_bit(uint64_t word) {
+    unsigned long bit;
+    _BitScanReverse64(&bit, word);
+    return (int)bit;
+}
+#endif
+
+/* CID3_AVX2 marks a function that may be called only if cid3_has_avx2(). */
+#if defined(__GNUC__) && defined(__x86_64__)
+#define CID3_X86_64 1
+#define CID3_AVX2 __attribute__((target("avx2,fma,popcnt"), unused)) static
+#define CID3_INLINE CID3_AVX2 inline __attribute__((always_inline))
+static inline int cid3_has_avx2(void) { return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"); }
+#elif defined(_M_X64) && !defined(_M_ARM64EC)
+#define CID3_X86_64 1
+#define CID3_AVX2 static
+#define CID3_INLINE static __forceinline
+#pragma warning(disable : 4068) /* the unrolling hints */
+static inline int cid3_has_avx2(void) {
+    const int fma_xsave_avx = 1 << 12 | 1 << 27 | 1 << 28;
+    int highest[4], basic[4], extended[4];
+    __cpuid(highest, 0);
+    __cpuid(basic, 1);
+    __cpuidex(extended, 7, 0);
+    return highest[0] >= 7 && (basic[2] & fma_xsave_avx) == fma_xsave_avx && (_xgetbv(0) & 6) == 6 &&
+           (extended[1] >> 5 & 1);
+}
+#else
+#define CID3_X86_64 0
+static inline int cid3_has_avx2(void) { return 0; }
+#endif
+
+#if CID3_X86_64
+#include <immintrin.h>
+#define CID3_LOAD(address) _mm256_loadu_si256((const __m256i *)(address))
+#define CID3_STORE(address, vector) _mm256_storeu_si256((__m256i *)(address), vector)
+/* Picks the AVX2 version of a loop, or its portable twin. */
+#define CID3_EITHER(vector, avx2, portable) ((vector) ? (avx2) : (portable))
+#else
+#define CID3_EITHER(vector, avx2, portable) (portable)
+#endif
+
+#if defined(__linux__)
+#include <sys/mman.h>
+#endif
+
+/* Touching fresh memory 4 kB at a time costs more than filling it. */
+static inline void cid3_prefer_huge_pages(void *block, size_t size) {
+#if defined(MADV_HUGEPAGE)
+    size_t skipped = (4096 - (uintptr_t)block % 4096) % 4096;
+    madvise((char *)block + skipped, size - skipped, MADV_HUGEPAGE);
+#endif
+}
+
+/* Frees the whole huge pages inside a stretch of memory that will not be read again. */
+static inline void cid3_give_back(const void *start, const void *end) {
+#if defined(__linux__)
+    const uintptr_t page = 2 << 20;
+    uintptr_t first = ((uintptr_t)start + page - 1) / page * page, last = (uintptr_t)end / page * page;
+    if (first < last) madvise((void *)first, last - first, MADV_DONTNEED);
+#endif
+}
+
+#endif

@@ -1,0 +1,132 @@
+# Passes over a flat tree, in which every child comes after its parent.
+
+
+def depths(const int32_t[::1] child_start not None):
+    result = np.zeros(child_start.shape[0] - 1, np.int32)
+    cdef int32_t[::1] depth = result
+    cdef Py_ssize_t node, child
+    for node in range(depth.shape[0]):
+        for child in range(child_start[node], child_start[node + 1]):
+            depth[child] = depth[node] + 1
+    return result
+
+
+def leaves_below(const int32_t[::1] child_start not None):
+    result = np.zeros(child_start.shape[0] - 1, np.int32)
+    cdef int32_t[::1] n_leaves = result
+    cdef Py_ssize_t node, child
+    for node in reversed(range(n_leaves.shape[0])):
+        n_leaves[node] = child_start[node] == child_start[node + 1]
+        for child in range(child_start[node], child_start[node + 1]):
+            n_leaves[node] += n_leaves[child]
+    return result
+
+
+def errors(const double[:, ::1] counts not None):
+    """The weight that each node gets wrong as a leaf."""
+    result = np.empty(counts.shape[0])
+    cdef double[::1] wrong = result
+    cdef Py_ssize_t node
+    for node in range(counts.shape[0]):
+        wrong[node] = error_of(&counts[node, 0], counts.shape[1])
+    return result
+
+
+def add_up(const int32_t[::1] child_start not None, double[:, ::1] figures not None):
+    """Add to each node's figures those of all the nodes below it."""
+    cdef Py_ssize_t node, child, k
+    for node in reversed(range(figures.shape[0])):
+        for child in range(child_start[node], child_start[node + 1]):
+            for k in range(figures.shape[1]):
+                figures[node, k] += figures[child, k]
+
+
+def survivors(const int32_t[::1] child_start not None, const uint8_t[::1] made_leaf not None):
+    """The nodes that are left when those marked lose their children."""
+    result = np.ones(made_leaf.shape[0], bool)
+    cdef uint8_t[::1] alive = result
+    cdef Py_ssize_t node, child
+    for node in range(alive.shape[0]):
+        for child in range(child_start[node], child_start[node + 1]):
+            alive[child] = alive[node] and not made_leaf[node]
+    return result
+
+
+def reduced_error_leaves(const int32_t[::1] child_start not None, const double[::1] right_as_leaf not None,
+                         const double[::1] right_staying not None):
+    """Bottom up, mark the nodes that get strictly more validation weight right as a leaf."""
+    result = np.zeros(right_as_leaf.shape[0], bool)
+    cdef uint8_t[::1] made_leaf = result
+    cdef double[::1] right = np.array(right_as_leaf)
+    cdef Py_ssize_t node, child
+    cdef double as_tree
+    for node in reversed(range(right.shape[0])):
+        if child_start[node] < child_start[node + 1]:
+            as_tree = right_staying[node]
+            for child in range(child_start[node], child_start[node + 1]):
+                as_tree += right[child]
+            made_leaf[node] = right[node] > as_tree + EPSILON
+            if not made_leaf[node]:
+                right[node] = as_tree
+    return result
+
+
+# A cut that would remove `n_leaves` leaves and add `loss`, in a heap with the strongest on top.
+cdef struct Link:
+    double loss
+    double n_leaves
+    int32_t left, right, rank
+
+
+cdef inline double strength_of(const Link* link) noexcept nogil:
+    return link.loss / link.n_leaves
+
+
+cdef int32_t merge(Link* links, int32_t a, int32_t b) noexcept nogil:
+    """Join two leftist heaps; -1 is the empty one. The recursion is logarithmic in their size."""
+    if a < 0 or b < 0:
+        return max(a, b)
+    if strength_of(&links[a]) < strength_of(&links[b]):
+        a, b = b, a
+    cdef Link* top = &links[a]
+    top.right = merge(links, top.right, b)
+    if top.left < 0 or links[top.left].rank < links[top.right].rank:
+        top.left, top.right = top.right, top.left
+    top.rank = links[top.right].rank + 1 if top.right >= 0 else 1
+    return a
+
+
+def link_strengths(const int32_t[::1] child_start not None, const double[::1] losses not None):
+    """For each node, the loss per leaf at which weakest-link pruning removes its test.
+
+    Leaves get minus infinity. A link below that is stronger than a node's own goes when the node does,
+    so its loss and leaves count towards the node's.
+    """
+    cdef Py_ssize_t n = losses.shape[0], node, child
+    result = np.full(n, -INFINITY)
+    cdef double[::1] strength = result
+    cdef int32_t[::1] heaps = np.full(n, -1, np.int32)
+    cdef Memory memory = Memory()
+    cdef Link* links = <Link*>memory.take(n, sizeof(Link))
+    cdef Link* link
+    cdef int32_t heap
+    with nogil:
+        for node in reversed(range(n)):
+            if child_start[node] == child_start[node + 1]:
+                continue
+            link, heap = &links[node], -1
+            link[0] = Link(losses[node], -1, -1, -1, 1)
+            for child in range(child_start[node], child_start[node + 1]):
+                link.loss -= losses[child]
+                link.n_leaves += 1
+                heap = merge(links, heap, heaps[child])
+            while heap >= 0 and strength_of(&links[heap]) >= strength_of(link):
+                link.loss += links[heap].loss
+                link.n_leaves += links[heap].n_leaves
+                heap = merge(links, links[heap].left, links[heap].right)
+            strength[node] = max(strength_of(link), 0.0)
+            heaps[node] = merge(links, heap, node)
+        for node in range(n):
+            for child in range(child_start[node], child_start[node + 1]):
+                strength[child] = min(strength[child], strength[node])
+    return result

@@ -1,0 +1,74 @@
+"""Gets a table's numeric columns ready for counting, once for every node and every fold."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from cid3._growth.grower import RecordLayout, Root, rank_column, sorted_list
+from cid3._native.runtime import Columns, StopSignal
+from cid3._typing import Array, Floats, Mask
+from cid3.runtime import tuning
+from cid3.runtime.threads import row_ranges, run_all
+from cid3.table.schema import NUMERIC
+from cid3.table.training import TrainingTable
+
+RANK_TABLE_CELLS = 1 << 18  # the most ranks times classes
+
+
+class CodedTable:
+    """A numeric column whose values repeat is coded by rank, and counted as categories are. Any other is sorted.
+
+    The sorted lists are as large as the table, so they are kept only if it is `reused`.
+    """
+
+    def __init__(
+        self, table: TrainingTable, ways: Array, n_threads: int, stop: StopSignal, reused: bool
+    ) -> None:
+        self._table, self._n_threads, self._stop = table, n_threads, stop
+        self._lists: dict[int, tuple[Array, bool]] | None = {} if reused else None
+        self._arrays, self._arities = list(table.arrays), table.schema.arities.tolist()
+        self._ranked: list[Floats | None] = [None] * len(table.arrays)
+        numeric = [feature for feature, arity in enumerate(self._arities) if arity == NUMERIC]
+        run_all([partial(self._rank, feature) for feature in numeric], n_threads, stop)
+        self._listed = [feature for feature in numeric if self._ranked[feature] is None]
+        self.columns = Columns(self._arrays, self._arities, len(table.labels)) if numeric else table.columns
+        self.layout = RecordLayout(
+            self.columns, self._ranked, ways, len(table.classes), table.targets is not None
+        )
+
+    def _rank(self, feature: int) -> None:
+        column = self._arrays[feature]
+        most = max(len(column) // tuning.ROWS_PER_RANK, tuning.FEW_RANKS)
+        if found := rank_column(column, min(most, RANK_TABLE_CELLS // (len(self._table.classes) + 4))):
+            self._arrays[feature], self._ranked[feature] = found
+            self._arities[feature] = len(found[1])
+
+    def pack(self, included: Mask | None) -> Root:
+        """The root's rows."""
+        table = self._table
+        root = Root(self.layout, table.labels, table.targets, table.weights, included)
+        ranges = row_ranges(len(table.labels), max(tuning.CELLS_PER_TASK // len(table.arrays), 256))
+        tasks: list[Callable[[], object]] = [
+            partial(self._fill_list, root, feature) for feature in self._listed
+        ]
+        tasks += [partial(root.fill_records, start, stop) for start, stop in ranges]
+        run_all(tasks, self._n_threads, self._stop)
+        return root
+
+    def _fill_list(self, root: Root, feature: int) -> None:
+        lists = {} if self._lists is None else self._lists
+        if feature not in lists:
+            lists[feature] = sorted_list(self._arrays[feature])
+        root.fill_list(feature, *lists[feature])
+
+    def sorted_values(self, feature: int, included: Mask | None) -> Floats:
+        """Those that a numeric column has in these rows. They may repeat, and be followed by NaN."""
+        column, ranked = self._arrays[feature], self._ranked[feature]
+        if ranked is None:
+            return np.sort(column if included is None else column[included])
+        if included is None:
+            return ranked
+        is_present = np.zeros(len(ranked) + 1, bool)
+        is_present[column[included]] = True
+        return ranked[is_present[:-1]]

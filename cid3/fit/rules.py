@@ -1,0 +1,41 @@
+"""What the compiled search is told about an algorithm. id3.py, c45.py and cart.py each fill it in."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from cid3._split import Impurity, Way
+from cid3._typing import Array
+from cid3.model.parameters import Settings
+
+
+class Rules(NamedTuple):
+    impurity: Impurity
+
+    # Stopping: a node is a leaf if it is pure, is this deep, or weighs less than this.
+    max_depth: int
+    min_weight: float
+
+    # Candidates
+    ways: Array  # by feature, as bytes: its Way of being tested
+    min_leaf: float  # the known weight that two branches must reach
+    in_mean: Array  # by feature, as bytes: whether its gain counts towards the mean
+    side_share: float = 0  # A cut's sides must also reach this share of the known weight,
+    side_cap: float = 0  # or this much, if that is less.
+    charges_choice: bool = False  # Gain pays for the choice among cuts or groups, and some must be left.
+    two_way: bool = False  # A gap takes one side, which is learned.
+
+    # Choice: the highest gain or, among the gains that reach the mean less a margin, the highest gain ratio.
+    by_ratio: bool = False
+    mean_margin: float = 0
+    min_gain: float = -math.inf
+    min_ratio: float = -math.inf  # which the winner must exceed
+
+
+def ways_of(is_cut: Array, otherwise: Way) -> Array:
+    return np.where(is_cut, int(Way.BY_CUT), int(otherwise)).astype(np.uint8)
+
+
+def least_leaf(settings: Settings, table_weight: float) -> float:
+    return max(settings.min_samples_leaf, settings.min_weight_fraction_leaf * table_weight)

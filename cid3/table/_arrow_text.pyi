@@ -1,6 +1,0 @@
-from cid3._typing import Array
-
-class TextCoder:
-    @property
-    def values(self) -> list[bytes]: ...
-    def add(self, offsets: Array, data: Array, validity: Array, first_bit: int, codes: Array) -> bool: ...
