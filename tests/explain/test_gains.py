@@ -1,3 +1,6 @@
+import math
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -6,6 +9,7 @@ from helpers import EXPECTED, noisy_table
 import cid3
 from cid3 import C45Classifier, ID3Classifier
 from cid3.display.wording import display_width
+from cid3.explain.gains import _division
 
 
 def gains(table):
@@ -90,3 +94,24 @@ def test_another_table(watermelon):
         model.gain_table({**X, "色泽": ["new"] * 17}, y)
     with pytest.raises(ValueError, match="no node 99"):
         model.gain_table(X, y, 99)
+
+
+@pytest.mark.parametrize(
+    ("values", "threshold", "groups", "gap_child", "notes"),
+    [
+        (None, 2.5, None, 1, ["missing values go to the upper side"]),
+        (None, math.inf, None, 1, ["is not missing | is missing"]),
+        (("S", "M", "L"), 1.0, None, None, ["cut after M"]),
+        (
+            ("S", "M", "L"),
+            math.nan,
+            [[0, 2], [1]],
+            0,
+            ["(S, L) | (M)", "missing values go to the first group"],
+        ),
+    ],
+)
+def test_how_a_cart_division_is_noted(values, threshold, groups, gap_child, notes):
+    assert (
+        _division(values, SimpleNamespace(threshold=threshold, groups=groups, gap_child=gap_child)) == notes
+    )
