@@ -1,8 +1,8 @@
-"""ID3 and C4.5 in plain Python, written to be read beside the book.
+"""ID3, C4.5 and CART in plain Python, written to be read beside the book.
 
 It imports only the standard library and shares no arithmetic with the compiled kernels, which is why
 their agreement counts as evidence. It is slow, and takes lists, tuples and dicts only. A good order to
-read it in: measures, splits, grow, tree, prune.
+read it in: measures, splits, grow, tree, prune; then for CART two_way, cart, lookahead, sizes.
 """
 
 from .nested_dict import classify, subtable

@@ -8,7 +8,7 @@ from itertools import pairwise
 from math import inf, sqrt
 from typing import Any
 
-from . import prune
+from . import cart, lookahead, prune, sizes
 from .grow import grow
 from .measures import EPSILON
 from .nested_dict import is_missing
@@ -24,6 +24,8 @@ def fit(
 ) -> Node:
     if (validation_columns is None) != (validation_labels is None):
         raise ValueError("X_val and y_val go together: give both or neither.")
+    if options.algorithm == "cart" and validation_columns is None:
+        return fit_cart(table, options)[0]
     if options.pruning in ("pre", "post"):
         if validation_columns is None or validation_labels is None:
             training, validation = _draw_validation(table, options)
@@ -46,6 +48,28 @@ def fit(
     return root
 
 
+def fit_cart(table: Table, options: Options) -> tuple[Node, list[sizes.Size]]:
+    """The fitted tree, and all the sizes that pruning could have given it, largest first."""
+    root = cart.grow(table, table.rows, options)
+    if options.max_leaf_nodes is not None and options.lookahead:
+        lookahead.revise(root, options.max_leaf_nodes, table, options)
+    path = sizes.pruning_path(root, table, options)
+    if options.ccp_alpha is not None:
+        return sizes.Pruner(root, root, options).pruned(options.ccp_alpha), path
+    if options.pruning is None or options.max_leaf_nodes is not None or len(table.rows) == 1:
+        return root, path
+    path = sizes.cross_validate(path, root, _folds(table, options), table, options)
+    return sizes.choose(path).tree, path
+
+
+def _folds(table: Table, options: Options) -> list[tuple[Rows, Rows]]:
+    """Each fold's training rows and held-out rows."""
+    shuffled = _shuffled_by_class(table, options)
+    n_folds = min(options.cv, len(shuffled))
+    held_out = (shuffled[fold::n_folds] for fold in range(n_folds))
+    return [(sorted(set(shuffled) - set(rows)), rows) for rows in held_out]
+
+
 def _grow_and_raise(table: Table, rows: Rows, options: Options) -> Node:
     root = grow(table, rows, options)
     if options.pruning == "pessimistic" or (options.pruning == "cost_complexity" and options.group_values):
@@ -58,12 +82,9 @@ def _cross_validate(table: Table, options: Options) -> float:
     if len(path) == 1:
         return 0.0
     candidates = [sqrt(low * high) for low, high in pairwise(path)] + [inf]
-    shuffled = _shuffled_by_class(table, options)
-    n_folds = min(options.cv, len(shuffled))
     right = [0.0] * len(candidates)
-    for fold in range(n_folds):
-        held_out = shuffled[fold::n_folds]
-        root = _grow_and_raise(table, sorted(set(shuffled) - set(held_out)), options)
+    for training, held_out in _folds(table, options):
+        root = _grow_and_raise(table, training, options)
         for position, alpha in enumerate(candidates):
             prune.cut_weakest_links(root, alpha)
             _, staying = prune.weight_right(root, table, held_out)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import accumulate
 from math import log2
 
-from .measures import EPSILON, Counts, added, first_best, gain
+from .measures import EPSILON, Counts, added, first_best, gain, ranked
 
 MOST_ORDERS = 8
 SHARE_STEPS = 2**30  # Shares are rounded to this many steps, so that rounding errors can't reorder them.
@@ -13,7 +13,7 @@ SHARE_STEPS = 2**30  # Shares are rounded to this many steps, so that rounding e
 def group_values(counts: Sequence[Counts], missing: float, min_leaf: float) -> list[list[int]] | None:
     """The two groups of highest gain, as positions in `counts`; None if no cut leaves both large enough."""
     cuts = []
-    for leader in _leading_classes(added(*counts), missing):
+    for leader in leading_classes(added(*counts), missing, MOST_ORDERS):
         share = [int(value[leader] / sum(value) * SHARE_STEPS + 0.5) for value in counts]
         order = sorted(range(len(counts)), key=share.__getitem__)
         lefts = list(accumulate((counts[position] for position in order), added))
@@ -33,11 +33,7 @@ def grouping_penalty(n_values: int, weight: float) -> float:
     return log2(2 ** (n_values - 1) - 1) / weight
 
 
-def _leading_classes(known: Counts, missing: float) -> list[int]:
+def leading_classes(known: Counts, missing: float, most: int) -> list[int]:
     """The heaviest classes first. With two, the second's order would be the first's reversed."""
-    waiting = [k for k, weight in enumerate(known) if weight > 0]
-    leaders = []
-    for _ in range(1 if len(waiting) <= 2 else min(len(waiting), MOST_ORDERS)):
-        leaders.append(first_best(waiting, lambda k: known[k] / (sum(known) + missing)))
-        waiting.remove(leaders[-1])
-    return leaders
+    present = [k for k, weight in enumerate(known) if weight > 0]
+    return ranked(present, lambda k: known[k] / (sum(known) + missing), 1 if len(present) <= 2 else most)

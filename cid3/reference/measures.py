@@ -42,7 +42,18 @@ def split_information(branches: Sequence[Counts], missing: float) -> float:
     return entropy([*map(sum, branches), missing])
 
 
-def first_best(candidates: Sequence[T], score: Callable[[T], float]) -> T:
-    """The tie rule: the first candidate within EPSILON of the highest score."""
+def first_best(candidates: Sequence[T], score: Callable[[T], float], margin: float = EPSILON) -> T:
+    """The tie rule: the first candidate within `margin` of the highest score."""
     highest = max(map(score, candidates))
-    return next(candidate for candidate in candidates if score(candidate) >= highest - EPSILON)
+    return next(candidate for candidate in candidates if score(candidate) >= highest - margin)
+
+
+def ranked(
+    candidates: Sequence[T], score: Callable[[T], float], how_many: int, margin: float = EPSILON
+) -> list[T]:
+    """The best few, best first."""
+    waiting, chosen = list(candidates), list[T]()
+    while waiting and len(chosen) < how_many:
+        chosen.append(first_best(waiting, score, margin))
+        waiting.remove(chosen[-1])
+    return chosen

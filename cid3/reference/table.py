@@ -1,9 +1,9 @@
 """The training table and the options: which columns are categorical, and what each row weighs."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from math import inf
-from numbers import Integral, Number
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from math import inf, isfinite
+from numbers import Integral, Number, Real
 from typing import Any, TypeAlias
 
 from .nested_dict import is_missing
@@ -33,19 +33,34 @@ class Options:
     ccp_alpha: float | None = None
     cv: int = 5
     validation_fraction: float = 0.25
+    regression: bool = False
+    max_leaf_nodes: int | None = None
+    lookahead: bool = True
+    costs: Mapping[tuple[Any, Any], float] | None = None
     random_state: int | None = 0
     handle_unknown: str = "warn"
     n_jobs: int | None = 1
     verbose: int = 0
 
 
+_CART_ONLY = ["regression", "max_leaf_nodes", "lookahead", "costs"]
+_NOT_PARAMETERS = {
+    "id3": ["group_values", *_CART_ONLY],
+    "c45": ["criterion", "min_samples_split", "min_gain", *_CART_ONLY],
+    "cart": ["group_values", "min_samples_split", "min_gain", "confidence", "subtree_raising"],
+}
+
+
 def options_for(algorithm: str, params: Mapping[str, Any]) -> Options:
-    if algorithm not in ("id3", "c45"):
-        raise ValueError(f"algorithm must be 'id3' or 'c45'; got {algorithm!r}.")
-    c45 = algorithm == "c45"
-    for name in ("criterion", "min_samples_split", "min_gain") if c45 else ("group_values",):
+    """`regression=True` among the parameters gives CART a numeric target."""
+    if algorithm not in _NOT_PARAMETERS:
+        raise ValueError(f"algorithm must be 'id3', 'c45' or 'cart'; got {algorithm!r}.")
+    for name in _NOT_PARAMETERS[algorithm]:
         if name in params:
             raise TypeError(f"{name} is not a parameter of algorithm={algorithm!r}.")
+    if algorithm == "cart":
+        return _cart_options(params)
+    c45 = algorithm == "c45"
     arguments = {"pruning": "pessimistic" if c45 else None, **params}
     if arguments.get("min_samples_leaf") is None:
         arguments["min_samples_leaf"] = (1 if params.get("group_values") else 2) if c45 else 0
@@ -61,6 +76,25 @@ def options_for(algorithm: str, params: Mapping[str, Any]) -> Options:
     return options
 
 
+def _cart_options(params: Mapping[str, Any]) -> Options:
+    for name in ("criterion", "costs", "class_weight", "class_priority"):
+        if params.get("regression") and name in params:
+            raise TypeError(f"{name} is not a parameter of a regression tree.")
+    arguments = {"pruning": "cost_complexity", "criterion": "gini", **params}
+    if arguments.get("min_samples_leaf") is None:
+        arguments["min_samples_leaf"] = 2 if params.get("regression") else 5
+    options = Options("cart", **arguments)
+    if options.criterion not in ("gini", "entropy"):
+        raise ValueError(f"criterion must be 'gini' or 'entropy'; got {options.criterion!r}.")
+    if options.pruning not in (None, "cost_complexity"):
+        raise ValueError(f"CART's pruning is 'cost_complexity' or None; got {options.pruning!r}.")
+    if options.ccp_alpha is not None and options.pruning is None:
+        raise ValueError("ccp_alpha is used only by pruning='cost_complexity'.")
+    if options.max_leaf_nodes is not None and options.max_leaf_nodes < 1:
+        raise ValueError(f"max_leaf_nodes must be at least 1; got {options.max_leaf_nodes!r}.")
+    return options
+
+
 @dataclass
 class Table:
     names: list[Any]
@@ -71,6 +105,9 @@ class Table:
     tie_order: list[int]
     class_weights: list[float]
     rows: Rows
+    ordered: set[int] = field(default_factory=set)  # the categorical features whose order means something
+    targets: list[float] | None = None  # for regression, where all rows are of one class
+    costs: list[list[float]] | None = None  # [true class][predicted class]
 
     def counts(self, rows: Rows) -> list[float]:
         counts = [0.0] * len(self.classes)
@@ -89,10 +126,13 @@ def make_table(
     sample_weight: Sequence[float] | None,
     options: Options,
     declared: Mapping[Any, Sequence[Any]] | None = None,
+    ordered: Collection[Any] = (),
 ) -> Table:
-    """`declared` gives the categories, in order, of the columns that come with them."""
+    """`declared` gives the categories of the columns that come with them; `ordered` names some of those."""
     weights = [1.0] * len(labels) if sample_weight is None else [float(weight) for weight in sample_weight]
     _check(columns, labels, weights)
+    targets = _targets(labels) if options.regression else None
+    labels = [0] * len(labels) if options.regression else labels
     classes = in_order(labels)
     position_of = {label: position for position, label in enumerate(classes)}
     positions = [position_of[label] for label in labels]
@@ -118,9 +158,32 @@ def make_table(
         for column, space in zip(cells, spaces, strict=True)
     ]
     favoured = [position_of[label] for label in options.class_priority or [] if label in position_of]
+    tie_order = [*favoured, *range(len(classes))]
+    scales = {names.index(name) for name in ordered}
+    costs = _cost_matrix(options.costs, classes) if options.costs else None
     return Table(
-        names, cells, spaces, positions, classes, [*favoured, *range(len(classes))], class_weights, rows
+        names, cells, spaces, positions, classes, tie_order, class_weights, rows, scales, targets, costs
     )
+
+
+def _targets(values: Sequence[Any]) -> list[float]:
+    for row, value in enumerate(values):
+        if not isinstance(value, Real) or not isfinite(value):
+            raise ValueError(f"A regression target must be a finite number; row {row} has {value!r}.")
+    return [float(value) for value in values]
+
+
+def _cost_matrix(costs: Mapping[tuple[Any, Any], float], classes: list[Any]) -> list[list[float]]:
+    for (true, predicted), cost in costs.items():
+        if true not in classes or predicted not in classes:
+            raise ValueError(f"costs names {(true, predicted)!r}, but the labels are {classes!r}.")
+        if not 0 <= cost < inf or (true == predicted and cost != 0):
+            raise ValueError(f"costs must be finite, at least 0, and 0 for a right answer; got {cost!r}.")
+    matrix = [[costs.get((true, said), float(true != said)) for said in classes] for true in classes]
+    unit = min((cost for row in matrix for cost in row if cost > 0), default=None)
+    if unit is None:
+        raise ValueError("costs makes every error free.")
+    return [[cost / unit for cost in row] for row in matrix]
 
 
 def _check(columns: Mapping[Any, Sequence[Any]], labels: Sequence[Any], weights: list[float]) -> None:

@@ -58,7 +58,7 @@ def create_tree(
     empty_branches: bool = True,
     **params: Any,
 ) -> Any:
-    """The nested dict learned from rows whose last item is the label."""
+    """The nested dict learned from rows whose last item is the label, or with `regression=True` a number."""
     sample_weight, X_val, y_val = (params.pop(key, None) for key in ("sample_weight", "X_val", "y_val"))
     options = options_for(algorithm, params)
     columns = _as_columns(rows)

@@ -1,10 +1,11 @@
 """The tree: how rows go down it, what it predicts, and its nested dict."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from .measures import EPSILON, Counts
+from .measures import EPSILON, Counts, error
 from .nested_dict import threshold_keys
 from .table import Rows, Table
 
@@ -16,15 +17,26 @@ class Node:
     threshold: float | None = None
     groups: list[list[Any]] = field(default_factory=list)  # the categories that lead to each child
     children: list["Node"] = field(default_factory=list, repr=False)
+    # The rest is CART's.
+    gap_child: int | None = None
+    other_child: int | None = None  # takes the known values that no group lists
+    rows: Rows = field(default_factory=list, repr=False)
+    depth: int = 0
+    mean: float | None = None
+    loss: float = 0.0
+    charge: float = 0.0
 
     def make_leaf(self) -> None:
         self.feature, self.threshold, self.groups, self.children = -1, None, [], []
+        self.gap_child, self.other_child, self.charge = None, None, 0.0
 
     def branch(self, value: Any) -> int | None:
-        """The position of the child that a known value leads to; None if there is none."""
+        """The position of the child that a value leads to; None if there is no one such child."""
+        if value is None:
+            return self.gap_child
         if self.threshold is not None:
             return 0 if value <= self.threshold else 1
-        return next((position for position, group in enumerate(self.groups) if value in group), None)
+        return next((child for child, group in enumerate(self.groups) if value in group), self.other_child)
 
     def shares(self) -> list[float]:
         return [sum(child.counts) / sum(self.counts) for child in self.children]
@@ -43,11 +55,11 @@ def leaves(root: Node) -> list[Node]:
 
 
 def divide(node: Node, column: Sequence[Any], rows: Rows, shares: list[float] | None = None) -> list[Rows]:
-    """Each branch's rows. A row with no value goes down all of them, in `shares` or as the known rows do."""
+    """Each branch's rows. With no side for gaps, they go down all, in `shares` or as the known rows do."""
     parts: list[Rows] = [[] for _ in range(len(node.groups) or 2)]
     missing = []
     for row, weight in rows:
-        if column[row] is None:
+        if column[row] is None and node.gap_child is None:
             missing.append((row, weight))
         elif (position := node.branch(column[row])) is not None:
             parts[position].append((row, weight))
@@ -61,7 +73,25 @@ def divide(node: Node, column: Sequence[Any], rows: Rows, shares: list[float] | 
 
 
 def most_likely(counts: Counts, table: Table) -> int:
-    return next(k for k in table.tie_order if counts[k] >= max(counts) - EPSILON * sum(counts))
+    """The class to predict: the heaviest, or with costs the cheapest."""
+    merit = counts if table.costs is None else [-cost for cost in _label_costs(counts, table.costs)]
+    return next(k for k in table.tie_order if merit[k] >= max(merit) - EPSILON * sum(counts))
+
+
+def least_cost(counts: Counts, table: Table) -> float:
+    return error(counts) if table.costs is None else min(_label_costs(counts, table.costs))
+
+
+def _label_costs(counts: Counts, costs: list[list[float]]) -> list[float]:
+    return [sum(w * row[said] for w, row in zip(counts, costs, strict=True)) for said in range(len(counts))]
+
+
+def leaf_for(root: Node, row: Sequence[Any]) -> Node:
+    """The one leaf of a CART tree that a row meets."""
+    node = root
+    while node.children and (position := node.branch(row[node.feature])) is not None:
+        node = node.children[position]
+    return node
 
 
 def probabilities(root: Node, row: Sequence[Any]) -> list[float]:
@@ -69,7 +99,7 @@ def probabilities(root: Node, row: Sequence[Any]) -> list[float]:
     pending = [(root, 1.0)]
     while pending:
         node, weight = pending.pop()
-        if node.children and row[node.feature] is None:
+        if node.children and row[node.feature] is None and node.gap_child is None:
             pending += [(child, weight * s) for child, s in zip(node.children, node.shares(), strict=True)]
         elif node.children and (position := node.branch(row[node.feature])) is not None:
             pending.append((node.children[position], weight))
@@ -80,15 +110,31 @@ def probabilities(root: Node, row: Sequence[Any]) -> list[float]:
     return result
 
 
+def two_way_keys(node: Node) -> list[str]:
+    """A CART test's two keys in the nested dict."""
+    if node.threshold is not None:
+        heads = list(threshold_keys(node.threshold))
+    elif node.groups:
+        heads = ["in " + json.dumps(group, ensure_ascii=False) for group in node.groups]
+    else:
+        return ["is not missing", "is missing"]
+    return [
+        head + " or missing" * (child == node.gap_child) + " or other" * (child == node.other_child)
+        for child, head in enumerate(heads)
+    ]
+
+
 def to_dict(root: Node, table: Table, empty_branches: bool = True) -> Any:
     written: dict[Node, Any] = {}
     for node in reversed(top_down(root)):
-        label = table.classes[most_likely(node.counts, table)]
+        label = table.classes[most_likely(node.counts, table)] if node.mean is None else node.mean
         subtrees = [written[child] for child in node.children]
         if not subtrees:
             written[node] = label
             continue
-        if node.threshold is not None:
+        if node.gap_child is not None:
+            branches = dict(zip(two_way_keys(node), subtrees, strict=True))
+        elif node.threshold is not None:
             branches = dict(zip(threshold_keys(node.threshold), subtrees, strict=True))
         else:
             reached = {

@@ -1,0 +1,100 @@
+"""Improves a best-first tree: try another test, finish the tree under it, and keep the better tree."""
+
+from dataclasses import replace
+
+from .cart import Grower
+from .measures import EPSILON, first_best, ranked
+from .table import Options, Table
+from .tree import Node, leaves, least_cost, top_down
+from .two_way import Division, best_gain, count_table, divisions, weight_of
+
+FEATURES_AT_ROOT = 24
+FEATURES_BELOW = 4
+TRIALS_FINISHED = 6
+LEVELS_REVISED = 4
+
+
+def objective(top: Node, table: Table) -> float:
+    """The leaves' losses and costs. A regression tree has one class, and so no costs."""
+    return sum(leaf.loss + least_cost(leaf.counts, table) for leaf in leaves(top))
+
+
+def charged_objective(top: Node, table: Table) -> float:
+    return objective(top, table) + sum(node.charge for node in top_down(top))
+
+
+def revise(root: Node, budget: int, table: Table, options: Options) -> None:
+    grower = Grower(table, options, root)
+    pending = [(root, budget)]
+    for node, n_leaves in pending:
+        if node.children and node.depth < LEVELS_REVISED:
+            for trial in _shortlist(node, n_leaves, grower):
+                _try(trial, node, n_leaves, grower)
+            for trial in _childrens_cuts(node, grower):
+                _try(trial, node, n_leaves, grower)
+            pending += [(child, len(leaves(child))) for child in node.children]
+
+
+def _grown(trial: Division, node: Node, budget: int, grower: Grower) -> Node:
+    rival = replace(node)
+    grower.split(rival, trial)
+    grower.best_first(rival, budget)
+    return rival
+
+
+def _try(trial: Division, node: Node, budget: int, grower: Grower) -> None:
+    rival, table, margin = _grown(trial, node, budget, grower), grower.table, EPSILON * node.loss
+    if (
+        charged_objective(rival, table) < charged_objective(node, table) - margin
+        and objective(rival, table) <= objective(node, table) + margin
+    ):
+        vars(node).update(vars(rival))
+
+
+def _shortlist(node: Node, budget: int, grower: Grower) -> list[Division]:
+    table, margin = grower.table, EPSILON * node.loss
+
+    def improvement(division: Division) -> float:
+        costs = 0 if grower.options.regression else sum(least_cost(side, table) for side in division.sides)
+        return division.gain - costs
+
+    trials = []
+    n_features = FEATURES_BELOW if node.depth else FEATURES_AT_ROOT
+    for offer in ranked(grower.offers(node), lambda offer: offer.score, n_features, margin):
+        candidates = divisions(node, offer.feature, table, grower.options)
+        trials.append(first_best(candidates, improvement, margin))
+        if budget > 2 and (middle := _middle_cut(candidates, node, table)) and middle is not trials[-1]:
+            trials.append(middle)
+    if budget <= 2 or len(trials) <= TRIALS_FINISHED:
+        return trials
+    promise = [-charged_objective(_grown(trial, node, 3, grower), table) for trial in trials]
+    return [trials[i] for i in ranked(range(len(trials)), promise.__getitem__, TRIALS_FINISHED, margin)]
+
+
+def _middle_cut(candidates: list[Division], node: Node, table: Table) -> Division | None:
+    """Where no cut gains anything alone, as in XOR, the best one is chance and the middle a better guess."""
+    cuts = [division for division in candidates if division.place]
+    if not cuts:
+        return None
+    gaps = weight_of(count_table(node, cuts[0].feature, table).get(None, [0.0]), table)
+
+    def evenness(cut: Division) -> float:
+        lower, upper = (
+            weight_of(side, table) - gaps * (i == cut.gap_child) for i, side in enumerate(cut.sides)
+        )
+        return -abs(lower - upper)
+
+    place = first_best(cuts, evenness, EPSILON * sum(node.counts)).place
+    return best_gain([cut for cut in cuts if cut.place == place], node)
+
+
+def _childrens_cuts(node: Node, grower: Grower) -> list[Division]:
+    trials = []
+    for child in node.children:
+        is_scale = child.feature in grower.table.ordered and child.groups
+        threshold = len(child.groups[0]) - 1 if is_scale else child.threshold
+        if threshold is not None:
+            candidates = divisions(node, child.feature, grower.table, grower.options)
+            if cuts := [cut for cut in candidates if cut.place and cut.place[0] <= threshold < cut.place[1]]:
+                trials.append(best_gain(cuts, node))
+    return trials

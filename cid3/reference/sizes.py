@@ -1,0 +1,101 @@
+"""CART's pruning: the sizes that a grown tree can be cut to, and the choice among them."""
+
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from math import inf, nan, sqrt
+
+from .cart import grow, impurity
+from .measures import EPSILON
+from .table import Options, Rows, Table
+from .tree import Node, leaf_for, leaves, top_down
+
+TOLERANCE = 0.1  # about this many standard errors
+
+
+@dataclass(frozen=True)
+class Size:
+    """A row of `pruning_table_`, with its tree."""
+
+    tree: Node
+    leaves: int
+    alpha: float
+    training_error: float
+    cv_error: float = nan
+
+
+def worth(test: Node, options: Options) -> float:
+    gain = max(test.loss - sum(child.loss for child in test.children), 0.0)
+    return gain - test.charge if options.pruning and options.max_leaf_nodes is None else gain
+
+
+class Pruner:
+    """Finds each test's alpha in the tree under `root`. `whole` is the root of the whole training table."""
+
+    def __init__(self, root: Node, whole: Node, options: Options) -> None:
+        self.root, self.margin = root, EPSILON * impurity(whole)
+        self.alphas: dict[Node, float] = {}
+        tests = {node: worth(node, options) for node in reversed(top_down(root)) if node.children}
+        while tests:
+            total, size = dict[Node, float](), dict[Node, int]()
+            for test, own in tests.items():  # children first
+                total[test] = own + sum(total.get(child, 0) for child in test.children)
+                size[test] = 1 + sum(size.get(child, 0) for child in test.children)
+            strengths = {test: total[test] / size[test] for test in tests}
+            weakest = min(strengths, key=strengths.__getitem__)
+            for node in top_down(weakest):
+                if tests.pop(node, None) is not None:
+                    self.alphas[node] = max(strengths[weakest], 0.0) / sum(whole.counts)
+
+    def pruned(self, alpha: float) -> Node:
+        """A copy of the tree without the tests whose alpha is at most this."""
+        pairs = [(self.root, replace(self.root))]
+        for node, copy in pairs:
+            if node.children and self.alphas[node] > alpha + self.margin:
+                copy.children = [replace(child) for child in node.children]
+                pairs += zip(node.children, copy.children, strict=True)
+            else:
+                copy.make_leaf()
+        return pairs[0][1]
+
+
+def squared_error(root: Node, rows: Rows, table: Table) -> float:
+    total = 0.0
+    for row, weight in rows:
+        leaf = leaf_for(root, [column[row] for column in table.columns])
+        if table.targets is not None and leaf.mean is not None:
+            total += weight * (table.targets[row] - leaf.mean) ** 2
+        else:
+            shares = [count / sum(leaf.counts) for count in leaf.counts]
+            total += weight * sum((share - (k == table.labels[row])) ** 2 for k, share in enumerate(shares))
+    return total
+
+
+def pruning_path(root: Node, table: Table, options: Options) -> list[Size]:
+    pruner, alphas = Pruner(root, root, options), [0.0]
+    for alpha in sorted(pruner.alphas.values()):
+        if alpha > alphas[-1] + pruner.margin:
+            alphas.append(alpha)
+    return [
+        Size(tree, len(leaves(tree)), alpha, squared_error(tree, root.rows, table) / sum(root.counts))
+        for alpha, tree in zip(alphas, map(pruner.pruned, alphas), strict=True)
+    ]
+
+
+def cross_validate(
+    path: list[Size], whole: Node, folds: list[tuple[Rows, Rows]], table: Table, options: Options
+) -> list[Size]:
+    """The path with its held-out errors filled in."""
+    alphas = [sqrt(size.alpha) * sqrt(smaller.alpha) for size, smaller in pairwise(path)] + [inf]
+    errors = [0.0] * len(path)
+    for training, held_out in folds:
+        pruner = Pruner(grow(table, training, options), whole, options)
+        for position, alpha in enumerate(alphas):
+            errors[position] += squared_error(pruner.pruned(alpha), held_out, table)
+    return [replace(size, cv_error=e / sum(whole.counts)) for size, e in zip(path, errors, strict=True)]
+
+
+def choose(path: list[Size]) -> Size:
+    """The smallest size that is nearly as good as the best."""
+    root = path[-1].tree
+    allowed = min(size.cv_error for size in path) * (1 + TOLERANCE / sqrt(sum(root.counts)))
+    return [size for size in path if size.cv_error <= allowed + EPSILON * path[-1].cv_error][-1]
