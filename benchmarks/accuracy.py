@@ -1,7 +1,8 @@
-"""Five-fold accuracy and tree size on eight public tables.
+"""Five-fold accuracy and tree size: CART beside scikit-learn on the real tables, and ID3 and C4.5 on others.
 
 A row's fold is np.random.default_rng(0).permutation(rows) % 5. A table's figures are the means over its
-folds; the last line has their mean accuracy and the geometric mean of their leaves.
+folds. Over tables they are plain means, and for leaves the geometric mean. ± is a standard error from the
+folds' spread; folds share training rows, so it is a rough one.
 """
 
 import argparse
@@ -11,11 +12,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import real_tables
 from measuring import TABLES, machine, print_table, public_table
+from sklearn.metrics import r2_score, roc_auc_score
+from sklearn.model_selection import GridSearchCV
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from cid3 import C45Classifier, ID3Classifier
+from cid3 import C45Classifier, CARTClassifier, CARTRegressor, ID3Classifier
 
-N_FOLDS = 5
 SEEDS = [0, 1, 2]
 CROSS_VALIDATED = {"pruning": "cost_complexity"}
 SETTINGS: dict[str, tuple[Any, dict[str, Any]]] = {
@@ -26,14 +30,91 @@ SETTINGS: dict[str, tuple[Any, dict[str, Any]]] = {
     "grouped": (C45Classifier, {"group_values": True}),
     "grouped, cost-complexity": (C45Classifier, {"group_values": True, **CROSS_VALIDATED}),
 }
+PEER_SIZES = [2**power for power in range(2, 11)]
+CLASS_MEASURES = {"accuracy %": 2, "AUC": 4, "Brier": 4}  # with their decimals
+NUMBER_MEASURES = {"R²": 4}
+
+
+def learners(regression: bool, budget: int | None) -> dict[str, Any]:
+    peer = (DecisionTreeRegressor if regression else DecisionTreeClassifier)(
+        max_leaf_nodes=budget, random_state=0
+    )
+    return {
+        "CART": (CARTRegressor if regression else CARTClassifier)(
+            max_leaf_nodes=budget, handle_unknown="ignore"
+        ),
+        "scikit-learn": peer if budget else GridSearchCV(peer, {"max_leaf_nodes": PEER_SIZES}, cv=3),
+    }
+
+
+def fold_figures(model: Any, X: Any, y: np.ndarray, regression: bool) -> np.ndarray:
+    """[fold, (the measures, leaves)]"""
+    figures = []
+    for training, test in real_tables.folds(len(y)):
+        # Some tables are sorted, and the peer's inner folds are runs of rows.
+        order = np.flatnonzero(training)
+        if isinstance(model, GridSearchCV):
+            order = np.random.default_rng(0).permutation(order)
+        model.fit(X.take(order, axis=0), y[order])
+        predicted = model.predict(X[test])
+        if regression:
+            measures = [r2_score(y[test], predicted)]
+        else:
+            shares, truth = model.predict_proba(X[test]), y[test, np.newaxis] == model.classes_
+            auc = roc_auc_score(truth[:, 1], shares[:, 1]) if len(model.classes_) == 2 else np.nan
+            measures = [100 * np.mean(predicted == y[test]), auc, ((shares - truth) ** 2).sum(axis=1).mean()]
+        figures.append([*measures, getattr(model, "best_estimator_", model).get_n_leaves()])
+    return np.array(figures)
+
+
+def measure_cells(by_table: np.ndarray, measures: dict[str, int]) -> list[str]:
+    """Means and standard errors from [table, fold, measure], leaving out tables that lack a measure."""
+    cells = []
+    for position, decimals in enumerate(measures.values()):
+        values = by_table[~np.isnan(by_table[:, 0, position]), :, position]
+        if len(values) == 0:
+            cells.append("")
+            continue
+        error = np.sqrt(values.var(axis=1, ddof=1).sum() / values.shape[1]) / len(values)
+        cells.append(f"{values.mean():.{decimals}f} ± {error:.{decimals}f}")
+    return cells
+
+
+def real_rows(names: list[str], budget: int | None, measures: dict[str, int]) -> Iterator[list[str]]:
+    def row(table: str, learner: str, by_table: np.ndarray) -> list[str]:
+        leaves = np.exp(np.log(by_table[..., -1].mean(axis=1)).mean())
+        return [table, learner, *measure_cells(by_table, measures), f"{leaves:.1f}"]
+
+    results: dict[str, list[np.ndarray]] = {}
+    for name in names:
+        regression = name in real_tables.REGRESSION
+        frame, y = real_tables.read({**real_tables.CLASSIFICATION, **real_tables.REGRESSION}[name])
+        for learner, model in learners(regression, budget).items():
+            X = frame if learner == "CART" else pd.get_dummies(frame).to_numpy(np.float32)
+            results.setdefault(learner, []).append(fold_figures(model, X, y, regression))
+            yield row(name, learner, np.array(results[learner][-1:]))
+    ours, theirs = map(np.array, results.values())
+    yield row("**mean**", "CART", ours)
+    yield row("**mean**", "scikit-learn", theirs)
+    yield ["**mean**", "difference, fold by fold", *measure_cells(ours - theirs, measures), ""]
+
+
+def print_real_tables(chosen: list[str]) -> None:
+    for budget, size in [(None, "Size cross-validated"), (8, "8 leaves")]:
+        for kind, sources, measures in [
+            ("classes", real_tables.CLASSIFICATION, CLASS_MEASURES),
+            ("numbers", real_tables.REGRESSION, NUMBER_MEASURES),
+        ]:
+            if names := [name for name in sources if name in chosen]:
+                header = ["table", "learner", *measures, "leaves"]
+                print_table(f"{size}, {kind}", header, real_rows(names, budget, measures))
 
 
 def five_fold(model: Any, frame: pd.DataFrame, labels: np.ndarray) -> tuple[float, float]:
-    folds = np.random.default_rng(0).permutation(len(labels)) % N_FOLDS
     results = []
-    for fold in range(N_FOLDS):
-        model.fit(frame[folds != fold], labels[folds != fold])
-        results.append((100 * model.score(frame[folds == fold], labels[folds == fold]), model.get_n_leaves()))
+    for training, test in real_tables.folds(len(labels)):
+        model.fit(frame[training], labels[training])
+        results.append((100 * model.score(frame[test], labels[test]), model.get_n_leaves()))
     accuracy, leaves = np.mean(results, axis=0)
     return accuracy, leaves
 
@@ -65,11 +146,19 @@ def rows(folder: Path, titles: list[str]) -> Iterator[list[str]]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help=f"folder with {', '.join(TABLES)} as CSV, the class last")
-    parser.add_argument("--settings", nargs="+", choices=SETTINGS, default=list(SETTINGS))
+    real = [*real_tables.CLASSIFICATION, *real_tables.REGRESSION]
+    about_data = f"run ID3 and C4.5 instead, on a folder with {', '.join(TABLES)} as CSV, the class last"
+    parser.add_argument("data", type=Path, nargs="?", help=about_data)
+    parser.add_argument("--tables", nargs="+", choices=real, default=real, help="the real tables to run")
+    parser.add_argument(
+        "--settings", nargs="+", choices=SETTINGS, default=list(SETTINGS), help="with a folder"
+    )
     options = parser.parse_args()
     print(machine())
-    print_table("Accuracy % / leaves", ["table", *options.settings], rows(options.data, options.settings))
+    if options.data is None:
+        print_real_tables(options.tables)
+    else:
+        print_table("Accuracy % / leaves", ["table", *options.settings], rows(options.data, options.settings))
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ from dataclasses import replace
 from .cart import Grower
 from .measures import EPSILON, first_best, ranked
 from .table import Options, Table
-from .tree import Node, leaves, least_cost, top_down
+from .tree import Node, least_cost, leaves, top_down
 from .two_way import Division, best_gain, count_table, divisions, weight_of
 
 FEATURES_AT_ROOT = 24

@@ -50,7 +50,8 @@ def test_it_grows_scikit_learns_tree(criterion, n_features, budget):
     trees = pytest.importorskip("sklearn.tree")
     rng = np.random.default_rng(0)
     X = rng.normal(size=(150, n_features)).astype(np.float32).astype(float)
-    y, weights = np.sin(2 * X).sum(axis=1) + rng.normal(size=150), rng.uniform(0.1, 3, 150)
+    y = np.sin(2 * X).sum(axis=1) + rng.normal(size=150)
+    weights = rng.integers(100, 3000, 150) / 1024  # With inexact sums scikit-learn splits pure nodes.
     probes = rng.normal(size=(200, n_features))
     settings = {**FULL, "max_leaf_nodes": budget, "lookahead": False}
     if criterion == "squared_error":
