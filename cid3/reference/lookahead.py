@@ -12,6 +12,7 @@ FEATURES_AT_ROOT = 24
 FEATURES_BELOW = 4
 TRIALS_FINISHED = 6
 LEVELS_REVISED = 4
+FEW_CATEGORIES = 10
 
 
 def objective(top: Node, table: Table) -> float:
@@ -60,7 +61,8 @@ def _shortlist(node: Node, budget: int, grower: Grower) -> list[Division]:
 
     trials = []
     n_features = FEATURES_BELOW if node.depth else FEATURES_AT_ROOT
-    for offer in ranked(grower.offers(node), lambda offer: offer.score, n_features, margin):
+    offers = [offer for offer in grower.offers(node) if not _may_be_chance(offer, node, table)]
+    for offer in ranked(offers, lambda offer: offer.score, n_features, margin):
         candidates = divisions(node, offer.feature, table, grower.options)
         trials.append(first_best(candidates, improvement, margin))
         if budget > 2 and (middle := _middle_cut(candidates, node, table)) and middle is not trials[-1]:
@@ -69,6 +71,12 @@ def _shortlist(node: Node, budget: int, grower: Grower) -> list[Division]:
         return trials
     promise = [-charged_objective(_grown(trial, node, 3, grower), table) for trial in trials]
     return [trials[i] for i in ranked(range(len(trials)), promise.__getitem__, TRIALS_FINISHED, margin)]
+
+
+def _may_be_chance(offer: Division, node: Node, table: Table) -> bool:
+    """Many categories save more errors by chance than they are charged, so they must earn a trial."""
+    is_unordered = table.spaces[offer.feature] is not None and offer.feature not in table.ordered
+    return is_unordered and offer.score < 0 and len(count_table(node, offer.feature, table)) > FEW_CATEGORIES
 
 
 def _middle_cut(candidates: list[Division], node: Node, table: Table) -> Division | None:

@@ -25,7 +25,9 @@ class Size:
 
 def worth(test: Node, options: Options) -> float:
     gain = max(test.loss - sum(child.loss for child in test.children), 0.0)
-    return gain - test.charge if options.pruning and options.max_leaf_nodes is None else gain
+    if options.pruning is None or options.max_leaf_nodes is not None:
+        return gain
+    return gain - test.charge - (impurity(test) if options.regression else 0)
 
 
 class Pruner:

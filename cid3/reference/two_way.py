@@ -72,7 +72,7 @@ def divisions(node: Node, feature: int, table: Table, options: Options) -> list[
         return []
     if table.spaces[feature] is None or feature in table.ordered:
         found = list(_cuts(feature, lines, table))
-        bill = log(len(found)) * (1.5 if options.regression else 1) if options.pruning else 0.0
+        bill = log(len(found)) if options.pruning else 0.0
     else:
         found = list(_groupings(node, feature, lines, table))
         bill = log(2 ** (len(lines) - 1) - 1) * (1 if options.regression else 2.5)

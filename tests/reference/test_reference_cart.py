@@ -103,10 +103,11 @@ def test_a_scale_is_cut_between_neighbours():
 @pytest.mark.parametrize("regression", [False, True])
 def test_hundreds_of_categories_do_not_win_by_chance(regression):
     rng = np.random.default_rng(0)
-    x = rng.integers(0, 2, 1000)
-    columns = {"postcode": rng.integers(0, 300, 1000).astype(str).tolist(), "x": x.tolist()}
-    y = (rng.random(1000) < 0.4 + 0.2 * x).astype(int)
-    assert list(as_dict(columns, y, regression=regression, max_depth=1, **FULL)) == ["x"]
+    x = rng.integers(0, 2, 4000)
+    columns = {"postcode": rng.integers(0, 300, 4000).astype(str).tolist(), "x": x.tolist()}
+    y = (rng.random(4000) < 0.46 + 0.08 * x).astype(int)
+    for params in ({"max_depth": 1, **FULL}, {"max_leaf_nodes": 2}):
+        assert list(as_dict(columns, y, regression=regression, **params)) == ["x"]
 
 
 def test_pruning_keeps_a_difference_in_risk_and_costs_move_only_the_label():
@@ -121,8 +122,11 @@ def test_pruning_keeps_a_difference_in_risk_and_costs_move_only_the_label():
 
 @pytest.mark.parametrize("seed", range(3))
 def test_each_size_is_the_best_subtree_at_its_alpha(seed):
+    def toll(test):
+        return test.charge + test.loss / sum(test.counts)
+
     def least(node, price):
-        below = node.charge + sum(least(child, price) for child in node.children)
+        below = toll(node) + sum(least(child, price) for child in node.children)
         return min(node.loss + price, below if node.children else math.inf)
 
     columns, y = mixed_table(seed)
@@ -131,7 +135,7 @@ def test_each_size_is_the_best_subtree_at_its_alpha(seed):
     assert [size.leaves for size in path] == sorted({size.leaves for size in path}, reverse=True)
     for size in path:
         price = size.alpha * len(y)
-        paid = sum(n.charge if n.children else n.loss + price for n in top_down(size.tree))
+        paid = sum(toll(n) if n.children else n.loss + price for n in top_down(size.tree))
         assert paid == pytest.approx(least(path[0].tree, price))
         assert shape(fitted(columns, y, regression=True, ccp_alpha=size.alpha)[0]) == shape(size.tree)
 
