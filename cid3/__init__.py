@@ -1,4 +1,4 @@
-"""ID3 and C4.5 decision trees that people can read.
+"""ID3, C4.5 and CART decision trees that people can read.
 
 The names below, `cid3.reference` and `cid3.datasets` are public. Every other module may change.
 """
@@ -16,13 +16,15 @@ except ModuleNotFoundError as _error:
 from cid3 import datasets, reference
 from cid3._version import VERSION as __version__
 from cid3.comparison import compare
-from cid3.estimators import C45Classifier, ID3Classifier, load
+from cid3.estimators import C45Classifier, CARTClassifier, CARTRegressor, ID3Classifier, load
 from cid3.reference import classify, subtable
 from cid3.textbook import best_split, create_tree, entropy, gain_ratio, information_gain, majority
 from cid3.tree import Node
 
 __all__ = [
     "C45Classifier",
+    "CARTClassifier",
+    "CARTRegressor",
     "ID3Classifier",
     "Node",
     "__version__",

@@ -47,15 +47,20 @@ cdef struct Rules:
     bint by_ratio
     double mean_margin, min_gain, min_ratio
     bint two_way
+    double cut_charge, group_charge, pure_share
+    double root_variance  # set through Search.root_variance
 
 # What a feature offers at a node.
 cdef struct Split:
-    double gain
+    double gain  # what features are compared by: (removed - charge) as a share of the search's `scale`
+    double removed  # impurity times weight
+    double charge
     double split_information
     Verdict verdict
     int32_t feature
-    int32_t position  # For a cut, the values that go first; for groups, the highest share that does.
-    int32_t leader  # for groups, the column whose share orders the values
+    int32_t position  # For a cut, how many values go first; for groups, the last value on the lower side.
+    int32_t leader  # for groups, the column whose share puts the values in order
+    bint tests_gaps  # The test is "is missing".
     int32_t gap_branch
     int32_t other_branch
 
@@ -88,6 +93,7 @@ cdef class Search:
     cdef bint vector, scores_all
     cdef int n_features, most_columns
     cdef const uint8_t[::1] ways, in_mean
+    cdef const double[:, ::1] costs  # by true and predicted class; empty if every error costs 1
     cdef Memory memory
 
     # Of the node being searched; set by `start`.
@@ -95,7 +101,8 @@ cdef class Search:
     cdef Py_ssize_t width
     cdef double* totals
     cdef const double* whole_terms  # NULL unless every count is whole
-    cdef double impurity, tolerance, best_gain, total_term
+    cdef double impurity, scale, tolerance, best_gain, total_term
+    cdef const int32_t* classes  # of the columns, while a cut is also to pay for its errors; else NULL
     cdef int32_t unbeatable  # No later feature can win.
     cdef Split* splits  # by feature
     cdef int32_t* candidates
@@ -110,7 +117,7 @@ cdef class Search:
     cdef Cut* cuts
     cdef uint64_t* keys
     cdef uint64_t* spare_keys
-    cdef int32_t* shares
+    cdef int32_t* last_values
     cdef double* ordered
 
     cdef void start(self, const double* columns, int n_columns, double total, bint whole,
@@ -123,6 +130,11 @@ cdef class Search:
     cdef double cut_limit(self, double before, double penalty) noexcept nogil
     cdef void offer_cut(self, int feature, const Cut* cut, double before, double penalty,
                         double known) noexcept nogil
+    cdef bint best_for_objective(self, Table table, const int32_t* classes) except -1 nogil
+    cdef bint cut_at(self, Table table, Py_ssize_t position) except -1 nogil
+    cdef bint middle_cut(self, Table table) except -1 nogil
+    cdef double saving(self, Table table, const Split* split, const int32_t* classes,
+                       int32_t* branch_of_value) noexcept nogil
     cdef int choose(self) noexcept nogil
     cdef int assign_branches(self, Table table, const Split* split, int32_t* branch_of_value) noexcept nogil
 
@@ -134,7 +146,7 @@ cdef inline Py_ssize_t width_for(int n_columns) noexcept nogil:
 cdef inline Stop reason_to_stop(const Rules* rules, const double* counts, int n_counts, int depth) noexcept nogil:
     """`counts` are a node's class weights or, for a numeric target, its weight, mean and squared error."""
     cdef bint numeric = rules.impurity == Impurity.VARIANCE
-    if counts[2] <= 0 if numeric else error_of(counts, n_counts) <= EPSILON:
+    if counts[2] <= rules.pure_share * rules.root_variance * counts[0] if numeric else error_of(counts, n_counts) <= EPSILON:
         return Stop.PURE
     if depth >= rules.max_depth:
         return Stop.MAX_DEPTH

@@ -31,11 +31,14 @@ class Stop(IntEnum):
 @type_check_only
 class Split(TypedDict):
     gain: float
+    removed: float
+    charge: float
     split_information: float
     verdict: int
     feature: int
     position: int
     leader: int
+    tests_gaps: bool
     gap_branch: int
     other_branch: int
 
@@ -44,6 +47,7 @@ class TableSplit(Split):
     branches: Array
 
 class Search:
+    root_variance: float
     def __init__(
         self, rules: Any, n_columns: int, vector: bool = False, scores_all: bool = False
     ) -> None: ...

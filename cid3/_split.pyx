@@ -5,19 +5,24 @@ candidates. Nothing here knows an algorithm by name: `Rules` says how they diffe
 """
 
 cimport cython
-from libc.math cimport INFINITY, ceil, log2
+from libc.stdint cimport int64_t
+from libc.string cimport memcpy, memset
+from libc.math cimport INFINITY, ceil, fabs, log, log2, sqrt
 
 from cid3._native.branching cimport SHARED, STAYS
 from cid3._native.impurity cimport (
-    N_WHOLE_TERMS, ROUGH_ERROR, any_xlogx, cut_entropy, impurity_of, rough_cuts, row_entropies, whole_xlogx, xlogx,
+    N_WHOLE_TERMS, any_xlogx, cut_entropy, impurity_of, rough_cuts, rough_error, row_entropies, whole_xlogx, xlogx,
 )
-from cid3._native.runtime cimport has_avx2, outgrown
+from cid3._native.runtime cimport has_avx2, highest_bit, outgrown
 
 import numpy as np
 
 include "_search/cuts.pxi"
 include "_search/groups.pxi"
 include "_search/branches.pxi"
+include "_search/two_way.pxi"
+
+NO_COSTS = np.empty((0, 0))
 
 cdef double WHOLE_TERMS[N_WHOLE_TERMS]
 for whole in range(N_WHOLE_TERMS):
@@ -38,6 +43,16 @@ def impurities(const double[:, ::1] counts not None, bint gini=False):
     return result
 
 
+cdef inline double gini_loss(const double* row, Py_ssize_t n_columns) noexcept nogil:
+    """Gini impurity times weight, from the pairs of different classes, so that a nearly pure row loses no digits."""
+    cdef double pairs = 0, total = 0
+    cdef Py_ssize_t k
+    for k in range(1, n_columns + 1):
+        pairs += row[k] * total
+        total += row[k]
+    return 2 * pairs / total if total > 0 else 0
+
+
 cdef double impurity_of_rows(Search search, const double* rows, Py_ssize_t n_rows,
                              double* total_terms) noexcept nogil:
     """Their impurities times their weights, added up. Entropy also gives the sum of x log2 x over their totals."""
@@ -46,10 +61,7 @@ cdef double impurity_of_rows(Search search, const double* rows, Py_ssize_t n_row
     cdef double heads = 0, others = 0, squares
     if search.rules.impurity != Impurity.ENTROPY:
         for _ in range(n_rows):
-            squares = 0
-            for k in range(1, n_columns + 1):
-                squares += rows[k] * rows[k]
-            others += rows[0] - squares / rows[0] if rows[0] > 0 else 0
+            others += gini_loss(rows, n_columns)
             heads += any_xlogx(whole_terms, rows[0]) if search.scores_all else 0
             rows += width
         total_terms[0] = heads
@@ -87,19 +99,20 @@ cdef inline void reject(Search search, int feature, Verdict verdict) noexcept no
     search.splits[feature].verdict = verdict
 
 
-cdef inline Split* offer(Search search, int feature, double removed, double branch_terms,
+cdef inline Split* offer(Search search, int feature, double removed, double charge, double branch_terms,
                          double known) noexcept nogil:
     """Enter a split that removes this much impurity times weight. `branch_terms` sums x log2 x over its branches."""
     cdef Split* split = &search.splits[feature]
     cdef double total = search.totals[0]
-    split.gain, split.verdict = removed / total, Verdict.CANDIDATE
+    split.gain, split.verdict = (removed - charge) / search.scale, Verdict.CANDIDATE
+    split.removed, split.charge = removed, charge
     search.candidates[search.n_candidates] = feature
     search.n_candidates += 1
     search.best_gain = max(search.best_gain, split.gain)
     if search.rules.by_ratio or search.scores_all:
         split.split_information = (
             search.total_term - branch_terms - any_xlogx(search.whole_terms, total - known)) / total
-    elif removed >= search.impurity - search.tolerance / 1000:
+    elif removed - charge >= search.impurity - search.tolerance / 1000:
         search.unbeatable = min(search.unbeatable, feature)
     return split
 
@@ -153,7 +166,8 @@ cdef class Search:
     """
 
     def __cinit__(self, rules, int n_columns, bint vector=False, bint scores_all=False):
-        self.rules, self.ways, self.in_mean = rules._asdict(), rules.ways, rules.in_mean
+        self.rules, self.ways, self.in_mean = dict(rules._asdict(), root_variance=0), rules.ways, rules.in_mean
+        self.costs = NO_COSTS if rules.costs is None else rules.costs
         self.vector, self.scores_all = vector and has_avx2(), scores_all
         self.n_features, self.memory = self.ways.shape[0], Memory()
         self.splits = <Split*>self.memory.take(self.n_features, sizeof(Split))
@@ -164,11 +178,11 @@ cdef class Search:
         self.spare = <double*>self.memory.take(width_for(n_columns), sizeof(double))
         self.most_columns = n_columns
         for feature in range(self.n_features):
-            self.splits[feature] = Split(0, 0, Verdict.ONE_VALUE, feature, 0, 0, SHARED, STAYS)
+            self.splits[feature] = Split(0, 0, 0, 0, Verdict.ONE_VALUE, feature, 0, 0, False, SHARED, STAYS)
 
     cdef void start(self, const double* columns, int n_columns, double total, bint whole,
                     double squared_error) noexcept nogil:
-        """Begin a node with these class weights."""
+        """Begin a node with these class weights or, for a numeric target, this sum of deviations from the mean."""
         cdef Py_ssize_t k
         self.n_columns, self.width = n_columns, width_for(n_columns)
         for k in range(self.width - 4, self.width):
@@ -178,8 +192,11 @@ cdef class Search:
             self.totals[k + 1] = columns[k]
         self.whole_terms = &WHOLE_TERMS[0] if whole else NULL
         self.impurity = impurity_of_rows(self, self.totals, 1, &self.total_term)
-        self.tolerance = EPSILON * total
-        self.best_gain, self.n_candidates, self.unbeatable = 0, 0, self.n_features
+        if self.rules.impurity == Impurity.VARIANCE:
+            self.impurity = squared_error
+        self.scale = self.impurity if self.rules.two_way and self.impurity > 0 else total
+        self.tolerance = EPSILON * self.scale
+        self.best_gain, self.n_candidates, self.unbeatable = -INFINITY if self.rules.two_way else 0, 0, self.n_features
         for k in range(self.n_features if self.scores_all else 0):
             reject(self, k, Verdict.ONE_VALUE)
 
@@ -189,13 +206,15 @@ cdef class Search:
         cdef int i
         for i in range(n_spans):
             table = Table(&counts[spans[i].start, 0], spans[i].n_values, spans[i].feature)
-            if table.n_values < 2 or table.feature > self.unbeatable:
+            if table.n_values + (self.rules.two_way and table.rows[0] > 0) < 2 or table.feature > self.unbeatable:
                 continue
             if self.ways[table.feature] == Way.BY_VALUE:
                 score_values(self, table)
                 continue
-            make_room(self, table.n_values)
-            if self.ways[table.feature] == Way.BY_CUT:
+            make_room(self, table.n_values + 1)
+            if self.rules.two_way:
+                score_two_ways(self, table)
+            elif self.ways[table.feature] == Way.BY_CUT:
                 score_cuts(self, table)
             else:
                 score_groups(self, table)
@@ -230,7 +249,7 @@ cdef class Search:
         cdef double before = impurity_of(&known[0], known.shape[0], gini, self.whole_terms)
         cdef double after = (weight if gini else branch_terms) - cell_terms
         if n_large >= 2:
-            offer(self, feature, max(before - after, 0.0), branch_terms, weight)
+            offer(self, feature, max(before - after, 0.0), 0, branch_terms, weight)
         elif branches.shape[0] >= 2:
             reject(self, feature, Verdict.SMALL_BRANCHES)
 
@@ -240,19 +259,58 @@ cdef class Search:
             return INFINITY
         if self.rules.by_ratio:
             return before - penalty + self.tolerance if self.rules.charges_choice else INFINITY
-        return before - self.best_gain * self.totals[0] + 3 * self.tolerance
+        return before - penalty - self.best_gain * self.scale + 3 * self.tolerance
 
     cdef void offer_cut(self, int feature, const Cut* cut, double before, double penalty,
                         double known) noexcept nogil:
         """Enter a two-way split, which `penalty` is held against."""
-        cdef double terms = 0, removed = max(before - cut.cost, 0.0) - penalty, best_gain = self.best_gain
+        cdef double terms = 0, removed = max(before - cut.cost, 0.0), best_gain = self.best_gain
         if self.rules.by_ratio or self.scores_all:
             terms = any_xlogx(self.whole_terms, cut.left_weight) + any_xlogx(self.whole_terms, known - cut.left_weight)
-        cdef Split* split = offer(self, feature, removed, terms, known)
+        cdef Split* split = offer(self, feature, removed, penalty, terms, known)
         split.position = cut.position
         if self.rules.charges_choice and split.gain <= EPSILON:
             split.verdict, self.best_gain = Verdict.BELOW_PENALTY, best_gain
             self.n_candidates -= 1
+
+    cdef bint best_for_objective(self, Table table, const int32_t* classes) except -1 nogil:
+        """Put into `splits` the feature's split of least impurity and cost of errors together. False if it has none.
+
+        `classes` are those of the columns, or NULL for a numeric target. This and the next two are for trials.
+        """
+        cdef bint scores_all = self.scores_all
+        make_room(self, table.n_values + 1)
+        self.classes, self.scores_all, self.n_candidates = classes, True, 0
+        score_two_ways(self, table)
+        self.classes, self.scores_all = NULL, scores_all
+        return self.n_candidates
+
+    cdef bint cut_at(self, Table table, Py_ssize_t position) except -1 nogil:
+        """The same for its cut after that many values."""
+        cdef bint scores_all = self.scores_all
+        make_room(self, table.n_values + 1)
+        self.scores_all, self.n_candidates = True, 0
+        if 0 < position < table.n_values:
+            score_sided_cuts(self, table, Positions(position, position))
+        self.scores_all = scores_all
+        return self.n_candidates
+
+    cdef bint middle_cut(self, Table table) except -1 nogil:
+        """The same for its admissible cut that divides the known weight most evenly."""
+        return self.cut_at(table, middle_position(self, table))
+
+    cdef double saving(self, Table table, const Split* split, const int32_t* classes,
+                       int32_t* branch_of_value) noexcept nogil:
+        """By how much a two-way split lowers the impurity times weight and, for classes, the cost of errors."""
+        cdef Py_ssize_t i
+        if classes == NULL:
+            return split.removed
+        self.assign_branches(table, split, branch_of_value)
+        clear_row(self.left, self.width)
+        add_rows(self.left, table.rows, split.gap_branch == 0, self.width)
+        for i in range(table.n_values):
+            add_rows(self.left, table.rows + (i + 1) * self.width, branch_of_value[i] == 0, self.width)
+        return self.impurity + error_cost(self, classes, self.totals) - objective_of_cut(self, classes, self.left)
 
     cdef int choose(self) noexcept nogil:
         """The feature whose entry in `splits` wins, or NO_SPLIT."""
@@ -272,10 +330,10 @@ cdef class Search:
         The search must have been started at the table's node.
         """
         cdef Py_ssize_t i
-        if self.ways[table.feature] == Way.BY_GROUPS:
+        if self.ways[table.feature] == Way.BY_GROUPS and not split.tests_gaps:
             assign_groups(self, table, split, branch_of_value)
             return 2
-        cdef bint cut = self.ways[table.feature] == Way.BY_CUT
+        cdef bint cut = self.ways[table.feature] != Way.BY_VALUE
         for i in range(table.n_values):
             branch_of_value[i] = i >= split.position if cut else i
         return 2 if cut else table.n_values
@@ -283,6 +341,15 @@ cdef class Search:
     @property
     def uses_avx2(self):
         return self.vector
+
+    @property
+    def root_variance(self):
+        """Of a numeric target in the whole table, which tells when a node is pure. 0 until it is set."""
+        return self.rules.root_variance
+
+    @root_variance.setter
+    def root_variance(self, double variance):
+        self.rules.root_variance = variance
 
     def stop_reason(self, const double[::1] counts not None, int depth):
         """Why a node with these counts is a leaf whatever its features offer; NO_STOP if it may be split."""
@@ -294,7 +361,8 @@ cdef class Search:
         """The winning feature, or None, and each feature's `Split` with the `branches` that its values take.
 
         `tables` has one count table for each feature: a row for the missing values, then one for each value that
-        the node holds, in order; a column for each class.
+        the node holds, in order; a column for each class or, for a numeric target, two: the weight, and the sum
+        of weight times (target - the node's mean).
         """
         stacks = [self._padded(table) for table in tables]
         cdef const double[:, ::1] counts = stacks[0]
@@ -303,7 +371,8 @@ cdef class Search:
         cdef int32_t[::1] branches
         if len(stacks) != self.n_features or not totals[0] > 0:
             raise ValueError("There must be a table for each feature, and some weight in it.")
-        whole = all([(stack == stack.round()).all() for stack in stacks])
+        whole = self.rules.impurity != Impurity.VARIANCE and totals[0] < 2.0**53 and all(
+            [(stack == stack.round()).all() for stack in stacks])
         self.start(&totals[1], self.most_columns, totals[0], whole, squared_error)
         for feature, counts in enumerate(stacks):
             reject(self, feature, Verdict.ONE_VALUE)
@@ -320,8 +389,10 @@ cdef class Search:
 
     def _padded(self, table):
         stack = np.zeros((max(len(table), 1), width_for(self.most_columns)))
-        stack[:, 1:self.most_columns + 1] = table
-        stack[:, 0] = stack.sum(axis=1)
-        if not (np.isfinite(stack).all() and stack.min() >= 0 and stack[1:, 0].all()):
+        numeric = self.rules.impurity == Impurity.VARIANCE
+        stack[:, 1 - numeric:self.most_columns + 1] = table
+        if not numeric:
+            stack[:, 0] = stack.sum(axis=1)
+        if not (np.isfinite(stack).all() and (stack[:, 0] if numeric else stack).min() >= 0 and stack[1:, 0].all()):
             raise ValueError("A count table holds finite weights, and some for each value.")
         return stack

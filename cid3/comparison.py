@@ -6,12 +6,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from cid3.display.wording import condition_text
-from cid3.estimators import C45Classifier, TreeClassifier
+from cid3.display.branches import path_text
+from cid3.estimators import TreeEstimator
+from cid3.model.parameters import check_parameters
 from cid3.reference import tree as reference_tree
 from cid3.reference.fit import fit
 from cid3.reference.nested_dict import threshold_keys
-from cid3.reference.table import Table, make_table, options_for
+from cid3.reference.table import Options, Table, make_table, options_for
 from cid3.table import targets
 from cid3.table.columns import Coded, Column, as_list
 from cid3.table.containers import Source, read_table
@@ -40,7 +41,7 @@ class Comparison:
 
 
 def compare(
-    model: TreeClassifier,
+    model: TreeEstimator,
     X: Any,
     y: Any,
     sample_weight: Any = None,
@@ -49,9 +50,9 @@ def compare(
     X_val: Any = None,
     y_val: Any = None,
 ) -> Comparison:
-    """Fit a copy of `model` and `cid3.reference`; compare every node, and up to 1,000 rows' probabilities."""
-    if not isinstance(model, TreeClassifier):
-        raise TypeError(f"compare needs an ID3Classifier or a C45Classifier; got {model!r}.")
+    """Fit a copy of `model` and `cid3.reference`; compare every node, and up to 1,000 rows' answers."""
+    if not isinstance(model, TreeEstimator):
+        raise TypeError(f"compare needs one of cid3's estimators, such as ID3Classifier(); got {model!r}.")
     copy = type(model)(**model.get_params())
     source = read_table(X, feature_names)
     validation_source = None if X_val is None else read_table(X_val)
@@ -64,20 +65,31 @@ def compare(
         name: c.values for name, c in columns.items() if isinstance(c, Coded) and c.kind == "declared"
     }
     cells = {name: as_list(column) for name, column in columns.items()}
-    labels = _plain_labels(y)
+    tree = copy.tree_
+    labels = targets.read_numbers(y, source.n_rows).tolist() if tree.is_regression else _plain_labels(y)
     weights = targets.read_weights(sample_weight, source.n_rows)
     validation: tuple[Any, Any] = (None, None)
     if validation_source is not None:
         held_out = _columns(copy.tree_, validation_source)
         validation = ({name: as_list(column) for name, column in held_out.items()}, _plain_labels(y_val))
-    options = options_for("c45" if isinstance(copy, C45Classifier) else "id3", copy._fitted().params)
+    ordered = [feature.name for feature in tree.schema.features if feature.ordered and tree.is_cart]
+    options = _reference_options(copy._fitted().params)
     started = time.perf_counter()
-    table = make_table(cells, labels, None if weights is None else weights.tolist(), options, declared)
+    table = make_table(
+        cells, labels, None if weights is None else weights.tolist(), options, declared, ordered
+    )
     root = fit(table, options, *validation)
     reference_seconds = time.perf_counter() - started
 
-    difference = _tree_difference(copy.tree_, root, table) or _prediction_difference(copy, root, table)
+    difference = _tree_difference(tree, root, table) or _prediction_difference(copy, root, table)
     return Comparison(difference, compiled_seconds, reference_seconds)
+
+
+def _reference_options(params: dict[str, Any]) -> Options:
+    settings = check_parameters(params)
+    if settings.splits is not None:
+        raise ValueError("The reference deals its own folds. Give cv a number of folds to compare.")
+    return options_for(settings.algorithm, params | ({"regression": True} if settings.regression else {}))
 
 
 def _columns(tree: Tree, source: Source) -> dict[Any, Column]:
@@ -103,28 +115,42 @@ def _tree_difference(tree: Tree, root: reference_tree.Node, table: Table) -> str
         keys: dict[int, list[Any]] = {}
         for key, child in node.children.items():
             keys.setdefault(child.id, []).append(key)
-        twin_keys = (
-            twin.groups if twin.threshold is None else [[key] for key in threshold_keys(twin.threshold)]
-        )
+        if twin.gap_child is not None:
+            twin_keys = [[key] for key in reference_tree.two_way_keys(twin)]
+        else:
+            twin_keys = (
+                twin.groups if twin.threshold is None else [[key] for key in threshold_keys(twin.threshold)]
+            )
         counts = node.counts.tolist()
         for what, compiled, reference in (
             ("feature", node.feature, table.names[twin.feature] if twin.children else None),
             ("branches", list(keys.values()), twin_keys),
             ("counts", counts, counts if _close(counts, twin.counts) else twin.counts),
-            ("label", node.label, table.classes[reference_tree.most_likely(twin.counts, table)]),
+            ("mean" if tree.is_regression else "label", node.label, _answer(twin, table, tree, node.label)),
         ):
             if compiled != reference:
-                path = " and ".join(condition_text(tree, step) for step in tree.path_to(node.id)[1:])
-                return (
-                    f"at {path or 'the root'}, in the {what}: compiled {compiled!r}, reference {reference!r}"
-                )
+                path = path_text(tree, node.id) if node.id else "the root"
+                return f"at {path}, in the {what}: compiled {compiled!r}, reference {reference!r}"
         pairs += zip(map(tree.node, keys), twin.children, strict=True)
     return None
 
 
-def _prediction_difference(model: TreeClassifier, root: reference_tree.Node, table: Table) -> str | None:
+def _answer(twin: reference_tree.Node, table: Table, tree: Tree, compiled: Any) -> Any:
+    """The reference's label or mean; the compiled mean if that differs only by rounding."""
+    if twin.mean is None:
+        return table.classes[reference_tree.most_likely(twin.counts, table)]
+    is_close = math.isclose(compiled, twin.mean, rel_tol=1e-12, abs_tol=1e-9 * (tree.spread(0) or 0))
+    return compiled if is_close else twin.mean
+
+
+def _prediction_difference(model: Any, root: reference_tree.Node, table: Table) -> str | None:
     numbers = [row for row, _ in table.rows[:: math.ceil(len(table.rows) / ROWS_TO_PREDICT)]]
     rows = [[column[row] for column in table.columns] for row in numbers]
+    if model.tree_.is_regression:
+        for number, row, mean in zip(numbers, rows, model.predict(rows).tolist(), strict=True):
+            if mean != (expected := _answer(reference_tree.leaf_for(root, row), table, model.tree_, mean)):
+                return f"at row {number}, in the prediction: compiled {mean}, reference {expected}"
+        return None
     for number, row, compiled in zip(numbers, rows, model.predict_proba(rows).tolist(), strict=True):
         reference = reference_tree.probabilities(root, row)
         if not _close(compiled, reference):

@@ -9,10 +9,11 @@ from typing import Any, Self
 import numpy as np
 
 from cid3._typing import Array
-from cid3.errors import InPython, Message, Option, brief
+from cid3.errors import InPython, Message, Option, brief, one_of
 from cid3.export.nested_dict import from_dict
 from cid3.fit.stages import learn
 from cid3.methods import ClassifierMethods, RegressorMethods, TreeMethods
+from cid3.methods.sizes import SizeMethods
 from cid3.model import storage
 from cid3.model.advice import advise
 from cid3.model.parameters import Settings, check_parameters
@@ -64,11 +65,11 @@ class TreeEstimator(TreeMethods, SklearnEstimator):
         validation = (
             None if X_val is None else validation_rows(read_table(X_val), y_val, table, type(self).__name__)
         )
-        tree, alpha = learn(table, settings, validation, report)
+        tree, alpha, sizes, unpruned = learn(table, settings, validation, report)
         advise(tree, table, settings)
         held_out_rows = settings.pruning in ("pre", "post") and X_val is None
         self._state = storage.Fitted(
-            tree, _plain(params, settings), alpha, held_out_rows, target or name_of(y)
+            tree, _plain(params, settings), alpha, held_out_rows, target or name_of(y), sizes, unpruned
         )
         return self
 
@@ -182,7 +183,7 @@ class C45Classifier(TreeClassifier):
         _store_arguments(self, locals(), C45Classifier)
 
 
-class _CART(TreeEstimator):
+class _CART(SizeMethods, TreeEstimator):
     @property
     def feature_names_in_(self) -> Array:
         """The column names. As in scikit-learn, it is absent unless the table had names that are text."""
@@ -240,7 +241,7 @@ class CARTRegressor(_CART, RegressorMethods):
         max_leaf_nodes: int | None = None,
         lookahead: bool = True,
         max_depth: int | None = None,
-        min_samples_leaf: float = 3,
+        min_samples_leaf: float = 2,
         min_weight_fraction_leaf: float = 0.0,
         categorical_features: str | Sequence[str | int] | None = None,
         handle_unknown: str = "warn",
@@ -268,9 +269,9 @@ def fit_with_report(
 
 
 def estimator_for(algorithm: Any) -> type[TreeClassifier]:
-    if algorithm not in ("id3", "c45"):
-        raise ValueError(Message(Option("algorithm"), f" must be 'id3' or 'c45'; got {brief(algorithm)}."))
-    return ID3Classifier if algorithm == "id3" else C45Classifier
+    return {"id3": ID3Classifier, "c45": C45Classifier, "cart": CARTClassifier}[
+        one_of("algorithm", algorithm, ("id3", "c45", "cart"))
+    ]
 
 
 def _check_validation_rows(X_val: Any, y_val: Any, settings: Settings) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from cid3._split import Verdict, impurities
-from cid3.estimators import ID3Classifier, estimator_for
+from cid3.estimators import CARTRegressor, ID3Classifier, estimator_for
 from cid3.fit.builder import Builder, FeatureScore
 from cid3.fit.stages import rules_for
 from cid3.model.parameters import check_parameters
@@ -56,10 +56,12 @@ def create_tree(
 ) -> Any:
     """The nested dict learned from a table whose last column is the label.
 
-    `params` are the estimator's, along with `sample_weight`, `X_val` and `y_val`.
+    `params` are the estimator's, along with `sample_weight`, `X_val` and `y_val`. With
+    `algorithm="cart"`, `regression=True` takes the last column as a number.
     """
     fit_arguments = {key: params.pop(key, None) for key in ("sample_weight", "X_val", "y_val")}
-    model = estimator_for(algorithm)(**params)
+    is_regression = algorithm == "cart" and params.pop("regression", False)
+    model = (CARTRegressor if is_regression else estimator_for(algorithm))(**params)
     table = read_table(rows)
     if table.n_rows == 0 or table.n_columns < 2:
         raise ValueError("The table has no rows, or no column besides the label.")

@@ -29,7 +29,9 @@ cdef class Counter:
     cdef NodeRows* rows
     cdef Py_ssize_t width
     cdef double* deviations  # by item: weight times (target - the node's mean)
-    cdef Py_ssize_t item_room
+    cdef uint16_t* labels
+    cdef bint has_labels
+    cdef Py_ssize_t item_room, label_room
 
     cdef double* by_code
     cdef uint64_t* marks  # all zero between batches, like by_code
@@ -82,7 +84,7 @@ cdef class Counter:
     cdef int start(self, NodeRows* rows) except -1 nogil:
         """Turn to a node, and start the search there."""
         self.rows, self.width = rows, width_for(rows.n_classes)
-        self.n_stacked, self.epoch, self.first_lane = 0, self.epoch + 1, -1
+        self.n_stacked, self.epoch, self.first_lane, self.has_labels = 0, self.epoch + 1, -1, False
         if self.layout.target_at < 0:
             self.search.start(rows.class_weight, rows.n_classes, rows.total, rows.weights == NULL, 0)
             return 0
@@ -96,8 +98,9 @@ cdef class Counter:
         self.search.start(&total, 1, rows.total, False, counts_of(rows.node)[<int>SQUARED_ERROR])
         return 0
 
-    cdef int score_records(self) except -1 nogil:
-        """Count and score every feature that is not listed."""
+    cdef int score_tables(self) except -1 nogil:
+        """Count and score every feature, but for listed ones where the search of lists can take them."""
+        cdef Table table
         cdef const int* starts = self.layout.starts
         cdef int place = 0
         if (starts[<int>NARROW] >= FEW_LANES and self.search.whole_terms != NULL
@@ -108,15 +111,15 @@ cdef class Counter:
             place = self.score_batch(place, min(place + LANES, starts[<int>BROAD]))
         while place < starts[<int>VAST]:
             place = self.score_batch(place, min(place + LANES, starts[<int>VAST]))
-        for place in range(starts[<int>VAST], starts[<int>LISTED]):
-            if is_spent(self.rows, place):
-                pass
-            elif self.search.ways[self.layout.features[place]] == Way.BY_VALUE:
+        for place in range(starts[<int>VAST], starts[<int>N_HOLDINGS if self.search.rules.two_way else <int>LISTED]):
+            if is_spent(self.rows, place) or self.layout.features[place] > self.search.unbeatable:
+                continue
+            if self.search.ways[self.layout.features[place]] == Way.BY_VALUE:
                 self.vast.score(self.layout, self.rows, place, self.search)
             else:
-                self.count_vast(place)
+                self.find_table(place, &table)
                 self.search.score_tables(self.stack, &self.spans[place], 1)
-            beat(self.pulse, self.rows.n)
+            beat(self.pulse, 4 * self.rows.n)
         return 0
 
     cdef int score_lanes(self, int first, int stop) except -1 nogil:
@@ -286,28 +289,35 @@ cdef class Counter:
         self.close_table(place, n)
         return 0
 
-    cdef int score_list(self, int place, const uint16_t* labels) except -1 nogil:
-        """By way of a table. The split's position then counts entries, as the search of a list has it."""
+    cdef int count_list(self, int place) except -1 nogil:
+        """A listed feature's table has a row for each different value."""
         cdef const NodeRows* rows = self.rows
+        cdef const Column* column = &self.layout.columns[self.layout.features[place]]
         cdef const uint32_t* entries = list_of(rows, self.layout.places[place].at)
-        cdef Py_ssize_t n_entries = rows.n_known[self.layout.places[place].at], n = 0, i
+        cdef Py_ssize_t n_entries = rows.n_known[self.layout.places[place].at], n = 0, item, i
+        cdef const uint16_t* labels = self.item_labels()
         cdef double* table = self.open_table(n_entries)
         cdef int32_t* ends = self.codes + self.n_stacked
         for i in range(n_entries):
             n += entries[i] >> 31
             ends[n] = i + 1
             self.add_item(table + n * self.width, entries[i] & ITEM, labels[entries[i] & ITEM])
-        if n_entries < rows.n:
-            memcpy(table, self.search.totals, self.width * sizeof(double))
-            for i in range(self.width, (n + 1) * self.width):
-                table[i % self.width] -= table[i]
-        cdef Span span = Span(self.n_stacked, n, self.layout.features[place])
-        cdef Split* split = &self.search.splits[span.feature]
-        split.verdict = Verdict.ONE_VALUE
-        self.search.score_tables(self.stack, &span, 1)
-        if split.verdict > Verdict.OUTSCORED:
-            split.position = ends[split.position]
-        return beat(self.pulse, 4 * rows.n)
+        for item in range(rows.n if n_entries < rows.n else 0):
+            if isnan(number_at(column, row_of(self.layout, rows, item))):
+                self.add_item(table, item, labels[item])
+        self.close_table(place, n)
+        return 0
+
+    cdef const uint16_t* item_labels(self) except NULL nogil:
+        """Each item's class, as a column of the node's tables."""
+        cdef Py_ssize_t item, k
+        if not self.has_labels:
+            if outgrown(&self.label_room, self.rows.n):
+                self.labels = <uint16_t*>self.memory.renew(self.labels, self.label_room, sizeof(uint16_t))
+            for k in range(self.rows.n_classes):
+                fill_labels(self.labels, class_start(self.rows, k), self.rows.class_end[k], k)
+        self.has_labels = True
+        return self.labels
 
     cdef int copy_lane(self, int place) except -1 nogil:
         cdef double* table = self.open_table(self.layout.arities[place])
@@ -328,19 +338,26 @@ cdef class Counter:
         return 0
 
     cdef const int32_t* find_table(self, int place, Table* table) except NULL nogil:
-        """The table of a feature that is not listed, counted again if need be. Returns the codes of its values."""
+        """A feature's table, counted if it is not on the stack. Returns its values' entries in `codes`."""
         if self.span_epochs[place] == self.epoch:
             pass
         elif 0 <= self.first_lane <= place < self.layout.starts[<int>NARROW]:
             self.copy_lane(place)
         elif self.layout.places[place].holding == VAST:
             self.count_vast(place)
+        elif self.layout.places[place].holding == LISTED:
+            self.count_list(place)
         else:
             self.batch[0].place = place
             self.count_batch(1)
         cdef const Span* span = &self.spans[place]
         table[0] = Table(&self.stack[span.start, 0], span.n_values, span.feature)
         return self.codes + span.start + 1
+
+
+cdef inline void fill_labels(uint16_t* labels, Py_ssize_t start, Py_ssize_t stop, uint16_t label) noexcept nogil:
+    for item in range(start, stop):
+        labels[item] = label
 
 
 cdef inline double move_row(double* out, double* row, Py_ssize_t width, bint adds_up) noexcept nogil:

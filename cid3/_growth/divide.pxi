@@ -21,7 +21,7 @@ cdef class Divider:
     cdef int32_t* branch_of_value
     cdef int32_t* sizes  # items by slot and class
     cdef double* masses  # their weight
-    cdef Py_ssize_t item_room, slot_room, cell_room
+    cdef Py_ssize_t item_room, value_room, slot_room, cell_room
 
     def __cinit__(self, RecordLayout layout not None, Counter counter not None, Py_ssize_t wave_items):
         self.layout, self.counter, self.search = &layout.layout, counter, counter.search
@@ -30,7 +30,12 @@ cdef class Divider:
         for place in range(self.layout.n_features):
             widest = max(widest, self.layout.arities[place])
         self.slot_of_cell = <int32_t*>self.memory.take_zeros(widest + 1, sizeof(int32_t))
-        self.branch_of_value = <int32_t*>self.memory.take(widest, sizeof(int32_t))
+
+    cdef int32_t* room_for_branches(self, Py_ssize_t n_values) except NULL nogil:
+        """`branch_of_value`, for a table of that many values."""
+        if outgrown(&self.value_room, max(n_values, 1)):
+            self.branch_of_value = <int32_t*>self.memory.renew(self.branch_of_value, self.value_room, sizeof(int32_t))
+        return self.branch_of_value
 
     cdef int divide(self, NodeRows* rows, const Split* split, NodeRows** opened, bint is_last_use) except -1 nogil:
         """Push the children's rows onto `opened`. Leaves `next_branch` above 0 if some must wait.
@@ -51,6 +56,7 @@ cdef class Divider:
         self.share_out(rows)
         if rows.next_branch == 0:
             self.add_test(rows, split.feature, fork, threshold, codes, table.n_values if isnan(threshold) else 0)
+            rows.node.test.charge = split.charge
         self.open_children(rows, split.feature, opened)
         if self.division.n_opened:
             self.copier.copy(rows, &self.division, is_last_use)
@@ -77,8 +83,8 @@ cdef class Divider:
         """Give each cell its slot, and weigh the slots. Returns the threshold, or NaN."""
         cdef Py_ssize_t n_classes = rows.n_classes, first = self.layout.target_at < 0, i, k
         cdef int32_t* slot_of_cell = self.slot_of_cell
-        cdef double threshold = place_cut(place, split, table, codes, self.search.ways[split.feature], fork)
-        self.clear_slots(rows, self.search.assign_branches(table, split, self.branch_of_value))
+        cdef double threshold = place_cut(place, split, codes, self.search.ways[split.feature], fork)
+        self.clear_slots(rows, self.search.assign_branches(table, split, self.room_for_branches(table.n_values)))
         slot_of_cell[0] = branch_for_code(fork, MISSING, -1) + 1
         for i in range(table.n_values):
             slot_of_cell[codes[i] + 1] = branch_for_code(fork, codes[i], self.branch_of_value[i]) + 1
@@ -105,7 +111,8 @@ cdef class Divider:
             self.slot_of_item = <int32_t*>self.memory.renew(self.slot_of_item, self.item_room, sizeof(int32_t))
         cdef const uint32_t* entries = list_of(rows, place.at)
         cdef int32_t* slots = self.slot_of_item
-        cdef Py_ssize_t n_known = rows.n_known[place.at], position = split.position, i, k
+        cdef Py_ssize_t n_known = rows.n_known[place.at], i, k
+        cdef Py_ssize_t position = entries_before(rows, place, split, self.search.rules.two_way)
         cdef int32_t gap_slot = branch_for_number(fork, NAN) + 1
         cdef double banks[3 * BANKS]
         fork.threshold = list_threshold(self.layout, rows, place, position)
@@ -237,23 +244,45 @@ cdef class Divider:
         return 0
 
 
-cdef double place_cut(const Place* place, const Split* split, Table table, const int32_t* codes, int way,
+cdef double place_cut(const Place* place, const Split* split, const int32_t* codes, int way,
                       Fork* fork) noexcept nogil:
-    """Set the fork's threshold among the codes, and return the one in the column's own units; NaN unless it is a cut."""
+    """Set the fork's threshold among the codes, and return the one in the column's own units; NaN if it has none."""
+    if split.tests_gaps:
+        fork.threshold = INFINITY
+        return INFINITY
     if way != Way.BY_CUT:
         return NAN
     cdef int32_t low = codes[split.position - 1], high = codes[split.position]
+    if place.ranked == NULL:  # ordered categories
+        fork.threshold = low / 2.0 + high / 2.0
+        return fork.threshold
     cdef double threshold = midpoint(place.ranked[low], place.ranked[high])
     fork.threshold = highest_rank(place.ranked, low, high, threshold)
     return threshold
 
 
+cdef Py_ssize_t entries_before(const NodeRows* rows, const Place* place, const Split* split,
+                               bint two_way) noexcept nogil:
+    """How many of a list's entries go first. A two-way search, which has a table, counts values in their place."""
+    cdef const uint32_t* entries = list_of(rows, place.at)
+    cdef Py_ssize_t n_values = 0, i
+    for i in range(rows.n_known[place.at] if two_way else 0):
+        n_values += entries[i] >> 31
+        if n_values > split.position:
+            return i
+    return rows.n_known[place.at] if two_way else split.position
+
+
 cdef double list_threshold(const Layout* layout, const NodeRows* rows, const Place* place,
                            Py_ssize_t position) noexcept nogil:
-    cdef const Column* column = &layout.columns[place.feature]
-    cdef const uint32_t* entries = list_of(rows, place.at)
-    return midpoint(number_at(column, row_of(layout, rows, entries[position - 1] & ITEM)),
-                    number_at(column, row_of(layout, rows, entries[position] & ITEM)))
+    if position == rows.n_known[place.at]:
+        return INFINITY
+    return midpoint(listed_value(layout, rows, place, position - 1), listed_value(layout, rows, place, position))
+
+
+cdef inline double listed_value(const Layout* layout, const NodeRows* rows, const Place* place,
+                                Py_ssize_t entry) noexcept nogil:
+    return number_at(&layout.columns[place.feature], row_of(layout, rows, list_of(rows, place.at)[entry] & ITEM))
 
 
 cdef void describe_targets(const Layout* layout, const NodeRows* rows, const Division* division,

@@ -84,7 +84,6 @@ cdef class OpenNodes:
         self.top = siblings
 
 
-@cython.final
 cdef class Grower:
     """One thread's stages. It adds nodes to `tree` in the arena of that `thread`."""
 
@@ -121,23 +120,17 @@ cdef class Grower:
             counts_of(rows.node)[rows.classes[k]] = rows.class_weight[k]
         if layout.target_at >= 0:
             describe_targets(layout, rows, NULL, rows.node)
+            self.search.rules.root_variance = counts_of(rows.node)[<int>SQUARED_ERROR] / rows.total
         return node, reason_to_stop(&self.search.rules, counts_of(rows.node), layout.n_counts, 0)
 
     cdef int find_split(self, NodeRows* rows) except -2 nogil:
         """The feature whose entry in the search's `splits` is the node's best split, or NO_SPLIT."""
-        cdef const Layout* layout = &self.layout.layout
-        cdef const uint16_t* labels
-        cdef int place
         self.counter.start(rows)
         if rows.next_branch:
             return rows.node.test.feature
-        self.counter.score_records()
-        if layout.n_lists and self.search.rules.two_way:
-            labels = self.lists.label_items(rows)
-            for place in range(layout.starts[<int>LISTED], layout.n_features):
-                self.counter.score_list(place, labels)
-        elif layout.n_lists:
-            self.lists.score(rows, self.search)
+        self.counter.score_tables()
+        if self.layout.layout.n_lists and not self.search.rules.two_way:
+            self.lists.score(rows, self.counter.item_labels(), self.search)
         return self.search.choose()
 
     def best_split(self, OpenNodes node not None):
@@ -154,11 +147,9 @@ cdef class Grower:
         The node comes before them if some of its children have yet to be opened, and is spent otherwise.
         """
         cdef OpenNodes children = OpenNodes(), bundle = None
-        cdef bint is_counted = self.counted is node
+        self.turn_to(node)
         self.counted = None
         with nogil:
-            if not is_counted:
-                self.counter.start(node.top)
             self.divider.divide(node.top, &split, &children.top, True)
         bundles = []
         while children.top != NULL:
@@ -194,33 +185,39 @@ cdef class Grower:
                 nodes.push_all(children.top)
                 children.top = NULL
 
+    cdef int turn_to(self, OpenNodes node) except -1:
+        if self.counted is not node:
+            self.counter.start(node.top)
+        self.counted = node
+        return 0
+
     def working(self, OpenNodes node not None, int feature):
-        """After `best_split`: a feature's `Split`, its threshold or NaN, and each value's code and branch."""
-        cdef const Place* place = &self.layout.layout.places[self.layout.layout.place_of[feature]]
+        """After `best_split`: a feature's `Split`, its threshold or NaN, and each value's code and group."""
+        cdef const Layout* layout = &self.layout.layout
+        cdef const Place* place = &layout.places[layout.place_of[feature]]
         cdef Split* split = &self.search.splits[feature]
         cdef Fork fork
         cdef Table table
         cdef const int32_t* codes
-        if self.counted is not node or split.verdict <= Verdict.OUTSCORED:
+        if self.counted is not node or split.verdict <= Verdict.OUTSCORED or self.search.ways[feature] == Way.BY_VALUE:
             return split[0], NAN, []
         if place.holding == LISTED:
-            return split[0], list_threshold(&self.layout.layout, node.top, place, split.position), []
-        if self.search.ways[feature] == Way.BY_VALUE:
-            return split[0], NAN, []
-        codes = self.counter.find_table(place - self.layout.layout.places, &table)
-        self.search.assign_branches(table, split, self.divider.branch_of_value)
-        threshold = place_cut(place, split, table, codes, self.search.ways[feature], &fork)
+            position = entries_before(node.top, place, split, self.search.rules.two_way)
+            return split[0], list_threshold(layout, node.top, place, position), []
+        codes = self.counter.find_table(layout.place_of[feature], &table)
+        self.search.assign_branches(table, split, self.divider.room_for_branches(table.n_values))
+        threshold = place_cut(place, split, codes, self.search.ways[feature], &fork)
         return split[0], threshold, [
             (codes[i], self.divider.branch_of_value[i]) for i in range(table.n_values if isnan(threshold) else 0)]
 
     def count_table(self, OpenNodes node not None, int feature):
         """The codes that a node holds of a feature that is not listed, and its count table, missing values first."""
-        cdef int place = self.layout.layout.place_of[feature]
         cdef Table table
-        if self.layout.layout.places[place].holding == LISTED:
-            raise ValueError("A listed feature has no codes.")
-        self.counted = None
-        self.counter.start(node.top)
-        cdef const int32_t* codes = self.counter.find_table(place, &table)
+        self.turn_to(node)
+        cdef const int32_t* codes = self.counter.find_table(self.layout.layout.place_of[feature], &table)
         rows = np.array(<double[:table.n_values + 1, :self.counter.width]><double*>table.rows)
-        return [codes[i] for i in range(table.n_values)], rows[:, 1:node.top.n_classes + 1]
+        columns = rows[:, :2] if self.layout.layout.target_at >= 0 else rows[:, 1:node.top.n_classes + 1]
+        return [codes[i] for i in range(table.n_values)], columns
+
+
+include "trials.pxi"

@@ -12,7 +12,7 @@ cdef enum:
 cdef struct Scan:
     const NodeRows* rows
     const uint32_t* entries
-    uint16_t* labels  # by item
+    const uint16_t* labels  # by item
     const double* whole_terms
     bint gini, vector
     int n_classes
@@ -51,23 +51,13 @@ cdef class ListSearch:
         self.scan.partial = <double*>self.memory.take(4 * n_classes, sizeof(double))
         self.scan.terms = <double*>self.memory.take(6 * n_classes + 5, sizeof(double))
 
-    cdef const uint16_t* label_items(self, const NodeRows* rows) except NULL nogil:
-        cdef Scan* scan = &self.scan
-        if outgrown(&self.item_room, rows.n):
-            scan.labels = <uint16_t*>self.memory.renew(scan.labels, self.item_room, sizeof(uint16_t))
-            scan.near_best = <Cut*>self.memory.renew(scan.near_best, self.item_room, sizeof(Cut))
-        cdef uint16_t* labels = scan.labels
-        cdef Py_ssize_t item, k
-        for k in range(rows.n_classes):
-            for item in range(class_start(rows, k), rows.class_end[k]):
-                labels[item] = k
-        return labels
-
-    cdef int score(self, const NodeRows* rows, Search search) except -1 nogil:
+    cdef int score(self, const NodeRows* rows, const uint16_t* labels, Search search) except -1 nogil:
         """Score every listed feature."""
         cdef Scan* scan = &self.scan
         cdef int n_classes = rows.n_classes, feature, j
-        self.label_items(rows)
+        if outgrown(&self.item_room, rows.n):
+            scan.near_best = <Cut*>self.memory.renew(scan.near_best, self.item_room, sizeof(Cut))
+        scan.labels = labels
         scan.rows, scan.n_classes, scan.whole_terms = rows, n_classes, search.whole_terms
         scan.gini, scan.vector, scan.tolerance = search.rules.impurity == Impurity.GINI, search.vector, search.tolerance
         scan.block = max(16 if rows.n < 1024 else 32 if rows.n < 32768 else 64, (n_classes + 7) & ~7)

@@ -4,7 +4,7 @@ from libc.math cimport log2
 
 
 cdef extern from "logarithms.h" nogil:
-    const double ROUGH_ERROR "CID3_ROUGH_ERROR"
+    double rough_error "cid3_rough_error"(Py_ssize_t width)
     double xlogx "cid3_xlogx"(double x)
     void xlogx_many "cid3_xlogx_many"(bint vector, double* x, Py_ssize_t n)
     double row_entropies "cid3_row_entropies"(

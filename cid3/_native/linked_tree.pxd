@@ -20,7 +20,7 @@ cdef struct Node:
 cdef struct Test:
     Fork fork  # On a column coded by rank, its threshold is the highest rank that goes first.
     double threshold  # in the column's own units
-    double charge  # what collapsing, and then pruning, holds against the leaves below
+    double charge  # its split's; then what collapsing or pruning holds against the leaves below
     int32_t feature
     int32_t n_children  # They follow the Test in memory, and their categories follow them.
     bint shares_rows  # whether a row lacked the value here; once pruned, here or below

@@ -87,7 +87,7 @@ cdef class LinkedTree:
                     self.queue[i].test = NULL
 
     def flatten(self):
-        """The first eight fields of `TreeArrays`, with nodes in level order."""
+        """The first eight fields of `TreeArrays`, with nodes in level order, and then each test's charge."""
         cdef Py_ssize_t n_tests, n_nodes = 1, n_values = 0, i, j, k, node = 0, next_child = 1, next_value = 0
         cdef int n_counts = self.n_counts
         cdef Node* child
@@ -105,11 +105,11 @@ cdef class LinkedTree:
         arrays = (
             np.empty(n_nodes, np.int32), np.empty(n_nodes), np.empty(n_nodes + 1, np.int32),
             np.empty(n_nodes + 1, np.int32), np.empty(n_values, np.int32), np.empty((n_nodes, n_counts)),
-            np.empty(n_nodes, np.int8), np.empty(n_nodes, np.int8),
+            np.empty(n_nodes, np.int8), np.empty(n_nodes, np.int8), np.empty(n_nodes),
         )
         cdef int32_t[::1] feature = arrays[0], child_start = arrays[2], value_start = arrays[3]
         cdef int32_t[::1] values = arrays[4]
-        cdef double[::1] threshold = arrays[1]
+        cdef double[::1] threshold = arrays[1], charge = arrays[8]
         cdef double[:, ::1] counts = arrays[5]
         cdef int8_t[::1] gap_child = arrays[6], other_child = arrays[7]
         cdef Test leaf = Test(Fork(NAN, 0, 0), NAN, 0, -1, 0, False, False)
@@ -123,7 +123,7 @@ cdef class LinkedTree:
                 for j in range(test.n_children if i >= 0 else 1):
                     child = child_of(test, j, n_counts) if i >= 0 else self.root
                     own = child.test if child.test != NULL else &leaf
-                    feature[node], threshold[node] = own.feature, own.threshold
+                    feature[node], threshold[node], charge[node] = own.feature, own.threshold, own.charge
                     gap_child[node], other_child[node] = own.fork.gap_branch, own.fork.other_branch
                     child_start[node], value_start[node] = next_child, next_value
                     next_child += own.n_children

@@ -9,13 +9,14 @@
 #define CID3_CHECKED 0
 #endif
 
-#if defined(__GNUC__)
+#if defined(__GNUC__) || defined(__clang__)
 #define CID3_ALWAYS_INLINE static inline __attribute__((always_inline, unused))
 #define cid3_prefetch(address) __builtin_prefetch(address)
 #define cid3_lowest_bit(word) __builtin_ctzll(word)
 #define cid3_highest_bit(word) (63 - __builtin_clzll(word))
 #else
 #include <intrin.h>
+#pragma warning(disable : 4068) /* the unrolling hints */
 #define CID3_ALWAYS_INLINE static __forceinline
 #define cid3_prefetch(address) ((void)0)
 static inline int cid3_lowest_bit(uint64_t word) {
@@ -36,12 +37,11 @@ static inline int cid3_highest_bit(uint64_t word) {
 #define CID3_AVX2 __attribute__((target("avx2,fma,popcnt"), unused)) static
 #define CID3_INLINE CID3_AVX2 inline __attribute__((always_inline))
 static inline int cid3_has_avx2(void) { return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"); }
-#elif defined(_M_X64) && !defined(_M_ARM64EC)
+#elif defined(_M_X64) && !defined(_M_ARM64EC) && !defined(__clang__) /* clang-cl takes the portable loops */
 #define CID3_X86_64 1
 #define CID3_AVX2 static
 #define CID3_INLINE static __forceinline
-#pragma warning(disable : 4068) /* the unrolling hints */
-static inline int cid3_has_avx2(void) {
+static inline int cid3_ask_for_avx2(void) {
     const int fma_xsave_avx = 1 << 12 | 1 << 27 | 1 << 28;
     int highest[4], basic[4], extended[4];
     __cpuid(highest, 0);
@@ -49,6 +49,10 @@ static inline int cid3_has_avx2(void) {
     __cpuidex(extended, 7, 0);
     return highest[0] >= 7 && (basic[2] & fma_xsave_avx) == fma_xsave_avx && (_xgetbv(0) & 6) == 6 &&
            (extended[1] >> 5 & 1);
+}
+static inline int cid3_has_avx2(void) {
+    static volatile int answer = -1; /* Asking is slow in a virtual machine. */
+    return answer >= 0 ? answer : (answer = cid3_ask_for_avx2());
 }
 #else
 #define CID3_X86_64 0

@@ -5,6 +5,7 @@ cdef extern from "platform.h" nogil:
     const bint CHECKED "CID3_CHECKED"  # the build with bounds checks and AddressSanitizer
     bint has_avx2 "cid3_has_avx2"()
     int lowest_bit "cid3_lowest_bit"(uint64_t word)
+    int highest_bit "cid3_highest_bit"(uint64_t word)
     void prefetch "cid3_prefetch"(const void* address)
     void prefer_huge_pages "cid3_prefer_huge_pages"(void* block, size_t size)
     void give_back "cid3_give_back"(const void* start, const void* end)

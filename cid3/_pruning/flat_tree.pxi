@@ -41,6 +41,22 @@ def add_up(const int32_t[::1] child_start not None, double[:, ::1] figures not N
                 figures[node, k] += figures[child, k]
 
 
+def squared_errors(const Py_ssize_t[::1] parents not None, const double[::1] means not None,
+                   const int32_t[::1] leaves not None, const double[::1] targets not None,
+                   const double[::1] weights not None):
+    """For each node, the squared error of its mean on the rows that pass it on their way to these leaves."""
+    result = np.zeros(means.shape[0])
+    cdef double[::1] sums = result
+    cdef Py_ssize_t row, node
+    with nogil:
+        for row in range(leaves.shape[0]):
+            node = leaves[row]
+            while node >= 0:
+                sums[node] += weights[row] * (targets[row] - means[node]) * (targets[row] - means[node])
+                node = parents[node]
+    return result
+
+
 def survivors(const int32_t[::1] child_start not None, const uint8_t[::1] made_leaf not None):
     """The nodes that are left when those marked lose their children."""
     result = np.ones(made_leaf.shape[0], bool)
@@ -96,13 +112,13 @@ cdef int32_t merge(Link* links, int32_t a, int32_t b) noexcept nogil:
     return a
 
 
-def link_strengths(const int32_t[::1] child_start not None, const double[::1] losses not None):
-    """For each node, the loss per leaf at which weakest-link pruning removes its test.
+def link_strengths(const int32_t[::1] child_start not None, const double[::1] savings not None):
+    """For each node, the loss per leaf at which weakest-link pruning removes its test, which saves that much.
 
     Leaves get minus infinity. A link below that is stronger than a node's own goes when the node does,
     so its loss and leaves count towards the node's.
     """
-    cdef Py_ssize_t n = losses.shape[0], node, child
+    cdef Py_ssize_t n = savings.shape[0], node, child
     result = np.full(n, -INFINITY)
     cdef double[::1] strength = result
     cdef int32_t[::1] heaps = np.full(n, -1, np.int32)
@@ -115,9 +131,8 @@ def link_strengths(const int32_t[::1] child_start not None, const double[::1] lo
             if child_start[node] == child_start[node + 1]:
                 continue
             link, heap = &links[node], -1
-            link[0] = Link(losses[node], -1, -1, -1, 1)
+            link[0] = Link(savings[node], -1, -1, -1, 1)
             for child in range(child_start[node], child_start[node + 1]):
-                link.loss -= losses[child]
                 link.n_leaves += 1
                 heap = merge(links, heap, heaps[child])
             while heap >= 0 and strength_of(&links[heap]) >= strength_of(link):

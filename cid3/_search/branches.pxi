@@ -19,7 +19,7 @@ cdef void score_values(Search search, Table table) noexcept nogil:
             return
     cdef const double* known = known_row(search, table)
     cdef double after = impurity_of_rows(search, rows, table.n_values, &branch_terms)
-    offer(search, table.feature, max(impurity_before(search, known) - after, 0.0), branch_terms, known[0])
+    offer(search, table.feature, max(impurity_before(search, known) - after, 0.0), 0, branch_terms, known[0])
 
 
 cdef inline bint score_lane(Search search, int feature, const int32_t* cells, int arity,
@@ -47,7 +47,8 @@ cdef inline bint score_lane(Search search, int feature, const int32_t* cells, in
             for value in range(arity):
                 known += cells[(k * LANE_ROWS + value) * LANES]
             before -= whole_xlogx(terms, known)
-    offer(search, feature, max(before - (sums.branch_terms - sums.cell_terms), 0.0), sums.branch_terms, sums.known)
+    offer(search, feature, max(before - (sums.branch_terms - sums.cell_terms), 0.0), 0, sums.branch_terms,
+          sums.known)
     return False
 
 

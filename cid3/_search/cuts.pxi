@@ -15,7 +15,8 @@ cdef inline int make_room(Search search, Py_ssize_t n_values) except -1 nogil:
 cdef void score_cuts(Search search, Table table) noexcept nogil:
     cdef const double* rows = table.rows + search.width
     cdef const double* known = known_row(search, table)
-    cdef Positions allowed = admissible(rows, table.n_values, search.width, least_side(&search.rules, known[0]))
+    cdef double side = least_side(&search.rules, known[0])
+    cdef Positions allowed = admissible(rows, table.n_values, search.width, side, side)
     if allowed.first > allowed.last:
         reject(search, table.feature, Verdict.SMALL_BRANCHES)
         return
@@ -28,14 +29,15 @@ cdef void score_cuts(Search search, Table table) noexcept nogil:
         search.offer_cut(table.feature, cut, before, penalty, known[0])
 
 
-cdef inline Positions admissible(const double* rows, Py_ssize_t n, Py_ssize_t width, double side) noexcept nogil:
-    """The positions that leave `side` on both sides."""
+cdef inline Positions admissible(const double* rows, Py_ssize_t n, Py_ssize_t width, double left_side,
+                                 double right_side) noexcept nogil:
+    """The positions between n rows that leave that much weight on each side."""
     cdef Positions allowed = Positions(1, n - 1)
     cdef double left = rows[0], right = rows[(n - 1) * width]
-    while left < side and allowed.first < n:
+    while left < left_side and allowed.first < n:
         left += rows[allowed.first * width]
         allowed.first += 1
-    while right < side and allowed.last > 0:
+    while right < right_side and allowed.last > 0:
         allowed.last -= 1
         right += rows[allowed.last * width]
     return allowed
@@ -62,16 +64,10 @@ cdef inline void clear_row(double* row, Py_ssize_t width) noexcept nogil:
         row += 4
 
 
-cdef inline double cut_cost(Search search, const double* left, const double* known) noexcept nogil:
+cdef inline double entropy_of_cut(Search search, const double* left, const double* known) noexcept nogil:
     cdef const double* terms = search.whole_terms
-    cdef double cost, on_left = 0, on_right = 0
+    cdef double cost
     cdef Py_ssize_t k
-    if search.rules.impurity != Impurity.ENTROPY:
-        for k in range(1, search.n_columns + 1):
-            on_left += left[k] * left[k]
-            on_right += (known[k] - left[k]) * (known[k] - left[k])
-        cost = known[0] - on_left / left[0]
-        return cost - min(on_right / (known[0] - left[0]), known[0] - left[0]) if known[0] > left[0] else cost
     if terms == NULL:
         return cut_entropy(search.vector, left, known, search.width)
     cost = whole_xlogx(terms, <Py_ssize_t>left[0]) + whole_xlogx(terms, <Py_ssize_t>(known[0] - left[0]))
@@ -84,10 +80,16 @@ cdef const Cut* best_cut(Search search, const double* rows, const double* known,
                          double* lowest) noexcept nogil:
     """The first cut within the tolerance of the `lowest` cost; NULL if all cost more than `limit`."""
     cdef Py_ssize_t n_cuts = allowed.last - allowed.first + 1, n_scored
-    if limit < 0:
+    if n_cuts < 1 or limit < 0:
         return NULL
-    if search.whole_terms != NULL and search.rules.impurity == Impurity.ENTROPY and search.width == 4 and (
-            known[0] < N_WHOLE_TERMS and (not search.vector or n_cuts * (search.n_columns + 1) < ROUGH_FROM)):
+    if search.classes != NULL:
+        n_scored = score_objective_cuts(search, rows, allowed)
+    elif search.rules.impurity == Impurity.VARIANCE:
+        n_scored = score_variance_cuts(search, rows, known, allowed)
+    elif search.rules.impurity == Impurity.GINI:
+        n_scored = score_gini_cuts(search, rows, known, allowed)
+    elif search.whole_terms != NULL and search.width == 4 and known[0] < N_WHOLE_TERMS and (
+            not search.vector or n_cuts * (search.n_columns + 1) < ROUGH_FROM):
         n_scored = score_whole_cuts(search, rows, known, allowed)
     else:
         n_scored = score_likely_cuts(search, rows, known, allowed, limit)
@@ -128,12 +130,12 @@ cdef inline Py_ssize_t score_whole_cuts(Search search, const double* rows, const
 
 cdef inline Py_ssize_t score_likely_cuts(Search search, const double* rows, const double* known, Positions allowed,
                                          double limit) noexcept nogil:
-    """The costs of the cuts that a rough pass, where one pays, can't rule out."""
+    """The entropies of the cuts that a rough pass, where one pays, can't rule out."""
     cdef Py_ssize_t width = search.width, n_cuts = allowed.last - allowed.first + 1, n = 0, added = 0, position
     cdef const float* rough = NULL
-    cdef double error = ROUGH_ERROR * known[0], bar = 0
+    cdef double error = rough_error(width) * known[0], bar = 0
     cdef double* left = search.left
-    if n_cuts > 1 and search.rules.impurity == Impurity.ENTROPY and 1e-9 < known[0] < 1e30:
+    if n_cuts > 1 and 1e-9 < known[0] < 1e30:
         clear_row(left, width)
         add_rows(left, rows, allowed.first - 1, width)
         rough = search.rough_costs
@@ -146,9 +148,50 @@ cdef inline Py_ssize_t score_likely_cuts(Search search, const double* rows, cons
     for position in range(allowed.first, allowed.last + 1):
         if rough == NULL or rough[position - allowed.first] <= bar:
             add_rows(left, rows + added * width, position - added, width)
-            search.cuts[n] = Cut(cut_cost(search, left, known), left[0], position)
+            search.cuts[n] = Cut(entropy_of_cut(search, left, known), left[0], position)
             added, n = position, n + 1
     return n
+
+
+cdef inline Py_ssize_t score_gini_cuts(Search search, const double* rows, const double* known,
+                                       Positions allowed) noexcept nogil:
+    cdef Py_ssize_t width = search.width, position, k
+    cdef double* left = search.left
+    cdef Cut* cut = search.cuts
+    cdef double a, b, c, x, y, z, on_left, on_right, left_pairs, right_pairs
+    cdef double all_a = known[1], all_b = known[2], all_c = known[3]
+    cdef double least_right = known[0] * 1e-15  # Subtracting can leave nothing of a very light side.
+    clear_row(left, width)
+    add_rows(left, rows, allowed.first - 1, width)
+    a, b, c, rows = left[1], left[2], left[3], rows + (allowed.first - 1) * width
+    for position in range(allowed.first, allowed.last + 1):
+        a, b, c = a + rows[1], b + rows[2], c + rows[3]
+        x, y, z = all_a - a, all_b - b, all_c - c
+        left_pairs, right_pairs = a * b + (a + b) * c, x * y + (x + y) * z
+        on_left, on_right = a + b + c, x + y + z
+        for k in range(4, search.n_columns + 1):
+            left[k] = x = left[k] + rows[k]
+            y = known[k] - x
+            left_pairs, right_pairs = left_pairs + x * on_left, right_pairs + y * on_right
+            on_left, on_right = on_left + x, on_right + y
+        on_right = max(on_right, least_right)
+        cut[0] = Cut(2 * (left_pairs / on_left + max(right_pairs, 0.0) / on_right), on_left, position)
+        cut, rows = cut + 1, rows + width
+    return cut - search.cuts
+
+
+cdef inline Py_ssize_t score_variance_cuts(Search search, const double* rows, const double* known,
+                                           Positions allowed) noexcept nogil:
+    """A cut removes (its first side's sum of deviations)^2 times W / (the two sides' weights multiplied)."""
+    cdef double total = known[0], drift = known[1] / total, loss = search.impurity, weight = 0, deviation = 0, centred
+    cdef Cut* cut = search.cuts
+    cdef Py_ssize_t position
+    for position in range(1, allowed.last + 1):
+        weight, deviation, rows = weight + rows[0], deviation + rows[1], rows + 4
+        centred = deviation - weight * drift  # The node's mean is rounded.
+        cut[0] = Cut(loss - centred * centred * total / (weight * max(total - weight, total * 1e-15)), weight, position)
+        cut += position >= allowed.first
+    return cut - search.cuts
 
 
 def rough_cut_entropies(const double[:, ::1] counts not None, bint vector):
@@ -160,4 +203,4 @@ def rough_cut_entropies(const double[:, ::1] counts not None, bint vector):
     cdef double[:, ::1] rows = padded
     cdef float[::1] costs = np.empty(counts.shape[0], np.float32)
     rough_cuts(vector and has_avx2(), &rows[2, 0], counts.shape[0], rows.shape[1], &rows[0, 0], &rows[1, 0], &costs[0])
-    return np.asarray(costs)[:counts.shape[0] - 1], ROUGH_ERROR * rows[0, 0]
+    return np.asarray(costs)[:counts.shape[0] - 1], rough_error(rows.shape[1]) * rows[0, 0]

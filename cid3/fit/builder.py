@@ -1,26 +1,32 @@
 """The builder: the textbook's loop over the nodes, on top of the compiled steps."""
 
 import math
-from typing import NamedTuple
+from functools import partial
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from cid3._growth.grower import Grower, OpenNodes
+from cid3._growth.grower import Grower, OpenNodes, TrialGrower
 from cid3._native.linked_tree import LinkedTree
 from cid3._native.runtime import StopSignal
 from cid3._split import Search, Stop, Verdict
 from cid3._typing import Array, Mask
 from cid3.errors import InPython, Message, Option, warn
 from cid3.fit.coding import CodedTable
+from cid3.fit.lookahead import BudgetSearch
 from cid3.fit.rules import Rules
 from cid3.runtime import tuning
 from cid3.runtime.progress import Report
 from cid3.runtime.threads import run_depth_first
+from cid3.table._encode import codes_in_use
 from cid3.table.columns import MISSING
 from cid3.table.training import TrainingTable
 from cid3.tree import EPSILON
 
+FEW_COLUMNS = 20  # Fewer make a node no cheaper to divide.
 N_MOMENTS = 3  # A regression tree's node has its weight, mean and squared error in place of class weights.
+
+G = TypeVar("G", bound=Grower)
 
 
 class FeatureScore(NamedTuple):
@@ -32,6 +38,7 @@ class FeatureScore(NamedTuple):
     gap_child: int | None
     many_valued: bool
     verdict: Verdict
+    charge: float  # what CART holds against the gain
 
 
 class RootScores(NamedTuple):
@@ -51,14 +58,16 @@ class Builder:
             min(n_threads, len(table.labels) * len(table.arrays) // tuning.CELLS_PER_THREAD), 1
         )
         self.coded = CodedTable(table, ways, self.n_threads, self.stop, reused)
-        self._large_items = tuning.LARGE_NODE_CELLS // len(table.arrays)
+        self._large_items = tuning.LARGE_NODE_CELLS // max(len(table.arrays), FEW_COLUMNS)
         self._widely_shared: set[int] = set()
 
     def grow(self, rules: Rules, included: Mask | None, report: Report, stage: str) -> LinkedTree:
         report(stage, 0.0)
         tree = self.new_tree()
-        growers = [self.grower(rules, tree, thread) for thread in range(self.n_threads)]
+        growers = [self.grower(rules, tree, thread, Grower) for thread in range(self.n_threads)]
         root, reason_to_stop = growers[0].open_root(self.coded.pack(included))
+        for grower in growers[1:]:
+            grower.search.root_variance = growers[0].search.root_variance
         whole_weight, settled = root.weight, [0.0] * self.n_threads
 
         def step(thread: int, nodes: OpenNodes) -> list[OpenNodes]:
@@ -71,6 +80,16 @@ class Builder:
         if reason_to_stop == Stop.NO_STOP:
             run_depth_first(step, root, self.n_threads, self.stop)
         report(stage, 1.0)
+        return tree
+
+    def grow_to_budget(self, rules: Rules, n_leaves: int, lookahead: bool, report: Report) -> LinkedTree:
+        report("growing", 0.0)
+        tree = self.new_tree()
+        grower = self.grower(rules, tree, 0, TrialGrower)
+        root, reason_to_stop = grower.open_root(self.coded.pack(None))
+        if reason_to_stop == Stop.NO_STOP:
+            BudgetSearch(grower, root).grow(n_leaves, lookahead, partial(report, "growing"))
+        report("growing", 1.0)
         return tree
 
     def _split(self, grower: Grower, node: OpenNodes) -> list[OpenNodes]:
@@ -91,19 +110,23 @@ class Builder:
             len(self.table.classes) if self.table.targets is None else N_MOMENTS, self.n_threads
         )
 
-    def grower(self, rules: Rules, tree: LinkedTree, thread: int, *, scores_all: bool = False) -> Grower:
+    def grower(
+        self, rules: Rules, tree: LinkedTree, thread: int, kind: type[G], *, scores_all: bool = False
+    ) -> G:
         search = Search(rules, len(self.table.classes), tuning.VECTOR_INSTRUCTIONS, scores_all)
-        return Grower(self.coded.layout, search, tree, thread, self.stop, tuning.ITEMS_PER_WAVE)
+        return kind(self.coded.layout, search, tree, thread, self.stop, tuning.ITEMS_PER_WAVE)
 
     def score_root(self, rules: Rules) -> RootScores:
         """The search at a node that holds all the table's rows, with every feature scored to the end."""
-        grower = self.grower(rules, self.new_tree(), 0, scores_all=True)
+        grower = self.grower(rules, self.new_tree(), 0, Grower, scores_all=True)
         root, _ = grower.open_root(self.coded.pack(None))
         winner = grower.best_split(root)
         scores = []
         for feature in range(len(self.table.arrays)):
             split, threshold, branches = grower.working(root, feature)
-            gain, information, gap = split["gain"], split["split_information"], split["gap_branch"]
+            charge = split["charge"] / root.weight if rules.two_way else 0.0
+            gain = split["removed"] / root.weight if rules.two_way else split["gain"]
+            information, gap = split["split_information"], split["gap_branch"]
             groups = [[code for code, branch in branches if branch == side] for side in (0, 1)]
             scores.append(
                 FeatureScore(
@@ -115,6 +138,7 @@ class Builder:
                     gap if gap >= 0 else None,
                     not rules.in_mean[feature],
                     Verdict(split["verdict"]),
+                    charge,
                 )
             )
         return RootScores(None if winner is None else winner["feature"], scores)
@@ -126,7 +150,7 @@ class Builder:
         codes = self.table.arrays[feature]
         n_gaps, n_values = (
             np.count_nonzero(codes == MISSING),
-            np.count_nonzero(np.bincount(codes + np.intp(1))[1:]),
+            np.count_nonzero(codes_in_use(codes, self.table.schema.arities[feature])),
         )
         if n_gaps * n_values >= tuning.COPIES_TO_WARN:
             warn(

@@ -20,7 +20,7 @@ COLLAPSE_MARGIN = 1e-3  # errors that a subtree must save, or become a leaf
 
 
 def rules(table: TrainingTable, settings: Settings, weight: float) -> Rules:
-    arities, min_leaf = table.schema.arities, least_leaf(settings, weight)
+    arities, min_leaf = table.schema.arities, least_leaf(settings.min_samples_leaf, settings, weight)
     few_valued = arities < max(MANY_VALUES_SHARE * weight - EPSILON, 0.0)
     return Rules(
         impurity=Impurity.ENTROPY,

@@ -19,7 +19,7 @@ def rules(table: TrainingTable, settings: Settings, weight: float) -> Rules:
         max_depth=settings.max_depth,
         min_weight=max(more_than_one_row, settings.min_samples_split - EPSILON),
         ways=ways_of(table.schema.arities == NUMERIC, Way.BY_VALUE),
-        min_leaf=least_leaf(settings, weight),
+        min_leaf=least_leaf(settings.min_samples_leaf, settings, weight),
         in_mean=np.ones(len(table.arrays), np.uint8),
         by_ratio=settings.criterion == "gain_ratio",
         mean_margin=EPSILON,

@@ -74,7 +74,9 @@ class WeakestLinks:
     def __init__(self, tree: Tree) -> None:
         self._tree = tree
         self._weight = float(tree.arrays.counts[0].sum())
-        self._strengths = _prune.link_strengths(tree.arrays.child_start, _prune.errors(tree.arrays.counts))
+        errors = _prune.errors(tree.arrays.counts)
+        savings = errors - np.bincount(tree.parents[1:], errors[1:], tree.n_nodes)
+        self._strengths = _prune.link_strengths(tree.arrays.child_start, savings)
 
     def pruned(self, alpha: float) -> TreeArrays:
         return cut(self._tree.arrays, self._strengths <= alpha * self._weight + EPSILON)
@@ -88,13 +90,23 @@ class WeakestLinks:
     def weight_right(self, alphas: Floats, held_out: Rows, rows: Array) -> Floats:
         """The held-out weight that the tree gets right when it is pruned at each of the rising `alphas`."""
         as_leaf, staying = _judge(self._tree, held_out, rows)
-        # A node has its test before alphas[leaf_from], and is a leaf from there until its parent is one.
         leaf_from = np.searchsorted(alphas * self._weight + EPSILON, self._strengths)
-        gone_from = np.append(len(alphas), leaf_from[self._tree.arrays.parents()[1:]])
-        size = len(alphas) + 1
-        changes = np.bincount(leaf_from, as_leaf - staying, size) - np.bincount(gone_from, as_leaf, size)
-        right: Floats = staying.sum() + np.cumsum(changes)[:-1]
-        return right
+        return sums_by_size(self._tree.arrays, leaf_from, len(alphas), as_leaf, staying)
+
+
+def sums_by_size(
+    arrays: TreeArrays, leaf_from: Array, n_sizes: int, as_leaf: Floats, as_test: Floats | None = None
+) -> Floats:
+    """A figure of the nodes, added up for each size that a tree is pruned to, from the largest.
+
+    A node has its test before the size `leaf_from`, and is a leaf from there until its parent is one.
+    """
+    gone_from = np.append(n_sizes, leaf_from[arrays.parents()[1:]])
+    as_test = np.zeros(len(as_leaf)) if as_test is None else as_test
+    changes = np.bincount(leaf_from, as_leaf - as_test, n_sizes + 1) - np.bincount(
+        gone_from, as_leaf, n_sizes + 1
+    )
+    return np.asarray(as_test.sum() + np.cumsum(changes)[:-1])
 
 
 def _judge(tree: Tree, held_out: Rows, rows: Array) -> tuple[Floats, Floats]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cid3._split import Impurity, Way
-from cid3._typing import Array
+from cid3._typing import Array, Floats
 from cid3.model.parameters import Settings
 
 
@@ -24,7 +24,11 @@ class Rules(NamedTuple):
     side_share: float = 0  # A cut's sides must also reach this share of the known weight,
     side_cap: float = 0  # or this much, if that is less.
     charges_choice: bool = False  # Gain pays for the choice among cuts or groups, and some must be left.
-    two_way: bool = False  # A gap takes one side, which is learned.
+    two_way: bool = False  # A gap takes one side, which is learned. Only then do the next four count.
+    cut_charge: float = 0  # times the node's impurity and ln(the number of cuts), held against a cut's gain
+    group_charge: float = 0  # the same for groups
+    pure_share: float = 0  # A node of numbers with no more than this share of the root's variance is pure.
+    costs: Floats | None = None  # by true and predicted class
 
     # Choice: the highest gain or, among the gains that reach the mean less a margin, the highest gain ratio.
     by_ratio: bool = False
@@ -37,5 +41,5 @@ def ways_of(is_cut: Array, otherwise: Way) -> Array:
     return np.where(is_cut, int(Way.BY_CUT), int(otherwise)).astype(np.uint8)
 
 
-def least_leaf(settings: Settings, table_weight: float) -> float:
-    return max(settings.min_samples_leaf, settings.min_weight_fraction_leaf * table_weight)
+def least_leaf(min_samples_leaf: float, settings: Settings, table_weight: float) -> float:
+    return max(min_samples_leaf, settings.min_weight_fraction_leaf * table_weight)

@@ -1,24 +1,35 @@
 """One fit, stage by stage: grow, collapse, prune."""
 
+from collections.abc import Iterator
+from typing import NamedTuple
+
 import numpy as np
 
-from cid3._typing import Mask
+from cid3._native.linked_tree import LinkedTree
+from cid3._typing import Floats, Mask
 from cid3.errors import InPython, Message, Option
-from cid3.fit import c45, id3
+from cid3.fit import c45, cart, id3, sizing
 from cid3.fit.builder import Builder
 from cid3.fit.draws import draw_folds, draw_validation
 from cid3.fit.pruning import WeakestLinks, prune_by_validation, prune_pessimistic
 from cid3.fit.rules import Rules
 from cid3.model.parameters import Settings
+from cid3.model.storage import PruningRow, Unpruned
 from cid3.runtime.progress import Report
 from cid3.table.training import Rows, TrainingTable
 from cid3.tree import EPSILON, Tree, TreeArrays
 
 
-def learn(
-    table: TrainingTable, settings: Settings, validation: Rows | None, report: Report
-) -> tuple[Tree, float | None]:
-    """The tree, and the alpha that cost-complexity pruning used."""
+class Learned(NamedTuple):
+    tree: Tree
+    ccp_alpha: float | None = None  # that cost-complexity pruning used
+    pruning_table: list[PruningRow] | None = None
+    unpruned: Unpruned | None = None
+
+
+def learn(table: TrainingTable, settings: Settings, validation: Rows | None, report: Report) -> Learned:
+    if settings.algorithm == "cart":
+        return _learn_cart(table, settings, report)
     cross_validates = settings.pruning == "cost_complexity" and settings.ccp_alpha is None
     rules = rules_for(table, settings)
     builder = Builder(table, rules.ways, settings.n_threads, reused=cross_validates)
@@ -49,13 +60,65 @@ def learn(
                     ".",
                 )
             )
-        return _tree_of(arrays, table), None
+        return Learned(_tree_of(arrays, table))
     if settings.pruning == "cost_complexity":
         links = WeakestLinks(tree)
         alpha = _cross_validate(links, builder, settings, report) if cross_validates else settings.ccp_alpha
         assert alpha is not None
-        return _tree_of(links.pruned(alpha), table), alpha
-    return tree, None
+        return Learned(_tree_of(links.pruned(alpha), table), alpha)
+    return Learned(tree)
+
+
+def _learn_cart(table: TrainingTable, settings: Settings, report: Report) -> Learned:
+    rules, gini, weight = rules_for(table, settings), settings.criterion != "entropy", table.weight()
+    cross_validates = (
+        settings.pruning is not None and settings.ccp_alpha is None and settings.max_leaf_nodes is None
+    )
+    builder = Builder(table, rules.ways, settings.n_threads, reused=cross_validates)
+    if settings.max_leaf_nodes is None:
+        arrays, charges = _flat_cart(builder.grow(rules, None, report, "growing"), table)
+    else:
+        linked = builder.grow_to_budget(rules, settings.max_leaf_nodes, settings.lookahead, report)
+        arrays = _flat_cart(linked, table)[0]
+        charges = np.zeros(len(arrays.feature))  # A trial may pay off only through the tests below it.
+    if settings.ccp_alpha is None and not cross_validates:
+        return Learned(_tree_of(arrays, table))
+
+    margin = sizing.alpha_margin(arrays, gini)
+    grown = sizing.pruned_at(sizing.with_alphas(arrays, charges, gini, weight), 0, margin)
+    alpha, path, cv_errors = settings.ccp_alpha or 0.0, sizing.alpha_path(grown, margin), None
+    if cross_validates and len(path) > 1:
+        cv_errors = np.zeros(len(path))
+        for held_out, stage in _folds(table, settings):
+            linked = builder.grow(rules_for(table, settings, ~held_out), ~held_out, report, stage)
+            fold = sizing.pruned_at(sizing.with_alphas(*_flat_cart(linked, table), gini, weight), 0, margin)
+            cv_errors += sizing.held_out_errors(
+                fold, _tree_of(fold.arrays, table), table, np.flatnonzero(held_out), path, margin
+            )
+        alpha = path.item(sizing.best_size(cv_errors, weight))
+    arrays = sizing.pruned_at(grown, alpha, margin).arrays
+    return Learned(_tree_of(arrays, table), alpha, sizing.pruning_table(grown, margin, cv_errors), grown)
+
+
+def _flat_cart(linked: LinkedTree, table: TrainingTable) -> tuple[TreeArrays, Floats]:
+    """And each test's charge."""
+    *fields, charges = linked.flatten()
+    arrays = TreeArrays(*fields)
+    if table.targets is not None:
+        weights, means, squared_errors = arrays.counts.T.copy()
+        arrays = arrays._replace(counts=weights[:, np.newaxis], means=means, squared_errors=squared_errors)
+    return arrays, charges
+
+
+def _folds(table: TrainingTable, settings: Settings) -> Iterator[tuple[Mask, str]]:
+    """Each fold's held-out rows, and its name as a stage."""
+    folds = table.folds
+    if folds is None:
+        folds = draw_folds(table.labels, min(settings.cv, len(table.labels)), settings.seed)
+    n_folds = int(folds.max()) + 1
+    for fold in range(n_folds):
+        if 0 < np.count_nonzero(held_out := folds == fold) < len(folds):
+            yield held_out, f"fold {fold + 1} of {n_folds}"
 
 
 def rows_to_grow_on(table: TrainingTable, settings: Settings, has_validation_rows: bool) -> Mask | None:
@@ -67,7 +130,9 @@ def rows_to_grow_on(table: TrainingTable, settings: Settings, has_validation_row
 
 
 def rules_for(table: TrainingTable, settings: Settings, included: Mask | None = None) -> Rules:
-    return {"id3": id3.rules, "c45": c45.rules}[settings.algorithm](table, settings, table.weight(included))
+    return {"id3": id3.rules, "c45": c45.rules, "cart": cart.rules}[settings.algorithm](
+        table, settings, table.weight(included)
+    )
 
 
 def _tree_of(arrays: TreeArrays, table: TrainingTable) -> Tree:
@@ -107,11 +172,9 @@ def _cross_validate(links: WeakestLinks, builder: Builder, settings: Settings, r
         return 0.0
     table = builder.table
     candidates = np.append(np.sqrt(path[:-1] * path[1:]), np.inf)
-    n_folds = min(settings.cv, len(table.labels))
-    folds = draw_folds(table.labels, n_folds, settings.seed)
     right = np.zeros(len(candidates))
-    for fold in range(n_folds):
-        tree = _grow(builder, settings, folds != fold, report, f"fold {fold + 1} of {n_folds}")
-        right += WeakestLinks(tree).weight_right(candidates, table, np.flatnonzero(folds == fold))
+    for held_out, stage in _folds(table, settings):
+        tree = _grow(builder, settings, ~held_out, report, stage)
+        right += WeakestLinks(tree).weight_right(candidates, table, np.flatnonzero(held_out))
     best = np.flatnonzero(right >= right.max() - EPSILON * table.weight())[-1]
     return float(min(candidates[best], path[-1]))

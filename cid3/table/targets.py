@@ -246,7 +246,10 @@ def tie_order(class_priority: Sequence[Value], classes: Array) -> Ints:
 
 
 def cost_matrix(costs: dict[tuple[Any, Any], float] | None, classes: Array) -> Floats | None:
-    """By true and predicted class. An error that is not listed costs 1, and a right answer 0."""
+    """By true and predicted class. An error that is not listed costs 1, and a right answer 0.
+
+    The cheapest error is then made the unit, so that ties and the look-ahead do not depend on the currency.
+    """
     if costs is None:
         return None
     position_of = {label: position for position, label in enumerate(classes.tolist())}
@@ -261,7 +264,7 @@ def cost_matrix(costs: dict[tuple[Any, Any], float] | None, classes: Array) -> F
         raise ValueError(
             Message(Option("costs"), " makes every error free. At least one must cost more than 0.")
         )
-    return matrix
+    return np.asarray(matrix / matrix[matrix > 0].min(initial=MAX_WEIGHT))
 
 
 def _unknown_labels(parameter: str, named: Sequence[Value], classes: Sequence[Value]) -> ValueError:

@@ -1,0 +1,148 @@
+# Two-way splits in which the gaps take one side, so that every row counts whole.
+
+
+cdef int score_two_ways(Search search, Table table) except -1 nogil:
+    if search.ways[table.feature] == Way.BY_CUT:
+        score_sided_cuts(search, table, Positions(1, table.n_values))
+        return 0
+    cdef bint has_gaps = table.rows[0] > 0
+    cdef double charge = charge_for(search, search.rules.group_charge * log(2.0), log2_divisions(table.n_values + has_gaps))
+    cdef Split* split = &search.splits[table.feature]
+    cdef Cut cut
+    reject(search, table.feature, Verdict.OUTSCORED)
+    if not best_grouping(search, table, search.totals, search.cut_limit(search.impurity, charge), &cut):
+        return 0
+    search.offer_cut(table.feature, &cut, search.impurity, charge, search.totals[0])
+    cdef Ordering ordering = ordering_for(search, table, split.leader)
+    cdef bint is_flipped = key_of(&ordering, 0) > key_of(&ordering, split.position)
+    cdef int32_t gap_branch = group_of(&ordering, split, table.n_values) if has_gaps else SHARED
+    cdef Py_ssize_t n_first = 0
+    while gap_branch == 1 and n_first < table.n_values and group_of(&ordering, split, n_first) == 0:
+        n_first += 1
+    if n_first == table.n_values:
+        split.position = n_first
+    settle_sides(search, split, search.totals[0] - cut.left_weight if is_flipped else cut.left_weight, gap_branch,
+                 n_first == table.n_values)
+    return 0
+
+
+cdef inline double charge_for(Search search, double factor, double log_choices) noexcept nogil:
+    return factor * log_choices * search.impurity / search.totals[0]
+
+
+cdef inline void settle_sides(Search search, Split* split, double first_weight, int32_t gap_branch,
+                              bint tests_gaps) noexcept nogil:
+    """What the node never saw goes to the heavier child."""
+    cdef double total = search.totals[0]
+    cdef int32_t heavier = total - first_weight > first_weight + EPSILON * total
+    split.tests_gaps, split.other_branch = tests_gaps, 0 if tests_gaps else heavier
+    split.gap_branch = heavier if gap_branch == SHARED else gap_branch
+
+
+cdef inline Positions sided_positions(Search search, Table table, int32_t gap_branch) noexcept nogil:
+    """The admissible cuts with the gaps on that side. The position after all the values is "is missing"."""
+    cdef double side = search.rules.min_leaf - EPSILON, gaps = table.rows[0]
+    cdef const double* rows = table.rows + search.width
+    cdef Positions allowed = admissible(
+        rows, table.n_values, search.width, side - gaps * (gap_branch == 0), side - gaps * (gap_branch == 1))
+    if gap_branch == 1 and gaps > 0 and gaps >= side and search.totals[0] - gaps >= side:
+        allowed.last = table.n_values
+    return allowed
+
+
+cdef inline double best_sided_cut(Search search, Table table, int32_t gap_branch, Positions wanted, double limit,
+                                  Cut* best) noexcept nogil:
+    """Returns the lowest cost, or infinity; or minus infinity if no cut is admissible."""
+    cdef Positions allowed = sided_positions(search, table, gap_branch)
+    cdef Py_ssize_t lead = gap_branch == 0  # Their row comes just before the values', and so can be cut with them.
+    cdef double lowest = INFINITY
+    allowed = Positions(max(allowed.first, wanted.first) + lead, min(allowed.last, wanted.last) + lead)
+    if allowed.first > allowed.last:
+        return -INFINITY
+    cdef const Cut* cut = best_cut(
+        search, table.rows + (1 - lead) * search.width, search.totals, allowed, limit, &lowest)
+    if cut != NULL:
+        best[0] = Cut(cut.cost, cut.left_weight, cut.position - lead)
+    return lowest
+
+
+cdef void score_sided_cuts(Search search, Table table, Positions wanted) noexcept nogil:
+    cdef bint has_gaps = table.rows[0] > 0
+    cdef double charge = 0
+    cdef double lowest[2]
+    if search.rules.cut_charge:
+        charge = charge_for(search, search.rules.cut_charge, log(2 * table.n_values - 1 if has_gaps else table.n_values - 1))
+    cdef double limit = search.cut_limit(search.impurity, charge)
+    cdef Cut cuts[2]
+    cdef int side, best = -1
+    lowest[0] = best_sided_cut(search, table, 0, wanted, limit, &cuts[0]) if has_gaps else -INFINITY
+    lowest[1] = best_sided_cut(search, table, 1, wanted, limit, &cuts[1])
+    cdef double bar = min(INFINITY if lowest[0] == -INFINITY else lowest[0],
+                          INFINITY if lowest[1] == -INFINITY else lowest[1]) + search.tolerance
+    if bar == INFINITY:
+        reject(search, table.feature, Verdict.OUTSCORED if max(lowest[0], lowest[1]) > 0 else Verdict.SMALL_BRANCHES)
+        return
+    for side in range(2):
+        if -INFINITY < lowest[side] <= bar:
+            if cuts[side].cost > bar:  # It was tied only with the best of its own side.
+                best_sided_cut(search, table, side, wanted, bar, &cuts[side])
+            if best < 0 or cuts[side].position < cuts[best].position:
+                best = side
+    search.offer_cut(table.feature, &cuts[best], search.impurity, charge, search.totals[0])
+    settle_sides(search, &search.splits[table.feature], cuts[best].left_weight, best if has_gaps else SHARED,
+                 cuts[best].position == table.n_values)
+
+
+cdef Py_ssize_t middle_position(Search search, Table table) noexcept nogil:
+    """The lowest of the admissible cuts that divide the known weight most evenly, or 0."""
+    cdef Positions first = sided_positions(search, table, 0), second = sided_positions(search, table, 1)
+    cdef double known = search.totals[0] - table.rows[0], least = INFINITY, left
+    cdef Py_ssize_t position
+    for is_second_pass in range(2):
+        left = 0
+        for position in range(1, table.n_values):
+            left += table.rows[position * search.width]
+            if first.first <= position <= first.last or second.first <= position <= second.last:
+                least = min(least, fabs(2 * left - known))
+                if is_second_pass and fabs(2 * left - known) <= least + EPSILON * search.totals[0]:
+                    return position
+    return 0
+
+
+cdef inline double error_cost(Search search, const int32_t* classes, const double* row) noexcept nogil:
+    """What a row's errors cost under its cheapest label."""
+    cdef double least = INFINITY, cost
+    cdef Py_ssize_t label, k
+    if search.costs.shape[0] == 0:
+        return error_of(row + 1, search.n_columns)
+    for label in range(search.costs.shape[1]):
+        cost = 0
+        for k in range(search.n_columns):
+            cost += row[k + 1] * search.costs[classes[k], label]
+        least = min(least, cost)
+    return least
+
+
+cdef inline double objective_of_cut(Search search, const int32_t* classes, const double* left) noexcept nogil:
+    """The impurity times weight, and the cost of the errors, on its two sides."""
+    cdef double* right = search.known
+    cdef double loss
+    cdef Py_ssize_t k
+    for k in range(search.width):
+        right[k] = max(search.totals[k] - left[k], 0.0)
+    if search.rules.impurity == Impurity.GINI:
+        loss = gini_loss(left, search.n_columns) + gini_loss(right, search.n_columns)
+    else:
+        loss = entropy_of_cut(search, left, search.totals)
+    return loss + error_cost(search, classes, left) + error_cost(search, classes, right)
+
+
+cdef Py_ssize_t score_objective_cuts(Search search, const double* rows, Positions allowed) noexcept nogil:
+    cdef Py_ssize_t position
+    clear_row(search.left, search.width)
+    add_rows(search.left, rows, allowed.first - 1, search.width)
+    for position in range(allowed.first, allowed.last + 1):
+        add_rows(search.left, rows + (position - 1) * search.width, 1, search.width)
+        search.cuts[position - allowed.first] = Cut(
+            objective_of_cut(search, search.classes, search.left), search.left[0], position)
+    return allowed.last - allowed.first + 1

@@ -1,0 +1,35 @@
+"""CART's rules."""
+
+import numpy as np
+
+from cid3._split import Impurity, Way
+from cid3.fit.rules import Rules, least_leaf, ways_of
+from cid3.model.parameters import Settings
+from cid3.table.training import TrainingTable
+from cid3.tree import EPSILON
+
+IMPURITIES = {"gini": Impurity.GINI, "entropy": Impurity.ENTROPY, "squared_error": Impurity.VARIANCE}
+CLASS_CHARGES = 1.0, 2.5  # for cuts and for groups
+NUMBER_CHARGES = 1.5, 1.0
+PURE_SHARE = 1e-18  # of the root's variance
+CV_MARGIN = 0.1  # over the square root of the table's weight: about a tenth of a standard error
+
+
+def rules(table: TrainingTable, settings: Settings, weight: float) -> Rules:
+    is_cut = np.array([feature.values is None or feature.ordered for feature in table.schema.features])
+    # A limit of 1 is no limit, so that a row of less weight can be a leaf.
+    min_leaf = least_leaf(settings.min_samples_leaf * (settings.min_samples_leaf != 1), settings, weight)
+    cut_charge, group_charge = NUMBER_CHARGES if settings.regression else CLASS_CHARGES
+    return Rules(
+        impurity=IMPURITIES[settings.criterion],
+        max_depth=settings.max_depth,
+        min_weight=2 * (min_leaf - EPSILON),
+        ways=ways_of(is_cut, Way.BY_GROUPS),
+        min_leaf=min_leaf,
+        in_mean=np.ones(len(is_cut), np.uint8),
+        two_way=True,
+        cut_charge=0 if settings.pruning is None else cut_charge,
+        group_charge=group_charge,
+        pure_share=PURE_SHARE,
+        costs=table.costs,
+    )

@@ -1,0 +1,70 @@
+"""The sizes that a CART tree can be cut to."""
+
+import copy
+import math
+from dataclasses import replace
+from typing import Any, NamedTuple, Self
+
+from cid3.display import wording
+from cid3.errors import whole_number
+from cid3.fit import sizing
+from cid3.methods.shared import TreeMethods
+from cid3.model.storage import PruningRow, Unpruned
+from cid3.tree import Tree
+
+
+class Size(NamedTuple):
+    """The errors are mean squared errors; for classes, Brier scores. `cv_error` is NaN if no folds were drawn."""
+
+    leaves: int
+    alpha: float
+    training_error: float
+    cv_error: float
+
+
+class PruningTable(list[Size]):
+    """A list of sizes, the largest first, that prints as a table."""
+
+    def __repr__(self) -> str:
+        rows = [[str(size.leaves), *("" if x != x else f"{x:.5g}" for x in size[1:])] for size in self]
+        return wording.aligned([["leaves", "alpha", "training error", "cv error"], *rows], ">>>>")
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(repr(self))
+
+
+class SizeMethods(TreeMethods):
+    @property
+    def pruning_table_(self) -> PruningTable:
+        """Each size that pruning can give, with its alpha and its training and cross-validated errors."""
+        return PruningTable(
+            Size(*row[:3], math.nan if row[3] is None else row[3]) for row in self._sizes()[1]
+        )
+
+    def prune(self, max_leaf_nodes: int) -> Self:
+        """A new model with the largest size in `pruning_table_` that has at most so many leaves."""
+        n_leaves = whole_number("max_leaf_nodes", max_leaf_nodes, 1)
+        state, (grown, sizes, margin) = self._fitted(), self._sizes()
+        alpha = next(row[1] for row in sizes if row[0] <= n_leaves)
+        old = state.tree
+        tree = Tree(
+            sizing.pruned_at(grown, alpha, margin).arrays,
+            old.schema,
+            old.classes,
+            old.priority,
+            old.costs,
+            old.weighted,
+        )
+        model = copy.copy(self)
+        model._state = replace(state, tree=tree, ccp_alpha=alpha, pruning_table=sizes, unpruned=grown)
+        return model
+
+    def _sizes(self) -> tuple[Unpruned, list[PruningRow], float]:
+        """A fit that did not prune leaves these to be worked out from its tree."""
+        state = self._fitted()
+        gini, arrays = state.params.get("criterion") != "entropy", state.tree.arrays
+        margin = sizing.alpha_margin(arrays, gini)
+        if state.unpruned is not None and state.pruning_table:
+            return state.unpruned, state.pruning_table, margin
+        grown = sizing.with_alphas(arrays, 0, gini, state.tree.weights.item(0))
+        return grown, sizing.pruning_table(grown, margin), margin
