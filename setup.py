@@ -1,12 +1,16 @@
 """Compiles the Cython modules. Everything else about the package is in pyproject.toml."""
 
+import hashlib
 import os
+import shutil
 import sys
 import sysconfig
 from pathlib import Path
 
+import Cython
 from Cython.Build import cythonize
 from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
 
 # CID3_CHECKED=1 builds with bounds checks and AddressSanitizer; see ci/sanitize.
 CHECKED = os.environ.get("CID3_CHECKED") == "1"
@@ -36,12 +40,42 @@ extensions = [
     for source in sorted(Path("cid3").rglob("*.pyx"))
 ]
 
-setup(
-    ext_modules=cythonize(
+
+def recipe():
+    """A hash of all that decides what the compiled modules hold."""
+    files = [path for path in Path("cid3").rglob("*") if path.suffix in (".pyx", ".pxd", ".pxi", ".h")]
+    variables = ("CC", "CFLAGS", "CPPFLAGS", "LDFLAGS", "ARCHFLAGS", "MACOSX_DEPLOYMENT_TARGET")
+    parts = [CHECKED, Cython.__version__, sys.version, sysconfig.get_platform(), *map(os.getenv, variables)]
+    parts += [(path, path.read_bytes()) for path in (Path("setup.py"), *sorted(files))]
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+
+
+# Each `pip install` has new folders and a new copy of Cython, so by their dates all files would be built again.
+KEPT = Path("build/kept") / recipe()
+IS_KEPT = all((KEPT / extension.name).exists() for extension in extensions)
+
+
+class BuildOnce(build_ext):
+    def build_extensions(self):
+        built = {KEPT / module.name: Path(self.get_ext_fullpath(module.name)) for module in self.extensions}
+        if IS_KEPT:
+            for kept, path in built.items():
+                path.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy(kept, path)
+            return
+        super().build_extensions()
+        shutil.rmtree(KEPT.parent, ignore_errors=True)
+        (KEPT.parent / "partial").mkdir(parents=True)
+        for kept, path in built.items():
+            shutil.copy(path, KEPT.parent / "partial" / kept.name)
+        (KEPT.parent / "partial").rename(KEPT)
+
+
+if not IS_KEPT:
+    extensions = cythonize(
         extensions,
-        nthreads=(os.cpu_count() or 1)
-        if sys.platform == "linux"
-        else 0,  # Elsewhere workers rerun this file.
+        # On other systems, each worker process would run this file again.
+        nthreads=(os.cpu_count() or 1) if sys.platform == "linux" else 0,
         build_dir="build/checked" if CHECKED else "build/cython",
         compiler_directives={
             "language_level": 3,
@@ -52,7 +86,11 @@ setup(
             "cdivision": True,
             "freethreading_compatible": True,
         },
-    ),
+    )
+
+setup(
+    ext_modules=extensions,
+    cmdclass={"build_ext": BuildOnce},
     options={
         "build_ext": {"parallel": os.cpu_count() or 1},
         "bdist_wheel": {"py_limited_api": "cp311"} if STABLE_ABI else {},

@@ -1,10 +1,10 @@
 import os
 
 import pytest
+from helpers import needs_avx2, on_path
 from hypothesis import HealthCheck, settings
 
 import cid3
-from cid3.runtime import tuning
 
 settings.register_profile(
     "cid3",
@@ -17,10 +17,19 @@ settings.register_profile(
 settings.load_profile("cid3")
 
 
-@pytest.fixture(params=["vector", "portable"])
-def instructions(request, monkeypatch):
-    """Run the test with the processor's vector instructions, where it has them, and without."""
-    monkeypatch.setattr(tuning, "VECTOR_INSTRUCTIONS", request.param == "vector")
+@pytest.fixture(params=[True, False], ids=["vector", "portable"])
+def vector(request):
+    """Run the test for the processor's vector instructions, and for their portable twins."""
+    if request.param:
+        needs_avx2()
+    return request.param
+
+
+@pytest.fixture
+def instructions(vector):
+    """The same for whole fits."""
+    with on_path({"VECTOR_INSTRUCTIONS": vector}):
+        yield
 
 
 @pytest.fixture

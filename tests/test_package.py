@@ -1,4 +1,5 @@
 import doctest
+import re
 import shutil
 import subprocess
 import sys
@@ -8,6 +9,67 @@ import pytest
 from helpers import ROOT, run_python
 
 import cid3
+
+PACKAGE = ROOT / "cid3"
+# A module may import from its own layer and from those before it.
+LAYERS = [
+    "errors _typing _version",
+    "_native",
+    "runtime",
+    "_split _search",
+    "_growth _prune _pruning _predict _routing",
+    "table",
+    "tree",
+    "model",
+    "fit",
+    "display",
+    "explain",
+    "export",
+    "methods",
+    "estimators",
+    "reference datasets",
+    "textbook comparison",
+    "__init__",
+    "cli",
+    "__main__",
+]
+LEVELS = {part: level for level, layer in enumerate(LAYERS) for part in layer.split()}
+IMPORT = re.compile(r"^ *(?:from ([\w.]+) c?import (\([^)]*\)|.*)|c?import ([\w.]+))", re.MULTILINE)
+
+
+def imports():
+    """Each file of the package, its part, and a module that it imports or cimports."""
+    for path in sorted(PACKAGE.rglob("*")):
+        if path.suffix in (".py", ".pyx", ".pxd", ".pxi"):
+            file = path.relative_to(PACKAGE)
+            for source, names, module in IMPORT.findall(path.read_text(encoding="utf-8")):
+                listed = [f"cid3.{name}" for name in re.findall(r"\w+", names)] if source == "cid3" else []
+                for target in listed or [source or module]:
+                    yield file.as_posix(), file.parts[0].partition(".")[0], target
+
+
+def part_of(module):
+    part = [*module.split("."), ""][1]
+    return part if ((PACKAGE / part).is_dir() and part) or list(PACKAGE.glob(f"{part}.p*")) else "__init__"
+
+
+def test_imports_point_one_way():
+    own = [(file, part, module) for file, part, module in imports() if module.partition(".")[0] == "cid3"]
+    assert ("_split.pyx", "_split", "cid3._native.runtime") in own
+    assert [(file, module) for file, part, module in own if LEVELS[part_of(module)] > LEVELS[part]] == []
+
+
+def test_the_reference_stands_apart():
+    inside = {module for _, part, module in imports() if part == "reference" and not module.startswith(".")}
+    assert {module.partition(".")[0] for module in inside} <= sys.stdlib_module_names
+    users = {part for _, part, module in imports() if module.startswith("cid3.reference")}
+    assert users <= {"__init__", "textbook", "comparison"}
+    assert {part for _, part, module in imports() if module.startswith(".")} == {"reference"}
+
+
+def test_there_are_few_modules():
+    assert 0 < len(list(PACKAGE.rglob("*.pyx"))) <= 7
+    assert len([*PACKAGE.glob("*.py"), *PACKAGE.glob("*.pyx")]) <= 12
 
 
 def test_only_numpy_is_imported(tmp_path):

@@ -1,16 +1,11 @@
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
-from helpers import assert_matches_reference, noisy_table, pick, public_table
+from helpers import noisy_table, pick, public_table
 
 from cid3 import C45Classifier, ID3Classifier
-from cid3.fit import draws
-from cid3.fit import stages as learn
-from cid3.reference.prune import charge
-
-
-def test_pessimistic_charges():
-    assert charge([6, 0], 0.25) == pytest.approx(1.237797, abs=1e-6)
-    assert charge([9, 5], 0.25) == pytest.approx(6.761120, abs=1e-6)
+from cid3.fit import coding, draws
 
 
 @pytest.mark.parametrize(("complete_only", "accuracy"), [(True, 85.31), (False, 85.85)])
@@ -22,20 +17,6 @@ def test_adult(complete_only, accuracy):
     assert round(100 * model.score(pick(X, test), [y[i] for i in test]), 2) == accuracy
 
 
-@pytest.mark.parametrize("gaps", [0, 0.1])
-@pytest.mark.parametrize("estimator", [ID3Classifier, C45Classifier])
-def test_raising_changes_trees_as_the_reference_does(estimator, gaps):
-    n_changed = 0
-    for seed in range(8):
-        X, y = noisy_table(seed, 200, arities=(2, 2, 3, 9), gaps=gaps, decimals=1)
-        raised = estimator(pruning="pessimistic")
-        assert_matches_reference(raised, X, y)
-        n_changed += (
-            raised.fit(X, y).to_dict() != raised.set_params(subtree_raising=False).fit(X, y).to_dict()
-        )
-    assert n_changed
-
-
 def test_a_larger_alpha_gives_a_smaller_tree():
     X, y = noisy_table(1, 600)
     models = [ID3Classifier(pruning="cost_complexity", ccp_alpha=a).fit(X, y) for a in (0, 0.002, 0.01, 1)]
@@ -44,18 +25,26 @@ def test_a_larger_alpha_gives_a_smaller_tree():
     assert sizes[-1] == 1
 
 
-def test_cross_validation_sorts_once_and_reports_its_alpha(monkeypatch):
+def test_cross_validation_ranks_or_sorts_each_column_once(monkeypatch):
     X, y = noisy_table(2, 600)
-    builders = []
-    monkeypatch.setattr(
-        learn, "Builder", lambda *a, real=learn.Builder, **k: builders.append(1) or real(*a, **k)
-    )
+    X["tied"] = np.round(X["n0"], 1)
+    spies = {name: Mock(wraps=getattr(coding, name)) for name in ("rank_column", "sorted_list", "Root")}
+    for name, spy in spies.items():
+        monkeypatch.setattr(coding, name, spy)
+    C45Classifier(pruning="cost_complexity", cv=5).fit(X, y)
+    assert {name: spy.call_count for name, spy in spies.items()} == {
+        "rank_column": 3,
+        "sorted_list": 2,
+        "Root": 6,
+    }
+
+
+def test_the_reported_alpha_gives_the_same_tree():
+    X, y = noisy_table(2, 600)
     model = C45Classifier(pruning="cost_complexity").fit(X, y)
-    assert len(builders) == 1
-    assert (
-        model.to_dict()
-        == C45Classifier(pruning="cost_complexity", ccp_alpha=model.ccp_alpha_).fit(X, y).to_dict()
-    )
+    again = C45Classifier(pruning="cost_complexity", ccp_alpha=model.ccp_alpha_).fit(X, y)
+    assert model.ccp_alpha_ > 0
+    assert again.to_dict() == model.to_dict()
 
 
 def test_draws_are_stratified():

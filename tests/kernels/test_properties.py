@@ -5,7 +5,7 @@ import warnings
 
 import pandas as pd
 import pytest
-from helpers import assert_matches_reference, pick
+from helpers import PATHS, assert_matches_reference, on_path, pick
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -106,7 +106,8 @@ def test_compiled_and_reference_agree(algorithm, pruning, table, data):
             validation["X_val"] = X | {}
             validation["y_val"] = y[::-1]
         model.set_params(class_priority=model.class_priority and [y[-1]])
-    assert_matches_reference(model, with_declared_categories(X), y, sample_weight=weights, **validation)
+    with on_path(PATHS[data.draw(st.sampled_from(list(PATHS)))]):
+        assert_matches_reference(model, with_declared_categories(X), y, sample_weight=weights, **validation)
 
 
 @pytest.mark.parametrize("algorithm", MODELS)

@@ -8,12 +8,16 @@ import os
 import subprocess
 import sys
 import warnings
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import cid3
+from cid3._native.runtime import processor_has_avx2
+from cid3.fit import builder
+from cid3.runtime import tuning
 
 ROOT = Path(__file__).parents[2]
 DATA = ROOT / "tests" / "data"
@@ -32,6 +36,20 @@ AWKWARD_TEXTS = [
 ]
 ADULT_NUMBERS = ["age", "fnlwgt", "education-num", "capital-gain", "capital-loss", "hours-per-week"]
 
+# Settings of cid3.runtime.tuning that make small tables take the paths that large ones do.
+PORTABLE = {"VECTOR_INSTRUCTIONS": False}
+RANKS = {"ROWS_PER_RANK": 1}
+LISTS = {"ROWS_PER_RANK": 10**9, "FEW_RANKS": 0}
+IN_PIECES = {"LARGE_NODE_CELLS": 0, "ITEMS_PER_WAVE": 0, "ITEMS_TO_PRUNE_APART": 0, "CELLS_PER_TASK": 0}
+PATHS = {
+    "ranks": RANKS,
+    "lists": LISTS,
+    "portable ranks": RANKS | PORTABLE,
+    "portable lists": LISTS | PORTABLE,
+    "ranks, in pieces": RANKS | IN_PIECES,
+    "lists, in pieces": LISTS | IN_PIECES,
+}
+
 
 def unavailable(reason):
     """Skip the test, except in CI, where everything must be there."""
@@ -42,6 +60,28 @@ def needs_module(name):
     if importlib.util.find_spec(name.partition(".")[0]) is None:
         unavailable(f"{name} is not installed")
     return importlib.import_module(name)
+
+
+def needs_avx2():
+    if not processor_has_avx2():
+        pytest.skip("this processor has no AVX2, so it has only the portable path")
+
+
+@contextmanager
+def on_path(settings):
+    """Fit with these settings, and fail if a search does not use the instructions that they ask for."""
+    vector = settings.get("VECTOR_INSTRUCTIONS", True) and processor_has_avx2()
+
+    def checked_search(*arguments, make=builder.Search, **options):
+        search = make(*arguments, **options)
+        assert search.uses_avx2 == vector
+        return search
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(builder, "Search", checked_search)
+        for name, value in settings.items():
+            patch.setattr(tuning, name, value)
+        yield
 
 
 def public_file(name):
@@ -89,6 +129,21 @@ def assert_matches_reference(model, X, y, **fit_arguments):
 def assert_same_tree(first, second):
     for a, b in zip(first.tree_.arrays, second.tree_.arrays, strict=True):
         np.testing.assert_array_equal(a, b)
+
+
+def assert_same_but_for_rounding(arrays, expected, where=""):
+    """For the `tree_.arrays` of fits that add the same weights in different orders."""
+    for name, a, b in zip(arrays._fields, arrays, expected, strict=True):
+        if name in ("counts", "means", "squared_errors") and b is not None:
+            np.testing.assert_allclose(a, b, rtol=1e-9, atol=1e-9, err_msg=f"{name} {where}")
+        else:
+            np.testing.assert_array_equal(a, b, err_msg=f"{name} {where}")
+
+
+def entropy_times_weight(counts):
+    """For each row of class weights."""
+    shares = counts / counts.sum(axis=1, keepdims=True).clip(1e-300)
+    return -(counts * np.log2(shares.clip(1e-300))).sum(axis=1)
 
 
 def noisy_table(seed, n_rows, arities=(2, 3, 5), n_numeric=2, n_classes=3, gaps=0.0, decimals=None):

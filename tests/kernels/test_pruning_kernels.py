@@ -1,0 +1,87 @@
+"""cid3._prune, called directly."""
+
+import math
+from statistics import NormalDist
+
+import numpy as np
+import pytest
+
+from cid3 import _prune
+from cid3.reference.prune import charge
+
+#       0
+#     1   2
+#    3 4  5 6 7
+CHILD_START = np.array([1, 3, 5, 8, 8, 8, 8, 8, 8], np.int32)
+
+
+def leaf_charge(counts, confidence):
+    z = -NormalDist().inv_cdf(confidence)
+    return _prune.leaf_charge(sum(counts), sum(counts) - max(counts), math.log(confidence), z)
+
+
+def test_j48s_charges():
+    for counts, expected in (([6, 0], 1.237797), ([9, 5], 6.761120)):
+        assert leaf_charge(counts, 0.25) == pytest.approx(expected, abs=1e-6)
+        assert charge(counts, 0.25) == pytest.approx(expected, abs=1e-6)
+    assert leaf_charge([0, 0], 0.25) == 0
+
+
+@pytest.mark.parametrize("confidence", [0.05, 0.1, 0.25, 0.5])
+def test_adding_rows_never_lowers_a_leafs_charge(confidence):
+    """Raising stops sending rows down once the charge is too high, which is right only if this holds."""
+    weights = [*np.arange(0.01, 3, 0.07).tolist(), *np.geomspace(3, 1e6, 15).tolist()]
+    leaves = [[a, b, c] for a in weights for b in (0, *weights) for c in (0, 0.3, 0.9)]
+    charges = np.array([leaf_charge(counts, confidence) for counts in leaves])
+    assert charges[::7] == pytest.approx([charge(counts, confidence) for counts in leaves[::7]])
+    for axis in range(3):
+        assert np.diff(charges.reshape(len(weights), -1, 3), axis=axis).min() > -1e-9
+
+
+def test_passes_over_a_flat_tree():
+    assert _prune.depths(CHILD_START).tolist() == [0, 1, 1, 2, 2, 2, 2, 2]
+    assert _prune.leaves_below(CHILD_START).tolist() == [5, 2, 3, 1, 1, 1, 1, 1]
+    assert _prune.survivors(CHILD_START, np.arange(8) == 1).tolist() == [1, 1, 1, 0, 0, 1, 1, 1]
+    figures = np.ones((8, 1))
+    _prune.add_up(CHILD_START, figures)
+    assert figures.ravel().tolist() == [8, 3, 4, 1, 1, 1, 1, 1]
+    assert _prune.errors(np.array([[2, 5, 1], [1e20, 0, 1e-3]])).tolist() == [3, 1e-3]
+
+
+def test_reduced_error_pruning_cuts_only_for_strictly_more():
+    as_leaf, staying = np.array([8.0, 4, 4, 1, 2, 1, 1, 1]), np.array([0.0, 0, 1, 0, 0, 0, 0, 0])
+    assert np.flatnonzero(_prune.reduced_error_leaves(CHILD_START, as_leaf, staying)).tolist() == [1]
+
+
+def strengths_by_cutting(children, losses):
+    """Cut the weakest link, again and again."""
+    strengths, tests = np.full(len(losses), -np.inf), {node for node, own in enumerate(children) if own}
+
+    def below(node):
+        return [node, *(each for child in children[node] if node in tests for each in below(child))]
+
+    def strength(node):
+        leaves = [each for each in below(node) if each not in tests]
+        return (losses[node] - losses[leaves].sum()) / (len(leaves) - 1)
+
+    while tests:
+        weakest = min(tests, key=strength)
+        gone = tests.intersection(below(weakest))
+        strengths[list(gone)] = strength(weakest)
+        tests -= gone
+    return strengths
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_link_strengths_are_those_of_cutting_the_weakest_again_and_again(seed):
+    rng = np.random.default_rng(seed)
+    children, n_nodes = [], 1
+    while len(children) < n_nodes:
+        n = 0 if len(children) > 40 else rng.choice([2, 2, 3, 0 if len(children) > 4 else 2])
+        children.append(range(n_nodes, n_nodes + n))
+        n_nodes += n
+    losses = np.zeros(n_nodes)
+    for node in reversed(range(n_nodes)):
+        losses[node] = losses[children[node]].sum() + rng.integers(6)
+    child_start = np.array([own.start for own in children] + [n_nodes], np.int32)
+    assert _prune.link_strengths(child_start, losses) == pytest.approx(strengths_by_cutting(children, losses))
