@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from cid3._typing import Value
 from cid3.errors import Message, Option
-from cid3.tree import EPSILON, Tree
+from cid3.tree import EPSILON
 
 # Terminals obey these and XML forbids them. Tab and line feed are harmless.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
@@ -101,10 +101,3 @@ def too_large(
     example = Option("max_leaf_nodes", 100) if is_cart else Option("pruning", "cost_complexity")
     problem = f"The tree is too large for {what}: {found}, and the limit is {limit}. "
     return ValueError(Message(problem, advice, " it, for example with ", example, "."))
-
-
-def condition_text(tree: Tree, node: int) -> str:
-    """The earlier home of `branches.condition_text`."""
-    from cid3.display import branches
-
-    return branches.condition_text(tree, node)

@@ -4,7 +4,7 @@ Any row meets exactly one rule of a CART tree. For ID3 and C4.5 it must be compl
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -31,19 +31,41 @@ MAX_LEAVES = 200_000
 MAX_CONDITIONS = 5_000_000
 
 
-class Condition(NamedTuple):
-    """`low < value <= high` for a number. For a category: among `values` or, if `negated`, not.
-
-    A gap meets it only if `missing` is true.
-    """
-
+class _ConditionFields(NamedTuple):
     feature: Name
     values: tuple[Value, ...] | None = None
     negated: bool = False
     low: float = -math.inf
     high: float = math.inf
+
+
+class Condition(_ConditionFields):
+    """`low < value <= high` for a number. For a category: among `values` or, if `negated`, not.
+
+    A gap meets it only if `missing` is true. Programs unpack the five fields, so anything more is an attribute.
+    """
+
     missing: bool = False
-    float_type: str | None = None  # of the training column, if that was narrower than float64
+    _float_type: str | None = None  # of the training column, if that was narrower than float64
+
+    def __eq__(self, other: object) -> bool:
+        return tuple(self) == other if not isinstance(other, Condition) else self._key() == other._key()
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    __hash__ = tuple.__hash__
+
+    def _key(self) -> tuple[Any, ...]:
+        return *self, self.missing
+
+    def __repr__(self) -> str:
+        return f"{super().__repr__()[:-1]}{', missing=True' * self.missing})"
+
+    def _replace(self, /, **fields: Any) -> "Condition":
+        changed = super()._replace(**fields)
+        vars(changed).update(vars(self))
+        return changed
 
     def holds(self, value: Any) -> bool:
         if is_missing(value):
@@ -51,9 +73,9 @@ class Condition(NamedTuple):
         if self.values is not None:
             return (value in self.values) != self.negated
         low, high = self.low, self.high
-        if self.float_type or isinstance(value, np.float32 | np.float16):
+        if self._float_type or isinstance(value, np.float32 | np.float16):
             given_as = value.dtype.name if isinstance(value, np.float32 | np.float16) else None
-            low, high = (threshold_for(bound, self.float_type, given_as) for bound in (low, high))
+            low, high = (threshold_for(bound, self._float_type, given_as) for bound in (low, high))
             value = float(value)
         return bool((low < value or low == -math.inf) and value <= high)
 
@@ -87,6 +109,7 @@ class Rule:
     accuracy: float | None  # the share of that weight with its label; None if there is none, or no class
     spread: float | None = None  # the standard deviation of a numeric target
     weighted: bool = False  # whether support and accuracy are by weight, not by rows
+    nodes: tuple[int, ...] = ()  # the ids that `apply` gives for the rows that meet it
 
     def matches(self, row: Any) -> bool:
         """Whether a row, given as a mapping by feature name, meets every condition."""
@@ -131,10 +154,8 @@ def _rule_for_each_leaf(tree: Tree) -> Iterator[Rule]:
         if tree.tested_at(node) >= 0:
             continue
         if tree.is_regression:
-            support = tree.weights.item(node)
-            yield Rule(
-                _written(tree, conditions), tree.label(node), support, None, tree.spread(node), tree.weighted
-            )
+            figures = (tree.weights.item(node), None, tree.spread(node), tree.weighted)
+            yield Rule(_written(tree, conditions), tree.label(node), *figures, (node,))
         else:
             yield _rule(tree, conditions, tree.router.labels.item(node), [node])
 
@@ -168,7 +189,7 @@ def _rules_at(tree: Tree, node: int, conditions: Conditions, answer: list[int]) 
         if answer[child] >= 0:
             siblings.setdefault(answer[child], []).append(child)
     taken = frozenset(tree.codes_tested(node))
-    if values is not None and len(taken) < len(values):
+    if has_empty_branches := _has_empty_branches(tree, node):
         siblings.setdefault(own_label, [])
     for label, ends in siblings.items():
         last: Range | Among
@@ -184,13 +205,28 @@ def _rules_at(tree: Tree, node: int, conditions: Conditions, answer: list[int]) 
                 last = Among(frozenset(range(len(values))) - (taken - codes))
         joined = conditions if last == Range() else narrowed(conditions, feature, last)
         if all(map(is_possible, joined.values())):
-            yield _rule(tree, joined, label, ends)
+            yield _rule(tree, joined, label, ends, [node] * (has_empty_branches and label == own_label))
 
 
-def _rule(tree: Tree, conditions: Conditions, label: int, ends: list[int]) -> Rule:
+def _has_empty_branches(tree: Tree, node: int) -> bool:
+    values = tree.feature_at(node).values
+    return values is not None and len(tree.codes_tested(node)) < len(values)
+
+
+def _stops_under(tree: Tree, tops: list[int]) -> list[int]:
+    """The nodes of these subtrees at which a complete row can end."""
+    below = list(tops)
+    for node in below:
+        below += tree.child_ids(node)
+    return [node for node in below if not tree.child_ids(node) or _has_empty_branches(tree, node)]
+
+
+def _rule(tree: Tree, conditions: Conditions, label: int, ends: list[int], tests: Sequence[int] = ()) -> Rule:
+    """It covers the subtrees at `ends`, and the empty branches of `tests`."""
     support = float(sum(tree.weights.item(node) for node in ends))
     accuracy = sum(tree.counts.item(node, label) for node in ends) / support if ends else None
-    return Rule(_written(tree, conditions), tree.labels[label], support, accuracy, None, tree.weighted)
+    stops = tuple(sorted([*tests, *_stops_under(tree, ends)]))
+    return Rule(_written(tree, conditions), tree.labels[label], support, accuracy, None, tree.weighted, stops)
 
 
 def _written(tree: Tree, conditions: Conditions) -> tuple[Condition, ...]:
@@ -201,6 +237,10 @@ def _written(tree: Tree, conditions: Conditions) -> tuple[Condition, ...]:
 
 def _in_values(feature: Feature, condition: Range | Among) -> Condition:
     if isinstance(condition, Range):
-        return Condition(feature.name, None, False, *condition, feature.float_type)
-    values = tuple((feature.values or ())[code] for code in sorted(condition.codes))
-    return Condition(feature.name, values, condition.negated, missing=condition.missing)
+        written = Condition(feature.name, low=condition.low, high=condition.high)
+    else:
+        values = tuple((feature.values or ())[code] for code in sorted(condition.codes))
+        written = Condition(feature.name, values, condition.negated)
+    if condition.missing or feature.float_type:
+        written.missing, written._float_type = condition.missing, feature.float_type
+    return written

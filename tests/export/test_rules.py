@@ -1,10 +1,13 @@
 import itertools
+import math
+import pickle
 
+import pandas as pd
 import pytest
 from cart_trees import EVERY_ROW, LOANS, build, label_for, leaf_for, mean_for, random_spec
 from helpers import as_rows, noisy_table
 
-from cid3 import C45Classifier, ID3Classifier
+from cid3 import C45Classifier, CARTClassifier, CARTRegressor, ID3Classifier
 from cid3.export.rules import to_rules
 
 
@@ -71,3 +74,40 @@ def test_cart_rules_name_gaps_and_keep_leaves_of_one_label_apart():
     assert str(to_rules(build(LOANS, regression=True))[-1]) == (
         "if income is missing then 0.6429 (support 14, sd 0.479)"
     )
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        ID3Classifier(),
+        ID3Classifier(max_depth=0),
+        C45Classifier(group_values=True, pruning=None),
+        CARTClassifier(pruning=None),
+        CARTRegressor(max_leaf_nodes=9),
+    ],
+    ids=repr,
+)
+def test_a_rules_nodes_join_with_apply(model):
+    rules = model.fit(*noisy_table(0, 200, arities=(3, 6, 20), gaps=0.05)).to_rules()
+    rule_at = {node: rule for rule in rules for node in rule.nodes}
+    assert len(rule_at) == sum(len(rule.nodes) for rule in rules)
+    new, _ = noisy_table(1, 400, arities=(3, 6, 20), gaps=0.2 * model.tree_.is_cart)
+    for row, node in zip(as_rows(new), model.apply(new), strict=True):
+        assert rule_at[node].matches(dict(zip(new, row, strict=True)))
+
+
+def test_a_condition_keeps_its_five_fields():
+    [condition] = ID3Classifier().fit({"x": [1.0, 2.0]}, ["a", "b"]).to_rules()[0].conditions
+    assert condition == ("x", None, False, -math.inf, 1.5)
+    assert pd.DataFrame([condition]).columns.tolist() == ["feature", "values", "negated", "low", "high"]
+    assert repr(condition) == "Condition(feature='x', values=None, negated=False, low=-inf, high=1.5)"
+
+
+def test_a_condition_that_takes_gaps_is_another_condition():
+    condition = to_rules(build(LOANS))[1].conditions[1]
+    without_gaps = type(condition)(*condition)
+    assert (condition != without_gaps, len({condition, without_gaps})) == (True, 2)
+    assert repr(condition).endswith("missing=True)")
+    for copy in (pickle.loads(pickle.dumps(condition)), condition._replace(feature="job")):
+        assert copy == condition
+        assert copy.holds(None)
