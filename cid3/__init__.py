@@ -18,7 +18,7 @@ from cid3._version import VERSION as __version__
 from cid3.comparison import compare
 from cid3.estimators import C45Classifier, CARTClassifier, CARTRegressor, ID3Classifier, load
 from cid3.reference import classify, subtable
-from cid3.textbook import best_split, create_tree, entropy, gain_ratio, information_gain, majority
+from cid3.textbook import best_split, create_tree, entropy, gain_ratio, gini, information_gain, majority
 from cid3.tree import Node
 
 __all__ = [
@@ -35,6 +35,7 @@ __all__ = [
     "datasets",
     "entropy",
     "gain_ratio",
+    "gini",
     "information_gain",
     "load",
     "majority",

@@ -17,9 +17,12 @@ from cid3.table.training import TrainingTable, training_table
 
 def entropy(y: Any, sample_weight: Any = None) -> float:
     """The entropy of the labels, in bits."""
-    labels, _ = _labels(y)
-    counts = np.bincount(labels, targets.read_weights(sample_weight, len(labels)))
-    return float(impurities(counts[np.newaxis] / counts.sum())[0])
+    return float(impurities(_shares(y, sample_weight))[0])
+
+
+def gini(y: Any, sample_weight: Any = None) -> float:
+    """The Gini impurity of the labels: the chance that two of them, drawn with replacement, differ."""
+    return float(impurities(_shares(y, sample_weight), gini=True)[0])
 
 
 def majority(y: Any) -> Any:
@@ -78,6 +81,12 @@ def _labels(y: Any) -> tuple[Any, Any]:
     if len(labels) == 0:
         raise ValueError("y has no rows. Pass at least one label.")
     return labels, classes
+
+
+def _shares(y: Any, sample_weight: Any) -> Any:
+    labels, _ = _labels(y)
+    counts = np.bincount(labels, targets.read_weights(sample_weight, len(labels)))
+    return counts[np.newaxis] / counts.sum()
 
 
 def _score_column(column: Any, y: Any) -> FeatureScore:

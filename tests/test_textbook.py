@@ -165,3 +165,12 @@ def test_classify_on_a_dict_that_went_through_json(values, default):
 def test_classify_follows_the_keys_of_a_cart_tree(keys, answers):
     tree = {"x": {keys[0]: 0, keys[1]: 1}}
     assert {value: cid3.classify(tree, ["x"], [value], default=None) for value in answers} == answers
+
+
+@pytest.mark.parametrize("module", [cid3, cid3.reference])
+def test_gini(module):
+    assert module.gini(cid3.datasets.load("watermelon-2.0")[1]) == pytest.approx(144 / 289)
+    assert module.gini(["a", "b", "c"], [2, 1, 1]) == pytest.approx(0.625)
+    assert module.gini(["a", "a"]) == 0
+    with pytest.raises(ValueError, match="no rows"):
+        module.gini([])

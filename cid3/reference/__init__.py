@@ -6,7 +6,7 @@ read it in: measures, splits, grow, tree, prune; then for CART two_way, cart, lo
 """
 
 from .nested_dict import classify, subtable
-from .textbook import best_split, create_tree, entropy, gain_ratio, information_gain, majority
+from .textbook import best_split, create_tree, entropy, gain_ratio, gini, information_gain, majority
 
 __all__ = [
     "best_split",
@@ -14,6 +14,7 @@ __all__ = [
     "create_tree",
     "entropy",
     "gain_ratio",
+    "gini",
     "information_gain",
     "majority",
     "subtable",

@@ -23,6 +23,12 @@ def entropy(y: Sequence[Any], sample_weight: Sequence[float] | None = None) -> f
     return measures.entropy(table.counts(table.rows))
 
 
+def gini(y: Sequence[Any], sample_weight: Sequence[float] | None = None) -> float:
+    """The Gini impurity of the labels: the chance that two of them, drawn with replacement, differ."""
+    table = _id3_table({}, y, sample_weight)
+    return measures.gini(table.counts(table.rows))
+
+
 def majority(y: Sequence[Any]) -> Any:
     """The most frequent label; on a tie, the first in sorted order."""
     table = _id3_table({}, y)
