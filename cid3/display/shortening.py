@@ -27,14 +27,14 @@ def told_apart(texts: Iterable[str]) -> dict[str, str]:
     n_uses = dict.fromkeys(short_of.values(), 1)
     for group in (group for group in alike.values() if len(group) > 1):
         for before, text, after in zip(["", *group], group, [*group[1:], ""], strict=False):
-            short = _showing(text, max(_first_difference(text, other) for other in (before, after)))
+            short = _showing(text, max(first_difference(text, other) for other in (before, after)))
             n_uses[short] = n_uses.get(short, 0) + 1
             # Texts that differ in two distant places can still look alike.
             short_of[text] = short if n_uses[short] == 1 else f"{short} ({n_uses[short]})"
     return short_of
 
 
-def _first_difference(text: str, other: str) -> int:
+def first_difference(text: str, other: str) -> int:
     unequal = (i for i, (a, b) in enumerate(zip(text, other, strict=False)) if a != b)
     return next(unequal, min(len(text), len(other)))
 

@@ -81,7 +81,9 @@ class GainTable(list[GainRow]):
 class Working:
     """Words a fit's search at any node of its tree, given the training table again."""
 
-    def __init__(self, fitted: Fitted, source: Source, y: Any, sample_weight: Any, owner: str) -> None:
+    def __init__(
+        self, fitted: Fitted, source: Source, y: Any, sample_weight: Any, owner: str, *, warns: bool = True
+    ) -> None:
         tree = self._tree = fitted.tree
         settings = self._settings = check_parameters(fitted.params)
         table = table_for_schema(tree.schema, tree.classes, source, y, sample_weight, settings, owner)
@@ -90,7 +92,9 @@ class Working:
         self._weighted = table.weights is not None and bool((table.weights != 1).any())
         rows = self._replay.root_rows
         counts = np.bincount(table.labels[rows.numbers], rows.weights, len(tree.classes))
-        if not tree.schema.origin.endswith("dict") and not np.allclose(counts, tree.counts[0]):
+        is_learned = not tree.schema.origin.endswith("dict")
+        self.is_training_table = is_learned and np.allclose(counts, tree.counts[0])
+        if warns and is_learned and not self.is_training_table:
             warn(
                 Message(
                     "These are not the rows or weights that the model was fitted on, so the gains describe "

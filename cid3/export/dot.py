@@ -1,6 +1,6 @@
-"""The tree in Graphviz's dot language. A box is striped by its classes' shares, or tinted by its mean."""
+"""The tree in Graphviz's dot language. A box is striped by its classes' shares, or tinted by its mean or rate."""
 
-from cid3.export.picture import Box, Picture
+from cid3.export.picture import Box, Picture, View
 from cid3.tree import Tree
 
 MOST_ENDS = 300  # in a graph whose depth is chosen for it
@@ -13,29 +13,30 @@ def _quoted(*lines: str) -> str:
     return '"' + text.replace("\n", "\\n") + '"'
 
 
-def _style(box: Box, is_regression: bool) -> str:
+def _style(box: Box, is_striped: bool) -> str:
     if box.kind == "empty":
         return "style=dashed"
     # The last stripe takes what rounding leaves.
-    *shares, (last, _) = [(box.paint.colour, 1.0)] if is_regression else box.paint.bar
+    *shares, (last, _) = box.paint.bar if is_striped else [(box.paint.colour, 1.0)]
     stripes = [f"{colour}{TINT};{int(share * 1e4) / 1e4:.4f}" for colour, share in shares]
     outline = {"test": ",bold", "cut": ",dashed", "leaf": ""}[box.kind]
     fill = ":".join([*stripes, last + TINT])
     return f'style="{"striped" if shares else "filled"}{outline}", fillcolor="{fill}"'
 
 
-def to_dot(tree: Tree, max_depth: int | None) -> str:
-    picture = Picture.to_fit(tree, max_depth, MOST_ENDS)
+def to_dot(tree: Tree, view: View) -> str:
+    picture = Picture.to_fit(tree, view, MOST_ENDS)
+    direction = "rankdir=LR, " * (picture.orientation == "left-right")
     number_of = {box: number for number, box in enumerate(picture.boxes)}
     lines = [
         "digraph tree {",
-        f'  graph [ordering=out, fontname="sans-serif", label={_quoted(*picture.notes())}];',
+        f'  graph [{direction}ordering=out, fontname="sans-serif", label={_quoted(*picture.notes())}];',
         '  node [shape=box, fontname="sans-serif"];',
         '  edge [fontname="sans-serif", arrowhead=none];',
     ]
     for box, number in number_of.items():
         label = _quoted(picture.short(box.title), box.detail)
-        lines.append(f"  n{number} [label={label}, {_style(box, tree.is_regression)}];")
+        lines.append(f"  n{number} [label={label}, {_style(box, picture.is_striped)}];")
         for child in box.children:
             lines.append(
                 f"  n{number} -> n{number_of[child]} [label={_quoted(*picture.branch_lines(child))}];"

@@ -1,4 +1,4 @@
-"""A picture as lines, rectangles and text: top down while that fits a page, otherwise left to right.
+"""A picture as lines, rectangles and text: unless told, top down while that fits a page, else left to right.
 
 Each box and the label of its branch get a stretch of their level that no other subtree enters, and lines
 run only between levels, so nothing overlaps. Lengths are in pixels from the top left corner. No file
@@ -9,8 +9,10 @@ from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
 from cid3.display import wording
-from cid3.export.picture import Box, Picture
+from cid3.export.picture import Box, Picture, View
+from cid3.tree import Tree
 
+MOST_ENDS = 40  # in a picture whose depth is chosen for it
 WIDEST_TOP_DOWN = 1000
 TITLE_SIZE, BRANCH_SIZE, DETAIL_SIZE, LINE_HEIGHT = 13, 12, 10, 15
 MARGIN, PADDING, BOX_HEIGHT, BAR_HEIGHT, STEM, NOTE_HEIGHT = 16, 8, 48, 6, 14, 22
@@ -138,9 +140,10 @@ class _Layout:
         return self.origin[0] + x, self.origin[1] + y
 
 
-def draw(picture: Picture) -> Drawing:
-    layout, notes = _Layout(picture, top_down=True), picture.notes()
-    if layout.width > WIDEST_TOP_DOWN:
+def draw(tree: Tree, view: View) -> Drawing:
+    picture = Picture.to_fit(tree, view, MOST_ENDS)
+    layout, notes = _Layout(picture, top_down=picture.orientation != "left-right"), picture.notes()
+    if picture.orientation is None and layout.width > WIDEST_TOP_DOWN:
         layout = min(layout, _Layout(picture, top_down=False), key=lambda option: option.width)
     width = max([layout.width, *(text_width(note, BRANCH_SIZE) for note in notes)])
     legend, legend_width, top = _legend(picture, max(width, 400))

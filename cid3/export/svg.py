@@ -1,22 +1,31 @@
 """A drawing of the tree, written as SVG."""
 
 from html import escape
+from typing import Any
 
 from cid3.display.wording import display_width
 from cid3.export.drawing import INK, LINE, Group, Rectangle, Text, draw
-from cid3.export.picture import Picture
+from cid3.export.picture import View
 from cid3.tree import Tree
 
-MOST_ENDS = 40  # in a picture whose depth is chosen for it
 FONTS = "Helvetica, Arial, sans-serif"
 # Converters such as CairoSVG try only the first family, so text that needs one of these names it first.
 WIDE_FONTS = f"'Noto Sans CJK SC', 'PingFang SC', 'Microsoft YaHei', {FONTS}"
 
 
-def to_svg(tree: Tree, max_depth: int | None) -> str:
-    width, height, lines, groups = draw(Picture.to_fit(tree, max_depth, MOST_ENDS))
+class Svg(str):
+    """A string that a notebook shows as the picture."""
+
+    __slots__ = ()
+
+    def _repr_svg_(self) -> str:
+        return str(self)
+
+
+def to_svg(tree: Tree, max_depth: int | None, orientation: str | None = None, rate_of: Any = None) -> Svg:
+    width, height, lines, groups = draw(tree, View(max_depth, orientation, rate_of))
     path = " ".join(f"M{a:.1f} {b:.1f}L{c:.1f} {d:.1f}" for (a, b), (c, d) in lines)
-    return "\n".join([
+    return Svg("\n".join([
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width:.0f}" height="{height:.0f}" '
         f'viewBox="0 0 {width:.0f} {height:.0f}" font-family="{FONTS}" fill="{INK}" role="img" '
         'aria-label="Decision tree">',
@@ -24,7 +33,7 @@ def to_svg(tree: Tree, max_depth: int | None) -> str:
         f'<path fill="none" stroke="{LINE}" d="{path}"/>',
         *map(_group, groups),
         "</svg>\n",
-    ])  # fmt: skip
+    ]))  # fmt: skip
 
 
 def _group(group: Group) -> str:

@@ -2,6 +2,13 @@
 
 from cid3.methods.classifier import ClassifierMethods, class_numbers
 from cid3.methods.regressor import RegressorMethods
-from cid3.methods.shared import TreeMethods, root_gain_table
+from cid3.methods.shared import TreeMethods, picture_file, root_gain_table
 
-__all__ = ["ClassifierMethods", "RegressorMethods", "TreeMethods", "class_numbers", "root_gain_table"]
+__all__ = [
+    "ClassifierMethods",
+    "RegressorMethods",
+    "TreeMethods",
+    "class_numbers",
+    "picture_file",
+    "root_gain_table",
+]

@@ -10,7 +10,8 @@ from cid3.errors import NotFittedError, as_in_sklearn
 from cid3.explain.gains import GainTable, Working
 from cid3.explain.importance import feature_importances
 from cid3.explain.paths import Explanation, explain
-from cid3.export import dot, html, nested_dict, rules, svg, text
+from cid3.export import dot, html, nested_dict, plot, python, rules, svg, text
+from cid3.export.picture import View
 from cid3.model import storage
 from cid3.model.parameters import check_handle_unknown, check_max_depth, thread_count
 from cid3.model.prediction import Options, Output, predict
@@ -112,13 +113,35 @@ class TreeMethods:
         """If-then rules that give `predict`'s answers: for every row under CART, otherwise for complete ones."""
         return rules.to_rules(self.tree_)
 
-    def to_svg(self, max_depth: int | None = None) -> str:
-        """A picture. Without `max_depth`, a large tree is cut where it can still be read."""
-        return svg.to_svg(self.tree_, max_depth)
+    def to_python(self) -> str:
+        """The source of a function `predict(row)` that answers for one dict, and imports nothing."""
+        return python.to_python(self.tree_, self._predict_options().handle_unknown)
 
-    def to_dot(self, max_depth: int | None = None) -> str:
+    def to_svg(
+        self, max_depth: int | None = None, *, orientation: str | None = None, rate_of: Any = None
+    ) -> str:
+        """A picture. Without `max_depth`, a large tree is cut where it can still be read.
+
+        `orientation` is "top-down" or "left-right". `rate_of` is a class whose share every box is to show.
+        """
+        return svg.to_svg(self.tree_, max_depth, orientation, rate_of)
+
+    def to_dot(
+        self, max_depth: int | None = None, *, orientation: str | None = None, rate_of: Any = None
+    ) -> str:
         """A graph for Graphviz. Without `max_depth`, a large tree is cut where dot can still lay it out."""
-        return dot.to_dot(self.tree_, max_depth)
+        return dot.to_dot(self.tree_, View(max_depth, orientation, rate_of))
+
+    def plot(
+        self,
+        ax: Any = None,
+        *,
+        max_depth: int | None = None,
+        orientation: str | None = None,
+        rate_of: Any = None,
+    ) -> Any:
+        """Draw `to_svg`'s picture on matplotlib axes, or on a new figure of its own size. Returns the axes."""
+        return plot.plot(self.tree_, View(max_depth, orientation, rate_of), ax)
 
     def to_html(self, X: Any = None, y: Any = None, sample_weight: Any = None) -> str:
         """A self-contained page: tree, importances, rules and, given the training table, gain tables."""
@@ -134,3 +157,14 @@ class TreeMethods:
 def root_gain_table(model: TreeMethods, X: Any, y: Any, weights: Any) -> GainTable:
     """The root's gain table with the search's own choice, whatever limits and pruning made of it."""
     return model._working(X, y, weights).root_as_grown()
+
+
+def picture_file(
+    model: TreeMethods,
+    file_format: str,
+    max_depth: int | None = None,
+    orientation: str | None = None,
+    rate_of: Any = None,
+) -> bytes:
+    """`plot`'s picture as a "png" or a "pdf"."""
+    return plot.file_content(model.tree_, View(max_depth, orientation, rate_of), file_format)

@@ -1,0 +1,126 @@
+"""A drawing of the tree, made in matplotlib. Only `plot` imports this module, once it has found matplotlib."""
+
+import io
+from typing import Any
+
+import matplotlib.text
+from matplotlib import rc_context
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.colors import to_rgba
+from matplotlib.figure import Figure
+from matplotlib.patches import FancyBboxPatch
+
+from cid3.errors import Message, Option
+from cid3.export.drawing import LINE, Drawing, Rectangle, Text
+from cid3.export.fonts import families_for
+
+PIXELS_PER_INCH, POINTS_PER_INCH = 96, 72
+PNG_SCALES = (2, 1)  # the sharpest that fits is taken
+MOST_PNG_SIDE, MOST_PNG_PIXELS = 2**16 - 1, 100_000_000
+TEXT_SCALE = 0.94  # matplotlib's own font is wider than those that the layout allows for
+LINE_WIDTH = 0.75
+ALIGNMENT: dict[str, Any] = {"start": "left", "middle": "center", "end": "right"}
+
+
+class _ScalingText(matplotlib.text.Text):
+    """Its size is in the drawing's units, so that it stays inside its box on axes of any size."""
+
+    height: float
+
+    def fit(self) -> None:
+        (_, top), (_, bottom) = self.get_transform().transform([(0, 0), (0, self.height)])
+        size = max(abs(top - bottom) * POINTS_PER_INCH / self.figure.dpi, 1)
+        if size != self.get_fontsize():
+            self.set_fontsize(size)
+
+    def draw(self, renderer: Any) -> None:
+        self.fit()
+        super().draw(renderer)
+
+
+def plot(drawing: Drawing, ax: Any) -> Axes:
+    if ax is None:
+        from matplotlib import pyplot  # It picks a backend, which writing a file has no need of.
+
+        ax = pyplot.figure(figsize=_inches(drawing)).add_axes((0, 0, 1, 1))
+    if not isinstance(ax, Axes):
+        raise TypeError(
+            f"ax must be one matplotlib Axes, or None for a new figure; got a {type(ax).__name__}."
+        )
+    shapes = [shape for group in drawing.groups for shape in group.shapes]
+    families = families_for("".join(shape.text for shape in shapes if isinstance(shape, Text)))
+    ax.set(xlim=(0, drawing.width), ylim=(drawing.height, 0), aspect="equal")
+    ax.set_axis_off()
+    ax.add_collection(LineCollection(drawing.lines, colors=LINE, linewidths=LINE_WIDTH), autolim=False)
+    for shape in shapes:
+        if isinstance(shape, Text):
+            text = _text(shape, families)
+            ax.add_artist(text)
+            text.fit()
+        else:
+            ax.add_artist(_patch(shape))
+    return ax
+
+
+def file_content(drawing: Drawing, file_format: str) -> bytes:
+    """A "png" or a "pdf"."""
+    dpi = PIXELS_PER_INCH * (_png_scale(drawing) if file_format == "png" else 1)
+    with rc_context({"savefig.bbox": "standard"}):
+        figure, content = Figure(_inches(drawing)), io.BytesIO()
+        plot(drawing, figure.add_axes((0, 0, 1, 1)))
+        # Without a date, one tree always gives the same file.
+        metadata = {"CreationDate": None} if file_format == "pdf" else None
+        figure.savefig(content, format=file_format, dpi=dpi, facecolor="white", metadata=metadata)
+    return content.getvalue()
+
+
+def _inches(drawing: Drawing) -> tuple[float, float]:
+    return drawing.width / PIXELS_PER_INCH, drawing.height / PIXELS_PER_INCH
+
+
+def _png_scale(drawing: Drawing) -> int:
+    for scale in PNG_SCALES:
+        width, height = scale * drawing.width, scale * drawing.height
+        if max(width, height) <= MOST_PNG_SIDE and width * height <= MOST_PNG_PIXELS:
+            return scale
+    raise ValueError(
+        Message(
+            f"The tree is too large for a PNG: it needs {drawing.width:,.0f} by {drawing.height:,.0f} pixels, and "
+            f"the limits are {MOST_PNG_SIDE:,} a side and {MOST_PNG_PIXELS:,} in all. Pass a smaller ",
+            Option("max_depth"),
+            ", or write SVG.",
+        )
+    )
+
+
+def _text(shape: Text, families: list[str]) -> _ScalingText:
+    text = _ScalingText(
+        shape.x,
+        shape.y,
+        shape.text.replace("\n", " ").replace("\t", " "),  # as SVG shows them
+        color=shape.colour,
+        horizontalalignment=ALIGNMENT[shape.anchor],
+        verticalalignment="baseline",
+        fontfamily=families,
+        fontweight="bold" if shape.bold else "normal",
+        parse_math=False,
+        usetex=False,
+        in_layout=False,
+    )
+    text.height = shape.size * TEXT_SCALE
+    return text
+
+
+def _patch(shape: Rectangle) -> FancyBboxPatch:
+    return FancyBboxPatch(
+        (shape.x, shape.y),
+        shape.width,
+        shape.height,
+        f"round,pad=0,rounding_size={shape.radius}" if shape.radius else "square,pad=0",
+        facecolor=to_rgba(shape.fill, shape.opacity),
+        edgecolor=shape.outline or "none",
+        linewidth=LINE_WIDTH if shape.outline else 0,
+        linestyle="--" if shape.dashed else "-",
+        in_layout=False,
+    )

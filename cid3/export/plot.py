@@ -1,0 +1,30 @@
+"""The pictures that need matplotlib, which is an extra and slow to import: axes, PNG and PDF."""
+
+from importlib.util import find_spec
+from typing import Any
+
+from cid3.errors import one_of
+from cid3.export.drawing import Drawing, draw
+from cid3.export.picture import View
+from cid3.tree import Tree
+
+
+def plot(tree: Tree, view: View, ax: Any) -> Any:
+    drawing = _drawing(tree, view)
+    from cid3.export import in_matplotlib
+
+    return in_matplotlib.plot(drawing, ax)
+
+
+def file_content(tree: Tree, view: View, file_format: str) -> bytes:
+    one_of("format", file_format, ("png", "pdf"))
+    drawing = _drawing(tree, view)
+    from cid3.export import in_matplotlib
+
+    return in_matplotlib.file_content(drawing, file_format)
+
+
+def _drawing(tree: Tree, view: View) -> Drawing:
+    if find_spec("matplotlib") is None:
+        raise ImportError("This picture needs matplotlib: run `pip install 'cid3[plot]'`. SVG needs nothing.")
+    return draw(tree, view)

@@ -1,0 +1,151 @@
+"""The tree as the source of a plain `predict(row)`, which needs nothing but Python.
+
+A CART tree becomes `if`s. Under ID3 and C4.5 a gap sends a row down every branch, so the tree is written
+as a table, with a loop that walks it. Users' text appears only as `repr` writes it.
+"""
+
+import math
+from collections.abc import Iterable, Iterator
+
+from cid3._typing import Value
+from cid3.display import nodes, wording
+from cid3.tree import EPSILON, Branch, Tree
+
+MAX_NODES = 500_000
+MAX_CHARACTERS = 100_000_000
+INDENT = "    "
+
+_HEADER = (
+    '''"""A decision tree, written by cid3. A row is a dict by column name, and a gap is None or NaN."""'''
+)
+
+_VALUE = '''def _value(row, name):
+    """None for a gap."""
+    value = row[name]
+    try:
+        return None if value is None or value != value else value
+    except TypeError:  # pandas' NA is neither true nor false.
+        return None'''
+
+_NUMBER = """def _number(row, name):
+    value = _value(row, name)
+    if isinstance(value, (str, bytes)):
+        raise ValueError(f"Column {name!r} has the text {value!r}. Pass a number, or None for a gap.")
+"""
+_AS_FLOAT = "    return None if value is None else float(value)"
+_AS_GIVEN = """    # A NumPy float32 is left to compare at its own precision.
+    return value if value is None or hasattr(value, "dtype") else float(value)"""
+
+_REFUSE_UNSEEN = """    for name, known in _CATEGORIES.items():
+        if _value(row, name) is not None and row[name] not in known:
+            raise ValueError(f"Column {name!r} has {row[name]!r}, which was never seen in training.")"""
+
+_TABLE_KEY = """# By node: (column, threshold, branches, training weight of each class). A leaf has no column.
+# A cut's branches are keyed by "<=" and ">", and any other test's by category."""
+
+_WALK = f"""    chances = dict.fromkeys(_CLASSES, 0.0)
+    pending = [(0, 1.0)]
+    while pending:
+        node, share = pending.pop()
+        column, threshold, branches, counts = _NODES[node]
+        weight = sum(counts.values())
+        if column is not None:
+            value = _value(row, column) if threshold is None else _number(row, column)
+            if value is None:  # A gap follows every branch, in the shares that the training rows did.
+                for child in set(branches.values()):
+                    pending.append((child, share * sum(_NODES[child][3].values()) / weight))
+                continue
+            key = value if threshold is None else "<=" if value <= threshold else ">"
+            if key in branches:
+                pending.append((branches[key], share))
+                continue
+        for label, count in counts.items():  # A leaf answers, and so does a test with no branch for the value.
+            chances[label] += share * count / weight
+    best = max(chances.values())
+    return next(label for label in _CLASSES if chances[label] >= best - {EPSILON!r})"""
+
+
+def to_python(tree: Tree, handle_unknown: str) -> str:
+    nodes.check_size(tree, "Python source", nodes=MAX_NODES)
+    tree = tree.for_float_types({})
+    tested = [tree.schema.features[j] for j in tree.tested_features]
+    constants, body = [], []
+    if handle_unknown == "error" and any(feature.values for feature in tested):
+        entries = (f"{INDENT}{_literal(f.name)}: {_set(f.values)}," for f in tested if f.values)
+        constants.append("\n".join(["_CATEGORIES = {", *entries, "}"]))
+        body.append(_REFUSE_UNSEEN)
+    if tree.is_cart or not tested:
+        body.append(_joined(tree, _ifs(tree)))
+    else:
+        classes = ", ".join(_literal(tree.labels[k]) for k in tree.priority.tolist())
+        constants.append(f"_CLASSES = [{classes}]  # The first wins a tie.")
+        constants.append("\n".join([_TABLE_KEY, "_NODES = {", _joined(tree, _table(tree)), "}"]))
+        body.append(_WALK)
+    functions = ["\n".join(["def predict(row):", *body]), *[_VALUE] * bool(tested)]
+    if any(feature.values is None for feature in tested) or (tested and not tree.is_cart):
+        # Thresholds learned from narrow floats may lie between two of them, which takes a float64 to hold.
+        functions.append(_NUMBER + (_AS_FLOAT if any(f.float_type for f in tested) else _AS_GIVEN))
+    return "\n\n\n".join(["\n\n".join([_HEADER, *constants]), *functions]) + "\n"
+
+
+def _joined(tree: Tree, lines: Iterable[str]) -> str:
+    kept, size = [], 0
+    for line in lines:
+        kept.append(line)
+        if (size := size + len(line)) > MAX_CHARACTERS:
+            limit = f"{MAX_CHARACTERS:,} characters"
+            raise wording.too_large("Python source", "it names too many values", limit, is_cart=tree.is_cart)
+    return "\n".join(kept)
+
+
+def _literal(value: Value | None) -> str:
+    return f'float("{value}")' if isinstance(value, float) and math.isinf(value) else repr(value)
+
+
+def _set(values: Iterable[Value | None]) -> str:
+    return f"{{{', '.join(map(_literal, values))}}}"
+
+
+def _dict(items: Iterable[tuple[Value, Value]]) -> str:
+    return f"{{{', '.join(f'{_literal(key)}: {_literal(value)}' for key, value in items)}}}"
+
+
+def _table(tree: Tree) -> Iterator[str]:
+    for node in range(tree.n_nodes):
+        name = threshold = None
+        branches: dict[Value, int] = {}
+        if children := tree.child_ids(node):
+            name, threshold = tree.feature_at(node).name, tree.branch_into(children[0]).threshold
+            branches = (
+                tree.children_by_key(node) if threshold is None else {"<=": children[0], ">": children[1]}
+            )
+        counts = _dict(
+            (label, n) for label, n in zip(tree.labels, tree.counts[node].tolist(), strict=True) if n
+        )
+        yield f"{INDENT}{node}: ({_literal(name)}, {_literal(threshold)}, {_dict(branches.items())}, {counts}),"
+
+
+def _ifs(tree: Tree) -> Iterator[str]:
+    """Only the smaller side of a test is indented, so no tree comes near Python's limit of 100 levels."""
+    pending = [(0, INDENT)]
+    while pending:
+        node, indent = pending.pop()
+        if not (children := tree.child_ids(node)):
+            yield f"{indent}return {_literal(tree.label(node))}  # node {node}"
+            continue
+        smaller, larger = sorted(children, key=tree.leaves_below.item)
+        feature = tree.feature_at(node)
+        yield f"{indent}x = {'_number' if feature.values is None else '_value'}(row, {_literal(feature.name)})"
+        yield f"{indent}if {_condition(feature.values, tree.branch_into(smaller), tree.branch_into(larger))}:"
+        pending += [(larger, indent), (smaller, indent + INDENT)]
+
+
+def _condition(values: tuple[Value, ...] | None, branch: Branch, sibling: Branch) -> str:
+    if branch.sign in ("is missing", "is not missing"):
+        return "x is None" if branch.takes_missing else "x is not None"
+    if values is None:
+        test = f"x {branch.sign} {_literal(branch.threshold)}"
+        return f"x is None or {test}" if branch.takes_missing else f"x is not None and {test}"
+    named = sibling if branch.takes_other else branch
+    listed = [*(values[code] for code in named.codes), *[None] * named.takes_missing]
+    return f"x {'in' if named is branch else 'not in'} {_set(listed)}"
