@@ -2,7 +2,7 @@ import os
 
 import pytest
 from helpers import needs_avx2, on_path
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 
 import cid3
 
@@ -11,6 +11,7 @@ settings.register_profile(
     max_examples=int(os.environ.get("CID3_EXAMPLES", "150")),
     derandomize=True,
     database=None,
+    phases=[Phase.explicit, Phase.generate],  # A seed picks the cells, so shrinking takes minutes and gains little.
     deadline=None,
     suppress_health_check=list(HealthCheck),
 )

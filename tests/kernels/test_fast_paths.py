@@ -1,5 +1,6 @@
 """Each table here is shaped to reach some of the kernels' paths, and must give the reference's tree on all."""
 
+import copy
 import itertools
 import warnings
 
@@ -19,7 +20,7 @@ from helpers import (
     on_path,
 )
 
-from cid3 import C45Classifier, ID3Classifier
+from cid3 import C45Classifier, CARTClassifier, CARTRegressor, ID3Classifier
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(looks like an identifier|is a single leaf|seldom repeat)")
 
@@ -72,6 +73,21 @@ def test_against_the_reference(shape, rows):
     weights = np.random.default_rng(0).uniform(0.1, 3, len(y)) if rows == "weighted" else None
     for estimator, options in MODELS[: 2 if shape == "a stack that starts again" else None]:
         assert_every_path_matches_reference(estimator(max_depth=depth, **options), X, y, weights)
+
+
+@pytest.mark.parametrize("rows", ["whole", "weighted, with gaps"])
+@pytest.mark.parametrize("shape", [shape for shape in SHAPES if "lanes" not in shape])
+def test_cart_against_the_reference(shape, rows):
+    depth, *sizes = SHAPES[shape]
+    X, y = shaped_table(*sizes, gaps=0.15 * (rows != "whole"))
+    rng = np.random.default_rng(0)
+    weights = None if rows == "whole" else rng.choice([0.7, 2.0], len(y), p=[0.05, 0.95])
+    for model, target in [
+        (CARTClassifier(criterion="entropy" if rows == "whole" else "gini", max_leaf_nodes=2), y),
+        (CARTClassifier(criterion="gini" if rows == "whole" else "entropy", max_depth=depth), y),
+        (CARTRegressor(max_depth=depth), y + rng.random(len(y))),
+    ]:
+        assert_every_path_matches_reference(model.set_params(pruning=None), X, target, weights)
 
 
 @pytest.mark.parametrize("estimator", [ID3Classifier, C45Classifier])
@@ -166,19 +182,28 @@ def test_a_split_that_copies_very_many_rows_is_warned_of_once():
         assert C45Classifier().fit(X, y).tree_.root.feature == "postcode"
 
 
-@pytest.mark.xfail(strict=False)
 def test_the_warning_comes_before_the_slow_work_even_on_two_columns():
     with warnings.catch_warnings(action="error"), pytest.raises(UserWarning, match="will be slow"):
         C45Classifier().fit(*postcodes(2000, 60_000))
 
 
-@pytest.mark.parametrize("pruning", [None, "pessimistic", "cost_complexity", "post"])
-def test_threads_never_change_the_tree(pruning):
+@pytest.mark.parametrize(
+    "model",
+    [
+        *(ID3Classifier(pruning=pruning) for pruning in (None, "pessimistic", "cost_complexity", "post")),
+        CARTClassifier(),
+        CARTClassifier(max_leaf_nodes=8),
+        CARTRegressor(),
+    ],
+    ids=repr,
+)
+def test_threads_never_change_the_tree(model):
     X, y = noisy_table(5, 2000, gaps=0.05)
     pieces = {"CELLS_PER_THREAD": 1, "LARGE_NODE_CELLS": 100, "ROWS_PER_TASK": 700}
     with on_path(IN_PIECES | pieces):
-        alone = ID3Classifier(pruning=pruning).fit(X, y)
+        alone = copy.copy(model).fit(X, y)
         for n_jobs in (2, 5, -1):
-            model = ID3Classifier(pruning=pruning, n_jobs=n_jobs).fit(X, y)
-            assert_same_tree(model, alone)
-            np.testing.assert_array_equal(model.predict_proba(X), alone.predict_proba(X))
+            threaded = copy.copy(model).set_params(n_jobs=n_jobs).fit(X, y)
+            assert_same_tree(threaded, alone)
+            method = "predict" if isinstance(model, CARTRegressor) else "predict_proba"
+            np.testing.assert_array_equal(getattr(threaded, method)(X), getattr(alone, method)(X))

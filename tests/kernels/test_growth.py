@@ -6,7 +6,7 @@ import pytest
 from helpers import LISTS, RANKS, entropy_times_weight, needs_avx2, noisy_table, on_path
 
 from cid3 import ID3Classifier
-from cid3._growth.grower import midpoint, rank_column, screened_gain, sorted_list
+from cid3._growth.grower import Grower, midpoint, rank_column, screened_gain, sorted_list
 from cid3.fit.builder import Builder
 from cid3.fit.stages import rules_for
 from cid3.model.parameters import check_parameters
@@ -20,7 +20,7 @@ def id3_grower(X, y, weights=None):
     table = training_table(read_table(X), y, weights, settings, warn_of_identifiers=False)
     rules = rules_for(table, settings)
     builder = Builder(table, rules.ways)
-    return builder.grower(rules, builder.new_tree(), 0), builder
+    return builder.grower(rules, builder.new_tree(), 0, Grower), builder
 
 
 def count_table(codes, y, weights, n_classes):
@@ -112,11 +112,8 @@ def test_the_tests_can_choose_between_ranks_and_lists(path, is_listed):
     with on_path(path):
         grower, builder = id3_grower(*noisy_table(0, 300, arities=(), n_numeric=1))
     root, _ = grower.open_root(builder.coded.pack(None))
-    if is_listed:
-        with pytest.raises(ValueError, match="listed feature"):
-            grower.count_table(root, 0)
-    else:
-        assert grower.count_table(root, 0)[0] == list(range(300))
+    # Ranks start at 0. In their place a list has the number of entries up to each value.
+    assert grower.count_table(root, 0)[0] == list(range(is_listed, 300 + is_listed))
 
 
 def gains_of_cuts(values, y, weights):

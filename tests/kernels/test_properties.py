@@ -1,20 +1,22 @@
 """Hypothesis looks for a table on which the compiled path and the reference differ."""
 
+import itertools
 import random
 import warnings
 
 import pandas as pd
 import pytest
-from helpers import PATHS, assert_matches_reference, on_path, pick
+from helpers import PATHS, assert_matches_reference, assert_same_but_for_rounding, on_path, pick
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cid3 import C45Classifier, ID3Classifier
+from cid3 import C45Classifier, CARTClassifier, CARTRegressor, ID3Classifier
 
 CELLS = {
     "text": ["a", "b", "c", ""],
     "many": [f"v{i}" for i in range(40)],
     "declared": ["z", "y", "x"],
+    "ordered": ["z", "y", "x", "w"],
     "boolean": [True, False],
     "small integer": [0, 1, 2, -3],
     "integer": list(range(-50, 50)),
@@ -78,12 +80,49 @@ MODELS = {
     ),
 }
 
+CART = {
+    name: COMMON[name]
+    for name in ("max_depth", "min_weight_fraction_leaf", "categorical_features", "random_state", "cv")
+}
+SIZINGS = {
+    "unpruned": st.just({"pruning": None}),
+    "cross-validated": st.just({}),
+    "at an alpha": st.fixed_dictionaries(
+        {"ccp_alpha": st.sampled_from([0, 0.003, 0.05])}, optional={"max_leaf_nodes": st.integers(2, 9)}
+    ),
+    **{
+        name: st.fixed_dictionaries(
+            {"max_leaf_nodes": st.sampled_from([4, 7, 20, 3, 2, 1]), "lookahead": st.just(lookahead)},
+            optional={"pruning": st.none()},
+        )
+        for name, lookahead in (("best first", False), ("look-ahead", True))
+    },
+}
+
 
 def with_declared_categories(X):
     return {
-        name: pd.Categorical(column, ["z", "unused", "y", "x"]) if name.startswith("declared") else column
+        name: pd.Categorical(column, ["z", "unused", "y", "x", "w"], ordered=name.startswith("ordered"))
+        if name.startswith(("declared", "ordered"))
+        else column
         for name, column in X.items()
     }
+
+
+def draw_cart(data, y, is_regression):
+    """A model with any of its options but those that set the size, and its target."""
+    leaf_sizes = {"min_samples_leaf": st.sampled_from([1, 0.5, 2, 5])}
+    params = data.draw(st.fixed_dictionaries(leaf_sizes, optional=CART))
+    if is_regression:
+        rng = random.Random(len(y))
+        noise = data.draw(st.sampled_from([0, 1]))
+        origin, unit = data.draw(st.sampled_from([(0, 1), (0, 1e-30), (-1e4, 0.25), (0, 1e90)]))
+        return CARTRegressor(**params), [origin + unit * (label + noise * rng.random()) for label in y]
+    options = {"class_weight": st.just("balanced"), "class_priority": st.just([y[-1]])}
+    if pairs := list(itertools.permutations(sorted(set(y)), 2)):
+        options["costs"] = st.dictionaries(st.sampled_from(pairs), st.sampled_from([10, 0.5, 3]), min_size=1)
+    params |= data.draw(st.fixed_dictionaries({"criterion": st.sampled_from(["gini", "entropy"])}, optional=options))
+    return CARTClassifier(**params), y
 
 
 @pytest.mark.parametrize("pruning", [None, "pessimistic", "cost_complexity", "pre", "post"])
@@ -108,6 +147,31 @@ def test_compiled_and_reference_agree(algorithm, pruning, table, data):
         model.set_params(class_priority=model.class_priority and [y[-1]])
     with on_path(PATHS[data.draw(st.sampled_from(list(PATHS)))]):
         assert_matches_reference(model, with_declared_categories(X), y, sample_weight=weights, **validation)
+
+
+@pytest.mark.parametrize("sizing", SIZINGS)
+@pytest.mark.parametrize("is_regression", [False, True], ids=["classes", "numbers"])
+@given(table=tables(), data=st.data())
+def test_compiled_and_reference_agree_on_cart(is_regression, sizing, table, data):
+    X, y, weights = table
+    model, y = draw_cart(data, y, is_regression)
+    model.set_params(**data.draw(SIZINGS[sizing]))
+    with on_path(PATHS[data.draw(st.sampled_from(list(PATHS)))]):
+        assert_matches_reference(model, with_declared_categories(X), y, sample_weight=weights)
+
+
+@given(table=tables(), data=st.data())
+def test_cart_takes_shuffled_rows_for_their_weights(table, data):
+    X, y, _ = table
+    model, y = draw_cart(data, y, data.draw(st.booleans()))
+    model.set_params(**data.draw(st.one_of([SIZINGS[name] for name in SIZINGS if name != "cross-validated"])))
+    rng = random.Random(len(y))
+    weights = [rng.randint(1, 3) for _ in y]
+    rows = rng.sample(range(len(y)), sum(weights), counts=weights)
+    with warnings.catch_warnings(action="ignore"):
+        weighted = model.fit(X, y, weights).tree_.arrays
+        repeated = model.fit(pick(X, rows), [y[row] for row in rows]).tree_.arrays
+    assert_same_but_for_rounding(repeated._replace(means=None), weighted._replace(means=None))
 
 
 @pytest.mark.parametrize("algorithm", MODELS)

@@ -149,7 +149,7 @@ def test_a_table_that_holds_no_weights_is_refused(cell):
 
 
 @pytest.mark.parametrize(
-    "n_classes", [2, 3, 4, 7, 8, 40, 300, pytest.param(3000, marks=pytest.mark.xfail(strict=False))]
+    "n_classes", [2, 3, 4, 7, 8, 40, 300, 3000]
 )
 def test_the_rough_pass_keeps_to_its_error_bound(n_classes, vector):
     rng, worst = np.random.default_rng(n_classes), 0
