@@ -121,7 +121,9 @@ def draw_cart(data, y, is_regression):
     options = {"class_weight": st.just("balanced"), "class_priority": st.just([y[-1]])}
     if pairs := list(itertools.permutations(sorted(set(y)), 2)):
         options["costs"] = st.dictionaries(st.sampled_from(pairs), st.sampled_from([10, 0.5, 3]), min_size=1)
-    params |= data.draw(st.fixed_dictionaries({"criterion": st.sampled_from(["gini", "entropy"])}, optional=options))
+    params |= data.draw(
+        st.fixed_dictionaries({"criterion": st.sampled_from(["gini", "entropy"])}, optional=options)
+    )
     return CARTClassifier(**params), y
 
 

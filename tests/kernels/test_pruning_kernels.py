@@ -80,8 +80,8 @@ def test_link_strengths_are_those_of_cutting_the_weakest_again_and_again(seed):
         n = 0 if len(children) > 40 else rng.choice([2, 2, 3, 0 if len(children) > 4 else 2])
         children.append(range(n_nodes, n_nodes + n))
         n_nodes += n
-    losses = np.zeros(n_nodes)
+    losses, gains = np.zeros(n_nodes), rng.integers(6, size=n_nodes).astype(float)
     for node in reversed(range(n_nodes)):
-        losses[node] = losses[children[node]].sum() + rng.integers(6)
+        losses[node] = losses[children[node]].sum() + gains[node]
     child_start = np.array([own.start for own in children] + [n_nodes], np.int32)
-    assert _prune.link_strengths(child_start, losses) == pytest.approx(strengths_by_cutting(children, losses))
+    assert _prune.link_strengths(child_start, gains) == pytest.approx(strengths_by_cutting(children, losses))

@@ -148,9 +148,7 @@ def test_a_table_that_holds_no_weights_is_refused(cell):
         search([[[0, 0], [cell, 3], [1, 1]]], [Way.BY_VALUE])
 
 
-@pytest.mark.parametrize(
-    "n_classes", [2, 3, 4, 7, 8, 40, 300, 3000]
-)
+@pytest.mark.parametrize("n_classes", [2, 3, 4, 7, 8, 40, 300, 3000])
 def test_the_rough_pass_keeps_to_its_error_bound(n_classes, vector):
     rng, worst = np.random.default_rng(n_classes), 0
     for trial in range(60):
