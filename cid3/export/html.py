@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from html import escape
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from cid3._typing import Floats
 from cid3.display import branches, nodes, wording
 from cid3.explain.gains import Working
 from cid3.export import picture
+from cid3.export.report import Report, report_html
 from cid3.export.rules import to_rules
 from cid3.export.svg import to_svg
 from cid3.tree import Tree
@@ -19,40 +21,69 @@ MAX_GAIN_ROWS = 300_000
 OPEN_DEPTH = 1  # Tests above this depth start out expanded.
 
 
-def to_html(tree: Tree, model: str, importances: Floats, working: Working | None) -> str:
+class Page(NamedTuple):
+    """What the page shows besides the tree."""
+
+    model: str
+    target: str | None
+    importances: Floats
+    working: Working | None
+    report: Report | None
+    on_training_rows: bool  # whether the report is known to be
+
+
+def check_size(tree: Tree) -> None:
     nodes.check_size(tree, "a page", depth=picture.MAX_DEPTH, nodes=MAX_NODES)
-    tables = {}
-    if working is not None:
-        n_rows = np.count_nonzero(tree.is_test) * len(tree.schema.features)
-        if n_rows > MAX_GAIN_ROWS:
-            raise wording.too_large(
-                "a page with gain tables",
-                f"they have {n_rows:,} rows",
-                f"{MAX_GAIN_ROWS:,}",
-                is_cart=tree.is_cart,
-            )
-        tables = {node: table._repr_html_() for node, table in working.all_tables()}
+
+
+def to_html(tree: Tree, page: Page) -> str:
+    target = page.target or (page.report.target if page.report else None)
     about = [
         nodes.size(tree.weights.item(0), tree.weighted, training=True),
         wording.counted(tree.n_leaves, "leaf", "leaves"),
         f"depth {tree.depth}",
     ]
+    report = []
+    if page.report is not None:
+        caution = '<p class="about">These are the training rows. Expect worse figures on new ones.</p>'
+        report = ["<h2>Report</h2>", caution * page.on_training_rows, report_html(page.report)]
+    hint = "Click a test to open or close it."
+    if page.working is not None and not page.working.is_training_table:
+        hint += " The gain tables describe the rows given for this page, which the tree was not fitted on."
+    return document(
+        "Decision tree" + ("" if target is None else f" for {wording.shown(target)}"),
+        f"{wording.shown(page.model)}: {', '.join(about)}",
+        f'<div class="picture">{to_svg(tree, None)}</div>',
+        *report,
+        f'<h2>Tree</h2>\n<p class="about">{hint}</p>',
+        _outline(tree, {} if page.working is None else _gain_tables(tree, page.working)),
+        "<h2>Feature importances</h2>",
+        _importances(tree, page.importances),
+        "<h2>Rules</h2>",
+        _rules(tree),
+    )
+
+
+def document(title: str, about: str, *body: str) -> str:
+    """`title` and `about` are plain text."""
     return "\n".join([
         '<!DOCTYPE html>\n<html lang="en">\n<head>\n<meta charset="utf-8">',
         '<meta name="viewport" content="width=device-width, initial-scale=1">',
         "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'\">",
-        "<title>Decision tree</title>",
+        f"<title>{escape(title)}</title>",
         f"<style>\n{Path(__file__).with_name('page.css').read_text(encoding='utf-8')}</style>\n</head>\n<body>",
-        f'<h1>Decision tree</h1>\n<p class="about">{escape(wording.shown(model))}: {", ".join(about)}</p>',
-        f'<div class="picture">{to_svg(tree, None)}</div>',
-        '<h2>Tree</h2>\n<p class="about">Click a test to open or close it.</p>',
-        _outline(tree, tables),
-        "<h2>Feature importances</h2>",
-        _importances(tree, importances),
-        "<h2>Rules</h2>",
-        _rules(tree),
+        f'<h1>{escape(title)}</h1>\n<p class="about">{escape(about)}</p>',
+        *filter(None, body),
         "</body>\n</html>\n",
     ])  # fmt: skip
+
+
+def _gain_tables(tree: Tree, working: Working) -> dict[int, str]:
+    n_rows = np.count_nonzero(tree.is_test) * len(tree.schema.features)
+    if n_rows > MAX_GAIN_ROWS:
+        found, limit = f"they have {n_rows:,} rows", f"{MAX_GAIN_ROWS:,}"
+        raise wording.too_large("a page with gain tables", found, limit, is_cart=tree.is_cart)
+    return {node: table._repr_html_() for node, table in working.all_tables()}
 
 
 def _bar(shares: Iterable[tuple[str, float]], kind: str = "bar") -> str:

@@ -2,7 +2,7 @@
 
 from cid3.methods.classifier import ClassifierMethods, class_numbers
 from cid3.methods.regressor import RegressorMethods
-from cid3.methods.shared import TreeMethods, picture_file, root_gain_table
+from cid3.methods.shared import TreeMethods, picture_file, reasons, root_gain_table, target_of, trial_of
 
 __all__ = [
     "ClassifierMethods",
@@ -10,5 +10,8 @@ __all__ = [
     "TreeMethods",
     "class_numbers",
     "picture_file",
+    "reasons",
     "root_gain_table",
+    "target_of",
+    "trial_of",
 ]

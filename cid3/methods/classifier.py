@@ -1,12 +1,13 @@
 """What a fitted classifier adds: classes, probabilities and accuracy."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from cid3._typing import Array, Floats
 from cid3.export import sql
+from cid3.export.report import ClassReport
 from cid3.methods.shared import TreeMethods
 from cid3.table import targets
 
@@ -32,6 +33,13 @@ class ClassifierMethods(TreeMethods):
             raise ValueError("X has no rows, so there is nothing to score.")
         right = predicted == targets.labels_to_score(y, len(predicted), self.classes_)
         return float(np.average(right, weights=targets.read_weights(sample_weight, len(predicted))))
+
+    def evaluate(self, X: Any, y: Any, sample_weight: Any = None, *, rate_of: Any = None) -> ClassReport:
+        """A report with `accuracy`, `baseline`, `auc`, `brier` and `leaves`, which prints and shows in a notebook.
+
+        `rate_of` is the class whose rate the leaves and the curves show. Of two, the rarer is the default.
+        """
+        return cast(ClassReport, self._report(X, y, sample_weight, rate_of))
 
     def to_sql(self, dialect: str, proba_of: Any = None, *, types: Mapping[Any, str] | None = None) -> str:
         """An expression for the label, or for the probability of the class `proba_of`.

@@ -1,12 +1,12 @@
 """What a fitted regressor adds: numbers for answers, and R²."""
 
 from collections.abc import Mapping
-from typing import Any
-
-import numpy as np
+from typing import Any, cast
 
 from cid3._typing import Floats
+from cid3.explain.scores import r_squared
 from cid3.export import sql
+from cid3.export.report import NumberReport
 from cid3.methods.shared import TreeMethods
 from cid3.table import targets
 
@@ -22,12 +22,11 @@ class RegressorMethods(TreeMethods):
         if len(predicted) == 0:
             raise ValueError("X has no rows, so there is nothing to score.")
         actual = targets.read_numbers(y, len(predicted))
-        weights = targets.read_weights(sample_weight, len(predicted))
-        error = np.average((actual - predicted) ** 2, weights=weights)
-        # Measured from one of its own values, a constant y has a variance of exactly 0.
-        shifted = actual - actual[0 if weights is None else np.argmax(weights)]
-        variance = np.average((shifted - np.average(shifted, weights=weights)) ** 2, weights=weights)
-        return float(1 - error / variance) if variance else float(error == 0)
+        return r_squared(actual, predicted, targets.read_weights(sample_weight, len(predicted)))
+
+    def evaluate(self, X: Any, y: Any, sample_weight: Any = None) -> NumberReport:
+        """A report with `r2`, `rmse`, `mae` and `leaves`, which prints and shows in a notebook."""
+        return cast(NumberReport, self._report(X, y, sample_weight))
 
     def to_sql(self, dialect: str, *, types: Mapping[Any, str] | None = None) -> str:
         """An expression for the predicted number.

@@ -1,21 +1,28 @@
 """What every estimator can do once it has a tree: route rows, explain and export."""
 
+import copy
 import os
-from typing import Any, ClassVar
+from contextlib import suppress
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from cid3._typing import Array, Floats
-from cid3.errors import NotFittedError, as_in_sklearn
+from cid3.errors import NotFittedError, as_in_sklearn, brief
 from cid3.explain.gains import GainTable, Working
 from cid3.explain.importance import feature_importances
 from cid3.explain.paths import Explanation, explain
-from cid3.export import dot, html, nested_dict, plot, python, rules, svg, text
+from cid3.explain.trial import Trial, try_tree
+from cid3.export import dot, html, leaf_rules, nested_dict, plot, python, rules, svg, text
 from cid3.export.picture import View
+from cid3.export.report import Report, report_of
+from cid3.fit.recount import recount
+from cid3.fit.tally import send_down
 from cid3.model import storage
 from cid3.model.parameters import check_handle_unknown, check_max_depth, thread_count
 from cid3.model.prediction import Options, Output, predict
 from cid3.table.containers import read_table
+from cid3.table.targets import name_of
 from cid3.tree import Node, Tree
 
 
@@ -78,6 +85,22 @@ class TreeMethods:
         return Options(
             check_handle_unknown(self.handle_unknown), thread_count(self.n_jobs), type(self).__name__
         )
+
+    def recount(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """A new model with the same tests, and these rows' counts. `class_weight` is not applied."""
+        state = self._fitted()
+        tree = recount(state.tree, read_table(X), y, sample_weight, self._predict_options())
+        unweighted = {"class_weight": None} if "class_weight" in state.params else {}
+        model = copy.deepcopy(self)
+        vars(model).update(unweighted)
+        # What the fit noted of its own rows, such as the pruning table, is left behind.
+        model._state = storage.Fitted(
+            tree, state.params | unweighted, state.ccp_alpha, target=name_of(y) or state.target
+        )
+        return model
+
+    def _report(self, X: Any, y: Any, sample_weight: Any, rate_of: Any = None) -> Report:
+        return report_of([trial_of(self, X, y, sample_weight)], name_of(y) or self._fitted().target, rate_of)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as JSON, for `cid3.load`. If that fails, an existing file is left as it was."""
@@ -143,12 +166,29 @@ class TreeMethods:
         """Draw `to_svg`'s picture on matplotlib axes, or on a new figure of its own size. Returns the axes."""
         return plot.plot(self.tree_, View(max_depth, orientation, rate_of), ax)
 
-    def to_html(self, X: Any = None, y: Any = None, sample_weight: Any = None) -> str:
-        """A self-contained page: tree, importances, rules and, given the training table, gain tables."""
+    def to_html(
+        self, X: Any = None, y: Any = None, sample_weight: Any = None, *, report: Report | None = None
+    ) -> str:
+        """A self-contained page: tree, importances, rules and, given a table, its report and gain tables.
+
+        `report` is a result of `evaluate`, to show in place of that table's.
+        """
         if (X is None) != (y is None):
-            raise ValueError("X and y go together: give both for gain tables, or neither.")
-        working = None if X is None else self._working(X, y, sample_weight)
-        return html.to_html(self.tree_, repr(self), self.feature_importances_, working)
+            raise ValueError("X and y go together: give both for a report and gain tables, or neither.")
+        if not isinstance(report, Report | None):
+            raise TypeError(f"report must be a result of evaluate; got {brief(report)}.")
+        state, working, on_training_rows = self._fitted(), None, False
+        html.check_size(state.tree)
+        if X is not None:
+            source = read_table(X)
+            own_report = self._report(source, y, sample_weight)
+            # The table is sound, so this fails only for values that no fit of this model has met.
+            with suppress(ValueError):
+                working = Working(state, source, y, sample_weight, type(self).__name__, warns=False)
+                on_training_rows = report is None and working.is_training_table
+            report = report or own_report
+        page = html.Page(repr(self), state.target, self.feature_importances_, working, report, on_training_rows)
+        return html.to_html(state.tree, page)
 
     def _repr_svg_(self) -> str | None:
         return self.to_svg() if self.__sklearn_is_fitted__() else None
@@ -168,3 +208,17 @@ def picture_file(
 ) -> bytes:
     """`plot`'s picture as a "png" or a "pdf"."""
     return plot.file_content(model.tree_, View(max_depth, orientation, rate_of), file_format)
+
+
+def trial_of(model: TreeMethods, X: Any, y: Any, weights: Any, classes: Array | None = None) -> Trial:
+    """What a report is made from. `classes` are those of all the folds, if this is one of several."""
+    return try_tree(model.tree_, read_table(X), y, weights, model._predict_options(), classes)
+
+
+def reasons(model: TreeMethods, X: Any) -> tuple[Array, list[str]]:
+    """Each row's place in a list of rules, and that list."""
+    return leaf_rules.reasons(model.tree_, send_down(model.tree_, read_table(X), model._predict_options()))
+
+
+def target_of(model: TreeMethods) -> str | None:
+    return model._fitted().target

@@ -1,0 +1,92 @@
+"""Tries a tree on labelled rows: what each row is told, and what arrives in each leaf."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cid3._native.runtime import Columns
+from cid3._typing import Array, Floats, Value
+from cid3.explain.scores import Answers
+from cid3.fit.recount import labels_with_strangers
+from cid3.fit.tally import Routed, send_down, tally
+from cid3.model.prediction import Options, route
+from cid3.table import targets
+from cid3.table.containers import Source
+from cid3.tree import Tree
+
+
+class Arrivals(NamedTuple):
+    """By node, what ends in a leaf or stays at a test."""
+
+    rows: Floats
+    weights: Floats
+    outcomes: Floats  # the weight of each class; for a numeric target, one column of weighted sums
+
+
+class Trial(NamedTuple):
+    tree: Tree
+    labels: list[Value]  # the model's classes and any others that y has, sorted
+    known: Array  # where the model's classes are among them
+    answers: Answers
+    arrivals: Arrivals
+    weighted: bool
+
+
+def try_tree(
+    tree: Tree, source: Source, y: Any, sample_weight: Any, options: Options, also: Array | None = None
+) -> Trial:
+    """`also` are more classes to number, so that the trials of several folds can be joined."""
+    if source.n_rows == 0:
+        raise ValueError("X has no rows, so there is nothing to evaluate.")
+    given = targets.read_weights(sample_weight, source.n_rows)
+    weights = np.ones(source.n_rows) if given is None else given
+    if tree.is_regression:
+        truth, classes, known = targets.read_numbers(y, source.n_rows), tree.classes[:0], np.empty(0, np.intp)
+    else:
+        truth, classes, known = labels_with_strangers(
+            y, source.n_rows, tree.classes if also is None else also
+        )
+        known = known if also is None else targets.labels_among(tree.classes, len(tree.classes), classes)
+    routed, counts = send_down(tree, source, options), weights > 0
+    weighted = bool((weights[counts] != 1).any())
+
+    def ends(labels: Array, n_classes: int, weights: Floats) -> Floats:
+        return tally(routed, labels, n_classes, weights, new_shares=False).ends
+
+    one_class = np.zeros(source.n_rows, np.intp)
+    if tree.is_regression:
+        outcomes, sizes = ends(one_class, 1, weights * truth), ends(one_class, 1, weights)[:, 0]
+    else:
+        outcomes = ends(truth, len(classes), weights)
+        sizes = outcomes.sum(axis=1)
+    n_rows = ends(one_class, 1, counts.astype(np.float64))[:, 0] if weighted else sizes
+
+    rows = np.flatnonzero(counts)
+    answer, speakers = _alike(routed, rows)
+    if tree.is_regression:
+        predicted, proba = tree.means[routed.stops[speakers]], np.empty((len(speakers), 0))
+    else:
+        predicted, proba = _class_answers(routed, speakers, known, len(classes), options.n_threads)
+    answers = Answers(truth[rows], weights[rows], answer, predicted, proba)
+    return Trial(tree, classes.tolist(), known, answers, Arrivals(n_rows, sizes, outcomes), weighted)
+
+
+def _alike(routed: Routed, rows: Array) -> tuple[Array, Array]:
+    """Each row's answer, and a row to speak for each answer: one for a leaf, and each that halts at a test."""
+    stops, n_nodes = routed.stops[rows], routed.tree.n_nodes
+    keys = np.where(routed.tree.is_test[stops], n_nodes + np.arange(len(rows)), stops)
+    speakers = np.full(n_nodes + len(rows), -1)
+    speakers[keys] = rows
+    return (np.cumsum(speakers >= 0) - 1)[keys], speakers[speakers >= 0]
+
+
+def _class_answers(
+    routed: Routed, rows: Array, known: Array, n_classes: int, n_threads: int
+) -> tuple[Array, Floats]:
+    tree, arrays = routed.tree, [None if array is None else array[rows] for array in routed.arrays]
+    columns = Columns(arrays, tree.schema.arities.tolist(), len(rows))
+    proba = own = route(tree, columns, "proba", n_threads)
+    if n_classes > len(known):
+        proba = np.zeros((len(rows), n_classes))
+        proba[:, known] = own
+    return known[route(tree, columns, "labels", n_threads)], proba

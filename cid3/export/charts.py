@@ -1,0 +1,77 @@
+"""Small square charts of curves and points, written as SVG."""
+
+import math
+from collections.abc import Callable, Sequence
+from html import escape
+from typing import NamedTuple
+
+from cid3._typing import Floats
+
+SIDE, TOP, RIGHT, BOTTOM = 230, 30, 24, 46
+CHARACTER = 7  # a digit's width, at most
+GRID, GUIDE, INK = "#e6e6e6", "#888888", "#1a1a1a"
+
+
+class Series(NamedTuple):
+    colour: str
+    points: Floats  # x and y; with a third column, dots whose areas follow it
+
+
+class Axis(NamedTuple):
+    title: str
+    ticks: list[float]
+    labels: list[str]
+
+    def place(self, value: float) -> float:
+        return SIDE * (value - self.ticks[0]) / (self.ticks[-1] - self.ticks[0])
+
+
+def axis(title: str, low: float, high: float, word: Callable[[float, float], str]) -> Axis:
+    """Round ticks that span the values. `word` is given a tick and the distance between two."""
+    span = high - low if high - low > 1e-13 * abs(high) + 1e-200 else abs(high) or 1
+    unit = 10.0 ** math.floor(math.log10(span / 5))
+    step = next(unit * factor for factor in (1, 2, 5, 10) if span <= 5.001 * unit * factor)
+    first = math.floor(low / step + 1e-6)
+    ticks = [n * step for n in range(first, max(math.ceil(high / step - 1e-6), first + 1) + 1)]
+    return Axis(title, ticks, [word(tick, step) for tick in ticks])
+
+
+def chart(title: str, x: Axis, y: Axis, series: Sequence[Series], guide: Sequence[tuple[float, float]]) -> str:
+    """`guide` is a dashed line to judge the series by."""
+    widest = CHARACTER * max(map(len, x.labels))
+    left, right = 30 + CHARACTER * max(map(len, y.labels)), max(RIGHT, widest // 2)
+    width, height, floor = left + SIDE + right, TOP + SIDE + BOTTOM, TOP + SIDE
+
+    def line(points: Sequence[Sequence[float]], style: str) -> str:
+        path = " ".join(f"{left + x.place(a):.1f},{floor - y.place(b):.1f}" for a, b in points)
+        return f'<polyline points="{path}" fill="none" {style}/>'
+
+    def text(words: str, a: float, b: float, anchor: str = "middle", style: str = "") -> str:
+        return f'<text x="{a:.1f}" y="{b:.1f}" text-anchor="{anchor}" {style}>{escape(words)}</text>'
+
+    parts = [text(title, left, TOP - 12, "start", 'font-weight="700" font-size="13"')]
+    every = math.ceil((widest + CHARACTER) * (len(x.ticks) - 1) / SIDE)  # Long labels would run together.
+    for number, (tick, label) in enumerate(zip(x.ticks, x.labels, strict=True)):
+        parts.append(line([(tick, y.ticks[0]), (tick, y.ticks[-1])], f'stroke="{GRID}"'))
+        parts += [text(label, left + x.place(tick), floor + 16)] if number % every == 0 else []
+    for tick, label in zip(y.ticks, y.labels, strict=True):
+        parts.append(line([(x.ticks[0], tick), (x.ticks[-1], tick)], f'stroke="{GRID}"'))
+        parts.append(text(label, left - 6, floor - y.place(tick) + 4, "end"))
+    parts.append(text(x.title, left + SIDE / 2, height - 10))
+    parts.append(text(y.title, -TOP - SIDE / 2, 14, style='transform="rotate(-90)"'))
+    parts.append(line(guide, f'stroke="{GUIDE}" stroke-dasharray="4 3"'))
+    for colour, points in series:
+        if points.shape[1] == 2:
+            parts.append(line(points.tolist(), f'stroke="{colour}" stroke-width="2" stroke-linejoin="round"'))
+            continue
+        parts += [
+            f'<circle cx="{left + x.place(a):.1f}" cy="{floor - y.place(b):.1f}" r="{2 + 9 * share**0.5:.1f}" '
+            f'fill="{colour}" fill-opacity="0.7"/>'
+            for a, b, share in points.tolist()
+        ]
+    return (
+        f'<svg xmlns="http://www.w3.org/2000/svg" class="chart" width="{width}" height="{height}" '
+        f'viewBox="0 0 {width} {height}" font-family="Helvetica, Arial, sans-serif" font-size="11" fill="{INK}" '
+        f'role="img" aria-label="{escape(title)}"><rect width="100%" height="100%" fill="white"/>'
+        f"{''.join(parts)}</svg>"
+    )

@@ -1,0 +1,48 @@
+"""One line of text for each place where a row can end, for reports and for files of predictions."""
+
+import numpy as np
+
+from cid3._predict import EVERY_CHILD
+from cid3._typing import Array
+from cid3.display.branches import feature_name
+from cid3.display.conditions import Conditions, condition_into, narrowed
+from cid3.export.rules import _written as written
+from cid3.fit.tally import Routed, rows_by_key
+from cid3.tree import Tree
+
+
+class LeafRules:
+    """Words only the nodes that it is asked for, since a large tree's rules take long to write."""
+
+    def __init__(self, tree: Tree) -> None:
+        self._tree = tree
+        self._conditions: dict[int, Conditions] = {0: {}}
+
+    def text(self, node: int, *, at_gap: bool = False) -> str:
+        """For a test, the rule of the rows that it has no branch for, or of those with a gap there."""
+        tree = self._tree
+        parts = list(map(str, written(tree, self._conditions_at(node))))
+        if tree.tested_at(node) >= 0:
+            parts.append(f"{feature_name(tree, node)} {'is missing' if at_gap else '= any other value'}")
+        return " and ".join(parts) or "always"
+
+    def _conditions_at(self, node: int) -> Conditions:
+        tree, unknown = self._tree, []
+        while node not in self._conditions:
+            unknown.append(node)
+            node = tree.parents.item(node)
+        for child in reversed(unknown):
+            above, feature = self._conditions[node], tree.tested_at(node)
+            node, self._conditions[child] = child, narrowed(above, feature, condition_into(tree, child))
+        return self._conditions[node]
+
+
+def reasons(tree: Tree, routed: Routed) -> tuple[Array, list[str]]:
+    """Each row's place in a list of rules, and that list."""
+    keys = 2 * routed.stops
+    halted = np.flatnonzero(tree.is_test[routed.stops])
+    for node, own in rows_by_key(routed.stops[halted]):
+        keys[halted[own]] += routed.tree.router.children_for(routed.columns, node, halted[own]) == EVERY_CHILD
+    distinct, places = np.unique(keys, return_inverse=True)
+    rules = LeafRules(tree)
+    return places, [rules.text(key // 2, at_gap=key % 2 == 1) for key in distinct.tolist()]

@@ -1,0 +1,284 @@
+"""What `evaluate` returns: the figures, and how they print and show in a page."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+from html import escape
+from typing import Any
+
+import numpy as np
+
+from cid3._typing import Floats, Value
+from cid3.display import wording
+from cid3.errors import Message, Option, brief, some, warn
+from cid3.explain import scores
+from cid3.explain.scores import Answers, Curves, Ranking
+from cid3.explain.trial import Trial
+from cid3.export.charts import Series, axis, chart
+from cid3.export.leaf_table import Leaf, LeafTable, Table
+from cid3.export.picture import COLOURS
+from cid3.fit.tally import rows_by_key
+from cid3.tree import EPSILON
+
+LEAVES_PRINTED, LEAVES_IN_PAGE = 40, 1000
+MOST_MATRIX_CLASSES = 30
+MOST_CLASSES_LISTED = 100
+
+
+def report_of(trials: Sequence[Trial], target: str | None, rate_of: Any = None) -> "Report":
+    """Of one trial, or of the folds of a cross-validation, whose answers are pooled."""
+    if not trials[0].tree.is_regression:
+        return ClassReport(trials, target, rate_of)
+    if rate_of is not None:
+        raise ValueError(Message(Option("rate_of"), " names a class, but this tree predicts numbers."))
+    return NumberReport(trials, target)
+
+
+class Report:
+    """How a tree does on some labelled rows. It keeps their figures, and none of the rows."""
+
+    def __init__(self, trials: Sequence[Trial], target: str | None, rate_of: int | None) -> None:
+        self.target = target
+        self._n_rows = sum(len(trial.answers.truth) for trial in trials)
+        self._weighted = any(trial.weighted for trial in trials)
+        whose = " of the first fold's tree, on its held-out rows" * (len(trials) > 1)
+        self._leaves = LeafTable(trials[0], rate_of, whose)
+
+    @cached_property
+    def leaves(self) -> list[Leaf]:
+        """A row for each leaf, highest expectation first. `pd.DataFrame` takes the list."""
+        return self._leaves.rows()
+
+    def _lines(self) -> list[str]:
+        raise NotImplementedError
+
+    def _tables(self) -> list[Table]:
+        return []
+
+    def _charts(self) -> str:
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        tables = [*self._tables(), self._leaves.table(LEAVES_PRINTED)]
+        return "\n\n".join(["\n".join(self._lines()), *(table.text() for table in tables)])
+
+    def _repr_html_(self) -> str:
+        return report_html(self, LEAVES_PRINTED)
+
+
+def report_html(report: Report, most_leaves: int = LEAVES_IN_PAGE) -> str:
+    tables = [*report._tables(), report._leaves.table(most_leaves)]
+    return "\n".join([
+        # Jupyter would otherwise typeset whatever lies between two dollar signs.
+        '<div class="report tex2jax_ignore mathjax_ignore">',
+        f'<p class="figures">{"<br>".join(map(escape, report._lines()))}</p>',
+        report._charts(),
+        *(f'<div style="overflow-x:auto">{table.html()}</div>' for table in tables),
+        "</div>",
+    ])  # fmt: skip
+
+
+class ClassReport(Report):
+    """Has `accuracy`, `baseline`, `auc`, `brier`, `labels`, `confusion_matrix`, `rate_of` and `leaves`."""
+
+    def __init__(self, trials: Sequence[Trial], target: str | None, rate_of: Any) -> None:
+        self.labels = trials[0].labels
+        n, known = len(self.labels), np.unique(np.concatenate([trial.known for trial in trials]))
+        shown = _class_to_show(trials[0], known.tolist(), rate_of)
+        super().__init__(trials, target, shown)
+        self.rate_of = None if shown is None else self.labels[shown]
+
+        answers = Answers.joined([trial.answers for trial in trials])
+        truth, weights, predicted = answers.truth, answers.weights, answers.predicted[answers.answer]
+        self._totals, self._claimed = np.bincount(truth, weights, n), np.bincount(predicted, weights, n)
+        self._right = np.bincount(truth, weights * (truth == predicted), n)
+        # Only the cells in use: with thousands of classes the whole matrix would take gigabytes.
+        self._cells, cell = np.unique(truth * n + predicted, return_inverse=True)
+        self._cell_weights = np.bincount(cell, weights)
+        shares = self._totals / self._totals.sum()
+        self.accuracy = float(self._right.sum() / self._totals.sum())
+        self.baseline = float(shares.max())
+        scale = 0.5 if len(known) <= 2 else 1.0  # as in scikit-learn
+        self.brier = scale * scores.squared_error(answers)
+        self._baseline_brier = scale * max(1 - float(shares @ shares), 0.0)
+        self._costs = _mean_costs(trials, answers, shares)
+
+        present = np.flatnonzero(self._totals)
+        self._strangers = [self.labels[k] for k in np.setdiff1d(present, known)]
+        if len(self._strangers) == len(present):
+            warn(
+                f"No label in y is among the model's classes, {some([self.labels[k] for k in known], 10)}, so "
+                "every answer counts as wrong. Check how the labels are spelled."
+            )
+        ranked = np.intersect1d(present, known).tolist() if len(present) > 1 else []
+        heaviest = sorted(sorted(ranked, key=lambda k: -self._totals[k])[: len(COLOURS)])
+        aucs, self._curves = _rank(answers, ranked, heaviest if shown is None else [shown])
+        # Two classes rank the rows in opposite orders, so one speaks for both.
+        self._aucs = aucs[1:] if len(known) == len(present) == len(aucs) == 2 else aucs
+        self.auc = sum(self._aucs) / len(self._aucs) if aucs else None
+
+    @property
+    def confusion_matrix(self) -> Floats:
+        """The weight by true and predicted class, in the order of `labels`."""
+        n = len(self.labels)
+        return np.asarray(np.bincount(self._cells, self._cell_weights, n * n), np.float64).reshape(n, n)
+
+    def _lines(self) -> list[str]:
+        right, total = wording.amount(self._right.sum()), wording.amount(self._totals.sum())
+        majority = wording.shown(self.labels[self._totals.argmax()])
+        is_idle = self.accuracy <= self.baseline + EPSILON and self.baseline < 1
+        if self.auc is None:
+            auc = "AUC: none, as it needs rows of one of the model's classes, and rows of another class"
+        else:
+            averaged = f"mean of {len(self._aucs):,} classes, each against the rest; " * (len(self._aucs) > 1)
+            auc = f"AUC {self.auc:.3f} ({averaged}chance is 0.5)"
+        lines = [
+            f"accuracy {wording.percent(self.accuracy, 2)} ({right} of {total})" + ", by weight" * self._weighted,
+            f"baseline {wording.percent(self.baseline, 2)} (always {majority})"
+            + ": the tree's labels do no better" * is_idle,
+            auc,
+            f"Brier score {wording.rounded(self.brier, 3)} (lower is better; the overall rates score "
+            f"{wording.rounded(self._baseline_brier, 3)})",
+        ]
+        if self._costs is not None:
+            cost, least = map(wording.rounded, self._costs)
+            lines.append(f"mean cost {cost} (the best single label costs {least})")
+        if self._strangers:
+            lines.append(f"never seen in training, so always wrong: {wording.listed(self._strangers, 10)}")
+        if len(self.labels) > MOST_MATRIX_CLASSES:
+            lines.append(f"The confusion matrix is left out for more than {MOST_MATRIX_CLASSES} classes.")
+        return lines
+
+    def _tables(self) -> list[Table]:
+        names, tables = [wording.shown(label) for label in self.labels], []
+        if len(names) <= MOST_MATRIX_CLASSES:
+            counts = self.confusion_matrix.tolist()
+            rows = [[name, *map(wording.amount, row)] for name, row in zip(names, counts, strict=True)]
+            cells = [["actual \\ predicted", *names], *rows]
+            tables.append(Table("confusion", "confusion matrix", cells, "<" + ">" * len(names)))
+
+        def share(part: float, whole: float) -> str:
+            return f"{part / whole:.3f}" if whole else "-"
+
+        cells = [["class", "precision", "recall", "F1", "support"]]
+        for k in np.sort(np.argsort(-self._totals, kind="stable")[:MOST_CLASSES_LISTED]).tolist():
+            hits, said, total = self._right[k], self._claimed[k], self._totals[k]
+            shares = share(hits, said), share(hits, total), share(2 * hits, said + total)
+            cells.append([names[k], *shares, wording.amount(total)])
+        caption = f"the {MOST_CLASSES_LISTED} largest of {len(names):,} classes" * (len(names) >= len(cells))
+        return [*tables, Table("classes", caption, cells, "<>>>>")]
+
+    def _charts(self) -> str:
+        if not self._curves:
+            return ""
+        rocs, lifts, dots, keys = [], [], [], []
+        for colour, (k, curves) in zip(COLOURS, self._curves.items(), strict=False):
+            rocs += [] if curves.roc is None else [Series(colour, curves.roc)]
+            lifts.append(Series(colour, curves.top_means / [1, curves.top_means[-1, 1]]))
+            dots.append(Series(colour, curves.calibration))
+            keys.append(f'<span style="color:{colour}">●</span>&nbsp;{escape(wording.shown(self.labels[k]))}')
+        found, alarms = axis("true positive rate", 0, 1, _percent), axis("false positive rate", 0, 1, _percent)
+        lift = axis("times the overall rate", 0, max(s.points[:, 1].max() for s in lifts), _number)
+        highest = max(s.points[:, :2].max() for s in dots)
+        return _figure(
+            f"{' &ensp;'.join(keys)} against the rest.",
+            chart("ROC curve", alarms, found, rocs, [(0, 0), (1, 1)]),
+            chart("Lift curve", axis("top share of the rows", 0, 1, _percent), lift, lifts, [(0, 1), (1, 1)]),
+            _calibration(dots, "rate", 0, highest),
+        )
+
+
+class NumberReport(Report):
+    """Has `r2`, `rmse`, `mae`, `baseline` (the RMSE of these rows' own mean) and `leaves`."""
+
+    def __init__(self, trials: Sequence[Trial], target: str | None) -> None:
+        super().__init__(trials, target, None)
+        actual, weights, answer, means, _ = Answers.joined([trial.answers for trial in trials])
+        errors = actual - means[answer]
+        self.r2 = scores.r_squared(actual, means[answer], weights)
+        self.rmse = math.sqrt(np.average(errors**2, weights=weights))
+        self.mae = float(np.average(np.abs(errors), weights=weights))
+        self.baseline = math.sqrt(scores.variance(actual, weights))
+        self._mean = float(np.average(actual, weights=weights))
+        sums = [np.bincount(answer, values) for values in (weights, weights * actual)]
+        self._curves = Ranking(means, *sums).curves(has_roc=False)
+
+    def _lines(self) -> list[str]:
+        mean = wording.rounded(self._mean, scale=self.baseline)
+        is_idle = self.r2 <= EPSILON and self.baseline > 0
+        return [
+            f"R² {self.r2:.3f} ({wording.counted(self._n_rows, 'row')})" + ", by weight" * self._weighted,
+            f"RMSE {wording.rounded(self.rmse)}",
+            f"MAE {wording.rounded(self.mae)}",
+            f"baseline RMSE {wording.rounded(self.baseline)} (always {mean})"
+            + ": the tree does no better" * is_idle,
+        ]
+
+    def _charts(self) -> str:
+        _, top, dots = self._curves
+        taken = axis("top share of the rows", 0, 1, _percent)
+        means = axis("their observed mean", top[:, 1].min(), top[:, 1].max(), _number)
+        return _figure(
+            "",
+            chart("Lift curve", taken, means, [Series(COLOURS[0], top)], [(0, self._mean), (1, self._mean)]),
+            _calibration([Series(COLOURS[0], dots)], "mean", dots[:, :2].min(), dots[:, :2].max()),
+        )
+
+
+def _class_to_show(trial: Trial, known: list[int], rate_of: Value | None) -> int | None:
+    """Of two classes, the one that was rarer in training, since its lift says more."""
+    if rate_of is not None:
+        if not np.isscalar(rate_of) or rate_of not in trial.labels:
+            classes = some(trial.labels, 10)
+            raise ValueError(Message(Option("rate_of"), f" is {brief(rate_of)}, but the classes are {classes}."))
+        return trial.labels.index(rate_of)
+    if len(known) != 2:
+        return None
+    first, second = np.bincount(trial.known, trial.tree.counts[0], len(trial.labels))[known]
+    return known[0] if first < second * (1 - EPSILON) else known[1]
+
+
+def _rank(answers: Answers, classes: list[int], drawn: list[int]) -> tuple[list[float], dict[int, Curves]]:
+    """The AUC of each of the classes against the rest, and the curves of some of them."""
+    sizes, rows_of = np.bincount(answers.answer, answers.weights), dict(rows_by_key(answers.truth))
+    aucs, curves = [], {}
+    for k in classes:
+        hits = np.bincount(answers.answer[rows_of[k]], answers.weights[rows_of[k]], len(sizes))
+        ranking = Ranking(answers.proba[:, k], sizes, hits)
+        aucs.append(ranking.auc())
+        if k in drawn:
+            curves[k] = ranking.curves(has_roc=True)
+    return aucs, curves
+
+
+def _mean_costs(trials: Sequence[Trial], answers: Answers, shares: Floats) -> tuple[float, float] | None:
+    """Of the answers, and of the best label to give every row."""
+    if all(trial.tree.costs is None for trial in trials):
+        return None
+    costs = 1 - np.eye(len(shares))
+    for trial in trials:
+        if trial.tree.costs is not None:
+            costs[np.ix_(trial.known, trial.known)] = trial.tree.costs
+    truth, weights, answer, predicted, _ = answers
+    return float(np.average(costs[truth, predicted[answer]], weights=weights)), float((shares @ costs).min())
+
+
+def _percent(tick: float, step: float) -> str:
+    return f"{100 * tick:.6g}%"
+
+
+def _number(tick: float, step: float) -> str:
+    return wording.rounded(tick, 1, step)
+
+
+def _calibration(dots: list[Series], what: str, low: float, high: float) -> str:
+    x = axis(f"expected {what}", low, high, _percent if what == "rate" else _number)
+    diagonal = [(end, end) for end in (x.ticks[0], x.ticks[-1])]
+    return chart("Calibration", x, x._replace(title=f"observed {what}"), dots, diagonal)
+
+
+def _figure(key: str, *charts: str) -> str:
+    return (
+        f'<div class="charts">{"".join(charts)}</div>\n<p class="about">{key} A curve does well above its dashed '
+        "line. A dot stands for rows with similar answers, and does well on its line.</p>"
+    )
