@@ -3,8 +3,11 @@
 import argparse
 from typing import Any, NoReturn
 
+from cid3 import datasets
 from cid3._version import VERSION
 from cid3.export.dialects import DIALECTS
+
+ALGORITHMS = ["c45", "id3", "cart"]
 
 # What `show` writes, with the extensions that ask for it.
 FORMATS = {
@@ -19,10 +22,18 @@ FORMATS = {
 
 # An estimator's parameters, by name: how to read the flag, and its help.
 PARAMETERS: dict[str, dict[str, Any]] = {
-    "criterion": {"choices": ["entropy", "gini", "gain_ratio"], "help": "ID3 only (default: entropy)"},
+    "criterion": {
+        "choices": ["entropy", "gini", "gain_ratio"],
+        "help": "for ID3 (default: entropy) and CART (default: gini)",
+    },
     "group_values": {
         "action": "store_true",
         "help": "C4.5 only: categories that behave alike share a branch",
+    },
+    "max_leaf_nodes": {"type": int, "metavar": "N", "help": "CART only: the best tree of at most N leaves"},
+    "lookahead": {
+        "action": argparse.BooleanOptionalAction,
+        "help": "search for that tree, or grow best first",
     },
     "max_depth": {"type": int, "metavar": "N", "help": "the most tests on a path"},
     "min_samples_split": {"type": float, "metavar": "N", "help": "ID3 only: rows that a node needs to split"},
@@ -35,10 +46,15 @@ PARAMETERS: dict[str, dict[str, Any]] = {
     "min_gain": {"type": float, "metavar": "GAIN", "help": "ID3 only: gain that a split must reach"},
     "class_priority": {"action": "append", "metavar": "LABEL", "help": "class that wins ties; repeatable"},
     "class_weight": {"action": "append", "metavar": "LABEL=W", "help": "a class's weight, or 'balanced'"},
+    "costs": {
+        "action": "append",
+        "metavar": "TRUE:PREDICTED=COST",
+        "help": "CART only: what one kind of error costs, the others costing 1; repeatable",
+    },
     "pruning": {
         "choices": ["none", "pre", "post", "pessimistic", "cost_complexity"],
         "type": lambda text: text.lower().replace("-", "_"),
-        "help": "default: pessimistic for C4.5, none for ID3",
+        "help": "default: pessimistic for C4.5, none for ID3, cost_complexity for CART",
     },
     "confidence": {"type": float, "help": "for pessimistic pruning; lower prunes more (default: 0.25)"},
     "subtree_raising": {"action": argparse.BooleanOptionalAction, "help": "for pessimistic pruning"},
@@ -97,15 +113,25 @@ def parser() -> argparse.ArgumentParser:
     fit = command("fit", "learn a tree and print it", learns=True)
     fit.add_argument("-o", "--output", metavar="MODEL", help="save the model here")
 
-    evaluate = command("evaluate", "accuracy, confusion matrix and per-class figures", learns=True)
+    evaluate = command("evaluate", "judge a tree against a baseline, and leaf by leaf", learns=True)
     how = evaluate.add_mutually_exclusive_group()
     how.add_argument("--folds", type=int, metavar="K", help="cross-validate with K folds (default: 5)")
     how.add_argument("--model", metavar="MODEL", help="score this saved model instead")
+    evaluate.add_argument("--rate-of", metavar="LABEL", help="the class whose rate the leaves show")
+    evaluate.add_argument("-o", "--output", metavar="OUT", help="write here; as a page with curves if .html")
 
     predict = command("predict", "predict each row, in the input's order, as CSV", model=True)
     _add_reading(predict)
     _add_parameters(predict, PREDICTION_PARAMETERS)
     predict.add_argument("--proba", action="store_true", help="add each class's probability")
+    predict.add_argument("--explain", action="store_true", help="add each row's leaf, and the reason")
+    predict.add_argument(
+        "--keep",
+        action="append",
+        default=[],
+        metavar="COL",
+        help="copy this column, such as an ID; repeatable",
+    )
     predict.add_argument("-o", "--output", metavar="OUT", help="write here instead of to standard output")
 
     show = command("show", "print a saved model", model=True)
@@ -118,7 +144,8 @@ def parser() -> argparse.ArgumentParser:
     )
     show.add_argument("-o", "--output", metavar="OUT", help="write here instead of to standard output")
 
-    command("gains", "print the root's gain table", learns=True)
+    gains = command("gains", "print a node's gain table", learns=True)
+    gains.add_argument("--node", type=int, metavar="N", help="its id (default: the root, before any pruning)")
     command("compare", "check the compiled path against the pure-Python reference", learns=True)
     command("demo", "work through the watermelon table")
     return top
@@ -128,7 +155,8 @@ def _add_reading(sub: argparse.ArgumentParser) -> None:
     sub.add_argument(
         "data",
         metavar="DATA",
-        help="CSV or other text, Excel, Parquet, Feather, JSON Lines, ARFF, or - for standard input",
+        help="CSV or other text, Excel, Parquet, Feather, JSON Lines, ARFF; - for standard input; "
+        f"or a bundled table: {', '.join(datasets.names())}",
     )
     group = sub.add_argument_group("reading the file")
     group.add_argument("--encoding", default="utf-8", help="such as gbk, cp1252 or utf-16 (default: utf-8)")
@@ -148,7 +176,7 @@ def _add_reading(sub: argparse.ArgumentParser) -> None:
 
 def _add_learning(sub: argparse.ArgumentParser) -> None:
     group = sub.add_argument_group("columns")
-    group.add_argument("--target", metavar="COL", help="the class column (default: the last)")
+    group.add_argument("--target", metavar="COL", help="the column to predict (default: the last)")
     for flag, summary in (
         ("--drop", "leave this column out"),
         ("--categorical", "read it as categories"),
@@ -157,7 +185,8 @@ def _add_learning(sub: argparse.ArgumentParser) -> None:
         group.add_argument(flag, action="append", default=[], metavar="COL", help=f"{summary}; repeatable")
     group.add_argument("--weight", metavar="COL", help="column that says how many rows each row stands for")
     tree = sub.add_argument_group("the tree")
-    tree.add_argument("--algorithm", choices=["c45", "id3"], help="default: c45")
+    tree.add_argument("--algorithm", choices=ALGORITHMS, help="default: c45")
+    tree.add_argument("--regression", action="store_true", default=None, help="predict numbers, with CART")
     _add_parameters(tree, {**PARAMETERS, **PREDICTION_PARAMETERS})
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from cid3._typing import Value
+from cid3._typing import Array, Value
 from cid3.cli import doubts
 from cid3.cli.cells import CellReader
 from cid3.cli.text_column import TextColumn, as_text_column
@@ -83,6 +83,33 @@ class FileColumn:
             labels = _as_whole_numbers(labels, self.name)
         return in_sorted_order(without_unused(labels))
 
+    def amounts(self) -> Numbers:
+        """As a numeric target."""
+        if pa.types.is_temporal(getattr(self.raw, "type", pa.null())):
+            raise ValueError(
+                f"The target {self.name!r} holds dates or times. Turn them into numbers, such as days."
+            )
+        try:
+            numbers = as_floats(self.numbers(), f"Column {self.name!r}")
+        except ValueError as error:
+            raise ValueError(f"{error} It is the target of a regression; --target names another.") from None
+        if (missing := np.isnan(numbers)).any():
+            raise ValueError(
+                f"The target {self.name!r} is missing in data row {missing.argmax() + 1}. Fill it in or remove the "
+                "row, or name another column with --target."
+            )
+        return Numbers(numbers, "float")
+
+    def as_written(self) -> tuple[Array, list[str]]:
+        """Each row's place in a list of texts, and that list."""
+        try:
+            text = self._text()
+        except pa.ArrowException:
+            raise ValueError(
+                f"Column {self.name!r} holds {brief(str(self.raw.type))}, which CSV can't hold."
+            ) from None
+        return text.codes, text.texts()
+
     def counts_rows(self) -> bool:
         if isinstance(self.raw, TextColumn):
             if len(self.raw.ids) < max(len(self.raw.codes), FEWEST_COUNTED_ROWS):
@@ -132,7 +159,7 @@ def _as_whole_numbers(labels: Coded, name: str) -> Coded:
         and any(re.search(r"[.,]\d*[1-9]", text) for text in texts)
     ):
         raise ValueError(
-            f"The class column {name!r} holds continuous numbers ({some(texts, 3)}), but cid3 predicts classes. "
-            "Name the class column with --target."
+            f"The class column {name!r} holds continuous numbers ({some(texts, 3)}). Pass --regression to predict "
+            "them, or name the class column with --target."
         )
     return labels

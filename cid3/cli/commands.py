@@ -4,26 +4,24 @@ from __future__ import annotations
 
 import os
 import sys
-import warnings
 from argparse import Namespace
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from cid3 import comparison, datasets
-from cid3._typing import Array, Value
+from cid3._typing import Value
 from cid3.cli import output
 from cid3.cli.arguments import FORMATS, PARAMETERS, PREDICTION_PARAMETERS, flag_for
+from cid3.cli.learning import cross_validate, given, learn, new_model
 from cid3.cli.messages import say
 from cid3.cli.spelling import label_spelled
 from cid3.display import wording
-from cid3.errors import warn, whole_number
-from cid3.estimators import ID3Classifier, TreeClassifier, estimator_for, fit_with_report, load
+from cid3.errors import warn
+from cid3.estimators import ID3Classifier, TreeEstimator, load
+from cid3.export.html import document
 from cid3.export.picture import depth_to_draw
-from cid3.fit.draws import draw_folds
-from cid3.methods import class_numbers, root_gain_table
-from cid3.model.parameters import MAX_FOLDS, check_parameters
+from cid3.export.report import report_html, report_of
+from cid3.methods import class_numbers, reasons, root_gain_table, target_of, trial_of
 from cid3.tree import Tree
 
 if TYPE_CHECKING:
@@ -58,7 +56,7 @@ def fit(options: Namespace) -> None:
     _check_output(options, options.data)
     _warn_of_extension(options, "the model, as JSON, from which `cid3 show` makes other formats")
     table = _reader(options).for_learning()
-    model = _learn(_new_model(options, table), table)
+    model = learn(new_model(options, table), table)
     _describe(table, model)
     if options.output is not None:
         model.save(options.output)
@@ -73,17 +71,22 @@ def fit(options: Namespace) -> None:
 
 def gains(options: Namespace) -> None:
     table = _reader(options).for_learning()
-    # The root's table needs none of the tree.
-    model = _learn(_new_model(options, table).set_params(max_depth=0, pruning=None, ccp_alpha=None), table)
-    _describe(table, model)
-    output.print_lines(root_gain_table(model, table.features, table.labels, table.weights))
+    model, rows = new_model(options, table), (table.features, table.labels)
+    if options.node is None:  # The root's table needs none of the tree. CART's charges follow its pruning.
+        is_cart = options.regression or options.algorithm == "cart"
+        model.set_params(max_depth=0, **({} if is_cart else {"pruning": None, "ccp_alpha": None}))
+    _describe(table, learn(model, table))
+    if options.node is None:
+        output.print_lines(root_gain_table(model, *rows, table.weights))
+    else:
+        output.print_lines(model.gain_table(*rows, options.node, table.weights))
 
 
 def compare(options: Namespace) -> int:
     table = _reader(options).for_learning()
-    if len(table.labels.codes) * len(table.features) > 500_000:
+    if table.n_rows * len(table.features) > 500_000:
         say("the reference is plain Python, and may take minutes on this table.")
-    result = comparison.compare(_new_model(options, table), table.features, table.labels, table.weights)
+    result = comparison.compare(new_model(options, table), table.features, table.labels, table.weights)
     output.print_lines(result)
     return 0 if result.identical else 1
 
@@ -91,52 +94,88 @@ def compare(options: Namespace) -> int:
 def predict(options: Namespace) -> None:
     _check_output(options, options.data, options.model)
     _warn_of_extension(options, "plain CSV")
-    model = load(options.model).set_params(**_given(options, PREDICTION_PARAMETERS))
-    X = _reader(options, model.tree_).for_model(model.tree_)
-    predicted = class_numbers(model, X)
-    output.warn_of_formulas(model.tree_.labels, predicted)
-    proba = model.set_params(handle_unknown="ignore").predict_proba(X) if options.proba else None
-    output.write(output.predictions_csv(model.tree_.labels, predicted, proba), options.output)
+    model = load(options.model).set_params(**given(options, PREDICTION_PARAMETERS))
+    tree = model.tree_
+    if options.proba and tree.is_regression:
+        raise ValueError("--proba is for classes, but this tree predicts numbers.")
+    reader = _reader(options, tree)
+    columns = [output.text_cells(name, *cells) for name, cells in reader.kept().items()]
+    X = reader.for_model(tree)
+    if tree.is_regression:
+        columns.append(output.number_cells("prediction", model.predict(X)))
+    else:
+        columns.append(output.text_cells("prediction", class_numbers(model, X), tree.labels))
+    model.set_params(handle_unknown="ignore")  # It has been said.
+    if options.proba:
+        columns += map(
+            output.number_cells, (f"p({label})" for label in tree.labels), model.predict_proba(X).T
+        )
+    if options.explain:
+        columns += [
+            output.number_cells("leaf", model.apply(X)),
+            output.text_cells("reason", *reasons(model, X)),
+        ]
+    output.write(output.as_csv(columns), options.output)
 
 
 def evaluate(options: Namespace) -> None:
+    _check_output(options, options.data, *filter(None, [options.model]))
+    as_page = _extension(options) in FORMATS["html"]
+    if not as_page:
+        _warn_of_extension(options, "plain text")
     if options.model is None:
         table = _reader(options).for_learning()
-        labels = list(table.labels.values)
-        predicted, method = _cross_validate(options, table)
+        rate_of = _label(options, "rate_of", table.classes)
+        model, (trials, method) = None, cross_validate(options, table)
     else:
-        if unused := list(_given(options, ["algorithm", *PARAMETERS, "categorical", "numeric"])):
+        if unused := list(given(options, ["algorithm", "regression", *PARAMETERS, "categorical", "numeric"])):
             raise ValueError(f"{flag_for(unused[0])} is for learning a tree, but --model scores a saved one.")
-        model = load(options.model).set_params(**_given(options, PREDICTION_PARAMETERS))
-        table = _reader(options, model.tree_).for_scoring(model.tree_)
-        if not set(table.labels.values) & set(model.tree_.labels):
-            raise ValueError(
-                f"No value of {table.target!r} is one of the model's classes. Name the class column with --target."
-            )
-        labels = list(dict.fromkeys([*table.labels.values, *model.tree_.labels]))
-        predicted, method = _predicted_among(model, table, labels), "The saved model"
-    output.print_lines(f"{method}, predicting {wording.shown(table.target)}")
-    output.print_lines(output.evaluation_report(labels, table.labels.codes, predicted, table.weights))
+        model = load(options.model).set_params(**given(options, PREDICTION_PARAMETERS))
+        table = _reader(options, model.tree_).for_scoring(model.tree_, target_of(model))
+        trials, method = [trial_of(model, table.features, table.labels, table.weights)], "The saved model"
+        rate_of = _label(options, "rate_of", trials[0].labels)
+    report, heading = (
+        report_of(trials, table.target, rate_of),
+        f"{method}, predicting {wording.shown(table.target)}",
+    )
+    if not as_page:
+        text = f"{heading}\n{report}\n"
+    elif model is None:
+        text = document(f"Report on {wording.shown(table.target)}", heading, report_html(report))
+    else:
+        text = model.to_html(report=report)
+    output.write(text, options.output)
 
 
 def show(options: Namespace) -> None:
     _check_output(options, options.model)
     model, form = load(options.model), options.format or _format_for(options)
+    tree = model.tree_
     for name, forms in FORMATS_OF_FLAG.items():
         if getattr(options, name) is not None and form not in forms:
             raise ValueError(f"{flag_for(name)} applies only to --format {', '.join(forms)}.")
     if form == "dict":
         text = output.dict_literal(model.to_dict(), model.get_depth())
     elif form == "sql":
-        label = options.proba_of and label_spelled(options.proba_of, model.tree_.labels)
-        text = model.to_sql(
-            options.dialect or "sqlite", label, types=_sql_types(options.sql_type or [], model.tree_)
-        )
+        types, label = _sql_types(options.sql_type or [], tree), _label(options, "proba_of", _classes(tree))
+        text = model.to_sql(options.dialect or "sqlite", *([] if label is None else [label]), types=types)
     elif form in ("rules", "html"):
         text = str(getattr(model, f"to_{form}")())
     else:
         text = getattr(model, f"to_{form}")(options.max_depth)
     output.write(text if text.endswith("\n") else text + "\n", options.output)
+
+
+def _classes(tree: Tree) -> list[Value]:
+    return [] if tree.is_regression else tree.labels
+
+
+def _label(options: Namespace, flag: str, classes: list[Value]) -> Value | None:
+    if (text := getattr(options, flag)) is None:
+        return None
+    if not classes:
+        raise ValueError(f"{flag_for(flag)} names a class, but this tree predicts numbers.")
+    return label_spelled(text, classes)
 
 
 def _extension(options: Namespace) -> str:
@@ -170,7 +209,7 @@ def _reader(options: Namespace, tree: Tree | None = None) -> TableReader:
     return TableReader(options, tree)
 
 
-def _describe(table: LabelledTable, model: TreeClassifier) -> None:
+def _describe(table: LabelledTable, model: TreeEstimator) -> None:
     print(table.describe(model.tree_), file=sys.stderr)
 
 
@@ -182,83 +221,3 @@ def _check_output(options: Namespace, *inputs: str) -> None:
         and any(os.path.exists(p) and os.path.samefile(path, p) for p in inputs)
     ):
         raise ValueError(f"-o {path!r} would overwrite an input. Name another file.")
-
-
-def _given(options: Namespace, names: Any) -> dict[str, Any]:
-    return {name: value for name in names if (value := getattr(options, name)) not in (None, [])}
-
-
-def _new_model(options: Namespace, table: LabelledTable) -> TreeClassifier:
-    algorithm = options.algorithm or "c45"
-    model = estimator_for(algorithm)()
-    params, labels = _given(options, [*PARAMETERS, *PREDICTION_PARAMETERS]), list(table.labels.values)
-    for name in params.keys() - model.get_params().keys():
-        raise ValueError(f"{flag_for(name)} needs --algorithm {'id3' if algorithm == 'c45' else 'c45'}.")
-    if params.get("pruning") == "none":
-        params["pruning"] = None
-    if "class_priority" in params:
-        params["class_priority"] = [label_spelled(text, labels) for text in params["class_priority"]]
-    if "class_weight" in params:
-        params["class_weight"] = _class_weight(params["class_weight"], labels)
-    check_parameters(model.set_params(**params).get_params())
-    return model
-
-
-def _class_weight(entries: list[str], labels: list[Value]) -> str | dict[Value, float]:
-    if entries == ["balanced"]:
-        return "balanced"
-    weights = dict.fromkeys(labels, 1.0)
-    for entry in entries:
-        label, _, number = entry.rpartition("=")
-        try:
-            weight = float(number)
-        except ValueError:
-            raise ValueError(f"--class-weight takes 'balanced' or LABEL=NUMBER; got {entry!r}.") from None
-        weights[label_spelled(label, labels)] = weight
-    return weights
-
-
-def _learn(model: TreeClassifier, table: LabelledTable, prefix: str = "") -> TreeClassifier:
-    with output.progress_bar(prefix) as bar:
-        report = None if model.get_params()["verbose"] else bar
-        fit_with_report(model, table.features, table.labels, table.weights, report, table.target)
-    return model
-
-
-def _predicted_among(model: TreeClassifier, table: LabelledTable, labels: list[Value]) -> Array:
-    position_of = {label: position for position, label in enumerate(labels)}
-    positions = np.array([position_of[label] for label in model.tree_.labels])
-    return np.asarray(positions[class_numbers(model, table.features)])
-
-
-def _cross_validate(options: Namespace, table: LabelledTable) -> tuple[Array, str]:
-    n_rows = len(table.labels.codes)
-    if n_rows < 2:
-        raise ValueError("Cross-validation needs at least two rows.")
-    n_folds = (
-        min(5, n_rows)
-        if options.folds is None
-        else whole_number("folds", options.folds, 2, min(n_rows, MAX_FOLDS))
-    )
-    model = _new_model(options, table).set_params(handle_unknown=options.handle_unknown or "ignore")
-    folds = draw_folds(table.labels.codes, n_folds, check_parameters(model.get_params()).seed)
-    predicted, n_leaves = np.empty(n_rows, np.intp), []
-    priority = model.get_params()["class_priority"] or []
-    while_learning: list[warnings.WarningMessage] = []
-    while_predicting: list[warnings.WarningMessage] = []
-    for fold in range(n_folds):
-        training, held_out = table.select(folds != fold), table.select(folds == fold)
-        model.set_params(class_priority=[label for label in priority if label in training.labels.values])
-        with warnings.catch_warnings(record=True) as caught:
-            _learn(model, training, f"fold {fold + 1} of {n_folds}: ")
-        while_learning += caught
-        with warnings.catch_warnings(record=True) as caught:
-            predicted[folds == fold] = _predicted_among(model, held_out, list(table.labels.values))
-        while_predicting += caught
-        n_leaves.append(model.get_n_leaves())
-    # Each fold words a warning with its own counts. The whole table's fit says it once, with the file's.
-    if while_learning:
-        _learn(model.set_params(class_priority=priority), table, "all rows: ")
-    for warning in while_predicting[:1]:
-        warnings.warn(warning.message, stacklevel=1)
-    return predicted, f"{n_folds}-fold cross-validation, {np.mean(n_leaves):.1f} leaves on average"

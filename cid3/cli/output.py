@@ -1,25 +1,23 @@
-"""What the command writes: predictions, evaluation figures, the nested dict and the progress bar."""
+"""What the command writes: predictions, the nested dict and the progress bar."""
 
-import csv
 import errno
-import io
 import re
 import sys
 import threading
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
-from cid3._typing import Array, Floats, Value
+from cid3._typing import Array, Value
 from cid3.display import wording
 from cid3.errors import some, warn
 from cid3.runtime.files import replacing
 from cid3.runtime.progress import Report
 
 BAR_DELAY = 0.5  # seconds; quicker work shows no bar
-MOST_MATRIX_CLASSES = 30
 MAX_DICT_DEPTH = 90  # Python reads no literal that is nested more than 200 deep.
 MAX_DICT_CHARACTERS = 100_000_000
 
@@ -29,6 +27,7 @@ _RUNNABLE = re.compile(
     | (?<![\w.])\$?[A-Za-z]{1,3}\$?\d+\b | ^[^A-Za-z]*?[\d)%]\s*[-+*/^&=<>][\d\s().%+*/^&=<>-]*$""",
     re.VERBOSE,
 )
+_NEEDS_QUOTES = re.compile('[,"\r\n]')
 
 
 def write(text: str, path: str | None = None) -> None:
@@ -57,54 +56,33 @@ def _is_formula(text: str) -> bool:
     return text[0] in "=@" or (text[0] in "+-" and bool(_RUNNABLE.search(text)))
 
 
-def _csv_cell(text: str) -> str:
-    line = io.StringIO()
-    csv.writer(line).writerow(["'" + text if _is_formula(text) else text])
-    return line.getvalue().removesuffix("\r\n")
+def _quoted(text: str) -> str:
+    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
 
 
-def predictions_csv(labels: list[Value], predicted: Array, proba: Floats | None) -> str:
-    cells = [_csv_cell(str(label)) for label in labels]
-    header = ["prediction", *([] if proba is None else (_csv_cell(f"p({label})") for label in labels))]
-    lines = [cells[label] for label in predicted.tolist()]
-    if proba is not None:
-        lines = [",".join([cell, *map(repr, row)]) for cell, row in zip(lines, proba.tolist(), strict=True)]
-    return "\n".join([",".join(header), *lines, ""])
+def text_cells(name: str, codes: Array, values: Sequence[Value]) -> list[str]:
+    """A column of CSV, its name first. Each row has the value that its code points to."""
+    texts = [name, *map(str, values)]
+    formulas = [place for place, text in enumerate(texts) if _is_formula(text)]
+    places = np.append(0, codes.astype(np.intp) + 1)
+    if written := [texts[place] for place in np.array(formulas, np.intp)[np.isin(formulas, places)]]:
+        warn(f"An apostrophe is written before {some(written)}, which a spreadsheet would run as a formula.")
+    for place in formulas:
+        texts[place] = "'" + texts[place]
+    return list(np.array(list(map(_quoted, texts)), object)[places])
 
 
-def warn_of_formulas(labels: list[Value], predicted: Array) -> None:
-    if formulas := [label for n, label in enumerate(labels) if _is_formula(str(label)) and n in predicted]:
-        warn(f"An apostrophe is written before {some(formulas)}, which a spreadsheet would run as a formula.")
+def number_cells(name: str, numbers: Array) -> list[str]:
+    return [_quoted(name), *map(repr, numbers.tolist())]
 
 
-def evaluation_report(labels: list[Value], actual: Array, predicted: Array, weights: Array | None) -> str:
-    n = len(labels)
-    names = [wording.shown(label) for label in labels]
-    weights = np.ones(len(actual)) if weights is None else weights
-    totals, claimed = np.bincount(actual, weights, n), np.bincount(predicted, weights, n)
-    right = np.bincount(actual, weights * (actual == predicted), n)
-    parts = [
-        f"accuracy {wording.percent(right.sum() / totals.sum(), 2)} "
-        f"({wording.amount(right.sum())} of {wording.amount(totals.sum())})"
-    ]
-    if n <= MOST_MATRIX_CLASSES:
-        matrix = np.bincount(actual.astype(np.intp) * n + predicted, weights, n * n).reshape(n, n)
-        rows = [[name, *map(wording.amount, row)] for name, row in zip(names, matrix.tolist(), strict=True)]
-        parts.append(
-            "confusion matrix\n" + wording.aligned([["actual \\ predicted", *names], *rows], "<" + ">" * n)
+def as_csv(columns: list[list[str]]) -> str:
+    names = [column[0] for column in columns]
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise ValueError(
+            f"The output would have two columns named {some(repeated)}. Rename the one that is kept."
         )
-    else:
-        parts.append(f"The confusion matrix is left out for more than {MOST_MATRIX_CLASSES} classes.")
-
-    def share(part: float, whole: float) -> str:
-        return f"{part / whole:.3f}" if whole else "-"
-
-    rows = [
-        [name, share(hits, said), share(hits, total), share(2 * hits, said + total), wording.amount(total)]
-        for name, hits, said, total in zip(names, right, claimed, totals, strict=True)
-    ]
-    parts.append(wording.aligned([["class", "precision", "recall", "F1", "support"], *rows], "<>>>>"))
-    return "\n\n".join(parts)
+    return "".join([(",".join(row) or '""') + "\n" for row in zip(*columns, strict=True)])
 
 
 def dict_literal(tree: Any, depth: int) -> str:

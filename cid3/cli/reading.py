@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
+from cid3 import datasets
 from cid3.cli import formats
 from cid3.cli.data_file import DataFile
 from cid3.cli.delimited import as_utf8, read_delimited
@@ -70,6 +71,8 @@ _DAMAGE = (ValueError, EOFError, OSError, zlib.error, lzma.LZMAError, zipfile.Ba
 def read_file(options: Namespace, lone_column: str | None = None) -> DataFile:
     """`lone_column` is the name of the column, if one is all that the file needs."""
     path, is_piped = Path(options.data), options.data == "-"
+    if options.data in datasets.names() and not path.exists():
+        path = Path(datasets.__file__).with_name(f"{options.data}.csv")
     is_folder = not is_piped and bool(options.data) and path.is_dir()
     content = sys.stdin.buffer.read() if is_piped else b"" if is_folder else path.read_bytes()
     what = "standard input" if is_piped else repr(options.data)

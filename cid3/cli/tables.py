@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from cid3._typing import Array, Mask
+from cid3._typing import Array, Mask, Value
 from cid3.cli.cells import CellReader
 from cid3.cli.columns import FileColumn
 from cid3.cli.messages import say
@@ -17,6 +17,7 @@ from cid3.display import wording
 from cid3.display.shortening import shortened
 from cid3.errors import brief, some, warn
 from cid3.table.columns import Coded, Column, Numbers, as_coded, as_floats, select_rows
+from cid3.table.containers import length_of
 from cid3.tree import Tree
 
 VALUES_DESCRIBED = 4
@@ -26,14 +27,22 @@ COLUMNS_DESCRIBED = 100
 @dataclass
 class LabelledTable:
     features: dict[Any, Column]
-    labels: Coded
+    labels: Column  # numbers for a regression
     weights: Array | None
     target: str
+
+    @property
+    def n_rows(self) -> int:
+        return length_of(self.labels)
+
+    @property
+    def classes(self) -> list[Value]:
+        return list(self.labels.values) if isinstance(self.labels, Coded) else []
 
     def select(self, rows: Mask) -> "LabelledTable":
         features = {name: select_rows(column, rows) for name, column in self.features.items()}
         weights = None if self.weights is None else self.weights[rows]
-        return LabelledTable(features, as_coded(select_rows(self.labels, rows)), weights, self.target)
+        return LabelledTable(features, select_rows(self.labels, rows), weights, self.target)
 
     def describe(self, tree: Tree) -> str:
         """How each column was read."""
@@ -49,10 +58,7 @@ class LabelledTable:
                     )
                 n_missing = int(np.count_nonzero(as_coded(column).codes < 0))
             else:
-                numbers = as_floats(column, str(feature.name))
-                known = numbers[~np.isnan(numbers)]
-                kind, n_missing = "numeric", len(numbers) - len(known)
-                content = f"{known.min():.10g} to {known.max():.10g}" if len(known) else "no values"
+                kind, (content, n_missing) = "numeric", _span(column)
             rows.append(
                 [
                     f"  {wording.shown(feature.name)}",
@@ -63,8 +69,23 @@ class LabelledTable:
         if n_others := len(tree.schema.features[COLUMNS_DESCRIBED:]):
             rows.append(["  ...", "", wording.counted(n_others, "more column")])
         classes = f"{wording.counted(len(tree.labels), 'class', 'classes')} {wording.listed(tree.labels, 6)}"
-        rows.append([f"  {wording.shown(self.target)}", "target", classes])
-        return f"Read {wording.counted(len(self.labels.codes), 'row')}:\n{wording.aligned(rows, '<<<')}"
+        rows.append(
+            [
+                f"  {wording.shown(self.target)}",
+                "target",
+                _span(self.labels)[0] if tree.is_regression else classes,
+            ]
+        )
+        return f"Read {wording.counted(self.n_rows, 'row')}:\n{wording.aligned(rows, '<<<')}"
+
+
+def _span(column: Column) -> tuple[str, int]:
+    """The range of its numbers, and how many are missing."""
+    numbers = as_floats(column, "A column")
+    known = numbers[~np.isnan(numbers)]
+    return f"{known.min():.10g} to {known.max():.10g}" if len(known) else "no values", len(numbers) - len(
+        known
+    )
 
 
 class TableReader:
@@ -90,6 +111,8 @@ class TableReader:
             raise ValueError("The table has no rows under its header.")
         names = [name for name in self._columns if name not in dropped]
         asked_for = {target, *numeric, *categorical}
+        if self._options.regression and target is None:  # A numeric target may well run 1, 2, 3.
+            asked_for.update(name for name in names[-1:] if name not in self._row_names)
         left_out = self._row_numbers([name for name in names if name not in asked_for])
         if len(names) - len(left_out) < 2:  # Nothing else is there to learn from.
             left_out = {}
@@ -100,12 +123,18 @@ class TableReader:
                 "If its cells were not told apart, name the separator with --sep."
             )
         target = names[-1] if target is None else target
-        if target in numeric:
+        regression = self._options.regression
+        if regression and target in categorical:
             raise ValueError(
-                f"--numeric names {target!r}, which is the class column. Name another with --target."
+                f"--categorical names {target!r}, which --regression predicts as numbers. Choose one."
             )
-        labels = self._columns[target].labels()
-        if len(labels.values) == 1:
+        if target in numeric and not regression:
+            raise ValueError(
+                f"--numeric names {target!r}, which is the class column. Pass --regression to predict numbers, or "
+                "name another column with --target."
+            )
+        labels = self._columns[target].amounts() if regression else self._columns[target].labels()
+        if isinstance(labels, Coded) and len(labels.values) == 1:
             warn(
                 f"The class column {target!r} has only {brief(labels.values[0])}. Name another with --target."
             )
@@ -134,16 +163,29 @@ class TableReader:
                 columns[feature.name] = column.categories_among(feature.values)
         return columns or {"": self._blank()}
 
-    def for_scoring(self, tree: Tree) -> LabelledTable:
+    def kept(self) -> dict[str, tuple[Array, list[str]]]:
+        """The columns to copy beside the predictions, in the file's order."""
+        names = self._named("keep")
+        return {name: column.as_written() for name, column in self._columns.items() if name in names}
+
+    def for_scoring(self, tree: Tree, learned_target: str | None) -> LabelledTable:
         taken = {*map(str, tree.schema.names), *self._named("drop"), *self._named("weight")}
         spare = [name for name in self._columns if name not in taken]
         left_out = self._row_numbers(spare)
         spare = [name for name in spare if name not in left_out] or spare
+        spare = [name for name in self._columns if name == learned_target and name not in taken] or spare
         target = self._one_named("target") or (spare[-1] if spare else None)
         if self.n_rows == 0 or target is None:
             raise ValueError("The file needs rows, and a class column besides the model's features.")
         features = self.for_model(tree)
-        return LabelledTable(features, self._columns[target].labels(tree.labels), self._weights(), target)
+        if tree.is_regression:
+            return LabelledTable(features, self._columns[target].amounts(), self._weights(), target)
+        labels = self._columns[target].labels(tree.labels)
+        if not set(labels.values) & set(tree.labels):
+            raise ValueError(
+                f"No value of {target!r} is one of the model's classes. Name the class column with --target."
+            )
+        return LabelledTable(features, labels, self._weights(), target)
 
     def _row_numbers(self, names: list[str]) -> dict[str, str]:
         """Those that only tell the rows apart, and why. In a table sorted by class they would seem perfect."""
@@ -162,8 +204,8 @@ class TableReader:
             return [column for column in found if column]
         if self._options.no_header or tree.schema.origin == "positions":
             columns = [column for name, column in self._columns.items() if name not in self._row_names]
-            if len(columns) > len(wanted) and self._starts_with_row_numbers(columns, tree):
-                say(f"Left out the column {columns.pop(0).name!r}, which only counts the rows.")
+            if len(columns) > len(wanted) and self._starts_with_an_id(columns, tree):
+                say(f"Left out the column {columns.pop(0).name!r}, which only tells the rows apart.")
             if len(columns) - len(wanted) in (0, 1):  # The label may follow.
                 return columns[: len(wanted)]
         raise ValueError(
@@ -171,9 +213,9 @@ class TableReader:
             f"It has {some(list(self._columns), 10)}."
         )
 
-    def _starts_with_row_numbers(self, columns: list[FileColumn], tree: Tree) -> bool:
-        """With one column too many, that is either the row numbers in front or the labels behind."""
-        if not columns[0].counts_rows():
+    def _starts_with_an_id(self, columns: list[FileColumn], tree: Tree) -> bool:
+        """With one column too many, that is either row numbers or a kept ID in front, or the labels behind."""
+        if not (columns[0].counts_rows() or columns[0].name in self._named("keep")):
             return False
         last = columns[-1].categories_among(tree.labels)
         return len(columns) > len(tree.schema.names) + 1 or not set(last.values) <= set(tree.labels)
@@ -183,7 +225,7 @@ class TableReader:
 
     def _named(self, flag: str) -> set[str]:
         """The columns that a flag names, once or repeated, alone or with commas between them."""
-        value, names = getattr(self._options, flag), self._columns
+        value, names = getattr(self._options, flag, None), self._columns
         given = [] if value is None else [value] if isinstance(value, str) else value
         listed = [part for text in given for part in ([text] if text in names else text.split(","))]
         for name in listed:

@@ -40,6 +40,7 @@ def try_tree(
         raise ValueError("X has no rows, so there is nothing to evaluate.")
     given = targets.read_weights(sample_weight, source.n_rows)
     weights = np.ones(source.n_rows) if given is None else given
+    known: Array
     if tree.is_regression:
         truth, classes, known = targets.read_numbers(y, source.n_rows), tree.classes[:0], np.empty(0, np.intp)
     else:

@@ -17,7 +17,7 @@ from cid3.explain.trial import Trial
 from cid3.export.charts import Series, axis, chart
 from cid3.export.leaf_table import Leaf, LeafTable, Table
 from cid3.export.picture import COLOURS
-from cid3.fit.tally import rows_by_key
+from cid3.fit.tally import rows_by_key, sums_by
 from cid3.tree import EPSILON
 
 LEAVES_PRINTED, LEAVES_IN_PAGE = 40, 1000
@@ -90,11 +90,11 @@ class ClassReport(Report):
 
         answers = Answers.joined([trial.answers for trial in trials])
         truth, weights, predicted = answers.truth, answers.weights, answers.predicted[answers.answer]
-        self._totals, self._claimed = np.bincount(truth, weights, n), np.bincount(predicted, weights, n)
-        self._right = np.bincount(truth, weights * (truth == predicted), n)
+        self._totals, self._claimed = sums_by(truth, weights, n), sums_by(predicted, weights, n)
+        self._right = sums_by(truth, weights * (truth == predicted), n)
         # Only the cells in use: with thousands of classes the whole matrix would take gigabytes.
         self._cells, cell = np.unique(truth * n + predicted, return_inverse=True)
-        self._cell_weights = np.bincount(cell, weights)
+        self._cell_weights = sums_by(cell, weights)
         shares = self._totals / self._totals.sum()
         self.accuracy = float(self._right.sum() / self._totals.sum())
         self.baseline = float(shares.max())
@@ -121,7 +121,7 @@ class ClassReport(Report):
     def confusion_matrix(self) -> Floats:
         """The weight by true and predicted class, in the order of `labels`."""
         n = len(self.labels)
-        return np.asarray(np.bincount(self._cells, self._cell_weights, n * n), np.float64).reshape(n, n)
+        return sums_by(self._cells, self._cell_weights, n * n).reshape(n, n)
 
     def _lines(self) -> list[str]:
         right, total = wording.amount(self._right.sum()), wording.amount(self._totals.sum())
@@ -133,7 +133,8 @@ class ClassReport(Report):
             averaged = f"mean of {len(self._aucs):,} classes, each against the rest; " * (len(self._aucs) > 1)
             auc = f"AUC {self.auc:.3f} ({averaged}chance is 0.5)"
         lines = [
-            f"accuracy {wording.percent(self.accuracy, 2)} ({right} of {total})" + ", by weight" * self._weighted,
+            f"accuracy {wording.percent(self.accuracy, 2)} ({right} of {total})"
+            + ", by weight" * self._weighted,
             f"baseline {wording.percent(self.baseline, 2)} (always {majority})"
             + ": the tree's labels do no better" * is_idle,
             auc,
@@ -177,7 +178,10 @@ class ClassReport(Report):
             lifts.append(Series(colour, curves.top_means / [1, curves.top_means[-1, 1]]))
             dots.append(Series(colour, curves.calibration))
             keys.append(f'<span style="color:{colour}">●</span>&nbsp;{escape(wording.shown(self.labels[k]))}')
-        found, alarms = axis("true positive rate", 0, 1, _percent), axis("false positive rate", 0, 1, _percent)
+        found, alarms = (
+            axis("true positive rate", 0, 1, _percent),
+            axis("false positive rate", 0, 1, _percent),
+        )
         lift = axis("times the overall rate", 0, max(s.points[:, 1].max() for s in lifts), _number)
         highest = max(s.points[:, :2].max() for s in dots)
         return _figure(
@@ -200,7 +204,7 @@ class NumberReport(Report):
         self.mae = float(np.average(np.abs(errors), weights=weights))
         self.baseline = math.sqrt(scores.variance(actual, weights))
         self._mean = float(np.average(actual, weights=weights))
-        sums = [np.bincount(answer, values) for values in (weights, weights * actual)]
+        sums = [sums_by(answer, values) for values in (weights, weights * actual)]
         self._curves = Ranking(means, *sums).curves(has_roc=False)
 
     def _lines(self) -> list[str]:
@@ -230,20 +234,22 @@ def _class_to_show(trial: Trial, known: list[int], rate_of: Value | None) -> int
     if rate_of is not None:
         if not np.isscalar(rate_of) or rate_of not in trial.labels:
             classes = some(trial.labels, 10)
-            raise ValueError(Message(Option("rate_of"), f" is {brief(rate_of)}, but the classes are {classes}."))
+            raise ValueError(
+                Message(Option("rate_of"), f" is {brief(rate_of)}, but the classes are {classes}.")
+            )
         return trial.labels.index(rate_of)
     if len(known) != 2:
         return None
-    first, second = np.bincount(trial.known, trial.tree.counts[0], len(trial.labels))[known]
+    first, second = sums_by(trial.known, trial.tree.counts[0], len(trial.labels))[known]
     return known[0] if first < second * (1 - EPSILON) else known[1]
 
 
 def _rank(answers: Answers, classes: list[int], drawn: list[int]) -> tuple[list[float], dict[int, Curves]]:
     """The AUC of each of the classes against the rest, and the curves of some of them."""
-    sizes, rows_of = np.bincount(answers.answer, answers.weights), dict(rows_by_key(answers.truth))
+    sizes, rows_of = sums_by(answers.answer, answers.weights), dict(rows_by_key(answers.truth))
     aucs, curves = [], {}
     for k in classes:
-        hits = np.bincount(answers.answer[rows_of[k]], answers.weights[rows_of[k]], len(sizes))
+        hits = sums_by(answers.answer[rows_of[k]], answers.weights[rows_of[k]], len(sizes))
         ranking = Ranking(answers.proba[:, k], sizes, hits)
         aucs.append(ranking.auc())
         if k in drawn:

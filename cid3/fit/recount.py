@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from cid3._typing import Array, Floats, Value
-from cid3.fit.tally import Routed, Tally, levels, send_down, summed_upwards, tally
+from cid3.fit.tally import Routed, Tally, levels, send_down, summed_upwards, sums_by, tally
 from cid3.model.prediction import Options
 from cid3.table import targets
 from cid3.table.columns import UNSEEN, as_coded
@@ -78,7 +78,7 @@ def _nearest_reached(tree: Tree, weights: Floats) -> Array:
 
 def _with_moments(tree: Tree, leaves: Array, numbers: Floats, weights: Floats) -> TreeArrays:
     def by_leaf(values: Floats) -> Floats:
-        return np.asarray(np.bincount(leaves, weights * values, tree.n_nodes), np.float64)
+        return sums_by(leaves, weights * values, tree.n_nodes)
 
     own = by_leaf(np.ones(len(leaves)))
     total = summed_upwards(tree, own)
@@ -89,7 +89,7 @@ def _with_moments(tree: Tree, leaves: Array, numbers: Floats, weights: Floats) -
     means += by_leaf(numbers - means[leaves]) / divisor
     between = total[1:] * (means[1:] - means[tree.parents[1:]]) ** 2
     within = by_leaf((numbers - means[leaves]) ** 2)
-    variances = summed_upwards(tree, within + np.bincount(tree.parents[1:], between, tree.n_nodes)) / divisor
+    variances = summed_upwards(tree, within + sums_by(tree.parents[1:], between, tree.n_nodes)) / divisor
     total = summed_upwards(tree, np.where(tree.is_test, 0, np.maximum(own, UNREACHED)))
     return tree.arrays._replace(
         counts=total[:, np.newaxis], means=means[answering], squared_errors=variances[answering] * total

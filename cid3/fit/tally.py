@@ -48,6 +48,10 @@ def rows_by_key(keys: Array) -> Iterator[tuple[int, Array]]:
     return ((in_order.item(start), order[start:stop]) for start, stop in pairwise(starts) if stop)
 
 
+def sums_by(keys: Array, values: Floats, n_keys: int = 0) -> Floats:
+    return np.asarray(np.bincount(keys, values, n_keys), np.float64)
+
+
 def summed_upwards(tree: Tree, own: Floats) -> Floats:
     """For each node, its own entry and those of all the nodes below it."""
     total, child_start = own.astype(np.float64), tree.arrays.child_start
@@ -66,7 +70,7 @@ def tally(routed: Routed, labels: Array, n_classes: int, weights: Floats, *, new
     """A row that meets a gap is shared as in `predict` or, with `new_shares`, as these rows' known values go."""
     tree, stops = routed.tree, routed.stops
     halts = tree.is_test[stops]
-    ends = np.bincount(stops * n_classes + labels, weights * ~halts, tree.n_nodes * n_classes)
+    ends = sums_by(stops * n_classes + labels, weights * ~halts, tree.n_nodes * n_classes)
     result = Tally(ends.reshape(-1, n_classes), {})
     if len(halted := np.flatnonzero(halts & (weights > 0))):
         _Sharing(routed, labels, weights, halted, new_shares, result).run()
@@ -85,7 +89,7 @@ class _Sharing:
             node: _Parts(halted[own], weights[halted[own]]) for node, own in rows_by_key(stops[halted])
         }
         self._whole_weight = (  # of the rows that reach each node without meeting a gap
-            summed_upwards(tree, np.bincount(stops, weights, tree.n_nodes)) if new_shares else None
+            summed_upwards(tree, sums_by(stops, weights, tree.n_nodes)) if new_shares else None
         )
 
     def run(self) -> None:
@@ -109,7 +113,7 @@ class _Sharing:
         goes_to = tree.router.children_for(self._columns, node, rows)
         # A count table with a row for each child, then one for the rows that stay, and one for the gaps.
         branch = np.where(goes_to >= 0, goes_to - children.start, len(children) + (goes_to == EVERY_CHILD))
-        table = np.bincount(branch * n_classes + self._labels[rows], weights, (len(children) + 2) * n_classes)
+        table = sums_by(branch * n_classes + self._labels[rows], weights, (len(children) + 2) * n_classes)
         known, gaps = table[:-n_classes].reshape(-1, n_classes), table[-n_classes:]
         if known[-1].any():
             self._result.staying[node] = rows[goes_to == NO_CHILD]

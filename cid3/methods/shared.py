@@ -187,7 +187,9 @@ class TreeMethods:
                 working = Working(state, source, y, sample_weight, type(self).__name__, warns=False)
                 on_training_rows = report is None and working.is_training_table
             report = report or own_report
-        page = html.Page(repr(self), state.target, self.feature_importances_, working, report, on_training_rows)
+        page = html.Page(
+            repr(self), state.target, self.feature_importances_, working, report, on_training_rows
+        )
         return html.to_html(state.tree, page)
 
     def _repr_svg_(self) -> str | None:

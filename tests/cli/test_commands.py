@@ -17,7 +17,7 @@ import cid3
 from cid3.cli import main
 from cid3.cli.arguments import PARAMETERS, PREDICTION_PARAMETERS
 from cid3.cli.messages import worded
-from cid3.cli.output import predictions_csv
+from cid3.cli.output import as_csv, text_cells
 from cid3.errors import InPython, Message, Option
 
 
@@ -28,6 +28,7 @@ def test_demo(run):
 
 def test_every_parameter_is_a_flag():
     names = cid3.ID3Classifier().get_params() | cid3.C45Classifier().get_params()
+    names |= cid3.CARTClassifier().get_params() | cid3.CARTRegressor().get_params()
     assert names.keys() - {"categorical_features"} == {*PARAMETERS, *PREDICTION_PARAMETERS}
 
 
@@ -135,7 +136,8 @@ def test_an_input_is_not_overwritten(error_of):
     ],
 )
 def test_a_label_that_a_spreadsheet_would_run_stays_text(label):
-    assert predictions_csv([label], np.arange(1), None) == f"prediction\n'{label}\n"
+    with pytest.warns(UserWarning, match="An apostrophe"):
+        assert as_csv([text_cells("prediction", np.arange(1), [label])]) == f"prediction\n'{label}\n"
 
 
 @pytest.mark.parametrize(
@@ -157,7 +159,7 @@ def test_a_label_that_a_spreadsheet_would_run_stays_text(label):
     ],
 )
 def test_other_labels_are_kept(label):
-    assert predictions_csv([label], np.arange(1), None) == f"prediction\n{label}\n"
+    assert as_csv([text_cells("prediction", np.arange(1), [label])]) == f"prediction\n{label}\n"
 
 
 def test_a_changed_label_is_reported(run):
