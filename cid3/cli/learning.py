@@ -26,7 +26,6 @@ if TYPE_CHECKING:
     from cid3.cli.tables import LabelledTable
 
 
-
 def given(options: Namespace, names: Iterable[str]) -> dict[str, Any]:
     return {name: value for name in names if (value := getattr(options, name)) not in (None, [])}
 

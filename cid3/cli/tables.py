@@ -200,14 +200,17 @@ class TableReader:
         wanted = [str(name) for name in tree.schema.names]
         by_name = {_composed(name): column for name, column in self._columns.items()} | self._columns
         found = [by_name.get(name) or by_name.get(_composed(name)) for name in wanted]
-        if not (absent := [name for name, column in zip(wanted, found, strict=True) if column is None]):
-            return [column for column in found if column]
-        if self._options.no_header or tree.schema.origin == "positions":
+        absent = [name for name, column in zip(wanted, found, strict=True) if column is None]
+        # Where neither side has names of its own, a kept ID in front is x0 too.
+        is_shifted = self._options.no_header and tree.schema.origin == "positions" and self._named("keep")
+        if (absent or is_shifted) and (self._options.no_header or tree.schema.origin == "positions"):
             columns = [column for name, column in self._columns.items() if name not in self._row_names]
             if len(columns) > len(wanted) and self._starts_with_an_id(columns, tree):
                 say(f"Left out the column {columns.pop(0).name!r}, which only tells the rows apart.")
             if len(columns) - len(wanted) in (0, 1):  # The label may follow.
                 return columns[: len(wanted)]
+        if not absent:
+            return [column for column in found if column]
         raise ValueError(
             f"The file lacks the model's column{'s' * (len(absent) > 1)} {some(absent)}. "
             f"It has {some(list(self._columns), 10)}."

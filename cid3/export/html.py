@@ -27,9 +27,10 @@ class Page(NamedTuple):
     model: str
     target: str | None
     importances: Floats
-    working: Working | None
     report: Report | None
-    on_training_rows: bool  # whether the report is known to be
+    on_training_rows: bool = False  # whether the report is known to be
+    working: Working | None = None
+    has_other_rows: bool = False  # whether the working is known not to be on the training rows
 
 
 def check_size(tree: Tree) -> None:
@@ -48,7 +49,7 @@ def to_html(tree: Tree, page: Page) -> str:
         caution = '<p class="about">These are the training rows. Expect worse figures on new ones.</p>'
         report = ["<h2>Report</h2>", caution * page.on_training_rows, report_html(page.report)]
     hint = "Click a test to open or close it."
-    if page.working is not None and not page.working.is_training_table:
+    if page.has_other_rows:
         hint += " The gain tables describe the rows given for this page, which the tree was not fitted on."
     return document(
         "Decision tree" + ("" if target is None else f" for {wording.shown(target)}"),

@@ -2,6 +2,7 @@
 
 import copy
 import os
+import warnings
 from contextlib import suppress
 from typing import Any, ClassVar, Self
 
@@ -177,19 +178,19 @@ class TreeMethods:
             raise ValueError("X and y go together: give both for a report and gain tables, or neither.")
         if not isinstance(report, Report | None):
             raise TypeError(f"report must be a result of evaluate; got {brief(report)}.")
-        state, working, on_training_rows = self._fitted(), None, False
+        state = self._fitted()
         html.check_size(state.tree)
-        if X is not None:
-            source = read_table(X)
-            own_report = self._report(source, y, sample_weight)
-            # The table is sound, so this fails only for values that no fit of this model has met.
-            with suppress(ValueError):
-                working = Working(state, source, y, sample_weight, type(self).__name__, warns=False)
-                on_training_rows = report is None and working.is_training_table
-            report = report or own_report
-        page = html.Page(
-            repr(self), state.target, self.feature_importances_, working, report, on_training_rows
-        )
+        page = html.Page(repr(self), state.target, self.feature_importances_, report)
+        if X is None:
+            return html.to_html(state.tree, page)
+        trial = trial_of(self, source := read_table(X), y, sample_weight)
+        # The table is sound, so this fails only for values that the fit never met.
+        with suppress(ValueError), warnings.catch_warnings(record=True, action="always") as caught:
+            working = Working(state, source, y, sample_weight, type(self).__name__)
+            page = page._replace(working=working, has_other_rows=bool(caught))
+        if report is None:
+            is_training = page.working is not None and not page.has_other_rows and trial.may_be_training()
+            page = page._replace(report=report_of([trial], name_of(y)), on_training_rows=is_training)
         return html.to_html(state.tree, page)
 
     def _repr_svg_(self) -> str | None:
