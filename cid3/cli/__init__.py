@@ -29,10 +29,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         say("interrupted")
         return 130
-    except ModuleNotFoundError as error:
-        if (package := EXTRA.get((error.name or "").partition(".")[0])) is None:
-            raise
-        say(f"error: this needs {package}. Install cid3's cli extra: pip install {' '.join(EXTRA.values())}")
+    except ImportError as error:
+        if package := EXTRA.get((error.name or "").partition(".")[0]):
+            say(
+                f"error: this needs {package}. Install cid3's cli extra: pip install {' '.join(EXTRA.values())}"
+            )
+        else:
+            say(f"error: {error}")
     except OSError as error:
         say(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
     except MemoryError as error:

@@ -16,8 +16,11 @@ FORMATS = {
     "rules": [],
     "dot": [".dot", ".gv"],
     "svg": [".svg"],
+    "png": [".png"],
+    "pdf": [".pdf"],
     "html": [".html", ".htm"],
     "sql": [".sql"],
+    "python": [".py"],
 }
 
 # An estimator's parameters, by name: how to read the flag, and its help.
@@ -134,9 +137,11 @@ def parser() -> argparse.ArgumentParser:
     )
     predict.add_argument("-o", "--output", metavar="OUT", help="write here instead of to standard output")
 
-    show = command("show", "print a saved model", model=True)
+    show = command("show", "print, draw or export a saved model", model=True)
     show.add_argument("--format", choices=list(FORMATS), help="default: as OUT's extension says, or text")
-    show.add_argument("--max-depth", type=int, metavar="N", help="for text, dot and svg: cut the tree here")
+    show.add_argument("--max-depth", type=int, metavar="N", help="for text and pictures: cut the tree here")
+    show.add_argument("--orientation", choices=["top-down", "left-right"], help="for pictures")
+    show.add_argument("--rate-of", metavar="LABEL", help="for pictures: show this class's share in every box")
     show.add_argument("--dialect", choices=list(DIALECTS), help="for sql (default: sqlite)")
     show.add_argument("--proba-of", metavar="LABEL", help="for sql: this class's probability, not the label")
     show.add_argument(

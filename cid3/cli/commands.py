@@ -21,23 +21,26 @@ from cid3.estimators import ID3Classifier, TreeEstimator, load
 from cid3.export.html import document
 from cid3.export.picture import depth_to_draw
 from cid3.export.report import report_html, report_of
-from cid3.methods import class_numbers, reasons, root_gain_table, target_of, trial_of
+from cid3.methods import class_numbers, picture_file, reasons, root_gain_table, target_of, trial_of
 from cid3.tree import Tree
 
 if TYPE_CHECKING:
     from cid3.cli.tables import LabelledTable, TableReader
 
 MOST_PRINTED_LEAVES = 2000
+PICTURE_FORMATS = ["dot", "svg", "png", "pdf"]
 FORMATS_OF_FLAG = {
-    "max_depth": ["text", "dot", "svg"],
+    "max_depth": ["text", *PICTURE_FORMATS],
+    "orientation": PICTURE_FORMATS,
+    "rate_of": PICTURE_FORMATS,
     "dialect": ["sql"],
     "proba_of": ["sql"],
     "sql_type": ["sql"],
 }
-PICTURE_EXTENSIONS = [".png", ".pdf", ".jpg", ".jpeg", ".gif", ".webp"]
+UNWRITTEN_PICTURES = [".jpg", ".jpeg", ".gif", ".webp", ".tif", ".tiff", ".bmp", ".eps"]
 # Names that promise something other than a model or CSV.
 MISLEADING_EXTENSIONS = [
-    *PICTURE_EXTENSIONS,
+    *UNWRITTEN_PICTURES,
     *(extension for extensions in FORMATS.values() for extension in extensions),
     *(".xlsx", ".xls", ".parquet", ".feather", ".tsv", ".jsonl", ".gz", ".zip"),
 ]
@@ -154,16 +157,21 @@ def show(options: Namespace) -> None:
     for name, forms in FORMATS_OF_FLAG.items():
         if getattr(options, name) is not None and form not in forms:
             raise ValueError(f"{flag_for(name)} applies only to --format {', '.join(forms)}.")
-    if form == "dict":
-        text = output.dict_literal(model.to_dict(), model.get_depth())
+    content: str | bytes
+    if form in PICTURE_FORMATS:
+        view: dict[str, Any] = given(options, ["max_depth", "orientation"]) | {
+            "rate_of": _label(options, "rate_of", _classes(tree))
+        }
+        is_text = form in ("dot", "svg")
+        content = getattr(model, f"to_{form}")(**view) if is_text else picture_file(model, form, **view)
+    elif form == "dict":
+        content = output.dict_literal(model.to_dict(), model.get_depth())
     elif form == "sql":
         types, label = _sql_types(options.sql_type or [], tree), _label(options, "proba_of", _classes(tree))
-        text = model.to_sql(options.dialect or "sqlite", *([] if label is None else [label]), types=types)
-    elif form in ("rules", "html"):
-        text = str(getattr(model, f"to_{form}")())
+        content = model.to_sql(options.dialect or "sqlite", *([] if label is None else [label]), types=types)
     else:
-        text = getattr(model, f"to_{form}")(options.max_depth)
-    output.write(text if text.endswith("\n") else text + "\n", options.output)
+        content = str(getattr(model, f"to_{form}")(**given(options, ["max_depth"])))
+    output.write(content.removesuffix("\n") + "\n" if isinstance(content, str) else content, options.output)
 
 
 def _classes(tree: Tree) -> list[Value]:
@@ -183,8 +191,8 @@ def _extension(options: Namespace) -> str:
 
 
 def _format_for(options: Namespace) -> str:
-    if (extension := _extension(options)) in PICTURE_EXTENSIONS:
-        raise ValueError(f"cid3 writes no {extension} file. Write .svg or .dot, and convert that.")
+    if (extension := _extension(options)) in UNWRITTEN_PICTURES:
+        raise ValueError(f"cid3 writes no {extension} file. Write .png, .pdf or .svg.")
     return next((form for form, extensions in FORMATS.items() if extension in extensions), "text")
 
 

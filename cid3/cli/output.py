@@ -30,13 +30,18 @@ _RUNNABLE = re.compile(
 _NEEDS_QUOTES = re.compile('[,"\r\n]')
 
 
-def write(text: str, path: str | None = None) -> None:
+def write(content: str | bytes, path: str | None = None) -> None:
     if path is not None and path != "-":
         with replacing(path) as file:
-            file.write(text.encode(errors="backslashreplace"))
+            file.write(content.encode(errors="backslashreplace") if isinstance(content, str) else content)
         return
     try:
-        sys.stdout.write(text)
+        if isinstance(content, str):
+            sys.stdout.write(content)
+        elif sys.stdout.isatty():
+            raise ValueError("A terminal can't show this picture. Name a file with -o.")
+        else:
+            sys.stdout.buffer.write(content)
         sys.stdout.flush()
     except OSError as error:
         if error.errno == errno.EINVAL:  # how Windows reports a closed pipe

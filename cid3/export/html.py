@@ -102,11 +102,11 @@ def _outline(tree: Tree, tables: dict[int, str]) -> str:
         if box.children:
             parts.append(
                 f'<details class="node" id="node-{box.node}"{" open" * (box.depth < OPEN_DEPTH)}><summary>{lead}'
-                f"test <b>{escape(box.title)}</b>{bar}<small>{box.detail}; node {box.node}</small></summary>"
+                f"test <b>{escape(box.title)}</b>{bar}<small>{escape(box.detail)}; node {box.node}</small></summary>"
             )
         else:
             parts.append(
-                f'<div class="tip">{lead}<b>{escape(box.title)}</b>{bar}<small>{box.detail}</small></div>'
+                f'<div class="tip">{lead}<b>{escape(box.title)}</b>{bar}<small>{escape(box.detail)}</small></div>'
             )
         if box.kind != "empty" and box.node in tables:
             parts.append(

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import EXPECTED
+from helpers import EXPECTED, needs_module
 
 import cid3
 from cid3.cli import main
@@ -177,13 +177,14 @@ def test_the_format_follows_the_extension(run, error_of):
         "t.HTML": "html",
         "t.gv": "dot",
         "t.sql": "sql",
+        "t.py": "python",
         "t.txt": "text",
     }.items():
         run(f"show model.json -o {name}")
         assert Path(name).read_text(encoding="utf-8") == run(f"show model.json --format {form}")[0]
     run("show model.json --format rules -o t.svg")
     assert Path("t.svg").read_text().startswith("if ")
-    assert "writes no .png file" in error_of("show model.json -o t.png")
+    assert "writes no .jpg file" in error_of("show model.json -o t.jpg")
     assert "'t.svg' will hold the model" in run("fit tennis.csv -o t.svg")[1]
     assert "'t.xlsx' will hold plain CSV" in run("predict model.json tennis.csv -o t.xlsx")[1]
 
@@ -251,3 +252,23 @@ def test_sql_types(run, error_of):
     assert typed != run("show model.json --format sql")[0]
     assert "--sql-type" in error_of("show model.json --format sql --sql-type absent=REAL")
     assert "COL=TYPE" in error_of("show model.json --format sql --sql-type REAL")
+
+
+def test_pictures_take_their_options(run, error_of):
+    run("fit tennis.csv -o model.json")
+    model, flags = cid3.load("model.json"), "--orientation left-right --rate-of no --max-depth 1"
+    for form in ("svg", "dot"):
+        drawn = getattr(model, f"to_{form}")(1, orientation="left-right", rate_of="no")
+        assert run(f"show model.json --format {form} {flags}")[0].strip() == drawn.strip()
+    assert "applies only to --format dot, svg, png, pdf" in error_of("show model.json --rate-of no")
+    needs_module("matplotlib")
+    for name, start in (("t.png", b"\x89PNG"), ("t.pdf", b"%PDF")):
+        run(f"show model.json {flags} -o {name}")
+        assert Path(name).read_bytes().startswith(start)
+
+
+def test_a_png_needs_matplotlib(run, error_of, monkeypatch):
+    run("fit tennis.csv -o model.json")
+    monkeypatch.setitem(sys.modules, "matplotlib", None)
+    assert "cid3[plot]" in error_of("show model.json -o t.png")
+    assert not Path("t.png").exists()

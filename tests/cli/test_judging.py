@@ -67,7 +67,7 @@ def test_regression_in_every_subcommand(run, loans):
     assert "Decision tree for debt" in run("show model.json --format html")[0]
     assert run(f"gains {flags} --node 1")[0] == f"{twin.gain_table(X, y, 1)}\n"
     assert re.search(r"variance.*\n.*\njob +\d", run(f"gains {flags}")[0])
-    assert "agree" in run(f"compare {flags}")[0]
+    assert "agree" in run("compare loans.csv --regression --target debt --max-depth 3")[0]
 
 
 def test_cross_validation_pools_the_held_out_answers(run, loans):
