@@ -19,7 +19,7 @@ from cid3.model.advice import advise
 from cid3.model.parameters import Settings, check_parameters
 from cid3.model.sklearn_protocol import SklearnEstimator, parameter_defaults
 from cid3.runtime.progress import LineReport, Report, silent
-from cid3.table.containers import read_table
+from cid3.table.containers import is_partitioned, read_table
 from cid3.table.targets import name_of
 from cid3.table.training import training_table, validation_rows
 
@@ -61,12 +61,17 @@ class TreeEstimator(TreeMethods, SklearnEstimator):
         _check_validation_rows(X_val, y_val, settings)
         report = report or (LineReport() if settings.verbose else silent)
         report("encoding", 0.0)
-        table = training_table(read_table(X, names), y, weights, settings)
-        validation = (
-            None if X_val is None else validation_rows(read_table(X_val), y_val, table, type(self).__name__)
-        )
-        tree, alpha, sizes, unpruned = learn(table, settings, validation, report)
-        advise(tree, table, settings)
+        learned = None
+        if is_partitioned(X):
+            from cid3.cluster.stages import learn_or_collect
+
+            learned, X, y, weights = learn_or_collect(X, y, weights, names, settings, report)
+        if learned is None:
+            table, owner = training_table(read_table(X, names), y, weights, settings), type(self).__name__
+            validation = None if X_val is None else validation_rows(read_table(X_val), y_val, table, owner)
+            learned = learn(table, settings, validation, report)
+            advise(learned.tree, table, settings)
+        tree, alpha, sizes, unpruned = learned
         held_out_rows = settings.pruning in ("pre", "post") and X_val is None
         self._state = storage.Fitted(
             tree, _plain(params, settings), alpha, held_out_rows, target or name_of(y), sizes, unpruned

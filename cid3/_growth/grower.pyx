@@ -42,6 +42,7 @@ include "sorted_cuts.pxi"
 include "thresholds.pxi"
 include "copy_rows.pxi"
 include "divide.pxi"
+include "level_counts.pxi"
 
 
 @cython.final

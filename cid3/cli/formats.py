@@ -33,7 +33,15 @@ def read_feather(content: bytes, options: Namespace) -> DataFile:
 
 
 def read_parquet_folder(folder: Path) -> DataFile:
-    """The parts that Spark, Dask or pyarrow wrote, in folders such as year=2024 or not."""
+    found, keys = open_parquet_folder(folder)
+    return from_parquet_parts(found.to_table(), keys)
+
+
+def open_parquet_folder(folder: Path) -> tuple[Any, list[str]]:
+    """Arrow's dataset, and the columns that the folders' names give.
+
+    It has the parts that Spark, Dask or pyarrow wrote, in folders such as year=2024 or not.
+    """
     from pyarrow import dataset
 
     parts = [
@@ -57,11 +65,16 @@ def read_parquet_folder(folder: Path) -> DataFile:
     keys = [key for key in found.schema if key.name not in schemas[0].names]
     # A part in which a column is empty or whole has a narrower type for it.
     schema = pa.unify_schemas(schemas, promote_options="permissive")
-    table = dataset.dataset(parts, pa.schema([*keys, *schema], schema.metadata), **layout).to_table()
-    as_in_frame = [column["field_name"] for column in (schema.pandas_metadata or {}).get("columns", [])]
+    return dataset.dataset(parts, pa.schema([*keys, *schema], schema.metadata), **layout), [
+        key.name for key in keys
+    ]
+
+
+def from_parquet_parts(table: Any, keys: list[str]) -> DataFile:
+    as_in_frame = [column["field_name"] for column in (table.schema.pandas_metadata or {}).get("columns", [])]
     if _named(as_in_frame) == _named(table.column_names):
         return _from_arrow(table.select(as_in_frame))
-    remarks = [f"The folders' names give {some([key.name for key in keys])}, put first."] if keys else []
+    remarks = [f"The folders' names give {some(keys)}, put first."] if keys else []
     return replace(_from_arrow(table), remarks=remarks)
 
 

@@ -12,10 +12,19 @@ def _mix(state: Array) -> Array:
     return np.asarray(state ^ state >> np.uint64(31))
 
 
-def _shuffled_by_class(labels: Ints, seed: int) -> Array:
-    steps = np.arange(1, len(labels) + 1, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
-    shuffled = np.argsort(_mix(_mix(np.array([seed], np.uint64)) + steps))  # The keys are all different.
+def row_hashes(start: int, n_rows: int, seed: int) -> Array:
+    """For the rows from position `start`. They are all different."""
+    steps = np.arange(start + 1, start + n_rows + 1, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    return _mix(_mix(np.array([seed], np.uint64)) + steps)
+
+
+def by_class_and_hash(labels: Array, hashes: Array) -> Array:
+    shuffled = np.argsort(hashes)
     return shuffled[np.argsort(labels[shuffled].astype(np.uint16), kind="stable")]
+
+
+def _shuffled_by_class(labels: Ints, seed: int) -> Array:
+    return by_class_and_hash(labels, row_hashes(0, len(labels), seed))
 
 
 def draw_folds(labels: Ints, n_folds: int, seed: int) -> Ints:

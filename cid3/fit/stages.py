@@ -1,6 +1,6 @@
 """One fit, stage by stage: grow, collapse, prune."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -71,23 +71,13 @@ def learn(table: TrainingTable, settings: Settings, validation: Rows | None, rep
 
 def _learn_cart(table: TrainingTable, settings: Settings, report: Report) -> Learned:
     rules, gini, weight = rules_for(table, settings), settings.criterion != "entropy", table.weight()
-    cross_validates = (
-        settings.pruning is not None and settings.ccp_alpha is None and settings.max_leaf_nodes is None
-    )
-    builder = Builder(table, rules.ways, settings.n_threads, reused=cross_validates)
+    builder = Builder(table, rules.ways, settings.n_threads, reused=_cross_validates_cart(settings))
     if settings.max_leaf_nodes is None:
-        arrays, charges = _flat_cart(builder.grow(rules, None, report, "growing"), table)
+        linked = builder.grow(rules, None, report, "growing")
     else:
         linked = builder.grow_to_budget(rules, settings.max_leaf_nodes, settings.lookahead, report)
-        arrays = _flat_cart(linked, table)[0]
-        charges = np.zeros(len(arrays.feature))  # A trial may pay off only through the tests below it.
-    if settings.ccp_alpha is None and not cross_validates:
-        return Learned(_tree_of(arrays, table))
 
-    margin = sizing.alpha_margin(arrays, gini)
-    grown = sizing.pruned_at(sizing.with_alphas(arrays, charges, gini, weight), 0, margin)
-    alpha, path, cv_errors = settings.ccp_alpha or 0.0, sizing.alpha_path(grown, margin), None
-    if cross_validates and len(path) > 1:
+    def cross_validate(path: Floats, margin: float) -> Floats:
         cv_errors = np.zeros(len(path))
         for held_out, stage in _folds(table, settings):
             linked = builder.grow(rules_for(table, settings, ~held_out), ~held_out, report, stage)
@@ -95,9 +85,38 @@ def _learn_cart(table: TrainingTable, settings: Settings, report: Report) -> Lea
             cv_errors += sizing.held_out_errors(
                 fold, _tree_of(fold.arrays, table), table, np.flatnonzero(held_out), path, margin
             )
+        return cv_errors
+
+    arrays, charges = _flat_cart(linked, table)
+    del linked
+    return prune_cart(arrays, charges, settings, lambda arrays: _tree_of(arrays, table), cross_validate)
+
+
+def _cross_validates_cart(settings: Settings) -> bool:
+    return settings.pruning is not None and settings.ccp_alpha is None and settings.max_leaf_nodes is None
+
+
+def prune_cart(
+    arrays: TreeArrays,
+    charges: Floats,
+    settings: Settings,
+    tree_of: Callable[[TreeArrays], Tree],
+    cross_validate: Callable[[Floats, float], Floats],
+) -> Learned:
+    """`cross_validate` takes the path of alphas and their margin, and gives each size's held-out error."""
+    if settings.ccp_alpha is None and not _cross_validates_cart(settings):
+        return Learned(tree_of(arrays))
+    if settings.max_leaf_nodes is not None:
+        charges = np.zeros(len(charges))  # A trial may pay off only through the tests below it.
+    gini, weight = settings.criterion != "entropy", float(arrays.counts[0].sum())
+    margin = sizing.alpha_margin(arrays, gini)
+    grown = sizing.pruned_at(sizing.with_alphas(arrays, charges, gini, weight), 0, margin)
+    alpha, path, cv_errors = settings.ccp_alpha or 0.0, sizing.alpha_path(grown, margin), None
+    if settings.ccp_alpha is None and len(path) > 1:
+        cv_errors = cross_validate(path, margin)
         alpha = path.item(sizing.best_size(cv_errors, weight))
     arrays = sizing.pruned_at(grown, alpha, margin).arrays
-    return Learned(_tree_of(arrays, table), alpha, sizing.pruning_table(grown, margin, cv_errors), grown)
+    return Learned(tree_of(arrays), alpha, sizing.pruning_table(grown, margin, cv_errors), grown)
 
 
 def _flat_cart(linked: LinkedTree, table: TrainingTable) -> tuple[TreeArrays, Floats]:

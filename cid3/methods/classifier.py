@@ -10,6 +10,7 @@ from cid3.export import sql
 from cid3.export.report import ClassReport
 from cid3.methods.shared import TreeMethods
 from cid3.table import targets
+from cid3.table.containers import is_partitioned
 
 
 class ClassifierMethods(TreeMethods):
@@ -20,14 +21,20 @@ class ClassifierMethods(TreeMethods):
 
     def predict(self, X: Any) -> Array:
         """The most probable label for each row or, with `costs`, the one of least expected cost."""
+        if is_partitioned(X):
+            return self._predict_lazily(X, "predictions")
         return self.classes_.take(self._predict(X, "labels"))
 
     def predict_proba(self, X: Any) -> Floats:
         """Each row's class probabilities, in the order of `classes_`."""
+        if is_partitioned(X):
+            return self._predict_lazily(X, "proba")
         return self._predict(X, "proba")
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of rows that are predicted right."""
+        if is_partitioned(X):
+            return self._score_partitions(X, y, sample_weight)
         predicted = self._predict(X, "labels")
         if len(predicted) == 0:
             raise ValueError("X has no rows, so there is nothing to score.")

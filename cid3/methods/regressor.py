@@ -9,15 +9,20 @@ from cid3.export import sql
 from cid3.export.report import NumberReport
 from cid3.methods.shared import TreeMethods
 from cid3.table import targets
+from cid3.table.containers import is_partitioned
 
 
 class RegressorMethods(TreeMethods):
     def predict(self, X: Any) -> Floats:
         """For each row, the mean of the training targets in its leaf."""
+        if is_partitioned(X):
+            return self._predict_lazily(X, "predictions")
         return self.tree_.means.take(self._predict(X, "nodes"))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R²: the share of y's variance that the tree explains. A constant y scores 1 if met, otherwise 0."""
+        if is_partitioned(X):
+            return self._score_partitions(X, y, sample_weight)
         predicted = self.predict(X)
         if len(predicted) == 0:
             raise ValueError("X has no rows, so there is nothing to score.")

@@ -4,7 +4,7 @@ import copy
 import os
 import warnings
 from contextlib import suppress
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self, cast
 
 import numpy as np
 
@@ -22,7 +22,7 @@ from cid3.fit.tally import send_down
 from cid3.model import storage
 from cid3.model.parameters import check_handle_unknown, check_max_depth, thread_count
 from cid3.model.prediction import Options, Output, predict
-from cid3.table.containers import read_table
+from cid3.table.containers import is_partitioned, read_table
 from cid3.table.targets import name_of
 from cid3.tree import Node, Tree
 
@@ -77,10 +77,24 @@ class TreeMethods:
 
     def apply(self, X: Any) -> Array:
         """For each row, the id of the node where its known values stop."""
-        return self._predict(X, "nodes").astype(np.intp)
+        return (
+            self._predict_lazily(X, "nodes")
+            if is_partitioned(X)
+            else self._predict(X, "nodes").astype(np.intp)
+        )
 
     def _predict(self, X: Any, output: Output) -> Array:
         return predict(self.tree_, read_table(X), output, self._predict_options())
+
+    def _predict_lazily(self, X: Any, answer: Literal["nodes", "predictions", "proba"]) -> Array:
+        from cid3.cluster.prediction import predict_lazily
+
+        return cast(Array, predict_lazily(self.tree_, X, answer, self._predict_options(), self._state.target))
+
+    def _score_partitions(self, X: Any, y: Any, sample_weight: Any) -> float:
+        from cid3.cluster.scoring import score_partitions
+
+        return score_partitions(self.tree_, X, y, sample_weight, self._predict_options())
 
     def _predict_options(self) -> Options:
         return Options(

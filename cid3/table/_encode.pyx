@@ -25,6 +25,7 @@ ctypedef fused code_t:
 
 ctypedef fused recoded_t:
     int8_t
+    int16_t
     int32_t
 
 cdef enum:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from cid3._typing import Array, Name
-from cid3.errors import brief, some
+from cid3.errors import brief, some, warn
 from cid3.table.columns import Coded, Column, Numbers, from_array
 from cid3.table.libraries import from_arrow, from_pandas, from_polars, is_instance, polars_float_size
 
@@ -53,6 +53,11 @@ def read_table(X: Any, feature_names: Any = None) -> Source:
             )
         source.names = names
     return source
+
+
+def is_partitioned(X: Any) -> bool:
+    """Whether it is a table for cid3.cluster."""
+    return is_instance(X, "dask.dataframe", "DataFrame") or is_instance(X, "cid3.cluster.frames", "Loaders")
 
 
 def clean_names(names: Any) -> list[Name]:
@@ -135,6 +140,9 @@ def _open(X: Any) -> Source:
         return _from_columns(X)
     if is_instance(X, "polars", "LazyFrame"):
         raise TypeError("X is a LazyFrame. Pass X.collect().")
+    if is_instance(X, "dask.dataframe", "DataFrame"):
+        warn("The Dask frame is collected into this process's memory. If it is large, pass a sample.")
+        return _open(X.compute())
     if hasattr(X, "__array__"):
         return _from_array(np.asarray(X))
     if not _is_ordered(X):

@@ -164,7 +164,7 @@ def labels_to_score(y: Any, n_rows: int, classes: Array) -> Ints:
     return labels
 
 
-def read_weights(sample_weight: Any, n_rows: int) -> Floats | None:
+def read_weights(sample_weight: Any, n_rows: int, *, may_be_zero: bool = False) -> Floats | None:
     if sample_weight is None:
         return None
     if isinstance(sample_weight, int | float | np.number):
@@ -186,7 +186,7 @@ def read_weights(sample_weight: Any, n_rows: int) -> Floats | None:
                 f"from 0 to {MAX_WEIGHT:.0e}.",
             )
         )
-    if n_rows and not weights.any():
+    if n_rows and not may_be_zero and not weights.any():
         raise ValueError(
             Message(
                 "Every ",
@@ -230,7 +230,11 @@ def as_counts(weights: Floats) -> Floats:
                 ", every row's weight is zero. At least one must be above zero.",
             )
         )
-    mean = weights.sum() / n_positive
+    return scaled_to_counts(weights, weights.sum() / n_positive)
+
+
+def scaled_to_counts(weights: Floats, mean: float) -> Floats:
+    """`mean` is that of the whole table's weights above zero."""
     if mean < 1:
         weights = weights / mean
     return np.where(weights < NEGLIGIBLE_WEIGHT, 0.0, weights)

@@ -97,11 +97,11 @@ def training_table(
         raw, where = source.raw_column(position), f"Column {name!r}"
         column = read_column(raw, where)
         is_listed = None if listed is None else position in listed
-        _check_values(column, name, is_listed)
+        check_values(column, name, is_listed)
         if rows.kept is not None:
             column = select_rows(column, rows.kept)
         kinds.append(column.kind)
-        if _is_categorical(column, is_listed, options):
+        if is_categorical(column, is_listed, options):
             coded = column if isinstance(column, Coded) and column.kind == "declared" else None
             coded = coded or in_sorted_order(as_coded(column))
             doubts.look_at(coded, name, is_listed=bool(is_listed), trusts_text=isinstance(raw, Coded))
@@ -248,7 +248,7 @@ def listed_positions(categorical_features: str | list[Any] | None, names: list[N
     return {position_of[item] for item in categorical_features}
 
 
-def _check_values(column: Column, name: Name, is_listed: bool | None) -> None:
+def check_values(column: Column, name: Name, is_listed: bool | None) -> None:
     if column.kind == "mixed" and not is_listed and (text := first_text(column)):
         raise ValueError(
             Message(
@@ -276,7 +276,7 @@ def _check_values(column: Column, name: Name, is_listed: bool | None) -> None:
         )
 
 
-def _is_categorical(column: Column, is_listed: bool | None, options: TableOptions) -> bool:
+def is_categorical(column: Column, is_listed: bool | None, options: TableOptions) -> bool:
     if column.kind in ("declared", "text", "mixed"):
         return True
     if is_listed is not None:

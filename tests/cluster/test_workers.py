@@ -1,0 +1,61 @@
+"""On worker processes."""
+
+import os
+
+import numpy as np
+import pytest
+from helpers import needs_module
+from partitioned import assert_equal_models, assert_fits_alike, cut_at, fit, mixed_frame
+
+from cid3 import CARTClassifier, CARTRegressor, ID3Classifier
+from cid3.estimators import fit_with_report
+
+pytestmark = pytest.mark.xdist_group("cluster")
+FRAME = mixed_frame()
+
+
+@pytest.fixture
+def from_parquet(tmp_path):
+    """Five files, and the frame that they hold."""
+    for number in range(5):
+        FRAME.iloc[120 * number : 120 * (number + 1)].to_parquet(tmp_path / f"part.{number}.parquet")
+    return needs_module("dask.dataframe").read_parquet(tmp_path)
+
+
+def test_parquet_files(client, from_parquet):
+    assert_fits_alike(CARTRegressor(max_depth=2, cv=2), FRAME, from_parquet, "light")
+    model = assert_fits_alike(ID3Classifier(max_depth=3), FRAME, from_parquet)
+    np.testing.assert_array_equal(model.predict_proba(from_parquet).compute(), model.predict_proba(FRAME))
+    assert (model.predict(from_parquet) == from_parquet["y"]).mean().compute() == model.score(
+        FRAME, FRAME["y"]
+    )
+
+
+def test_a_worker_s_error_reaches_the_caller(client):
+    frame = FRAME.assign(n1=FRAME["n1"].mask(np.arange(600) == 307, np.inf))
+    with pytest.raises(ValueError, match=r"Column 'n1' has an infinite value at row 7\..*partition 2"):
+        fit(ID3Classifier(max_depth=2), cut_at(frame, [100, 300]))
+
+
+def test_a_worker_killed_in_mid_fit_changes_nothing(client, from_parquet):
+    X, model, stages, killed = (
+        from_parquet[["c1", "c2", "n0", "n1"]],
+        CARTClassifier(max_depth=4, pruning=None),
+        [],
+        [],
+    )
+
+    def report(stage, done):
+        stages.append(stage)
+        if stage == "depth 2" and not killed:
+            held = client.has_what()
+            busiest = max(held, key=lambda worker: sum("recode" in str(key) for key in held[worker]))
+            killed.append(client.run(os.getpid, workers=[busiest])[busiest])
+            needs_module("psutil").Process(killed[0]).kill()
+
+    fit_with_report(model, X, from_parquet["y"], None, report)
+    assert list(dict.fromkeys(stages)) == ["encoding", "depth 0", "depth 1", "depth 2", "depth 3"]
+    assert killed[0] not in client.run(os.getpid).values()
+    assert_equal_models(
+        model, CARTClassifier(max_depth=4, pruning=None).fit(FRAME[list(X.columns)], FRAME["y"])
+    )
