@@ -14,6 +14,7 @@ from cid3.export.nested_dict import from_dict
 from cid3.fit.stages import learn
 from cid3.methods import ClassifierMethods, RegressorMethods, TreeMethods
 from cid3.methods.sizes import SizeMethods
+from cid3.methods.steps import StepMethods
 from cid3.model import storage
 from cid3.model.advice import advise
 from cid3.model.parameters import Settings, check_parameters
@@ -71,10 +72,17 @@ class TreeEstimator(TreeMethods, SklearnEstimator):
             validation = None if X_val is None else validation_rows(read_table(X_val), y_val, table, owner)
             learned = learn(table, settings, validation, report)
             advise(learned.tree, table, settings)
-        tree, alpha, sizes, unpruned = learned
+        tree, alpha, sizes, unpruned, judged = learned
         held_out_rows = settings.pruning in ("pre", "post") and X_val is None
         self._state = storage.Fitted(
-            tree, _plain(params, settings), alpha, held_out_rows, target or name_of(y), sizes, unpruned
+            tree,
+            _plain(params, settings),
+            alpha,
+            held_out_rows,
+            target or name_of(y),
+            sizes,
+            unpruned,
+            judged,
         )
         return self
 
@@ -119,7 +127,7 @@ class TreeClassifier(ClassifierMethods, TreeEstimator):
     """What the classifiers share."""
 
 
-class ID3Classifier(TreeClassifier):
+class ID3Classifier(StepMethods, TreeClassifier):
     """Quinlan's ID3, with numeric thresholds and missing values as in Zhou's Machine Learning, chapter 4.
 
     By default it splits on the highest information gain until the leaves are pure, and does not prune.
@@ -154,7 +162,7 @@ class ID3Classifier(TreeClassifier):
         _store_arguments(self, locals(), ID3Classifier)
 
 
-class C45Classifier(TreeClassifier):
+class C45Classifier(StepMethods, TreeClassifier):
     """Quinlan's C4.5, release 8, growing the same tree as Weka's J48.
 
     It splits on gain ratio and prunes pessimistically, so its trees hold up on new rows. With

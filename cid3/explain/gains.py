@@ -1,17 +1,19 @@
 """The working at a node, as the textbook shows it, from the same kernels as a fit."""
 
-import html
 import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from cid3._split import impurities
-from cid3._typing import Array, Name, Value
-from cid3.display import branches, nodes, wording
-from cid3.errors import Message, Option, warn
-from cid3.fit.replay import FeatureScore, NodeRows, NodeSearch, Replay, Stop, Verdict
+from cid3._typing import Name, Value
+from cid3.display import branches, wording
+from cid3.display.figures import Measure
+from cid3.display.tables import Printable, Table
+from cid3.errors import Message, Option, brief, some, warn
+from cid3.explain.one_feature import FeatureWorking, Opener
+from cid3.fit.node_counts import NodeCounts
+from cid3.fit.replay import FeatureScore, NodeSearch, Replay, Stop, Verdict
 from cid3.fit.stages import rows_to_grow_on
 from cid3.model.parameters import check_parameters
 from cid3.model.storage import Fitted
@@ -26,9 +28,7 @@ WHY_NOT_SPLIT = {
 }
 
 
-class GainRow(NamedTuple):
-    """One feature at one node. The figures are None where it offers no split."""
-
+class _GainFields(NamedTuple):
     feature: Name
     threshold: float | None
     gain: float | None
@@ -38,44 +38,54 @@ class GainRow(NamedTuple):
     note: str
 
 
-def _figure(number: float | None) -> str:
-    if number is None:
-        return ""
-    return f"{number:.2g}" if EPSILON < number < 1e-5 else f"{number:.5f}"
+class GainRow(_GainFields):
+    """One feature at one node. The figures are None where it offers no split.
+
+    Programs unpack the seven fields, so anything more is an attribute.
+    """
+
+    gini_index: float | None = None  # with criterion="gini"
 
 
-class GainTable(list[GainRow]):
+class CARTGainRow(NamedTuple):
+    """The same under CART, where the best gain less charge wins."""
+
+    feature: Name
+    threshold: float | None
+    gain: float | None
+    split_information: float | None
+    gain_ratio: float | None
+    chosen: bool
+    note: str
+    charge: float | None
+    gini_index: float | None
+
+
+class GainTable(Printable, list[Any]):
     """A list of rows, one for each feature, that prints as a table."""
 
-    def __init__(self, rows: Any = (), caption: str = "") -> None:
+    _measure = Measure()  # for older pickles
+
+    def __init__(self, rows: Any = (), caption: str = "", measure: Measure = _measure) -> None:
         super().__init__(rows)
-        self.caption = caption
+        self.caption, self._measure = caption, measure
 
-    def _cells(self) -> list[list[str]]:
-        cells = [["feature", "threshold", "gain", "split information", "gain ratio", "chosen", "note"]]
+    def _parts(self) -> list[str | Table]:
+        measure = self._measure
+        titles = ["gain", *["Gini index"] * measure.is_gini]
+        titles += ["charge", "score"] if measure.is_cart else ["split information", "gain ratio"]
+        cells = [["feature", "threshold", *titles, "chosen", "note"]]
         for row in self:
+            figures = [row.gain, *[row.gini_index] * measure.is_gini]
+            if measure.is_cart:
+                figures += [row.charge, None if row.gain is None else row.gain - row.charge]
+            else:
+                figures += [row.split_information, row.gain_ratio]
             threshold = "" if row.threshold is None else wording.exact(row.threshold)
-            figures = map(_figure, (row.gain, row.split_information, row.gain_ratio))
-            cells.append(
-                [wording.shown(row.feature), threshold, *figures, "yes" if row.chosen else "", row.note]
-            )
-        return cells
-
-    def __repr__(self) -> str:
-        return f"{self.caption}\n{wording.aligned(self._cells(), '<>>>><<')}"
-
-    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
-        printer.text(repr(self))
-
-    def _repr_html_(self) -> str:
-        header, *body = ([html.escape(cell) for cell in row] for row in self._cells())
-        lines = [f"<tr><th>{'</th><th>'.join(header)}</th></tr>"]
-        for row, cells in zip(self, body, strict=True):
-            style = ' style="font-weight:bold"' if row.chosen else ""
-            lines.append(f"<tr{style}><td>{'</td><td>'.join(cells)}</td></tr>")
-        # Jupyter would otherwise typeset whatever lies between two dollar signs.
-        caption = f"<caption>{html.escape(self.caption)}</caption>"
-        return f'<table class="gains tex2jax_ignore mathjax_ignore">{caption}{"".join(lines)}</table>'
+            name, chosen = wording.shown(row.feature), "yes" * row.chosen
+            cells.append([name, threshold, *map(measure.figure, figures), chosen, row.note])
+        bold = [position for position, row in enumerate(self) if row.chosen]
+        return [Table(self.caption, cells, f"<>{'>' * len(titles)}<<", bold, "gains")]
 
 
 class Working:
@@ -94,6 +104,11 @@ class Working:
         counts = np.bincount(table.labels[rows.numbers], rows.weights, len(tree.classes))
         is_learned = not tree.schema.origin.endswith("dict")
         self.is_training_table = is_learned and np.allclose(counts, tree.counts[0])
+        if self.is_training_table and table.targets is not None:
+            mean = np.average(table.targets[rows.numbers], weights=rows.weights)
+            self.is_training_table = math.isclose(
+                mean, tree.means[0], rel_tol=1e-11, abs_tol=1e-6 * tree.spread(0)
+            )
         if warns and is_learned and not self.is_training_table:
             warn(
                 Message(
@@ -104,17 +119,30 @@ class Working:
                 )
             )
 
-    def table_at(self, node: int) -> GainTable:
+    def table_at(
+        self, node: int, feature: Any = None, *, as_grown: bool = False
+    ) -> GainTable | FeatureWorking:
+        """`as_grown` marks the search's own choice, whatever collapsing and pruning made of it."""
+        index = None if feature is None else self._position_of(feature)
         rows = self._replay.rows_at(node)
         if len(rows.numbers) == 0:
             raise ValueError(
                 f"No row of this table reaches node {node}. Pass the table that the model was fitted on."
             )
-        return self._gain_table(node, rows)
+        search = self._replay.search(node, rows)
+        table, scores = self._gain_table(node, search, as_grown=as_grown)
+        if index is None:
+            return table
+        opener = Opener(self._replay, search.node, index, scores[index], table._measure)
+        return opener.open(table.caption, table[index].note)
 
-    def root_as_grown(self) -> GainTable:
-        """With the search's own choice, whatever collapsing and pruning made of it."""
-        return self._gain_table(0, self._replay.root_rows, as_grown=True)
+    def _position_of(self, feature: Any) -> int:
+        names = self._tree.schema.names
+        if np.ndim(feature) or feature not in names:
+            raise ValueError(
+                Message(Option("feature"), f" is {brief(feature)}, but the features are {some(names, 10)}.")
+            )
+        return names.index(feature)
 
     def all_tables(self) -> Iterator[tuple[int, GainTable]]:
         """For every test that some row reaches."""
@@ -124,36 +152,44 @@ class Working:
             if rows is None:
                 pending.pop()
             elif len(rows.numbers) and (node == 0 or self._tree.child_ids(node)):
-                yield node, self._gain_table(node, rows)
+                yield node, self._gain_table(node, self._replay.search(node, rows))[0]
                 pending.append(self._replay.divide(node, rows))
 
-    def _gain_table(self, node: int, rows: NodeRows, *, as_grown: bool = False) -> GainTable:
-        search, tested = self._replay.search(node, rows), self._tree.tested_at(node)
+    def _gain_table(
+        self, node: int, search: NodeSearch, *, as_grown: bool = False
+    ) -> tuple[GainTable, list[FeatureScore | None]]:
+        """And the split in each row, if it has one."""
+        tree, counts, tested = self._tree, search.node, self._tree.tested_at(node)
         if as_grown and search.winner is not None and search.stop != Stop.PURE:
             tested = search.winner
-        entries = []
-        for index, score in enumerate(search.scores):
-            feature, notes = self._tree.schema.features[index], self._notes(index, score)
+        scale = (counts.impurity or 1.0) if tree.is_regression else 1.0
+        measure = Measure(self._settings.criterion, tree.is_cart, self._weighted, scale)
+        rows, splits = [], []
+        for index, offer in enumerate(search.scores):
+            score = offer
+            if tree.is_cart and index == tested and not as_grown:
+                score = self._replay.test_in_place(node, search)
+            notes = self._notes(counts, index, score)
+            if _offers_a_split(offer) and offer.gain > score.gain + 10 * EPSILON * scale:
+                notes.append(
+                    f"{self._in_words(counts, index, offer)} gains more here, {measure.figure(offer.gain)}"
+                )
             if index == search.winner != tested:
                 notes.append(self._why_not_used(node, search))
-            figures: tuple[Any, Any, Any, Any] = (None, None, None, None)
-            if score.verdict not in (Verdict.ONE_VALUE, Verdict.SMALL_BRANCHES):
-                cut = score.threshold if feature.values is None and math.isfinite(score.threshold) else None
-                figures = (cut, score.gain, score.split_information, score.gain_ratio)
-            entries.append(GainRow(feature.name, *figures, index == tested, "; ".join(notes)))
-        return GainTable(entries, self._caption(node, search.counts))
+            splits.append(score if _offers_a_split(score) else None)
+            rows.append(_row(counts, index, splits[-1], index == tested, "; ".join(notes), measure))
+        impurity = f"{measure.name} {measure.figure(counts.impurity)}"
+        caption = f"Node {node} ({branches.path_text(tree, node)}): {measure.size(counts.weight)}, {impurity}"
+        return GainTable(rows, caption, measure), splits
 
-    def _caption(self, node: int, counts: Array) -> str:
-        tree, gini = self._tree, self._settings.criterion == "gini"
-        if tree.is_regression:
-            impurity = f"variance {_figure(tree.spread(node) ** 2)}"
-        else:
-            impurity = (
-                f"{'Gini impurity' if gini else 'entropy'} {_figure(impurities(counts[np.newaxis], gini)[0])}"
-            )
-        return f"Node {node} ({branches.path_text(tree, node)}): {nodes.size(counts.sum(), self._weighted)}, {impurity}"
+    def _in_words(self, counts: NodeCounts, index: int, score: FeatureScore) -> str:
+        values = self._tree.schema.features[index].values
+        cut = [f"at {wording.exact(score.threshold)}"] * (values is None and math.isfinite(score.threshold))
+        return (
+            f"another split [{', '.join(cut + _division(values, score, not counts.is_known(index).all()))}]"
+        )
 
-    def _notes(self, index: int, score: FeatureScore) -> list[str]:
+    def _notes(self, counts: NodeCounts, index: int, score: FeatureScore) -> list[str]:
         values, is_c45 = self._tree.schema.features[index].values, self._settings.criterion == "c45"
         if score.verdict == Verdict.ONE_VALUE:
             return ["not a candidate: fewer than two distinct known values here"]
@@ -172,7 +208,7 @@ class Working:
             notes.append(f"gain is net of the penalty for choosing a {choice}")
         if score.many_valued:
             notes.append("many-valued, so left out of the mean gain")
-        return notes + _division(values, score)
+        return notes + _division(values, score, self._tree.is_cart and not counts.is_known(index).all())
 
     def _why_not_used(self, node: int, search: NodeSearch) -> str:
         if not self._tree.child_ids(node):
@@ -190,7 +226,27 @@ class Working:
         )
 
 
-def _division(values: tuple[Value, ...] | None, score: FeatureScore) -> list[str]:
+def _offers_a_split(score: FeatureScore) -> bool:
+    return score.verdict not in (Verdict.ONE_VALUE, Verdict.SMALL_BRANCHES)
+
+
+def _row(
+    counts: NodeCounts, index: int, score: FeatureScore | None, chosen: bool, note: str, measure: Measure
+) -> GainRow | CARTGainRow:
+    feature, charge, gini_index = counts.table.schema.features[index], None, None
+    row = GainRow(feature.name, None, None, None, None, chosen, note)
+    if score is not None:
+        cut = score.threshold if feature.values is None and math.isfinite(score.threshold) else None
+        row = GainRow(feature.name, cut, score.gain, score.split_information, score.gain_ratio, chosen, note)
+        charge = score.charge
+        if measure.is_gini:
+            scored = counts.scored_rows(index)
+            share = float(counts.weights[scored].sum()) / counts.weight
+            row.gini_index = gini_index = measure.gini_index(counts.impurity_of(scored), score.gain, share)
+    return CARTGainRow(*row, charge, gini_index) if measure.is_cart else row
+
+
+def _division(values: tuple[Value, ...] | None, score: FeatureScore, has_gaps: bool) -> list[str]:
     """How a feature would divide the rows, where the table's threshold column can't say it."""
     if score.threshold == math.inf:
         return ["is not missing | is missing"]
@@ -201,7 +257,7 @@ def _division(values: tuple[Value, ...] | None, score: FeatureScore) -> list[str
         )
     elif values is not None and math.isfinite(score.threshold):
         notes.append(f"cut after {wording.shown(values[math.floor(score.threshold)])}")
-    if score.gap_child in (0, 1):
+    if has_gaps and score.gap_child is not None:
         sides = (
             ("the first group", "the second group") if score.groups else ("the lower side", "the upper side")
         )

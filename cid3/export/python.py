@@ -4,7 +4,6 @@ A CART tree becomes `if`s. Under ID3 and C4.5 a gap sends a row down every branc
 as a table, with a loop that walks it. Users' text appears only as `repr` writes it.
 """
 
-import math
 from collections.abc import Iterable, Iterator
 
 from cid3._typing import Value
@@ -71,13 +70,13 @@ def to_python(tree: Tree, handle_unknown: str) -> str:
     tested = [tree.schema.features[j] for j in tree.tested_features]
     constants, body = [], []
     if handle_unknown == "error" and any(feature.values for feature in tested):
-        entries = (f"{INDENT}{_literal(f.name)}: {_set(f.values)}," for f in tested if f.values)
+        entries = (f"{INDENT}{f.name!r}: {_set(f.values)}," for f in tested if f.values)
         constants.append("\n".join(["_CATEGORIES = {", *entries, "}"]))
         body.append(_REFUSE_UNSEEN)
     if tree.is_cart or not tested:
         body.append(_joined(tree, _ifs(tree)))
     else:
-        classes = ", ".join(_literal(tree.labels[k]) for k in tree.priority.tolist())
+        classes = ", ".join(repr(tree.labels[k]) for k in tree.priority.tolist())
         constants.append(f"_CLASSES = [{classes}]  # The first wins a tie.")
         constants.append("\n".join([_TABLE_KEY, "_NODES = {", _joined(tree, _table(tree)), "}"]))
         body.append(_WALK)
@@ -98,16 +97,12 @@ def _joined(tree: Tree, lines: Iterable[str]) -> str:
     return "\n".join(kept)
 
 
-def _literal(value: Value | None) -> str:
-    return f'float("{value}")' if isinstance(value, float) and math.isinf(value) else repr(value)
-
-
 def _set(values: Iterable[Value | None]) -> str:
-    return f"{{{', '.join(map(_literal, values))}}}"
+    return f"{{{', '.join(map(repr, values))}}}"
 
 
 def _dict(items: Iterable[tuple[Value, Value]]) -> str:
-    return f"{{{', '.join(f'{_literal(key)}: {_literal(value)}' for key, value in items)}}}"
+    return f"{{{', '.join(f'{key!r}: {value!r}' for key, value in items)}}}"
 
 
 def _table(tree: Tree) -> Iterator[str]:
@@ -122,7 +117,7 @@ def _table(tree: Tree) -> Iterator[str]:
         counts = _dict(
             (label, n) for label, n in zip(tree.labels, tree.counts[node].tolist(), strict=True) if n
         )
-        yield f"{INDENT}{node}: ({_literal(name)}, {_literal(threshold)}, {_dict(branches.items())}, {counts}),"
+        yield f"{INDENT}{node}: ({name!r}, {threshold!r}, {_dict(branches.items())}, {counts}),"
 
 
 def _ifs(tree: Tree) -> Iterator[str]:
@@ -131,11 +126,11 @@ def _ifs(tree: Tree) -> Iterator[str]:
     while pending:
         node, indent = pending.pop()
         if not (children := tree.child_ids(node)):
-            yield f"{indent}return {_literal(tree.label(node))}  # node {node}"
+            yield f"{indent}return {tree.label(node)!r}  # node {node}"
             continue
         smaller, larger = sorted(children, key=tree.leaves_below.item)
         feature = tree.feature_at(node)
-        yield f"{indent}x = {'_number' if feature.values is None else '_value'}(row, {_literal(feature.name)})"
+        yield f"{indent}x = {'_number' if feature.values is None else '_value'}(row, {feature.name!r})"
         yield f"{indent}if {_condition(feature.values, tree.branch_into(smaller), tree.branch_into(larger))}:"
         pending += [(larger, indent), (smaller, indent + INDENT)]
 
@@ -144,7 +139,7 @@ def _condition(values: tuple[Value, ...] | None, branch: Branch, sibling: Branch
     if branch.sign in ("is missing", "is not missing"):
         return "x is None" if branch.takes_missing else "x is not None"
     if values is None:
-        test = f"x {branch.sign} {_literal(branch.threshold)}"
+        test = f"x {branch.sign} {branch.threshold!r}"
         return f"x is None or {test}" if branch.takes_missing else f"x is not None and {test}"
     named = sibling if branch.takes_other else branch
     listed = [*(values[code] for code in named.codes), *[None] * named.takes_missing]

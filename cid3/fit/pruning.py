@@ -14,6 +14,7 @@ from cid3._prune import Pruner, Subtree, whole_tree
 from cid3._typing import Array, Floats, Mask
 from cid3.fit.builder import Builder
 from cid3.model.parameters import Settings
+from cid3.model.storage import Validation
 from cid3.runtime import tuning
 from cid3.runtime.threads import run_all
 from cid3.table.training import Rows
@@ -58,14 +59,28 @@ def prune_pessimistic(tree: LinkedTree, builder: Builder, settings: Settings, in
         run_level(Pruner.prune, levels.pop())
 
 
-def prune_by_validation(tree: Tree, validation: Rows, rows: Array, method: str) -> TreeArrays:
+def prune_by_validation(
+    tree: Tree, held_out: Rows, rows: Array, method: str
+) -> tuple[TreeArrays, Validation]:
+    """The pruned tree, and what its pruning went by."""
+    as_leaf, staying = _judge(tree, held_out, rows)
+    weight = float(len(rows) if held_out.weights is None else held_out.weights[rows].sum())
+    validation = Validation(tree.arrays, as_leaf, staying, weight)
+    made_leaf = validation_leaves(validation, method)
+    if method == "pre":  # It never looks further than the children of a split that it refuses.
+        unjudged = np.append(False, made_leaf[tree.parents[1:]])
+        judged = _prune.survivors(tree.arrays.child_start, unjudged)
+        validation = Validation(cut(tree.arrays, unjudged), as_leaf[judged], staying[judged], weight)
+    return cut(tree.arrays, made_leaf), validation
+
+
+def validation_leaves(validation: Validation, method: str) -> Mask:
     """Judging each split afterwards gives the same tree as judging it while growing, so "pre" does too."""
-    arrays = tree.arrays
-    as_leaf, staying = _judge(tree, validation, rows)
+    arrays, as_leaf, staying, _ = validation
     if method == "post":
-        return cut(arrays, _prune.reduced_error_leaves(arrays.child_start, as_leaf, staying))
+        return _prune.reduced_error_leaves(arrays.child_start, as_leaf, staying)
     with_split = staying + np.bincount(arrays.parents()[1:], as_leaf[1:], len(as_leaf))
-    return cut(arrays, with_split <= as_leaf + EPSILON)
+    return with_split <= as_leaf + EPSILON
 
 
 class WeakestLinks:

@@ -13,10 +13,11 @@ from cid3._split import Search, Stop, Verdict
 from cid3._typing import Array, Floats, Mask
 from cid3.fit import c45
 from cid3.fit.builder import Builder, FeatureScore
+from cid3.fit.node_counts import NodeCounts, variance
 from cid3.fit.stages import rules_for
 from cid3.model.parameters import Settings
 from cid3.table.training import TrainingTable
-from cid3.tree import Tree
+from cid3.tree import EPSILON, Tree
 
 __all__ = ["FeatureScore", "NodeRows", "NodeSearch", "Replay", "Stop", "Verdict"]
 
@@ -29,7 +30,7 @@ class NodeRows(NamedTuple):
 class NodeSearch(NamedTuple):
     winner: int | None
     stop: Stop | None  # why the fit would not split the node, whatever wins
-    counts: Array
+    node: NodeCounts
     scores: list[FeatureScore]
 
 
@@ -43,6 +44,9 @@ class Replay:
             numbers, np.ones(len(numbers)) if table.weights is None else table.weights[numbers]
         )
         self._sorted_columns: dict[int, Floats] = {}
+        self._root_variance = 0.0
+        if table.targets is not None:
+            self._root_variance = variance(table.targets[numbers], self.root_rows.weights)
 
     def rows_at(self, node: int) -> NodeRows:
         rows = self.root_rows
@@ -83,18 +87,48 @@ class Replay:
             targets=None if whole.targets is None else whole.targets[rows.numbers],
         )
         winner, scores = Builder(table, rules.ways).score_root(rules)
-        counts = figures = np.bincount(table.labels, rows.weights, len(table.classes)).astype(np.float64)
-        if table.targets is not None:  # Only whether the squared error is 0 matters.
-            figures = np.array([counts[0], 0, np.ptp(table.targets)])
-        stop = Stop(Search(rules, len(counts)).stop_reason(figures, self._tree.depths.item(node)))
+        counts = NodeCounts(table, rules)
+        search = Search(rules, len(table.classes))
+        search.root_variance = self._root_variance
+        moments = np.array([counts.weight, 0, counts.impurity * counts.weight])  # The mean does not matter.
+        stop = Stop(
+            search.stop_reason(
+                counts.counts if table.targets is None else moments, self._tree.depths.item(node)
+            )
+        )
         scores = [
-            score._replace(threshold=self._threshold(j, score.threshold)) for j, score in enumerate(scores)
+            score
+            if math.isnan(cut := score.threshold)
+            else score._replace(threshold=self.thresholds(j, np.array([cut])).item())
+            for j, score in enumerate(scores)
         ]
         return NodeSearch(winner, None if stop == Stop.NO_STOP else stop, counts, scores)
 
-    def _threshold(self, feature: int, midpoint: float) -> float:
-        if math.isnan(midpoint) or self._settings.algorithm != "c45":
-            return midpoint
+    def thresholds(self, feature: int, midpoints: Floats) -> Floats:
+        """Where the algorithm would write the cuts."""
+        if self._settings.algorithm != "c45":
+            return midpoints
         if feature not in self._sorted_columns:
             self._sorted_columns[feature] = np.sort(self._table.arrays[feature][self.root_rows.numbers])
-        return float(c45.thresholds(self._sorted_columns[feature], np.array([midpoint]))[0])
+        return c45.thresholds(self._sorted_columns[feature], midpoints)
+
+    def test_in_place(self, node: int, search: NodeSearch) -> FeatureScore:
+        """The score of a CART node's own test, which look-ahead may have preferred to its feature's offer."""
+        tree, counts = self._tree, search.node
+        first, second = children = tree.child_ids(node)
+        goes_to = tree.router.children_for(counts.table.columns, node, np.arange(len(counts.weights)))
+        gain, information = counts.figures_of(goes_to - first)
+        threshold = tree.arrays.threshold.item(node)
+        groups = None
+        if math.isnan(threshold):  # From the rows, since a category that neither side lists takes one too.
+            codes, is_known = counts.table.arrays[tree.tested_at(node)], counts.is_known(tree.tested_at(node))
+            groups = [np.unique(codes[is_known & (goes_to == child)]).tolist() for child in children]
+        return search.scores[tree.tested_at(node)]._replace(
+            gain=gain,
+            split_information=information,
+            gain_ratio=gain / information if information > EPSILON else 0.0,
+            threshold=threshold,
+            groups=groups,
+            gap_child=int(tree.branch_into(second).takes_missing),
+            verdict=Verdict.CANDIDATE,
+        )

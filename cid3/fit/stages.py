@@ -14,7 +14,7 @@ from cid3.fit.draws import draw_folds, draw_validation
 from cid3.fit.pruning import WeakestLinks, prune_by_validation, prune_pessimistic
 from cid3.fit.rules import Rules
 from cid3.model.parameters import Settings
-from cid3.model.storage import PruningRow, Unpruned
+from cid3.model.storage import PruningRow, Unpruned, Validation
 from cid3.runtime.progress import Report
 from cid3.table.training import Rows, TrainingTable
 from cid3.tree import EPSILON, Tree, TreeArrays
@@ -25,6 +25,7 @@ class Learned(NamedTuple):
     ccp_alpha: float | None = None  # that cost-complexity pruning used
     pruning_table: list[PruningRow] | None = None
     unpruned: Unpruned | None = None
+    validation: Validation | None = None
 
 
 def learn(table: TrainingTable, settings: Settings, validation: Rows | None, report: Report) -> Learned:
@@ -40,11 +41,11 @@ def learn(table: TrainingTable, settings: Settings, validation: Rows | None, rep
 
     if settings.pruning in ("pre", "post") and tree.n_nodes > 1:
         if validation is not None:
-            arrays = prune_by_validation(
+            arrays, judged = prune_by_validation(
                 tree, validation, np.arange(len(validation.labels)), settings.pruning
             )
         elif included is not None:
-            arrays = prune_by_validation(tree, table, np.flatnonzero(~included), settings.pruning)
+            arrays, judged = prune_by_validation(tree, table, np.flatnonzero(~included), settings.pruning)
         else:
             raise ValueError(
                 Message(
@@ -60,7 +61,7 @@ def learn(table: TrainingTable, settings: Settings, validation: Rows | None, rep
                     ".",
                 )
             )
-        return Learned(_tree_of(arrays, table))
+        return Learned(_tree_of(arrays, table), validation=judged)
     if settings.pruning == "cost_complexity":
         links = WeakestLinks(tree)
         alpha = _cross_validate(links, builder, settings, report) if cross_validates else settings.ccp_alpha

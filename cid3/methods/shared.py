@@ -4,14 +4,15 @@ import copy
 import os
 import warnings
 from contextlib import suppress
-from typing import Any, ClassVar, Literal, Self, cast
+from typing import Any, ClassVar, Literal, Self, cast, overload
 
 import numpy as np
 
-from cid3._typing import Array, Floats
+from cid3._typing import Array, Floats, Name
 from cid3.errors import NotFittedError, as_in_sklearn, brief
 from cid3.explain.gains import GainTable, Working
 from cid3.explain.importance import feature_importances
+from cid3.explain.one_feature import FeatureWorking
 from cid3.explain.paths import Explanation, explain
 from cid3.explain.trial import Trial, try_tree
 from cid3.export import dot, html, leaf_rules, nested_dict, plot, python, rules, svg, text
@@ -135,10 +136,23 @@ class TreeMethods:
         """The tree as indented lines. A leaf shows its training weight and, after a slash, its errors."""
         return text.to_text(self.tree_, check_max_depth(max_depth))
 
-    def gain_table(self, X: Any, y: Any, node: int | Node = 0, sample_weight: Any = None) -> GainTable:
-        """Every feature's gain at a node, given the table and the weights that the model was fitted on."""
+    @overload
+    def gain_table(
+        self, X: Any, y: Any, node: int | Node = 0, sample_weight: Any = None, *, feature: None = None
+    ) -> GainTable: ...
+    @overload
+    def gain_table(
+        self, X: Any, y: Any, node: int | Node = 0, sample_weight: Any = None, *, feature: Name
+    ) -> FeatureWorking: ...
+    def gain_table(
+        self, X: Any, y: Any, node: int | Node = 0, sample_weight: Any = None, *, feature: Name | None = None
+    ) -> GainTable | FeatureWorking:
+        """Every feature's gain at a node, given the table and the weights that the model was fitted on.
+
+        With `feature`, the working behind that one row: its branches' counts and impurities, and every cut.
+        """
         id = self.tree_.node(node.id if isinstance(node, Node) else node).id
-        return self._working(X, y, sample_weight).table_at(id)
+        return self._working(X, y, sample_weight).table_at(id, feature)
 
     def _working(self, X: Any, y: Any, sample_weight: Any) -> Working:
         return Working(self._fitted(), read_table(X), y, sample_weight, type(self).__name__)
@@ -211,9 +225,11 @@ class TreeMethods:
         return self.to_svg() if self.__sklearn_is_fitted__() else None
 
 
-def root_gain_table(model: TreeMethods, X: Any, y: Any, weights: Any) -> GainTable:
+def root_gain_table(
+    model: TreeMethods, X: Any, y: Any, weights: Any, feature: Name | None = None
+) -> GainTable | FeatureWorking:
     """The root's gain table with the search's own choice, whatever limits and pruning made of it."""
-    return model._working(X, y, weights).root_as_grown()
+    return model._working(X, y, weights).table_at(0, feature, as_grown=True)
 
 
 def picture_file(

@@ -47,6 +47,15 @@ class Unpruned(NamedTuple):
     alphas: Floats  # by node, the least alpha at which it is a leaf
 
 
+class Validation(NamedTuple):
+    """The tree that "pre" or "post" pruning judged and, by node, the validation weight that it got right."""
+
+    arrays: TreeArrays
+    right_as_leaf: Floats  # of the rows that arrive
+    right_staying: Floats  # of those that a test has no branch for
+    weight: float  # of all the validation rows
+
+
 @dataclass(frozen=True)
 class Fitted:
     """All that a fit leaves behind."""
@@ -58,6 +67,7 @@ class Fitted:
     target: str | None = None  # the name that y had
     pruning_table: list[PruningRow] | None = None
     unpruned: Unpruned | None = None
+    validation: Validation | None = None
 
 
 def to_document(estimator: str, fitted: Fitted) -> dict[str, Any]:
@@ -92,7 +102,13 @@ def to_document(estimator: str, fitted: Fitted) -> dict[str, Any]:
         "costs": None if tree.costs is None else tree.costs.ravel(),
         "tree": stored_tree.to_lists(tree.arrays),
         "unpruned": unpruned and {**stored_tree.to_lists(unpruned.arrays), "alphas": unpruned.alphas},
+        **({} if fitted.validation is None else {"validation": _stored_validation(fitted.validation)}),
     }
+
+
+def _stored_validation(validation: Validation) -> dict[str, Any]:
+    figures = validation._asdict()
+    return {**stored_tree.to_lists(figures.pop("arrays")), **figures}
 
 
 def _stored_params(params: dict[str, Any]) -> dict[str, Any]:
@@ -167,6 +183,7 @@ def from_document(document: Any) -> tuple[str, Fitted]:
         field(document, "target", str, type(None)),
         _pruning_table(document),
         _unpruned(document, tree),
+        _validation(document, tree),
     )
     return field(document, "estimator", str), fitted
 
@@ -230,6 +247,29 @@ def _unpruned(document: dict[str, Any], tree: Tree) -> Unpruned | None:
         "each unpruned node needs an alpha of at least 0",
     )
     return Unpruned(arrays, alphas)
+
+
+def _validation(document: dict[str, Any], tree: Tree) -> Validation | None:
+    if "validation" not in document:
+        return None
+    lists = field(document, "validation", dict)
+    arrays = stored_tree.from_lists(lists, tree.schema, len(tree.classes))
+    require(
+        document["params"].get("pruning") in ("pre", "post")
+        and arrays.gap_child is None
+        and arrays.feature[0] >= 0,
+        "validation needs a tree that 'pre' or 'post' pruning judged",
+    )
+    right, weight = (
+        [numbers(lists, key, np.float64) for key in Validation._fields[1:3]],
+        field(lists, "weight", float, int),
+    )
+    require(
+        is_amount(weight)
+        and all(len(r) == len(arrays.feature) and r.min() >= 0 and r.max() <= 2 * weight for r in right),
+        "each judged node needs its part of the validation weight",
+    )
+    return Validation(arrays, right[0], right[1], weight)
 
 
 def _schema(document: dict[str, Any]) -> Schema:

@@ -1,4 +1,5 @@
 import math
+import pickle
 from types import SimpleNamespace
 
 import numpy as np
@@ -7,7 +8,7 @@ import pytest
 from helpers import EXPECTED, noisy_table
 
 import cid3
-from cid3 import C45Classifier, ID3Classifier
+from cid3 import C45Classifier, CARTClassifier, CARTRegressor, ID3Classifier
 from cid3.display.wording import display_width
 from cid3.explain.gains import _division
 
@@ -113,5 +114,69 @@ def test_another_table(watermelon):
 )
 def test_how_a_cart_division_is_noted(values, threshold, groups, gap_child, notes):
     assert (
-        _division(values, SimpleNamespace(threshold=threshold, groups=groups, gap_child=gap_child)) == notes
+        _division(values, SimpleNamespace(threshold=threshold, groups=groups, gap_child=gap_child), True)
+        == notes
     )
+
+
+def test_the_gini_index_is_beside_the_gain_and_the_rows_keep_their_length():
+    X, y = cid3.datasets.load("watermelon-2.0")
+    table = pickle.loads(pickle.dumps(ID3Classifier(criterion="gini").fit(X, y).gain_table(X, y)))
+    assert table[3].gini_index == pytest.approx(9 / 17 * 28 / 81 + 5 / 17 * 8 / 25)
+    assert "0.22115     0.27712" in str(table)
+    assert pd.DataFrame(table).shape == (6, 7)
+    assert ID3Classifier().fit(X, y).gain_table(X, y)[3].gini_index is None
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        CARTClassifier(pruning=None, max_depth=3),
+        CARTClassifier(criterion="entropy", ccp_alpha=0.0, max_depth=3, class_weight="balanced"),
+        CARTClassifier(max_leaf_nodes=8, costs={(2, 0): 5}),
+        CARTRegressor(max_leaf_nodes=8),
+        CARTRegressor(ccp_alpha=0.0, max_depth=3),
+    ],
+    ids=repr,
+)
+def test_under_cart_the_chosen_row_is_the_trees_own_test(model):
+    X, y = noisy_table(3, 400, gaps=0.1)
+    weights = np.random.default_rng(0).integers(4, size=400)
+    tree = model.fit(X, y, weights).tree_
+    if tree.is_regression:
+        losses = tree.squared_errors
+    else:
+        impurity = cid3.gini if model.criterion == "gini" else cid3.entropy
+        losses = [impurity([0, 1, 2], counts) * counts.sum() for counts in tree.counts]
+    tests = [node for node in tree.walk() if not node.is_leaf]
+    assert len(tests) > 2
+    for node in tests:
+        table = model.gain_table(X, y, node, weights)
+        [row] = [row for row in table if row.chosen]
+        assert (row.feature, row.threshold) == (node.feature, node.threshold)
+        removed = losses[node.id] - sum(losses[child.id] for child in node.children.values())
+        assert row.gain == pytest.approx(removed / node.counts.sum())
+        best = max(other.gain - other.charge for other in table if other.gain is not None)
+        if row.gain - row.charge < best - 1e-9:
+            assert model.max_leaf_nodes
+            assert "another test gave the better tree" in str(table) or "gains more" in row.note
+
+
+def test_look_ahead_is_noted():
+    numbers = np.random.default_rng(0).random((2, 300)).round(2)
+    X, y = {"a": numbers[0], "b": numbers[1]}, (numbers[0] > 0.5) ^ (numbers[1] > 0.5)
+    table = CARTClassifier(max_leaf_nodes=4).fit(X, y).gain_table(X, y)
+    [row] = [row for row in table if row.chosen]
+    assert row.threshold == pytest.approx(0.5, abs=0.01)
+    assert row.note.startswith("another split [at ")
+    assert pd.DataFrame(table).columns.tolist()[-2:] == ["charge", "gini_index"]
+
+
+def test_a_regression_caption_describes_the_rows_passed():
+    X, y = {"x": [1.0, 2.0, 3.0, 4.0]}, np.array([0.0, 0.0, 2.0, 2.0])
+    model = CARTRegressor(pruning=None, min_samples_leaf=1).fit(X, y)
+    assert model.gain_table(X, y).caption == "Node 0 (the root): 4 rows, variance 1.00000"
+    assert "the node is pure" in model.gain_table(X, y, 1)[0].note
+    for factor, variance in ((1000, "1000000"), (1e-9, "1e-18")):
+        with pytest.warns(UserWarning, match="not the rows"):
+            assert model.gain_table(X, y * factor).caption.endswith(f"variance {variance}")

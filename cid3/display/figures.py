@@ -1,0 +1,47 @@
+"""How the impurities and gains at one node are named and written."""
+
+import math
+from typing import NamedTuple
+
+from cid3.display import nodes
+from cid3.tree import EPSILON
+
+DECIMALS = 5
+NAMES = {"gini": "Gini impurity", "squared_error": "variance"}
+
+
+class Measure(NamedTuple):
+    criterion: str = "entropy"
+    is_cart: bool = False
+    weighted: bool = False
+    scale: float = 1.0  # of the figures: 1 for classes, and the node's variance for a numeric target
+
+    @property
+    def name(self) -> str:
+        return NAMES.get(self.criterion, "entropy")
+
+    @property
+    def is_gini(self) -> bool:
+        return self.criterion == "gini"
+
+    @property
+    def unit(self) -> str:
+        return "weight" if self.weighted else "rows"
+
+    def size(self, weight: float) -> str:
+        return nodes.size(weight, self.weighted)
+
+    def figure(self, number: float | None) -> str:
+        if number is None:
+            return ""
+        number *= abs(number) > EPSILON * self.scale
+        decimals = DECIMALS - math.ceil(math.log10(self.scale))
+        if number and abs(number) < 10**-DECIMALS * self.scale:
+            return f"{number:.2g}"
+        return (
+            f"{number + 0.0:.{max(decimals, 0)}f}" if abs(decimals) < 10 else f"{number + 0.0:.{DECIMALS}g}"
+        )
+
+    def gini_index(self, impurity: float, gain: float, known_share: float) -> float | None:
+        """The weighted mean Gini impurity of a split's branches, which is what the gain leaves of `impurity`."""
+        return max(impurity - gain / known_share, 0.0) if self.is_gini else None

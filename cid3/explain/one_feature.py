@@ -1,0 +1,243 @@
+"""One row of a gain table, opened: the counts behind it, its arithmetic, and every cut that was tried."""
+
+import math
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from cid3._growth.grower import midpoint
+from cid3._typing import Array, Name, Value
+from cid3.display import wording
+from cid3.display.figures import Measure
+from cid3.display.tables import Printable, Table
+from cid3.fit.node_counts import SHARED, Cuts, NodeCounts
+from cid3.fit.replay import FeatureScore, Replay
+from cid3.tree import EPSILON
+
+ROWS_PRINTED = 40  # of each table; the lists hold them all
+CLASSES_PRINTED = 12
+VALUES_NAMED = 8
+
+
+class BranchRow(NamedTuple):
+    branch: str
+    weight: float
+    counts: dict[Value, float]  # of the classes that the node holds; empty for a numeric target
+    impurity: float  # the entropy, Gini impurity or variance
+    mean: float | None  # of a numeric target
+
+
+class CutRow(NamedTuple):
+    threshold: Value | None  # a number, the last ordered category of the first side, or None for "is missing"
+    missing: str | None  # "<=" or ">": the side that takes the node's gaps, under CART
+    weight_below: float
+    weight_above: float
+    gain: float  # before any penalty or charge
+    gini_index: float | None
+    admissible: bool  # whether both sides are heavy enough
+    chosen: bool  # whether it is the one in the gain table
+
+
+@dataclass(frozen=True, repr=False)
+class FeatureWorking(Printable):
+    feature: Name
+    known_share: float  # ρ: the share of the node's weight whose value is known
+    impurity: float | None  # that the gain starts from: of the known rows or, under CART, of all
+    gain: float | None  # as in the gain table
+    branches: list[BranchRow]
+    values: list[BranchRow]  # each category alone, if the branches group them
+    cuts: list[CutRow]
+    _printed: list[str | Table] = field(compare=False)
+
+    def _parts(self) -> list[str | Table]:
+        return self._printed
+
+
+class Opener:
+    """`score` is None if the feature offers no split at the node."""
+
+    def __init__(
+        self, replay: Replay, node: NodeCounts, index: int, score: FeatureScore | None, measure: Measure
+    ) -> None:
+        self._replay, self._node, self._index, self._score, self._measure = (
+            replay,
+            node,
+            index,
+            score,
+            measure,
+        )
+        self._feature = node.table.schema.features[index]
+        self._labels = [] if node.table.targets is not None else node.table.classes[node.classes].tolist()
+        self._is_known = node.is_known(index)
+        self._known_weight = float(node.weights[self._is_known].sum())
+        scored = node.scored_rows(index)
+        self._share = float(node.weights[scored].sum()) / node.weight
+        self._impurity = node.impurity_of(scored) if scored.any() else None
+
+    def open(self, caption: str, note: str) -> FeatureWorking:
+        score, branches, cuts = self._score, self._branches(), self._cuts()
+        values = self._by_value() if score is not None and score.groups else []
+        parts: list[str | Table] = [caption, self._known_line()]
+        parts += self._branch_table("value", values) + self._branch_table("branch", branches)
+        parts += [*self._arithmetic(branches), *[f"note: {note}"] * bool(note), *self._cut_table(cuts)]
+        known_share, gain = self._known_weight / self._node.weight, None if score is None else score.gain
+        return FeatureWorking(
+            self._feature.name, known_share, self._impurity, gain, branches, values, cuts, parts
+        )
+
+    def _branches(self) -> list[BranchRow]:
+        node, score = self._node, self._score
+        if score is None:
+            return [] if self._feature.values is None else self._by_value()
+        if score.groups is None and math.isnan(score.threshold):
+            return self._by_value()
+        names = self._side_names(score)
+        if score.gap_child is not None and score.threshold != math.inf and not self._is_known.all():
+            names[score.gap_child] += " or missing"
+        return self._rows(node.branch_of_rows(self._index, score), names)
+
+    def _side_names(self, score: FeatureScore) -> list[str]:
+        values = self._feature.values or ()
+        if score.threshold == math.inf:
+            return ["is not missing", "is missing"]
+        if score.groups:
+            return [wording.listed([values[code] for code in group], VALUES_NAMED) for group in score.groups]
+        return [f"{sign} {self._cut_text(self._cut_at(score.threshold))}" for sign in ("<=", ">")]
+
+    def _by_value(self) -> list[BranchRow]:
+        names = list(map(wording.shown, self._feature.values or ()))
+        codes = self._node.table.arrays[self._index].astype(np.intp)
+        gaps_to = len(names) if self._measure.is_cart else SHARED
+        return self._rows(np.where(self._is_known, codes, gaps_to), [*names, "is missing"])
+
+    def _rows(self, branch_of_rows: Array, names: list[str]) -> list[BranchRow]:
+        node, order = self._node, np.argsort(branch_of_rows, kind="stable")
+        present, starts = np.unique(branch_of_rows[order], return_index=True)
+        found = []
+        for branch, rows in zip(present.tolist(), np.split(order, starts[1:]), strict=True):
+            if branch != SHARED:
+                weights, targets = node.weights[rows], node.table.targets
+                counts = dict(zip(self._labels, node.counts_of(rows).tolist(), strict=False))
+                mean = None if targets is None else float(np.average(targets[rows], weights=weights))
+                found.append(
+                    BranchRow(names[branch], float(weights.sum()), counts, node.impurity_of(rows), mean)
+                )
+        return found
+
+    def _cuts(self) -> list[CutRow]:
+        """In the order in which ties are settled."""
+        node, index = self._node, self._index
+        if not node.is_cut(index):
+            return []
+        by_side = [self._cut_rows(cuts) for cuts in node.cuts(index)]
+        rows = [row for same_cut in zip(*by_side, strict=True) for row in same_cut]
+        if self._measure.is_cart and self._is_known.any() and not self._is_known.all():
+            sides = (~self._is_known).astype(np.intp)
+            weights, gain = np.bincount(sides, node.weights).astype(np.float64), node.figures_of(sides)[0]
+            chosen = self._score is not None and self._score.threshold == math.inf
+            figures = (gain, self._gini_index(gain), node.is_admissible(index, weights), chosen)
+            rows.append(CutRow(None, ">", weights.item(0), weights.item(1), *figures))
+        return rows
+
+    def _cut_rows(self, cuts: Cuts) -> list[CutRow]:
+        midpoints = np.array(list(map(midpoint, cuts.low.tolist(), cuts.high.tolist())))
+        thresholds = self._replay.thresholds(self._index, midpoints).tolist()
+        chosen = np.zeros(len(thresholds), bool)
+        if self._score is not None and cuts.gap_child in (None, self._score.gap_child):
+            chosen = (cuts.low <= self._score.threshold) & (self._score.threshold < cuts.high)
+        side = None if cuts.gap_child is None else ("<=", ">")[cuts.gap_child]
+        columns = (
+            *cuts.weights.T.tolist(),
+            cuts.gains.tolist(),
+            cuts.is_admissible.tolist(),
+            chosen.tolist(),
+        )
+        return [
+            CutRow(
+                self._cut_at(threshold),
+                side,
+                below,
+                above,
+                gain,
+                self._gini_index(gain),
+                admissible,
+                is_chosen,
+            )
+            for threshold, below, above, gain, admissible, is_chosen in zip(thresholds, *columns, strict=True)
+        ]
+
+    def _cut_at(self, threshold: float) -> Value:
+        return threshold if self._feature.values is None else self._feature.values[math.floor(threshold)]
+
+    def _cut_text(self, cut: Value) -> str:
+        return wording.exact(float(cut)) if self._feature.values is None else wording.shown(cut)
+
+    def _gini_index(self, gain: float) -> float | None:
+        return self._measure.gini_index(self._impurity or 0.0, gain, self._share)
+
+    def _known_line(self) -> str:
+        measure, name = self._measure, wording.shown(self._feature.name)
+        line = f"{name} is known for {measure.size(self._known_weight)}"
+        if measure.is_cart or self._impurity is None:
+            return line
+        return f"{line}: ρ = {self._share:.5f}, {measure.name} {measure.figure(self._impurity)}"
+
+    def _branch_table(self, title: str, rows: list[BranchRow]) -> list[str | Table]:
+        measure, labels = self._measure, self._labels if len(self._labels) <= CLASSES_PRINTED else []
+        is_regression = self._node.table.targets is not None
+        cells = [[title, measure.unit, *map(wording.shown, labels), *["mean"] * is_regression, measure.name]]
+        for row in rows[:ROWS_PRINTED]:
+            amounts = map(wording.amount, [row.weight, *(row.counts[label] for label in labels)])
+            mean = [] if row.mean is None else [wording.rounded(row.mean, scale=math.sqrt(measure.scale))]
+            cells.append([row.branch, *amounts, *mean, measure.figure(row.impurity)])
+        more = [f"and {len(rows) - ROWS_PRINTED:,} more"] * (len(rows) > ROWS_PRINTED)
+        return [Table("", cells, "<" + ">" * (len(cells[0]) - 1)), *more] if rows else []
+
+    def _arithmetic(self, branches: list[BranchRow]) -> list[str]:
+        measure, figure, score = self._measure, self._measure.figure, self._score
+        if score is None or self._impurity is None:
+            return []
+        after = float(
+            np.average([row.impurity for row in branches], weights=[row.weight for row in branches])
+        )
+        sum_of = f"{figure(self._impurity)} - {figure(after)}"
+        if self._share < 1:
+            sum_of = f"{self._share:.5f} × ({sum_of})"
+        if not measure.is_cart and (penalty := self._share * (self._impurity - after) - score.gain) > EPSILON:
+            sum_of += f" - penalty {figure(penalty)}"
+        lines = [
+            f"{'Gini index' if measure.is_gini else f'weighted mean {measure.name}'} = {figure(after)}",
+            f"gain = {sum_of} = {figure(score.gain)}",
+        ]
+        if measure.is_cart:
+            lines.append(
+                f"score = gain - charge {figure(score.charge)} = {figure(score.gain - score.charge)}"
+            )
+        else:
+            information, ratio = figure(score.split_information), figure(score.gain_ratio)
+            lines.append(f"gain ratio = gain / split information {information} = {ratio}")
+        return lines
+
+    def _cut_table(self, cuts: list[CutRow]) -> list[Table]:
+        if not cuts:
+            return []
+        measure, caption = self._measure, wording.counted(len(cuts), "cut")
+        if len(cuts) > ROWS_PRINTED:
+            kept = np.linspace(0, len(cuts) - 1, ROWS_PRINTED - 1).round().astype(int).tolist()
+            kept += [position for position, cut in enumerate(cuts) if cut.chosen]
+            cuts = [cuts[position] for position in sorted(set(kept))]
+            caption += f", of which these are {len(cuts)}"
+        columns = {
+            "threshold": ["is missing" if c.threshold is None else self._cut_text(c.threshold) for c in cuts],
+            "missing": [cut.missing or "" for cut in cuts],
+            f"{measure.unit} <=": [wording.amount(cut.weight_below) for cut in cuts],
+            f"{measure.unit} >": [wording.amount(cut.weight_above) for cut in cuts],
+            "gain": [measure.figure(cut.gain) for cut in cuts],
+            "Gini index": [measure.figure(cut.gini_index) for cut in cuts],
+        }
+        notes = ["chosen" if cut.chosen else "" if cut.admissible else "a side is too small" for cut in cuts]
+        filled = [[title, *cells] for title, cells in columns.items() if any(cells)]
+        rows = list(map(list, zip(*filled, ["note", *notes], strict=True)))
+        bold = [position for position, cut in enumerate(cuts) if cut.chosen]
+        return [Table(f"{caption}:", rows, ">" * len(filled) + "<", bold)]
