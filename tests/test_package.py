@@ -22,6 +22,7 @@ LAYERS = [
     "tree",
     "model",
     "fit",
+    "cluster",
     "display",
     "explain",
     "export",
@@ -119,11 +120,12 @@ def test_the_readme_picture_is_current(watermelon):
 def test_the_speed_benchmark_runs(tmp_path):
     arguments = ["--scale", "0.002", "--sections", "workloads", "costs", "cliffs", "--chart", "chart.svg"]
     program = f"""
-import sys
+import gc, sys
 sys.path.insert(0, {str(ROOT / "benchmarks")!r})
 import measuring
 measuring.MOST_RUNS = 1
 import speed
+gc.freeze()  # Each timing starts with a collection, which would walk all that the imports made.
 sys.argv[1:] = {arguments!r}
 speed.main()
 """

@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 from helpers import noisy_table, pick, public_table
 
-from cid3 import C45Classifier, ID3Classifier
+from cid3 import C45Classifier, CARTClassifier, CARTRegressor, ID3Classifier
 from cid3.fit import coding, draws
+from cid3.reference.fit import fit_cart
+from cid3.reference.table import make_table, options_for
 
 
 @pytest.mark.parametrize(("complete_only", "accuracy"), [(True, 85.31), (False, 85.85)])
@@ -45,6 +47,20 @@ def test_the_reported_alpha_gives_the_same_tree():
     again = C45Classifier(pruning="cost_complexity", ccp_alpha=model.ccp_alpha_).fit(X, y)
     assert model.ccp_alpha_ > 0
     assert again.to_dict() == model.to_dict()
+
+
+@pytest.mark.parametrize("params", [{"cv": 3}, {"pruning": None}, {"max_leaf_nodes": 9}], ids=str)
+@pytest.mark.parametrize("estimator", [CARTClassifier, CARTRegressor])
+def test_carts_sizes_are_the_references(estimator, params):
+    X, y = noisy_table(4, 150, gaps=0.1, decimals=1)
+    weights = np.random.default_rng(0).uniform(0.5, 3, len(y)).tolist()
+    model = estimator(**params).fit(X, y, weights)
+    options = options_for("cart", params | {"regression": estimator is CARTRegressor})
+    _, sizes = fit_cart(make_table(X, y, weights, options), options)
+    assert len(sizes) > 3
+    expected = [(size.n_leaves, size.alpha, size.training_error, size.cv_error) for size in sizes]
+    np.testing.assert_allclose(model.pruning_table_, expected, atol=1e-12)
+    assert [model.prune(size.n_leaves).get_n_leaves() for size in sizes] == [size.n_leaves for size in sizes]
 
 
 def test_draws_are_stratified():

@@ -12,15 +12,18 @@ from cid3.runtime import tuning
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
 
-# Heavy gaps keep an unpruned fit busy for many minutes, so it returns only if it is stopped.
+# Heavy gaps keep ID3 busy for many minutes, and a huge budget does CART, so a fit returns only if it is stopped.
 ENDLESS = """
 import os, signal, threading, numpy as np, cid3
 rng = np.random.default_rng(0)
 X, y = rng.normal(size=(300_000, 12)), rng.integers(3, size=300_000)
 X[rng.random(X.shape) < 0.6] = np.nan
-model = cid3.ID3Classifier(n_jobs={n_jobs}).fit([["a"], ["b"]], ["Y", "N"])
+model = cid3.{model}.fit([["a"], ["b"]] * 9, ["Y", "N"] * 9)
 """
-STILL_WHOLE = "print(model.to_dict(), threading.active_count())"
+STILL_WHOLE = "print(*model.predict([['a'], ['b']]), threading.active_count())"
+endless_fits = pytest.mark.parametrize(
+    "model", ["ID3Classifier()", "ID3Classifier(n_jobs=2)", "CARTClassifier(max_leaf_nodes=10**6)"]
+)
 
 
 def test_fits_from_several_threads(monkeypatch):
@@ -46,9 +49,9 @@ print(os.waitstatus_to_exitcode(os.wait()[1]))
 
 
 @posix_only
-@pytest.mark.parametrize("n_jobs", [1, 2])
-def test_ctrl_c_stops_a_fit(n_jobs, tmp_path):
-    program = f"""{ENDLESS.format(n_jobs=n_jobs)}
+@endless_fits
+def test_ctrl_c_stops_a_fit(model, tmp_path):
+    program = f"""{ENDLESS.format(model=model)}
 signal.signal(signal.SIGALRM, signal.default_int_handler)
 signal.setitimer(signal.ITIMER_REAL, 0.7)
 try:
@@ -56,13 +59,13 @@ try:
 except KeyboardInterrupt:
     {STILL_WHOLE}
 """
-    assert run_python(program, tmp_path) == "{'x0': {'a': 'Y', 'b': 'N'}} 1\n"
+    assert run_python(program, tmp_path) == "Y N 1\n"
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs an address-space limit")
-@pytest.mark.parametrize("n_jobs", [1, 2])
-def test_running_out_of_memory(n_jobs, tmp_path):
-    program = f"""{ENDLESS.format(n_jobs=n_jobs)}
+@endless_fits
+def test_running_out_of_memory(model, tmp_path):
+    program = f"""{ENDLESS.format(model=model)}
 import resource
 in_use = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
 for spare in (5, 30, 45):
@@ -72,4 +75,4 @@ for spare in (5, 30, 45):
     except MemoryError:
         {STILL_WHOLE}
 """
-    assert run_python(program, tmp_path) == "{'x0': {'a': 'Y', 'b': 'N'}} 1\n" * 3
+    assert run_python(program, tmp_path) == "Y N 1\n" * 3
