@@ -58,9 +58,9 @@ def test_carts_sizes_are_the_references(estimator, params):
     options = options_for("cart", params | {"regression": estimator is CARTRegressor})
     _, sizes = fit_cart(make_table(X, y, weights, options), options)
     assert len(sizes) > 3
-    expected = [(size.n_leaves, size.alpha, size.training_error, size.cv_error) for size in sizes]
+    expected = [(size.leaves, size.alpha, size.training_error, size.cv_error) for size in sizes]
     np.testing.assert_allclose(model.pruning_table_, expected, atol=1e-12)
-    assert [model.prune(size.n_leaves).get_n_leaves() for size in sizes] == [size.n_leaves for size in sizes]
+    assert [model.prune(size.leaves).get_n_leaves() for size in sizes] == [size.leaves for size in sizes]
 
 
 def test_draws_are_stratified():
