@@ -46,7 +46,7 @@ cdef struct Rules:
     bint charges_choice
     bint by_ratio
     double mean_margin, min_gain, min_ratio
-    bint two_way
+    bint raises_subtrees, two_way
     double cut_charge, group_charge, pure_share
     double root_variance  # set through Search.root_variance
 
@@ -102,6 +102,7 @@ cdef class Search:
     cdef double* totals
     cdef const double* whole_terms  # NULL unless every count is whole
     cdef double impurity, scale, tolerance, best_gain, total_term
+    cdef double cut_bit_price, group_bit_price
     cdef const int32_t* classes  # of the columns, while a cut is also to pay for its errors; else NULL
     cdef int32_t unbeatable  # No later feature can win.
     cdef Split* splits  # by feature
@@ -159,6 +160,11 @@ cdef inline double least_side(const Rules* rules, double known) noexcept nogil:
     return (min(share, rules.side_cap) if share > rules.min_leaf + EPSILON else rules.min_leaf) - EPSILON
 
 
-cdef inline double cut_penalty(const Rules* rules, double n_cuts) noexcept nogil:
-    """The price in bits of naming one cut among so many."""
-    return log2(n_cuts) if rules.charges_choice and n_cuts > 1 else 0
+cdef inline double log2_divisions(Py_ssize_t n) noexcept nogil:
+    """There are 2^(n - 1) - 1 ways to make two groups of n values, and this many bits name one of them."""
+    return n - 1 if n >= 60 else 0 if n == 2 else log2(<double>((<uint64_t>1 << n - 1) - 1))
+
+
+cdef inline double charge_for_choice(Search search, Way way, double bits) noexcept nogil:
+    """What is held against a split, as impurity times weight, if it takes that many bits to name."""
+    return bits * (search.cut_bit_price if way == Way.BY_CUT else search.group_bit_price)

@@ -7,7 +7,7 @@ candidates. Nothing here knows an algorithm by name: `Rules` says how they diffe
 cimport cython
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy, memset
-from libc.math cimport INFINITY, ceil, fabs, log, log2, sqrt
+from libc.math cimport INFINITY, M_LN2, ceil, fabs, log2, sqrt
 
 from cid3._native.branching cimport SHARED, STAYS
 from cid3._native.impurity cimport (
@@ -22,11 +22,21 @@ include "_search/groups.pxi"
 include "_search/branches.pxi"
 include "_search/two_way.pxi"
 
+cdef enum:
+    N_WHOLE_LOGS = 1024
+
 NO_COSTS = np.empty((0, 0))
 
 cdef double WHOLE_TERMS[N_WHOLE_TERMS]
+cdef double WHOLE_LOGS[N_WHOLE_LOGS]
 for whole in range(N_WHOLE_TERMS):
     WHOLE_TERMS[whole] = xlogx(whole)
+for whole in range(1, N_WHOLE_LOGS):
+    WHOLE_LOGS[whole] = log2(whole)
+
+
+cdef inline double log2_of(Py_ssize_t n) noexcept nogil:
+    return WHOLE_LOGS[n] if n < N_WHOLE_LOGS else log2(<double>n)
 
 
 def impurities(const double[:, ::1] counts not None, bint gini=False):
@@ -196,6 +206,10 @@ cdef class Search:
             self.impurity = squared_error
         self.scale = self.impurity if self.rules.two_way and self.impurity > 0 else total
         self.tolerance = EPSILON * self.scale
+        self.cut_bit_price = self.group_bit_price = self.rules.charges_choice
+        if self.rules.two_way:
+            self.cut_bit_price = self.rules.cut_charge * M_LN2 * self.impurity / total
+            self.group_bit_price = self.rules.group_charge * M_LN2 * self.impurity / total
         self.best_gain, self.n_candidates, self.unbeatable = -INFINITY if self.rules.two_way else 0, 0, self.n_features
         for k in range(self.n_features if self.scores_all else 0):
             reject(self, k, Verdict.ONE_VALUE)

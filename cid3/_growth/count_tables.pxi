@@ -1,20 +1,10 @@
 # Counts a node's rows into tables, and hands those to the search.
-#
-# Features are counted a batch at a time, in one pass over the records, into `by_code`: a table for each with a row
-# for every code. The rows that the node holds are then moved to the stack, which leaves `by_code` all zero again.
 
 cdef enum:
-    BATCH_CELLS = 1 << 15  # so that a batch's tables stay in the cache
     KEPT_CELLS = 1 << 17  # A stack that grows past this starts again, and the winner may be counted twice.
     FEW_LANES = 4  # Fewer features than this are not worth counting as lanes.
-    LONG_RUN = 10  # items of one weight, from which lanes beat single additions
 
-# A feature in the batch that is being counted.
-cdef struct Tally:
-    double* cells  # in by_code
-    uint64_t* marks  # a bit for each code that the node holds
-    Py_ssize_t at
-    int place
+cdef double CEILING_SLACK = 1e-12  # for the rounding of a ceiling, which is worked out another way than a gain
 
 
 @cython.final
@@ -28,15 +18,16 @@ cdef class Counter:
 
     cdef NodeRows* rows
     cdef Py_ssize_t width
-    cdef double* deviations  # by item: weight times (target - the node's mean)
+    cdef double* pairs  # for a numeric target: each item's weight, and that times (target - the node's mean)
     cdef uint16_t* labels
     cdef bint has_labels
     cdef Py_ssize_t item_room, label_room
 
-    cdef double* by_code
-    cdef uint64_t* marks  # all zero between batches, like by_code
-    cdef Py_ssize_t batch_room
-    cdef Tally[<int>LANES] batch
+    cdef CodeTables by_code
+    cdef SmallScreen screen
+    cdef bint is_screened
+    cdef int leader  # the screened feature that was scored first
+    cdef double leader_gain
     cdef int32_t[:, :, ::1] lanes  # [class, code, lane]
     cdef int first_lane  # the place from which `lanes` holds this node's counts, or -1
 
@@ -50,14 +41,10 @@ cdef class Counter:
 
     def __cinit__(self, RecordLayout layout not None, Search search not None):
         self.layout, self.search, self.memory = &layout.layout, search, Memory()
-        cdef Py_ssize_t width = width_for(self.layout.n_classes), n_cells = 0, cells = 0, place
+        self.by_code, self.screen = CodeTables(layout, search.vector), SmallScreen(layout, search)
+        cdef Py_ssize_t width = width_for(self.layout.n_classes), n_cells = 0, place
         for place in range(self.layout.starts[<int>VAST]):
-            cells = (self.layout.arities[place] + 1) * width
-            n_cells += cells
-            self.batch_room = max(self.batch_room, cells)
-        self.batch_room = max(self.batch_room, min(n_cells, <Py_ssize_t>BATCH_CELLS))
-        self.by_code = <double*>self.memory.take_zeros(self.batch_room, sizeof(double))
-        self.marks = <uint64_t*>self.memory.take_zeros(self.batch_room // 4 // 64 + LANES, sizeof(uint64_t))
+            n_cells += (self.layout.arities[place] + 1) * width
         self.spans = <Span*>self.memory.take(self.layout.n_features, sizeof(Span))
         self.span_epochs = <Py_ssize_t*>self.memory.take_zeros(self.layout.n_features, sizeof(Py_ssize_t))
         self.lanes = np.empty((self.layout.n_classes, LANE_ROWS, LANES), np.int32)
@@ -85,16 +72,15 @@ cdef class Counter:
         """Turn to a node, and start the search there."""
         self.rows, self.width = rows, width_for(rows.n_classes)
         self.n_stacked, self.epoch, self.first_lane, self.has_labels = 0, self.epoch + 1, -1, False
+        self.by_code.items = Items(rows.records, self.layout.stride, rows.n_classes, NULL, rows.weights, ADD_WEIGHT)
         if self.layout.target_at < 0:
+            self.by_code.items.addend = ADD_ONE if rows.weights == NULL else ADD_WEIGHT
             self.search.start(rows.class_weight, rows.n_classes, rows.total, rows.weights == NULL, 0)
             return 0
         if outgrown(&self.item_room, rows.n):
-            self.deviations = <double*>self.memory.renew(self.deviations, self.item_room, sizeof(double))
-        cdef double mean = counts_of(rows.node)[<int>MEAN], total = 0
-        cdef Py_ssize_t item
-        for item in range(rows.n):
-            self.deviations[item] = weight_of(rows, item) * (target_of(self.layout, rows, item) - mean)
-            total += self.deviations[item]
+            self.pairs = <double*>self.memory.renew(self.pairs, 2 * self.item_room, sizeof(double))
+        cdef double total = fill_pairs(self.layout, rows, self.pairs)
+        self.by_code.items = Items(rows.records, self.layout.stride, 2, NULL, self.pairs, ADD_DEVIATION)
         self.search.start(&total, 1, rows.total, False, counts_of(rows.node)[<int>SQUARED_ERROR])
         return 0
 
@@ -107,6 +93,9 @@ cdef class Counter:
                 and self.search.rules.impurity == Impurity.ENTROPY):
             while place < starts[<int>NARROW]:
                 place = self.score_lanes(place, min(place + LANES, starts[<int>NARROW]))
+        self.is_screened = starts[<int>VAST] - place > 2 and self.screen.suits(self.rows)
+        if self.is_screened and not self.score_likeliest(place, starts[<int>VAST]):
+            place = starts[<int>VAST]
         while place < starts[<int>BROAD]:
             place = self.score_batch(place, min(place + LANES, starts[<int>BROAD]))
         while place < starts[<int>VAST]:
@@ -138,127 +127,75 @@ cdef class Counter:
         beat(self.pulse, 8 * rows.n)
         return stop
 
+    cdef bint score_likeliest(self, int first, int stop) except -1 nogil:
+        """Screen those places, and score the one of highest ceiling. False if no other can then win."""
+        cdef double* ceilings = self.screen.ceilings
+        cdef const int32_t* features = self.layout.features
+        cdef double highest = -INFINITY
+        cdef int feature = self.layout.n_features, place, n_rivals = 0
+        self.screen.screen(self.rows, self.pairs, first, stop)
+        self.leader = feature
+        if self.search.rules.by_ratio:
+            return True
+        for place in range(first, stop):
+            highest = max(highest, ceilings[place])
+        for place in range(first, stop):
+            feature = min(feature, features[place] | -(ceilings[place] < highest - CEILING_SLACK) & INT32_MAX)
+        if highest > -1e300:
+            place = self.layout.place_of[feature]
+            self.score_batch(place, place + 1)
+            ceilings[place] = -INFINITY
+            if self.search.n_candidates and self.search.candidates[self.search.n_candidates - 1] == feature:
+                self.leader, self.leader_gain = feature, self.search.splits[feature].gain
+        for place in range(first, stop):
+            n_rivals += self.may_win(place)
+        return n_rivals > 0
+
+    cdef inline bint may_win(self, int place) noexcept nogil:
+        cdef int feature = self.layout.features[place]
+        if not self.is_screened:
+            return (not is_spent(self.rows, place)) & (feature < self.search.unbeatable)
+        cdef double ceiling = self.screen.ceilings[place]
+        if self.search.rules.by_ratio:
+            return ceiling > EPSILON / 2
+        # A feature after the leader must beat it, and one before it need only tie.
+        return (ceiling > -1e300) & (ceiling >= self.search.best_gain - 2 * EPSILON) & (
+            (feature < self.leader) | (ceiling > self.leader_gain + CEILING_SLACK))
+
     cdef int score_batch(self, int first, int stop) except -1 nogil:
         """As many of those places as make a batch. Returns where the next starts."""
         cdef Span spans[LANES]
-        cdef Py_ssize_t n_cells = 0, cells
-        cdef int n = 0, n_spans = 0, place = first, j
-        while place < stop:
-            cells = (self.layout.arities[place] + 1) * self.width
-            if n_cells + cells > self.batch_room or (n and n_cells + cells > BATCH_CELLS):
-                break
-            self.batch[n].place = place
-            j = (not is_spent(self.rows, place)) & (self.layout.features[place] < self.search.unbeatable)
-            n, n_cells, place = n + j, n_cells + j * cells, place + 1
+        cdef Py_ssize_t n_cells = 0
+        cdef int n = 0, place = first, j
+        while place < stop and self.by_code.has_room(n_cells, place):
+            self.by_code.batch[n].place, j = place, self.may_win(place)
+            n, n_cells, place = n + j, n_cells + j * self.by_code.cells_for(place), place + 1
         if n == 0:
             return place
         self.count_batch(n)
         for j in range(n):
-            spans[n_spans] = self.spans[self.batch[j].place]
+            spans[j] = self.spans[self.by_code.batch[j].place]
             # A two-way search can still set one value against the missing ones.
-            spend(self.rows, self.batch[j].place, spans[n_spans].n_values + (
-                self.search.rules.two_way and self.stack[spans[n_spans].start, 0] > 0) < 2)
-            n_spans += 1
-        self.search.score_tables(self.stack, spans, n_spans)
+            spend(self.rows, self.by_code.batch[j].place,
+                  spans[j].n_values + (self.search.rules.two_way & (self.stack[spans[j].start, 0] > 0)) < 2)
+        self.search.score_tables(self.stack, spans, n)
         beat(self.pulse, self.rows.n * n + 8 * self.n_stacked)
         return place
 
     cdef int count_batch(self, int n) except -1 nogil:
-        """Stack the tables of the first n places in `batch`, which are all narrow or all broad."""
-        cdef const Layout* layout = self.layout
-        cdef const NodeRows* rows = self.rows
-        cdef double* cells = self.by_code
-        cdef uint64_t* marks = self.marks
-        cdef bint is_narrow = self.batch[0].place < layout.starts[<int>BROAD]
-        cdef Py_ssize_t n_rows = 0, arity
-        cdef int n_dense = 0, j, k
+        """Stack the tables of the first n places in the batch."""
+        cdef Py_ssize_t n_rows = 0
+        cdef int j
         for j in range(n):
-            arity = layout.arities[self.batch[j].place]
-            self.batch[j].cells, self.batch[j].marks = cells, marks
-            self.batch[j].at = layout.places[self.batch[j].place].at
-            cells, marks = cells + (arity + 1) * self.width, marks + arity // 64 + 1
-            n_rows += min(arity, rows.n) + 2
-            n_dense += is_narrow or 3 * arity <= rows.n  # Looking at every row then costs less than marking.
+            n_rows += min(self.layout.arities[self.by_code.batch[j].place], self.rows.n) + 2
         self.make_room(n_rows)
-        if layout.target_at >= 0:
-            add_deviations(layout, rows, self.deviations, self.batch, n_dense, n, is_narrow)
-        elif is_narrow:
-            for k in range(rows.n_classes):
-                self.add_narrow(k, n)
-        else:
-            for k in range(rows.n_classes):
-                add_weights(layout, rows, class_start(rows, k), rows.class_end[k], k, self.batch, n_dense, n, 2)
+        if self.layout.target_at < 0:
+            self.by_code.items.labels = self.item_labels()
+        self.by_code.count(self.rows, n)
         for j in range(n):
-            if self.width == 4:
-                self.stack_table(&self.batch[j], j < n_dense, 4)
-            elif self.width == 8:
-                self.stack_table(&self.batch[j], j < n_dense, 8)
-            else:
-                self.stack_table(&self.batch[j], j < n_dense, self.width)
+            self.close_table(self.by_code.batch[j].place,
+                             self.by_code.move_out(j, &self.stack[self.n_stacked, 0], self.codes + self.n_stacked))
         return 0
-
-    cdef void add_narrow(self, int k, int n) noexcept nogil:
-        """Items with the same gaps above this node have one weight and lie together, so runs can be counted."""
-        cdef int32_t counts[LANE_ROWS * LANES]
-        cdef double sums[LANE_ROWS * LANES]
-        cdef const Layout* layout = self.layout
-        cdef const NodeRows* rows = self.rows
-        cdef Py_ssize_t stop = rows.class_end[k], done = class_start(rows, k), start = done, end, code
-        cdef Py_ssize_t first = self.batch[0].at, n_lanes = self.batch[n - 1].at - first + 1
-        cdef Py_ssize_t long_run = max(<int>LONG_RUN, 12 * LONG_RUN // n)
-        cdef int highest = -1, j
-        cdef double weight
-        while self.search.vector and start + long_run <= stop:
-            weight = weight_of(rows, start)
-            if weight_of(rows, start + long_run - 1) != weight:
-                start += long_run // 2
-                continue
-            end = start + 1 if rows.weights != NULL else stop
-            while end < stop and rows.weights[end] == weight:
-                end += 1
-            if end - start >= long_run:
-                if highest < 0:
-                    for j in range(n):
-                        highest = max(highest, layout.arities[self.batch[j].place])
-                    memset(sums, 0, sizeof(double) * LANES * (highest + 1))
-                add_weights(layout, rows, done, start, k, self.batch, n, n, 1)
-                count_lanes(True, rows.records + start * layout.stride + first, layout.stride, end - start, n_lanes,
-                            0, highest, counts)
-                add_scaled(counts, weight, highest + 1, n_lanes, sums)
-                done = end
-            start = end
-        add_weights(layout, rows, done, stop, k, self.batch, n, n, 1)
-        for j in range(n if highest >= 0 else 0):
-            for code in range(layout.arities[self.batch[j].place] + 1):
-                self.batch[j].cells[code * self.width + k + 1] += sums[code * LANES + self.batch[j].at - first]
-
-    cdef inline void stack_table(self, const Tally* tally, bint is_dense, Py_ssize_t width) noexcept nogil:
-        cdef Py_ssize_t arity = self.layout.arities[tally.place], n = 1, code, word, first_word = 0
-        cdef double* out = &self.stack[self.n_stacked, 0]
-        cdef double* cells = tally.cells
-        cdef int32_t* codes = self.codes + self.n_stacked
-        cdef uint64_t* marks = tally.marks
-        cdef bint adds_up = self.layout.target_at < 0
-        cdef uint64_t bits, words
-        move_row(out, cells, width, adds_up)
-        if is_dense:
-            for code in range(arity):
-                codes[n] = code
-                n += move_row(out + n * width, cells + (code + 1) * width, width, adds_up) > 0
-        marks[0] &= ~<uint64_t>1
-        while not is_dense and first_word <= arity >> 6:
-            words = 0
-            for word in range(min((arity >> 6) + 1 - first_word, 64)):
-                words |= <uint64_t>(marks[first_word + word] != 0) << word
-            while words:
-                word, words = first_word + lowest_bit(words), words & words - 1
-                bits, marks[word] = marks[word], 0
-                while bits:
-                    code, bits = 64 * word + lowest_bit(bits), bits & bits - 1
-                    codes[n] = code - 1
-                    n += move_row(out + n * width, cells + code * width, width, adds_up) > 0
-            first_word += 64
-        self.close_table(tally.place, n - 1)
 
     cdef inline void close_table(self, int place, Py_ssize_t n_values) noexcept nogil:
         self.spans[place] = Span(self.n_stacked, n_values, self.layout.features[place])
@@ -272,7 +209,7 @@ cdef class Counter:
 
     cdef inline void add_item(self, double* row, Py_ssize_t item, int k) noexcept nogil:
         row[0] += weight_of(self.rows, item)
-        row[k + 1] += weight_of(self.rows, item) if self.layout.target_at < 0 else self.deviations[item]
+        row[k + 1] += weight_of(self.rows, item) if self.layout.target_at < 0 else self.pairs[2 * item + 1]
 
     cdef int count_vast(self, int place) except -1 nogil:
         cdef const NodeRows* rows = self.rows
@@ -348,7 +285,7 @@ cdef class Counter:
         elif self.layout.places[place].holding == LISTED:
             self.count_list(place)
         else:
-            self.batch[0].place = place
+            self.by_code.batch[0].place = place
             self.count_batch(1)
         cdef const Span* span = &self.spans[place]
         table[0] = Table(&self.stack[span.start, 0], span.n_values, span.feature)
@@ -360,55 +297,15 @@ cdef inline void fill_labels(uint16_t* labels, Py_ssize_t start, Py_ssize_t stop
         labels[item] = label
 
 
-cdef inline double move_row(double* out, double* row, Py_ssize_t width, bint adds_up) noexcept nogil:
-    """Returns its total, which `adds_up` from the classes unless it was counted."""
-    cdef double total = row[1] + row[2] + row[3]
-    cdef Py_ssize_t k = 4
-    out[1], out[2], out[3] = row[1], row[2], row[3]
-    total = total if adds_up else row[0]
-    row[0] = row[1] = row[2] = row[3] = 0
-    while k < width:
-        total += (row[k] + row[k + 1]) + (row[k + 2] + row[k + 3])
-        memcpy(out + k, row + k, 4 * sizeof(double))
-        memset(row + k, 0, 4 * sizeof(double))
-        k += 4
-    out[0] = total
-    return total
-
-
-cdef inline void add_weights(const Layout* layout, const NodeRows* rows, Py_ssize_t start, Py_ssize_t stop, int k,
-                             const Tally* batch, int n_dense, int n, int size) noexcept nogil:
-    """Count some items of class k. The features after the first `n_dense` also have their codes marked."""
-    cdef Py_ssize_t stride = layout.stride, width = width_for(rows.n_classes), column = k + 1, item, code, j
-    cdef const uint8_t* record = rows.records + start * stride
+cdef double fill_pairs(const Layout* layout, const NodeRows* rows, double* pairs) noexcept nogil:
+    """Returns the sum of the weighted deviations, which is 0 but for rounding."""
+    cdef double mean = counts_of(rows.node)[<int>MEAN], total = 0, weight, deviation
+    cdef const uint8_t* cell = rows.records + layout.target_at
     cdef const double* weights = rows.weights
-    cdef double weight
-    for item in range(start, stop):
-        weight = weights[item] if weights != NULL else 1.0
-        for j in range(n_dense):
-            batch[j].cells[read_cell(record + batch[j].at, size) * width + column] += weight
-        for j in range(n_dense, n):
-            code = read_cell(record + batch[j].at, size)
-            batch[j].cells[code * width + column] += weight
-            batch[j].marks[code >> 6] |= <uint64_t>1 << (code & 63)
-        record += stride
-
-
-cdef void add_deviations(const Layout* layout, const NodeRows* rows, const double* deviations, const Tally* batch,
-                         int n_dense, int n, bint is_narrow) noexcept nogil:
-    """The same for a numeric target, whose rows are a weight, a sum and two zeros."""
-    cdef Py_ssize_t stride = layout.stride, item, code, j
-    cdef const uint8_t* record = rows.records
-    cdef double weight, deviation
-    cdef double* row
+    cdef Py_ssize_t stride = layout.stride, item
     for item in range(rows.n):
-        weight, deviation = weight_of(rows, item), deviations[item]
-        for j in range(n_dense):
-            row = batch[j].cells + 4 * read_cell(record + batch[j].at, 1 if is_narrow else 2)
-            row[0], row[1] = row[0] + weight, row[1] + deviation
-        for j in range(n_dense, n):
-            code = read_cell(record + batch[j].at, 2)
-            row = batch[j].cells + 4 * code
-            row[0], row[1] = row[0] + weight, row[1] + deviation
-            batch[j].marks[code >> 6] |= <uint64_t>1 << (code & 63)
-        record += stride
+        weight = weights[item] if weights != NULL else 1.0
+        memcpy(&deviation, cell + item * stride, sizeof(double))
+        deviation = weight * (deviation - mean)
+        pairs[2 * item], pairs[2 * item + 1], total = weight, deviation, total + deviation
+    return total

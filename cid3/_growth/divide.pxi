@@ -84,6 +84,8 @@ cdef class Divider:
         cdef Py_ssize_t n_classes = rows.n_classes, first = self.layout.target_at < 0, i, k
         cdef int32_t* slot_of_cell = self.slot_of_cell
         cdef double threshold = place_cut(place, split, codes, self.search.ways[split.feature], fork)
+        if self.search.rules.raises_subtrees and place.ranked != NULL:  # Rows of the ranks between will come here.
+            fork.threshold = highest_rank(place.ranked, codes[split.position - 1], codes[split.position], threshold)
         self.clear_slots(rows, self.search.assign_branches(table, split, self.room_for_branches(table.n_values)))
         slot_of_cell[0] = branch_for_code(fork, MISSING, -1) + 1
         for i in range(table.n_values):
@@ -256,9 +258,8 @@ cdef double place_cut(const Place* place, const Split* split, const int32_t* cod
     if place.ranked == NULL:  # ordered categories
         fork.threshold = low / 2.0 + high / 2.0
         return fork.threshold
-    cdef double threshold = midpoint(place.ranked[low], place.ranked[high])
-    fork.threshold = highest_rank(place.ranked, low, high, threshold)
-    return threshold
+    fork.threshold = low
+    return midpoint(place.ranked[low], place.ranked[high])
 
 
 cdef Py_ssize_t entries_before(const NodeRows* rows, const Place* place, const Split* split,
@@ -294,17 +295,19 @@ cdef void describe_targets(const Layout* layout, const NodeRows* rows, const Div
     cdef double origins[2]
     cdef double sums[2][2]
     cdef Py_ssize_t n_nodes = 1 if division == NULL else 2, found = 0, item = 0, side = 0
-    cdef double deviation
+    cdef double deviation, weighted, on_second, first_sum = 0, first_squares = 0, second_sum = 0, second_squares = 0
     cdef double* figures
     while found != 2 * n_nodes - 1:
         side = 0 if division == NULL else side_of(layout, rows, division, item)
         origins[side], found, item = target_of(layout, rows, item), found | 1 << side, item + 1
-    memset(sums, 0, sizeof(sums))
     for item in range(rows.n):
         side = 0 if division == NULL else side_of(layout, rows, division, item)
         deviation = target_of(layout, rows, item) - origins[side]
-        sums[side][0] += weight_of(rows, item) * deviation
-        sums[side][1] += weight_of(rows, item) * deviation * deviation
+        weighted = weight_of(rows, item) * deviation
+        on_second = weighted * side
+        first_sum, first_squares = first_sum + (weighted - on_second), first_squares + (weighted - on_second) * deviation
+        second_sum, second_squares = second_sum + on_second, second_squares + on_second * deviation
+    sums[0][0], sums[0][1], sums[1][0], sums[1][1] = first_sum, first_squares, second_sum, second_squares
     for side in range(n_nodes):
         figures = counts_of(<Node*>(<char*>first + side * node_size(N_MOMENTS)))
         deviation = sums[side][0] / figures[<int>WEIGHT]

@@ -3,13 +3,14 @@
 cimport cython
 from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, NAN, ceil, copysign, fabs, isnan, log2, sqrt
-from libc.stdint cimport int8_t, int16_t, int32_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.stdint cimport INT32_MAX, int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.stdio cimport snprintf
 from libc.stdlib cimport qsort, strtod
 from libc.string cimport memcpy, memset
 
 from cid3._growth.loops cimport (
-    SCREEN_UNIT, Screening, Window, add_scaled, count_blocks, count_lanes, narrow, screen_error, split_list,
+    ADD_DEVIATION, ADD_ONE, ADD_WEIGHT, SCREEN_UNIT, Items, Screening, Tally, Window, add_scaled, count_blocks,
+    count_lanes, narrow, pair_sums, screen_error, split_list, tally_items,
 )
 from cid3._growth.node_rows cimport (
     BROAD, ITEM, LANED, LIST_SLACK, LISTED, N_HOLDINGS, NARROW, NARROW_ARITY, NEW_VALUE, RECORD_SLACK, VAST, Holding,
@@ -27,8 +28,8 @@ from cid3._native.runtime cimport (
     number_at, outgrown, sum_of,
 )
 from cid3._split cimport (
-    LANE_ROWS, LANES, NO_SPLIT, Cut, Impurity, Rules, Search, Span, Split, Table, Verdict, Way, cut_penalty,
-    least_side, reason_to_stop, width_for,
+    LANE_ROWS, LANES, NO_SPLIT, Cut, Impurity, Rules, Search, Span, Split, Table, Verdict, Way, charge_for_choice,
+    least_side, log2_divisions, reason_to_stop, width_for,
 )
 
 import numpy as np
@@ -36,6 +37,8 @@ import numpy as np
 include "numeric_coding.pxi"
 include "root_rows.pxi"
 include "vast_tally.pxi"
+include "small_screen.pxi"
+include "code_tables.pxi"
 include "count_tables.pxi"
 include "list_screen.pxi"
 include "sorted_cuts.pxi"

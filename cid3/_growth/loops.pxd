@@ -1,4 +1,4 @@
-from libc.stdint cimport int32_t, uint8_t, uint32_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 
 
 cdef extern from "lane_counts.h" nogil:
@@ -29,3 +29,27 @@ cdef extern from "list_screen.h" nogil:
         float* costs
     double screen_error "cid3_screen_error"(Py_ssize_t n_items)
     void narrow "cid3_narrow"(const Screening* screening, const uint32_t* entries, Py_ssize_t n, Window* window)
+
+cdef extern from "tally_loops.h" nogil:
+    ctypedef enum Addend "cid3_addend":
+        ADD_ONE "CID3_ONE"
+        ADD_WEIGHT "CID3_WEIGHT"
+        ADD_DEVIATION "CID3_DEVIATION"
+    ctypedef struct Tally "cid3_tally":
+        int32_t* whole
+        double* weighed
+        uint64_t* marks
+        Py_ssize_t at
+        int place
+    ctypedef struct Items "cid3_items":
+        const uint8_t* records
+        Py_ssize_t stride, n_columns
+        const uint16_t* labels
+        const double* amounts
+        Addend addend
+    void tally_items "cid3_tally_items"(
+        const Items* items, Py_ssize_t start, Py_ssize_t stop, const Tally* tallies, int n_unmarked, int n, int size)
+
+cdef extern from "pair_sums.h" nogil:
+    void pair_sums "cid3_pair_sums"(
+        bint vector, const int64_t* codes, const int64_t* packed, Py_ssize_t n, bint equal, int64_t* sums)

@@ -87,7 +87,7 @@ cdef void score_entries(Search search, Scan* scan, int feature, const Window* sc
         search.splits[feature].verdict = Verdict.SMALL_BRANCHES
         return
 
-    cdef double before = search.impurity, penalty = cut_penalty(&search.rules, n_cuts)
+    cdef double before = search.impurity, penalty = charge_for_choice(search, Way.BY_CUT, log2(n_cuts))
     if scan.n < scan.rows.n:
         before = impurity_of(scan.known, scan.n_classes, scan.gini, scan.whole_terms)
     scan.limit, scan.n_near_best = search.cut_limit(before, penalty), 0

@@ -36,5 +36,8 @@ cdef inline int32_t highest_rank(const double* ranked, int32_t low, int32_t high
     cdef int32_t middle
     while high - low > 1:
         middle = (low + high) // 2
-        low, high = (low, middle) if is_above(ranked[middle], threshold) else (middle, high)
+        if is_above(ranked[middle], threshold):
+            high = middle
+        else:
+            low = middle
     return low

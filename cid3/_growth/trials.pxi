@@ -27,15 +27,23 @@ cdef class TrialGrower(Grower):
         return None if split is None else self.trial_of(node, split["feature"])
 
     def scores(self, OpenNodes node not None):
-        """Each feature that has an offer, with its score."""
+        """Each feature that has an offer, with its score and the number of categories, gaps included, that it groups."""
         self.search.scores_all = True
         try:
             self.best_split(node)
         finally:
             self.search.scores_all = False
         cdef const Split* splits = self.search.splits
-        return [(j, splits[j].removed - splits[j].charge) for j in range(self.search.n_features)
-                if splits[j].verdict == Verdict.CANDIDATE]
+        cdef Table table
+        offers = []
+        for j in range(self.search.n_features):
+            if splits[j].verdict == Verdict.CANDIDATE:
+                n_grouped = 0
+                if self.search.ways[j] == Way.BY_GROUPS:
+                    self.counter.find_table(self.layout.layout.place_of[j], &table)
+                    n_grouped = table.n_values + (table.rows[0] > 0)
+                offers.append((j, splits[j].removed - splits[j].charge, n_grouped))
+        return offers
 
     def trials(self, OpenNodes node not None, int feature, bint with_middle):
         """The feature's split that lowers the objective most and, if it can be cut, its middle cut."""

@@ -21,7 +21,7 @@ cdef void score_cuts(Search search, Table table) noexcept nogil:
         reject(search, table.feature, Verdict.SMALL_BRANCHES)
         return
     cdef double before = impurity_before(search, known), lowest
-    cdef double penalty = cut_penalty(&search.rules, allowed.last - allowed.first + 1)
+    cdef double penalty = charge_for_choice(search, Way.BY_CUT, log2_of(allowed.last - allowed.first + 1))
     cdef const Cut* cut = best_cut(search, rows, known, allowed, search.cut_limit(before, penalty), &lowest)
     if cut == NULL:
         reject(search, table.feature, Verdict.OUTSCORED)
@@ -164,7 +164,13 @@ cdef inline Py_ssize_t score_gini_cuts(Search search, const double* rows, const 
     clear_row(left, width)
     add_rows(left, rows, allowed.first - 1, width)
     a, b, c, rows = left[1], left[2], left[3], rows + (allowed.first - 1) * width
-    for position in range(allowed.first, allowed.last + 1):
+    for position in range(allowed.first, allowed.last + 1 if search.n_columns == 2 else 0):
+        a, b = a + rows[1], b + rows[2]
+        x, y = all_a - a, all_b - b
+        on_left, on_right = a + b, max(x + y, least_right)
+        cut[0] = Cut(2 * (a * b * on_right + x * y * on_left) / (on_left * on_right), on_left, position)
+        cut, rows = cut + 1, rows + 4
+    for position in range(allowed.first, allowed.last + 1 if search.n_columns != 2 else 0):
         a, b, c = a + rows[1], b + rows[2], c + rows[3]
         x, y, z = all_a - a, all_b - b, all_c - c
         left_pairs, right_pairs = a * b + (a + b) * c, x * y + (x + y) * z
@@ -175,7 +181,7 @@ cdef inline Py_ssize_t score_gini_cuts(Search search, const double* rows, const 
             left_pairs, right_pairs = left_pairs + x * on_left, right_pairs + y * on_right
             on_left, on_right = on_left + x, on_right + y
         on_right = max(on_right, least_right)
-        cut[0] = Cut(2 * (left_pairs / on_left + max(right_pairs, 0.0) / on_right), on_left, position)
+        cut[0] = Cut(2 * (left_pairs * on_right + right_pairs * on_left) / (on_left * on_right), on_left, position)
         cut, rows = cut + 1, rows + width
     return cut - search.cuts
 

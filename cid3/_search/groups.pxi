@@ -9,14 +9,9 @@ cdef enum:
     MOST_BUCKETS = 256
 
 
-cdef inline double log2_divisions(Py_ssize_t n) noexcept nogil:
-    """There are 2^(n - 1) - 1 ways to make two groups of n values, and this many bits name one of them."""
-    return n - 1 if n >= 60 else 0 if n == 2 else log2(<double>((<uint64_t>1 << n - 1) - 1))
-
-
 cdef int score_groups(Search search, Table table) except -1 nogil:
     cdef const double* rows = table.rows + search.width
-    cdef double penalty = log2_divisions(table.n_values), before
+    cdef double penalty = charge_for_choice(search, Way.BY_GROUPS, log2_divisions(table.n_values)), before
     cdef Cut cut
     reject(search, table.feature, Verdict.OUTSCORED)
     if penalty > search.totals[0] and not search.scores_all:  # Two groups remove at most a bit for each row.

@@ -6,7 +6,7 @@ cdef int score_two_ways(Search search, Table table) except -1 nogil:
         score_sided_cuts(search, table, Positions(1, table.n_values))
         return 0
     cdef bint has_gaps = table.rows[0] > 0
-    cdef double charge = charge_for(search, search.rules.group_charge * log(2.0), log2_divisions(table.n_values + has_gaps))
+    cdef double charge = charge_for_choice(search, Way.BY_GROUPS, log2_divisions(table.n_values + has_gaps))
     cdef Split* split = &search.splits[table.feature]
     cdef Cut cut
     reject(search, table.feature, Verdict.OUTSCORED)
@@ -24,10 +24,6 @@ cdef int score_two_ways(Search search, Table table) except -1 nogil:
     settle_sides(search, split, search.totals[0] - cut.left_weight if is_flipped else cut.left_weight, gap_branch,
                  n_first == table.n_values)
     return 0
-
-
-cdef inline double charge_for(Search search, double factor, double log_choices) noexcept nogil:
-    return factor * log_choices * search.impurity / search.totals[0]
 
 
 cdef inline void settle_sides(Search search, Split* split, double first_weight, int32_t gap_branch,
@@ -71,7 +67,7 @@ cdef void score_sided_cuts(Search search, Table table, Positions wanted) noexcep
     cdef double charge = 0
     cdef double lowest[2]
     if search.rules.cut_charge:
-        charge = charge_for(search, search.rules.cut_charge, log(2 * table.n_values - 1 if has_gaps else table.n_values - 1))
+        charge = charge_for_choice(search, Way.BY_CUT, log2_of((1 + has_gaps) * table.n_values - 1))
     cdef double limit = search.cut_limit(search.impurity, charge)
     cdef Cut cuts[2]
     cdef int side, best = -1

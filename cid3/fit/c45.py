@@ -35,6 +35,7 @@ def rules(table: TrainingTable, settings: Settings, weight: float) -> Rules:
         by_ratio=True,
         mean_margin=MEAN_MARGIN,
         min_ratio=EPSILON,
+        raises_subtrees=settings.raises_subtrees,
     )
 
 

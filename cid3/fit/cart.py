@@ -10,7 +10,7 @@ from cid3.tree import EPSILON
 
 IMPURITIES = {"gini": Impurity.GINI, "entropy": Impurity.ENTROPY, "squared_error": Impurity.VARIANCE}
 CLASS_CHARGES = 1.0, 2.5  # for cuts and for groups
-NUMBER_CHARGES = 1.5, 1.0
+NUMBER_CHARGES = 1.0, 1.0
 PURE_SHARE = 1e-18  # of the root's variance
 CV_MARGIN = 0.1  # over the square root of the table's weight: about a tenth of a standard error
 

@@ -24,4 +24,5 @@ def rules(table: TrainingTable, settings: Settings, weight: float) -> Rules:
         by_ratio=settings.criterion == "gain_ratio",
         mean_margin=EPSILON,
         min_gain=settings.min_gain,
+        raises_subtrees=settings.raises_subtrees,
     )

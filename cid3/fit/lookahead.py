@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 FEATURES_AT_ROOT = 24
 FEATURES_BELOW = 4
+FEW_CATEGORIES = 10
 FINALISTS = 6
 HEAT_LEAVES = 3  # to which every trial is grown, to find the finalists
 REVISED_DEPTHS = 4
@@ -82,7 +83,12 @@ class BudgetSearch:
         rows, tolerance = self._rows(node), self._tolerance(node)
         self._anchor = node
         n_features = FEATURES_BELOW if node.depth else FEATURES_AT_ROOT
-        offers = _ranked(self._grower.scores(rows), lambda offer: offer[1], tolerance, n_features)
+        offers = [
+            (feature, score)
+            for feature, score, n_grouped in self._grower.scores(rows)
+            if score >= 0 or n_grouped <= FEW_CATEGORIES  # Many categories save errors by chance.
+        ]
+        offers = _ranked(offers, lambda offer: offer[1], tolerance, n_features)
         trials = [
             self._test(node, split)
             for feature, _ in offers

@@ -36,6 +36,8 @@ class Rules(NamedTuple):
     min_gain: float = -math.inf
     min_ratio: float = -math.inf  # which the winner must exceed
 
+    raises_subtrees: bool = False  # Pruning will send a test rows that it was not grown on.
+
 
 def ways_of(is_cut: Array, otherwise: Way) -> Array:
     return np.where(is_cut, int(Way.BY_CUT), int(otherwise)).astype(np.uint8)

@@ -23,13 +23,13 @@ def losses(arrays: TreeArrays, gini: bool) -> Floats:
     return np.asarray(impurities(arrays.counts, gini) * arrays.counts.sum(axis=1))
 
 
-def with_alphas(arrays: TreeArrays, charges: Floats | float, gini: bool, table_weight: float) -> Unpruned:
-    """Each node's is the least at which it is a leaf."""
+def with_alphas(arrays: TreeArrays, charges: Floats | None, gini: bool, table_weight: float) -> Unpruned:
+    """Each node's is the least at which it is a leaf. Without `charges`, a test is worth its whole gain."""
     loss = losses(arrays, gini)
     gains = np.maximum(loss - np.bincount(arrays.parents()[1:], loss[1:], len(loss)), 0)
-    return Unpruned(
-        arrays, np.maximum(_prune.link_strengths(arrays.child_start, gains - charges), 0) / table_weight
-    )
+    if charges is not None:
+        gains -= charges if arrays.means is None else charges + loss / arrays.counts[:, 0]
+    return Unpruned(arrays, np.maximum(_prune.link_strengths(arrays.child_start, gains), 0) / table_weight)
 
 
 def alpha_margin(arrays: TreeArrays, gini: bool) -> float:

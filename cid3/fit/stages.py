@@ -107,11 +107,11 @@ def prune_cart(
     """`cross_validate` takes the path of alphas and their margin, and gives each size's held-out error."""
     if settings.ccp_alpha is None and not _cross_validates_cart(settings):
         return Learned(tree_of(arrays))
-    if settings.max_leaf_nodes is not None:
-        charges = np.zeros(len(charges))  # A trial may pay off only through the tests below it.
+    # Under a budget, a test may pay off only through those below it, so it is not charged again.
+    charged = charges if settings.max_leaf_nodes is None else None
     gini, weight = settings.criterion != "entropy", float(arrays.counts[0].sum())
     margin = sizing.alpha_margin(arrays, gini)
-    grown = sizing.pruned_at(sizing.with_alphas(arrays, charges, gini, weight), 0, margin)
+    grown = sizing.pruned_at(sizing.with_alphas(arrays, charged, gini, weight), 0, margin)
     alpha, path, cv_errors = settings.ccp_alpha or 0.0, sizing.alpha_path(grown, margin), None
     if settings.ccp_alpha is None and len(path) > 1:
         cv_errors = cross_validate(path, margin)

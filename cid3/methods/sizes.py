@@ -66,5 +66,5 @@ class SizeMethods(TreeMethods):
         margin = sizing.alpha_margin(arrays, gini)
         if state.unpruned is not None and state.pruning_table:
             return state.unpruned, state.pruning_table, margin
-        grown = sizing.with_alphas(arrays, 0, gini, state.tree.weights.item(0))
+        grown = sizing.with_alphas(arrays, None, gini, state.tree.weights.item(0))
         return grown, sizing.pruning_table(grown, margin), margin

@@ -1,0 +1,85 @@
+/* Adds a node's items to the tables of up to four features in one pass. It is a template: each choice of the constant
+ * arguments becomes a loop of its own, with the features' places in registers. */
+#ifndef CID3_TALLY_LOOPS_H
+#define CID3_TALLY_LOOPS_H
+
+#include <string.h>
+
+#include "platform.h"
+
+/* What an item adds to its value's row. */
+typedef enum {
+    CID3_ONE,      /* 1 to its class, in `whole` */
+    CID3_WEIGHT,   /* its weight to its class, in `weighed` */
+    CID3_DEVIATION /* its pair of weight and weighted deviation, in `weighed` */
+} cid3_addend;
+
+typedef struct {
+    int32_t *whole; /* a row for each code, like the next */
+    double *weighed;
+    uint64_t *marks; /* a bit for each code that is met */
+    ptrdiff_t at;    /* of its cell in a record */
+    int place;
+} cid3_tally;
+
+typedef struct {
+    const uint8_t *records;
+    ptrdiff_t stride, n_columns;
+    const uint16_t *labels;
+    const double *amounts; /* weights or pairs */
+    cid3_addend addend;
+} cid3_items;
+
+CID3_ALWAYS_INLINE void cid3_tally_exactly(cid3_items items, ptrdiff_t start, ptrdiff_t stop, const cid3_tally *shared,
+                                           const int n, const int size, const int marking, const cid3_addend addend) {
+    cid3_tally own[4];
+    for (int j = 0; j < n; j++) own[j] = shared[j];
+    const uint8_t *record = items.records + start * items.stride;
+    for (ptrdiff_t i = start; i < stop; i++, record += items.stride) {
+        const ptrdiff_t label = addend == CID3_DEVIATION ? 0 : items.labels[i];
+        const double weight = addend == CID3_ONE ? 1 : items.amounts[addend == CID3_DEVIATION ? 2 * i : i];
+        const double deviation = addend == CID3_DEVIATION ? items.amounts[2 * i + 1] : 0;
+#pragma GCC unroll 4
+        for (int j = 0; j < n; j++) {
+            const size_t code = size == 1 ? record[own[j].at] : *(const uint16_t *)(record + own[j].at);
+            if (addend == CID3_ONE) own[j].whole[code * items.n_columns + label]++;
+            if (addend == CID3_WEIGHT) own[j].weighed[code * items.n_columns + label] += weight;
+            if (addend == CID3_DEVIATION) {
+                double *row = own[j].weighed + 2 * code, sums[2] = {row[0] + weight, row[1] + deviation};
+                memcpy(row, sums, sizeof sums);
+            }
+            if (marking) own[j].marks[code >> 6] |= (uint64_t)1 << (code & 63);
+        }
+    }
+}
+
+CID3_ALWAYS_INLINE void cid3_tally_some(const cid3_items *items, ptrdiff_t start, ptrdiff_t stop,
+                                        const cid3_tally *tallies, int n, const int size, const int marking,
+                                        const cid3_addend addend) {
+    for (; n >= 4; n -= 4, tallies += 4) cid3_tally_exactly(*items, start, stop, tallies, 4, size, marking, addend);
+    if (n == 3) cid3_tally_exactly(*items, start, stop, tallies, 3, size, marking, addend);
+    if (n == 2) cid3_tally_exactly(*items, start, stop, tallies, 2, size, marking, addend);
+    if (n == 1) cid3_tally_exactly(*items, start, stop, tallies, 1, size, marking, addend);
+}
+
+CID3_ALWAYS_INLINE void cid3_tally_by(const cid3_items *items, ptrdiff_t start, ptrdiff_t stop,
+                                      const cid3_tally *tallies, int n_unmarked, int n, int size,
+                                      const cid3_addend addend) {
+    while (start < stop) { /* in stretches that stay in the cache while the features take turns */
+        const ptrdiff_t end = stop - start > 512 ? start + 512 : stop;
+        if (size == 1) cid3_tally_some(items, start, end, tallies, n, 1, 0, addend);
+        if (size == 2) cid3_tally_some(items, start, end, tallies, n_unmarked, 2, 0, addend);
+        if (size == 2) cid3_tally_some(items, start, end, tallies + n_unmarked, n - n_unmarked, 2, 1, addend);
+        start = end;
+    }
+}
+
+/* For n features whose cells have `size` bytes. Those of two bytes, after the first `n_unmarked`, are marked. */
+static inline void cid3_tally_items(const cid3_items *items, ptrdiff_t start, ptrdiff_t stop, const cid3_tally *tallies,
+                                    int n_unmarked, int n, int size) {
+    if (items->addend == CID3_ONE) cid3_tally_by(items, start, stop, tallies, n_unmarked, n, size, CID3_ONE);
+    else if (items->addend == CID3_WEIGHT) cid3_tally_by(items, start, stop, tallies, n_unmarked, n, size, CID3_WEIGHT);
+    else cid3_tally_by(items, start, stop, tallies, n_unmarked, n, size, CID3_DEVIATION);
+}
+
+#endif
