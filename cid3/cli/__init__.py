@@ -34,6 +34,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
             say(
                 f"error: this needs {package}. Install cid3's cli extra: pip install {' '.join(EXTRA.values())}"
             )
+        elif error.name in ("dask", "distributed"):
+            say(
+                "error: this needs Dask. Install cid3's dask extra: pip install 'dask[dataframe,distributed]'"
+            )
         else:
             say(f"error: {error}")
     except OSError as error:

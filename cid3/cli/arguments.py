@@ -115,6 +115,9 @@ def parser() -> argparse.ArgumentParser:
 
     fit = command("fit", "learn a tree and print it", learns=True)
     fit.add_argument("-o", "--output", metavar="MODEL", help="save the model here")
+    where = fit.add_argument_group("Parquet that is too large for memory").add_mutually_exclusive_group()
+    where.add_argument("--workers", type=int, metavar="N", help="fit on N local Dask workers")
+    where.add_argument("--scheduler", metavar="ADDRESS", help="fit on this Dask scheduler's workers")
 
     evaluate = command("evaluate", "judge a tree against a baseline, and leaf by leaf", learns=True)
     how = evaluate.add_mutually_exclusive_group()

@@ -36,7 +36,7 @@ class FileColumn:
     def guessed(self) -> Column:
         if isinstance(self.raw, TextColumn):
             return self.cells.guess(self.raw, self.name)
-        column = self._typed()
+        column = self.typed()
         if column.kind == "text" and self._holds_text():
             self.cells.check_text(self._text(), self.name)
         return column
@@ -44,7 +44,7 @@ class FileColumn:
     def numbers(self, *, finite_only: bool = True) -> Column:
         if self._holds_text():
             return self.cells.as_numbers(self._text(), self.name, finite_only=finite_only)
-        return self._typed()
+        return self.typed()
 
     def measurements(self) -> Column:
         """Numbers that are cut at thresholds, even if they are few and whole."""
@@ -58,7 +58,7 @@ class FileColumn:
     def categories(self) -> Coded:
         if isinstance(self.raw, TextColumn) or pa.types.is_temporal(self.raw.type):
             return self.cells.as_text(self._text(), self.name)
-        column = as_coded(self._typed())
+        column = as_coded(self.typed())
         # Text is the kind of booleans too: categories, whatever their type.
         return column if column.kind == "declared" else replace(column, kind="text")
 
@@ -67,11 +67,11 @@ class FileColumn:
         knows_text = any(isinstance(value, str) for value in known)
         if isinstance(self.raw, TextColumn) or (self._holds_text() != knows_text and not self._is_nested()):
             return self.cells.as_text(self._text(), self.name, known)
-        return as_coded(self._typed())
+        return as_coded(self.typed())
 
     def labels(self, known: Sequence[Value] = ()) -> Coded:
         is_text = isinstance(self.raw, TextColumn)
-        labels = self.categories_among(known) if known or is_text else as_coded(self._typed())
+        labels = self.categories_among(known) if known or is_text else as_coded(self.typed())
         if (missing := labels.codes < 0).any():
             row = int(missing.argmax()) + 1
             raise ValueError(
@@ -131,7 +131,7 @@ class FileColumn:
     def _text(self) -> TextColumn:
         return self.raw if isinstance(self.raw, TextColumn) else as_text_column(self.raw)
 
-    def _typed(self) -> Column:
+    def typed(self) -> Column:
         """Its type and its nulls are its own, but --na still applies to text."""
         where = f"Column {self.name!r}"
         if pa.types.is_temporal(self.raw.type):

@@ -58,9 +58,15 @@ def demo(options: Namespace) -> int:
 def fit(options: Namespace) -> None:
     _check_output(options, options.data)
     _warn_of_extension(options, "the model, as JSON, from which `cid3 show` makes other formats")
-    table = _reader(options).for_learning()
-    model = learn(new_model(options, table), table)
-    _describe(table, model)
+    model = None
+    if given(options, ["workers", "scheduler"]):
+        from cid3.cli.on_cluster import learn_on_cluster
+
+        model = learn_on_cluster(options)
+    if model is None:
+        table = _reader(options).for_learning()
+        model = learn(new_model(options, table), table)
+        _describe(table, model)
     if options.output is not None:
         model.save(options.output)
     is_small = model.get_n_leaves() <= MOST_PRINTED_LEAVES and model.get_depth() <= 100

@@ -11,6 +11,7 @@ import numpy as np
 from cid3._typing import Array, Mask, Value
 from cid3.cli.cells import CellReader
 from cid3.cli.columns import FileColumn
+from cid3.cli.data_file import DataFile
 from cid3.cli.messages import say
 from cid3.cli.reading import read_file
 from cid3.display import wording
@@ -91,9 +92,11 @@ def _span(column: Column) -> tuple[str, int]:
 class TableReader:
     """Reads DATA to learn from it or, given a tree, to predict it."""
 
-    def __init__(self, options: argparse.Namespace, tree: Tree | None = None) -> None:
+    def __init__(
+        self, options: argparse.Namespace, tree: Tree | None = None, data: DataFile | None = None
+    ) -> None:
         wanted = [] if tree is None else tree.schema.names
-        data = read_file(
+        data = data or read_file(
             options, str(wanted[0]) if len(wanted) == 1 and options.command == "predict" else None
         )
         cells = CellReader([mark.strip() for mark in options.na], options.decimal, data.separator)
@@ -103,8 +106,19 @@ class TableReader:
             say(remark)
 
     def for_learning(self) -> LabelledTable:
+        names, target, left_out = self.choose_columns()
+        table = self.labelled(names, target)
+        if len(table.classes) == 1:
+            warn(
+                f"The class column {target!r} has only {brief(table.classes[0])}. Name another with --target."
+            )
+        say_left_out(left_out)
+        return table
+
+    def choose_columns(self) -> tuple[list[str], str, dict[str, str]]:
+        """The features, the target, and why any others are left out."""
         categorical, numeric = self._named("categorical"), self._named("numeric")
-        target, dropped = self._one_named("target"), self._named("drop") | self._named("weight")
+        target, dropped = self.one_named("target"), self._named("drop") | self._named("weight")
         if both := sorted(numeric & categorical):
             raise ValueError(f"Both --numeric and --categorical name {some(both)}. Choose one.")
         if self.n_rows == 0:
@@ -133,19 +147,19 @@ class TableReader:
                 f"--numeric names {target!r}, which is the class column. Pass --regression to predict numbers, or "
                 "name another column with --target."
             )
-        labels = self._columns[target].amounts() if regression else self._columns[target].labels()
-        if isinstance(labels, Coded) and len(labels.values) == 1:
-            warn(
-                f"The class column {target!r} has only {brief(labels.values[0])}. Name another with --target."
-            )
+        return [name for name in names if name != target], target, left_out
+
+    def labelled(self, names: list[str], target: str, *, doubts: bool = True) -> LabelledTable:
+        """Without `doubts`, for a typed file, nothing is said of text that looks like something else."""
+        categorical, numeric = self._named("categorical"), self._named("numeric")
+        labels = (
+            self._columns[target].amounts() if self._options.regression else self._columns[target].labels()
+        )
         features: dict[Any, Column] = {}
         for name in names:
             column = self._columns[name]
-            if name != target:
-                read = column.measurements if name in numeric else column.guessed
-                features[name] = column.categories() if name in categorical else read()
-        for name, reason in left_out.items():
-            say(f"Left out the column {name!r}, which {reason}; --numeric or --categorical keeps it.")
+            read = column.measurements if name in numeric else column.guessed if doubts else column.typed
+            features[name] = column.categories() if name in categorical else read()
         return LabelledTable(features, labels, self._weights(), target)
 
     def for_model(self, tree: Tree) -> dict[Any, Column]:
@@ -174,7 +188,7 @@ class TableReader:
         left_out = self._row_numbers(spare)
         spare = [name for name in spare if name not in left_out] or spare
         spare = [name for name in self._columns if name == learned_target and name not in taken] or spare
-        target = self._one_named("target") or (spare[-1] if spare else None)
+        target = self.one_named("target") or (spare[-1] if spare else None)
         if self.n_rows == 0 or target is None:
             raise ValueError("The file needs rows, and a class column besides the model's features.")
         features = self.for_model(tree)
@@ -238,18 +252,23 @@ class TableReader:
                 raise ValueError(f"--{flag} names {brief(name)}, but there is no such column. {hint}")
         return set(listed)
 
-    def _one_named(self, flag: str) -> str | None:
+    def one_named(self, flag: str) -> str | None:
         if len(named := self._named(flag)) > 1:
             raise ValueError(f"--{flag} takes one column.")
         return next(iter(named), None)
 
     def _weights(self) -> Array | None:
-        if (name := self._one_named("weight")) is None:
+        if (name := self.one_named("weight")) is None:
             return None
         weights = as_floats(self._columns[name].numbers(), f"Column {name!r}")
         if not (valid := weights >= 0).all():
             raise ValueError(f"The weight in data row {valid.argmin() + 1} is negative or missing. Mend it.")
         return weights
+
+
+def say_left_out(reasons: dict[str, str]) -> None:
+    for name, reason in reasons.items():
+        say(f"Left out the column {name!r}, which {reason}; --numeric or --categorical keeps it.")
 
 
 def _composed(name: str) -> str:

@@ -8,6 +8,7 @@ from helpers import needs_module
 from partitioned import assert_equal_models, assert_fits_alike, cut_at, fit, mixed_frame
 
 from cid3 import CARTClassifier, CARTRegressor, ID3Classifier
+from cid3.cli import main
 from cid3.estimators import fit_with_report
 
 pytestmark = pytest.mark.xdist_group("cluster")
@@ -59,3 +60,49 @@ def test_a_worker_killed_in_mid_fit_changes_nothing(client, from_parquet):
     assert_equal_models(
         model, CARTClassifier(max_depth=4, pruning=None).fit(FRAME[list(X.columns)], FRAME["y"])
     )
+
+
+@pytest.fixture
+def run(capsys, tmp_path):
+    """Runs `cid3 fit` on a folder that is partitioned by a column, and has an empty file."""
+    parquet = needs_module("pyarrow.parquet")
+    frame = FRAME.assign(few=FRAME["few"].astype("Int64").mask(FRAME["c0"].isna()))
+    for year, rows in enumerate([frame[:0], *(rows for _, rows in frame.groupby("y"))], 2020):
+        (tmp_path / "table" / f"year={year // 2}").mkdir(parents=True, exist_ok=True)
+        table = needs_module("pyarrow").Table.from_pandas(rows, preserve_index=False)
+        parquet.write_table(table, tmp_path / "table" / f"year={year // 2}" / f"{year}.parquet", 120)
+
+    def command(flags, status=0):
+        assert main(["fit", str(tmp_path / "table"), "--drop", "light", *flags.split()]) == status
+        return capsys.readouterr()
+
+    return command
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "--target y --drop amount --algorithm id3 --max-depth 3 --categorical n0 --na v0 --class-weight 2=3",
+        "--target amount --regression --max-leaf-nodes 6 --no-lookahead --weight whole",
+    ],
+)
+def test_the_command_on_a_scheduler(client, run, flags, monkeypatch):
+    monkeypatch.setattr("cid3.cli.on_cluster.CELLS_PER_PARTITION", 2000)
+    out, err = run(f"{flags} --scheduler {client.scheduler.address} --verbose")
+    assert out == run(flags).out
+    assert "cid3: depth 0 0%" in err and "Read 600 rows in 6 partitions" in err
+
+
+def test_the_command_on_local_workers(run):
+    flags = "--target y --algorithm cart --max-depth 2 --pruning none"
+    assert run(f"{flags} --workers 1").out == run(flags).out
+
+
+def test_the_command_names_what_a_cluster_can_t_do(run, tmp_path, capsys):
+    out, err = run("--target y --workers 2")
+    assert "collected into this process's memory, because --algorithm c45 is not fitted on a cluster" in err
+    assert out == run("--target y").out
+    assert "--workers must be" in run("--target y --algorithm id3 --max-depth 2 --workers 0", 1).err
+    FRAME.to_csv(tmp_path / "table.csv")
+    assert main(["fit", str(tmp_path / "table.csv"), "--workers", "2"]) == 1
+    assert "a cluster reads only Parquet" in capsys.readouterr().err
