@@ -11,6 +11,7 @@ from cid3.fit.recount import labels_with_strangers
 from cid3.fit.tally import Routed, send_down, tally
 from cid3.model.prediction import Options, route
 from cid3.table import targets
+from cid3.table.columns import MISSING, UNSEEN
 from cid3.table.containers import Source
 from cid3.tree import Tree
 
@@ -23,12 +24,20 @@ class Arrivals(NamedTuple):
     outcomes: Floats  # the weight of each class; for a numeric target, one column of weighted sums
 
 
+class Oddities(NamedTuple):
+    """The tested features in which some of the rows have a gap, or a category that training lacked."""
+
+    gaps: set[int]
+    unseen: set[int]
+
+
 class Trial(NamedTuple):
     tree: Tree
     labels: list[Value]  # the model's classes and any others that y has, sorted
     known: Array  # where the model's classes are among them
     answers: Answers
     arrivals: Arrivals
+    oddities: Oddities
     weighted: bool
 
     def may_be_training(self) -> bool:
@@ -76,7 +85,16 @@ def try_tree(
     else:
         predicted, proba = _class_answers(routed, speakers, known, len(classes), options.n_threads)
     answers = Answers(truth[rows], weights[rows], answer, predicted, proba)
-    return Trial(tree, classes.tolist(), known, answers, Arrivals(n_rows, sizes, outcomes), weighted)
+    arrivals = Arrivals(n_rows, sizes, outcomes)
+    return Trial(tree, classes.tolist(), known, answers, arrivals, _oddities(routed.arrays), weighted)
+
+
+def _oddities(arrays: list[Array | None]) -> Oddities:
+    columns = {j: array for j, array in enumerate(arrays) if array is not None}
+    return Oddities(
+        {j for j, a in columns.items() if (np.isnan(a) if a.dtype.kind == "f" else a == MISSING).any()},
+        {j for j, a in columns.items() if a.dtype.kind != "f" and (a == UNSEEN).any()},
+    )
 
 
 def _alike(routed: Routed, rows: Array) -> tuple[Array, Array]:

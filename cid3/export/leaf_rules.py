@@ -5,23 +5,33 @@ import numpy as np
 from cid3._predict import EVERY_CHILD
 from cid3._typing import Array
 from cid3.display.branches import feature_name
-from cid3.display.conditions import Conditions, condition_into, narrowed
+from cid3.display.conditions import Among, Conditions, Range, condition_into, narrowed
+from cid3.explain.trial import Oddities
+from cid3.export.rules import Condition
 from cid3.export.rules import _written as written
 from cid3.fit.tally import Routed, rows_by_key
 from cid3.tree import Tree
+
+VALUES_LISTED = 6
 
 
 class LeafRules:
     """Words only the nodes that it is asked for, since a large tree's rules take long to write."""
 
-    def __init__(self, tree: Tree) -> None:
-        self._tree = tree
+    def __init__(self, tree: Tree, brief_for: Oddities | None = None) -> None:
+        """Brief rules leave out the cases that the rows at hand don't have, and the ends of long lists."""
+        self._tree, self._brief_for = tree, brief_for
         self._conditions: dict[int, Conditions] = {0: {}}
 
     def text(self, node: int, *, at_gap: bool = False) -> str:
         """For a test, the rule of the rows that it has no branch for, or of those with a gap there."""
         tree = self._tree
-        parts = list(map(str, written(tree, self._conditions_at(node))))
+        conditions = self._conditions_at(node)
+        if self._brief_for is None:
+            parts = list(map(str, written(tree, conditions)))
+        else:
+            plain = {j: _plain(tree, j, condition, self._brief_for) for j, condition in conditions.items()}
+            parts = [str(_shortened(condition)) for condition in written(tree, plain)]
         if tree.tested_at(node) >= 0:
             parts.append(f"{feature_name(tree, node)} {'is missing' if at_gap else '= any other value'}")
         return " and ".join(parts) or "always"
@@ -35,6 +45,22 @@ class LeafRules:
             above, feature = self._conditions[node], tree.tested_at(node)
             node, self._conditions[child] = child, narrowed(above, feature, condition_into(tree, child))
         return self._conditions[node]
+
+
+def _plain(tree: Tree, feature: int, condition: Range | Among, oddities: Oddities) -> Range | Among:
+    if feature not in oddities.gaps and condition.has_values:
+        condition = condition._replace(missing=False)
+    if isinstance(condition, Among) and condition.negated and feature not in oddities.unseen:
+        arity = tree.schema.arities.item(feature)
+        if 0 < arity - len(condition.codes) <= len(condition.codes):
+            return Among(frozenset(range(arity)) - condition.codes, False, condition.missing)
+    return condition
+
+
+def _shortened(condition: Condition) -> Condition:
+    if (n_more := len(values := condition.values or ()) - VALUES_LISTED) <= 1:
+        return condition
+    return condition._replace(values=(*values[:VALUES_LISTED], f"… {n_more:,} more"))
 
 
 def reasons(tree: Tree, routed: Routed) -> tuple[Array, list[str]]:

@@ -68,13 +68,16 @@ class LeafTable:
         order = np.lexsort((-weights[ends], -expected))
         figures = [rows[ends], weights[ends], expected, observed, _ratio(observed, overall)]
         self._tree, self._nodes, self._figures = tree, ends[order], np.column_stack(figures)[order]
-        self._weighted = trial.weighted
+        self._weighted, self._oddities = trial.weighted, trial.oddities
         self._caption = f"leaves{whose}, with each one's {what}"
         if tree.weighted:
             self._caption += " (expected: by training weight)"
 
-    def rows(self, places: Array | slice = slice(None)) -> list[Leaf]:
-        tree, rules, leaves = self._tree, LeafRules(self._tree), []
+    def rows(self) -> list[Leaf]:
+        return self._rows(slice(None), LeafRules(self._tree))
+
+    def _rows(self, places: Array | slice, rules: LeafRules) -> list[Leaf]:
+        tree, leaves = self._tree, []
         for node, figures in zip(self._nodes[places].tolist(), self._figures[places].tolist(), strict=True):
             rows, weight, expected, *ratios = figures
             observed, lift = (None if np.isnan(ratio) else ratio for ratio in ratios)
@@ -97,7 +100,7 @@ class LeafTable:
                 return "-"
             return nodes.mean(tree, number) if tree.is_regression else wording.percent(number)
 
-        leaves = self.rows(largest)
+        leaves = self._rows(largest, LeafRules(tree, self._oddities))
         has_lift = any(leaf.lift is not None for leaf in leaves)
         columns = {
             "node": [str(leaf.node) for leaf in leaves],

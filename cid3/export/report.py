@@ -285,6 +285,6 @@ def _calibration(dots: list[Series], what: str, low: float, high: float) -> str:
 
 def _figure(key: str, *charts: str) -> str:
     return (
-        f'<div class="charts">{"".join(charts)}</div>\n<p class="about">{key} A curve does well above its dashed '
-        "line. A dot stands for rows with similar answers, and does well on its line.</p>"
+        f'<div class="charts">{"".join(charts)}</div>\n<p class="about">{key} The higher a curve is above its dashed '
+        "line, the better. A dot stands for rows with similar answers, and should lie on the line.</p>"
     )

@@ -77,7 +77,7 @@ def test_a_report_as_it_prints():
         "Brier score 0.0599 (lower is better; the overall rates score 0.0757)",
         "mean cost 0.25 (the best single label costs 0.825)",
     ]
-    assert re.search(r"rate of ill\n.*\n +2 +100 +30.0% +30.0% +3.64 +ill +\(?smokes", str(report))
+    assert re.search(r"rate of ill\n.*\n +2 +100 +30.0% +30.0% +3.64 +ill +smokes = yes\n", str(report))
     copy = pickle.loads(pickle.dumps(report))
     assert (str(copy), copy.leaves, copy._repr_html_()) == (str(report), report.leaves, report._repr_html_())
 
@@ -91,6 +91,23 @@ def test_leaves_join_with_apply_and_rate_of_chooses_the_class():
     assert leaves["lift"].to_dict() == pytest.approx((rows.mean() * 1.5).to_dict())
     with pytest.raises(ValueError, match="rate_of is 'maybe', but the classes are 'no', 'yes'"):
         model.evaluate(EVERY_COLUMN, y, rate_of="maybe")
+
+
+def test_printed_rules_leave_out_what_these_rows_do_not_have():
+    model = as_model(build(LOANS))
+    row = {"income": [1.0], "job": ["cook"], "size": ["S"], "owner": [True]}
+    report = model.evaluate(row, ["no"])
+    assert "income <= 6 and job = nurse\n" in str(report)
+    assert "income > 6 and size = L\n" in str(report)
+    assert {leaf.rule for leaf in report.leaves} == {
+        " and ".join(map(str, r.conditions)) for r in model.to_rules()
+    }
+    assert "(job = nurse or missing)" in str(model.evaluate(row | {"job": [None]}, ["no"]))
+    assert "size not in (S, M)" in str(model.evaluate(row | {"size": ["XXL"]}, ["no"]))
+    X, y = {"zip": [f"z{n % 40:02}" for n in range(400)]}, [n % 2 for n in range(400)]
+    assert "zip in (z00, z02, z04, z06, z08, z10, … 14 more)" in str(
+        CARTClassifier().fit(X, y).evaluate(X, y)
+    )
 
 
 def test_gaps_share_the_training_rows_as_the_fit_did():
