@@ -70,7 +70,7 @@ def path_text(tree: Tree, node: int) -> str:
     for child in tree.path_to(node)[1:]:
         step, met = _step_into(tree, child, met)
         text = f"{feature_name(tree, step.parent)} {step.relation}"
-        texts.append(f"({text})" if step.relation.also else text)
+        texts.append(f"({text})" if step.relation.also and tree.depths[node] > 1 else text)
     return " and ".join(texts) or "the root"
 
 

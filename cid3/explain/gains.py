@@ -218,8 +218,8 @@ class Working:
                 if search.stop is None
                 else WHY_NOT_SPLIT[search.stop]
             )
-        if self._tree.is_cart:
-            return "scores best on these rows, but another test gave the better tree"
+        if self._tree.is_cart and self._settings.max_leaf_nodes and self._settings.lookahead:
+            return "scores best on these rows, but look-ahead judges a test by the tree below it"
         return (
             "scores best on these rows"
             + ", but pruning raised another test to here" * self._settings.raises_subtrees

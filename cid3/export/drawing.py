@@ -79,6 +79,7 @@ class _Place:
     lines: list[str]
     width: float
     label_width: float
+    has_aside: bool
     room: float = 0  # across, for the whole subtree
     start: float = 0
     across: float = 0
@@ -108,9 +109,8 @@ class _Layout:
     def _measure(box: Box, picture: Picture) -> _Place:
         title, lines = picture.short(box.title), picture.branch_lines(box)
         text = max(text_width(title, TITLE_SIZE, bold=True), text_width(box.detail, DETAIL_SIZE), 48)
-        return _Place(
-            title, lines, text + 2 * PADDING, max((text_width(x, BRANCH_SIZE) for x in lines), default=0)
-        )
+        label = max((text_width(line, BRANCH_SIZE) for line in lines), default=0)
+        return _Place(title, lines, text + 2 * PADDING, label, bool(picture.aside(box)))
 
     def _own_room(self, place: _Place) -> float:
         if self.top_down:
@@ -200,7 +200,7 @@ def _box(box: Box, layout: _Layout) -> Group:
         frame = Rectangle(x, y, width, BOX_HEIGHT, colour, opacity, colour, box.kind != "leaf", 9)
     drop = 0 if box.paint.bar else 4
     shapes: list[Text | Rectangle] = [
-        *_branch_label(box, place.lines, entry, layout.top_down),
+        *_branch_label(place, entry, layout.top_down),
         frame,
         Text(x + width / 2, y + 17 + drop, place.title, TITLE_SIZE, "middle", INK, bool(box.children)),
         Text(x + width / 2, y + 42 - drop, box.detail, DETAIL_SIZE, "middle", FAINT_INK),
@@ -213,12 +213,12 @@ def _box(box: Box, layout: _Layout) -> Group:
     return Group(box.kind, shapes, box.title if box.relation is None else f"{box.relation}: {box.title}")
 
 
-def _branch_label(box: Box, lines: list[str], entry: Point, top_down: bool) -> list[Text]:
+def _branch_label(place: _Place, entry: Point, top_down: bool) -> list[Text]:
     """`entry` is where the branch meets its box. Left to right, the label sits on both sides of the line."""
-    (x, y), texts = entry, []
+    (x, y), lines, texts = entry, place.lines, []
     n_above = len(lines) if top_down else (len(lines) + 1) // 2
     for row, line in enumerate(lines):
-        is_aside = box.relation is not None and bool(box.relation.also) and row == len(lines) - 1
+        is_aside = place.has_aside and row == len(lines) - 1
         style = (DETAIL_SIZE, FAINT_INK) if is_aside else (BRANCH_SIZE, INK)
         rise = (n_above - 1 - row) * LINE_HEIGHT
         if top_down:

@@ -43,7 +43,7 @@ def plot(drawing: Drawing, ax: Any) -> Axes:
     if ax is None:
         from matplotlib import pyplot  # It picks a backend, which writing a file has no need of.
 
-        ax = pyplot.figure(figsize=_inches(drawing)).add_axes((0, 0, 1, 1))
+        ax = pyplot.figure(figsize=_inches(drawing), layout="none").add_axes((0, 0, 1, 1))
     if not isinstance(ax, Axes):
         raise TypeError(
             f"ax must be one matplotlib Axes, or None for a new figure; got a {type(ax).__name__}."
@@ -53,7 +53,8 @@ def plot(drawing: Drawing, ax: Any) -> Axes:
     ax.set(xlim=(0, drawing.width), ylim=(drawing.height, 0), aspect="equal")
     ax.set_axis_off()
     ax.add_collection(LineCollection(drawing.lines, colors=LINE, linewidths=LINE_WIDTH), autolim=False)
-    for shape in shapes:
+    paper = Rectangle(0, 0, drawing.width, drawing.height, "white")  # The ink is dark, whatever the style.
+    for shape in (paper, *shapes):
         if isinstance(shape, Text):
             text = _text(shape, families)
             ax.add_artist(text)
@@ -66,7 +67,9 @@ def plot(drawing: Drawing, ax: Any) -> Axes:
 def file_content(drawing: Drawing, file_format: str) -> bytes:
     """A "png" or a "pdf"."""
     dpi = PIXELS_PER_INCH * (_png_scale(drawing) if file_format == "png" else 1)
-    with rc_context({"savefig.bbox": "standard"}):
+    with rc_context(
+        {"savefig.bbox": "standard", "figure.autolayout": False, "figure.constrained_layout.use": False}
+    ):
         figure, content = Figure(_inches(drawing)), io.BytesIO()
         plot(drawing, figure.add_axes((0, 0, 1, 1)))
         # Without a date, one tree always gives the same file.

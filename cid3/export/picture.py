@@ -23,6 +23,7 @@ MAX_DEPTH = 200
 AUTOMATIC_DEPTH = 12
 BRANCH_COLUMNS = 32
 BRANCH_LINES = 4
+CLEARLY_LARGER = 0.01  # Sizes are rounded, so a reader could not see a smaller lead.
 
 # Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
 COLOURS = ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442", "#000000"]
@@ -30,6 +31,7 @@ OTHER_COLOUR = "#999999"
 LOW_END, HIGH_END, EMPTY_BAR = (0x00, 0x72, 0xB2), (0xD5, 0x5E, 0x00), "#DDDDDD"
 
 WEIGHT_NOTE = "Sizes and shares are by weight, not by rows."
+LARGER_NOTE = "Missing values and other categories take the larger branch, unless a label says otherwise."
 
 
 class View(NamedTuple):
@@ -241,7 +243,8 @@ class Picture:
             notes.append(
                 f"Cut at depth {self._depth} of {tree.depth}: {n_hidden:,} of {tree.n_nodes:,} nodes are hidden."
             )
-        return notes + [WEIGHT_NOTE] * tree.weighted
+        is_unsaid = any(box.relation and box.relation.also and not self.aside(box) for box in self.boxes)
+        return notes + [LARGER_NOTE] * is_unsaid + [WEIGHT_NOTE] * tree.weighted
 
     def _threshold(self, node: int, threshold: float) -> str:
         tree, feature = self._tree, self._tree.tested_at(node)
@@ -254,7 +257,7 @@ class Picture:
         return self._thresholds[feature][threshold]
 
     def branch_lines(self, box: Box) -> list[str]:
-        """The label of the branch into a box. If it takes gaps or other values too, the last line says so."""
+        """The label of the branch into a box. Its `aside`, if any, is the last line."""
         if (relation := box.relation) is None:
             return []
         texts = [self.short(wording.shown(value)) for value in relation.values]
@@ -265,7 +268,14 @@ class Picture:
             lines = [f"{'≤' if relation.sign == '<=' else '>'} {cut}"]
         else:
             lines = [relation.sign]
-        return [*lines, " ".join(f"or {kind}" for kind in relation.also)] if relation.also else lines
+        return [*lines, aside] if (aside := self.aside(box)) else lines
+
+    def aside(self, box: Box) -> str:
+        """What a branch takes besides. By default the larger one does, which a note says once for them all."""
+        weights = self._tree.weights
+        if box.relation is None or 2 * weights[box.node] > weights[box.parent] * (1 + CLEARLY_LARGER):
+            return ""
+        return " ".join(f"or {kind}" for kind in box.relation.also)
 
 
 def _class_number(tree: Tree, label: Any) -> int | None:

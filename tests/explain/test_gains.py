@@ -159,7 +159,7 @@ def test_under_cart_the_chosen_row_is_the_trees_own_test(model):
         best = max(other.gain - other.charge for other in table if other.gain is not None)
         if row.gain - row.charge < best - 1e-9:
             assert model.max_leaf_nodes
-            assert "another test gave the better tree" in str(table) or "gains more" in row.note
+            assert "look-ahead" in str(table) or "gains more" in row.note
 
 
 def test_look_ahead_is_noted():

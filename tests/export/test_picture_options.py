@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from cart_trees import LOANS, as_model, build
 
-from cid3 import C45Classifier, ID3Classifier
+from cid3 import C45Classifier, CARTClassifier, ID3Classifier
 from cid3.display.thresholds import short_thresholds
 from cid3.export.drawing import Rectangle, Text, draw
 from cid3.export.picture import View
@@ -113,3 +113,14 @@ def test_a_float32_threshold_is_drawn_as_its_column_has_it():
     assert ">≤ 0.1<" in model.to_svg()
     low = np.nextafter(np.float32(2.5), np.float32(0))
     assert ">≤ 2.499…<" in ID3Classifier().fit({"x": np.float32([low, 2.5])}, list("ab")).to_svg()
+
+
+def test_gaps_are_marked_only_on_a_smaller_branch():
+    note = "take the larger branch, unless"
+    X = {"x": [1.0] * 6 + [2.0] * 12}
+    complete = CARTClassifier(pruning=None).fit(X, list("a" * 6 + "b" * 12))
+    with_gaps = CARTClassifier(pruning=None).fit({"x": X["x"] + [None] * 2}, list("a" * 6 + "b" * 12 + "aa"))
+    for model, is_marked in ((complete, False), (with_gaps, True)):
+        texts = " ".join(text.text for text in drawn(model.tree_)[0])
+        for picture in (texts, model.to_dot()):
+            assert ("or missing" in picture, note in picture) == (is_marked, not is_marked)

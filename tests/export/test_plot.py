@@ -40,7 +40,7 @@ def test_it_draws_the_layout_of_the_svg():
     assert [(*text.get_position(), text.get_text()) for text in ax.texts] == [
         shape[:3] for shape in shapes if isinstance(shape, Text)
     ]
-    assert len(ax.patches) == len(shapes) - len(ax.texts)
+    assert len(ax.patches) == 1 + len(shapes) - len(ax.texts)
 
 
 @pytest.mark.parametrize("inches", [(5, 3), (12, 9)])
