@@ -12,6 +12,7 @@ from cid3._typing import Array
 from cid3.errors import InPython, Message, Option, brief, one_of
 from cid3.export.nested_dict import from_dict
 from cid3.fit.stages import learn
+from cid3.fit.top import read_top
 from cid3.methods import ClassifierMethods, RegressorMethods, TreeMethods
 from cid3.methods.sizes import SizeMethods
 from cid3.methods.steps import StepMethods
@@ -37,14 +38,15 @@ class TreeEstimator(TreeMethods, SklearnEstimator):
         feature_names: Sequence[Any] | None = None,
         X_val: Any = None,
         y_val: Any = None,
+        top: Any = None,
     ) -> Self:
         """Learn the tree. If this fails, the earlier tree stays.
 
         X is a pandas or polars frame, a pyarrow table, a dict of columns, a list of dicts, a list of rows or
         a 2-D array. A row of weight 3 counts as three rows. X_val and y_val are the validation rows for
-        pruning="pre" or "post".
+        pruning="pre" or "post". `top` is a nested dict of tests to keep, with ... where the tree is to grow on.
         """
-        return self._fit(X, y, sample_weight, feature_names, X_val, y_val)
+        return self._fit(X, y, sample_weight, feature_names, X_val, y_val, top=top)
 
     def _fit(
         self,
@@ -56,6 +58,7 @@ class TreeEstimator(TreeMethods, SklearnEstimator):
         y_val: Any = None,
         report: Report | None = None,
         target: str | None = None,
+        top: Any = None,
     ) -> Self:
         params = self._tree_params()
         settings = check_parameters(params)
@@ -66,11 +69,11 @@ class TreeEstimator(TreeMethods, SklearnEstimator):
         if is_partitioned(X):
             from cid3.cluster.stages import learn_or_collect
 
-            learned, X, y, weights = learn_or_collect(X, y, weights, names, settings, report)
+            learned, X, y, weights = learn_or_collect(X, y, weights, names, settings, report, top)
         if learned is None:
             table, owner = training_table(read_table(X, names), y, weights, settings), type(self).__name__
             validation = None if X_val is None else validation_rows(read_table(X_val), y_val, table, owner)
-            learned = learn(table, settings, validation, report)
+            learned = learn(table, settings, validation, report, read_top(top, table.schema, settings))
             advise(learned.tree, table, settings)
         tree, alpha, sizes, unpruned, judged = learned
         held_out_rows = settings.pruning in ("pre", "post") and X_val is None

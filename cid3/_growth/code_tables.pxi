@@ -24,7 +24,7 @@ cdef class CodeTables:
     cdef uint64_t* marks
     cdef Tally[<int>LANES] batch
     cdef int n_dense  # The batch's first features have no marks, as looking at every row costs less.
-    cdef Items items  # of the node
+    cdef TalliedItems items  # of the node
 
     def __cinit__(self, RecordLayout layout not None, bint vector):
         self.layout, self.vector, self.memory = &layout.layout, vector, Memory()
@@ -61,7 +61,7 @@ cdef class CodeTables:
             for j in range(rows.n_classes):
                 self.count_in_runs(rows, j, n)
         else:
-            tally_items(&self.items, 0, rows.n, self.batch, self.n_dense, n, 2 - is_narrow)
+            add_to_tallies(&self.items, 0, rows.n, self.batch, self.n_dense, n, 2 - is_narrow)
 
     cdef void count_in_runs(self, const NodeRows* rows, int k, int n) noexcept nogil:
         """Class k. Items with the same gaps above this node have one weight and lie together."""
@@ -84,7 +84,7 @@ cdef class CodeTables:
             while end < stop and rows.weights[end] == weight:
                 end += 1
             if end - start >= long_run:
-                tally_items(&self.items, done, start, self.batch, n, n, 1)
+                add_to_tallies(&self.items, done, start, self.batch, n, n, 1)
                 count_lanes(True, rows.records + start * layout.stride + first, layout.stride, end - start, n_lanes,
                             0, highest, counts)
                 if rows.weights != NULL:
@@ -93,7 +93,7 @@ cdef class CodeTables:
                     add_scaled(counts, weight, highest + 1, n_lanes, sums)
                 done, n_runs = end, n_runs + 1
             start = end
-        tally_items(&self.items, done, stop, self.batch, n, n, 1)
+        add_to_tallies(&self.items, done, stop, self.batch, n, n, 1)
         for j in range(n if n_runs else 0):
             for code in range(layout.arities[self.batch[j].place] + 1):
                 cell = code * LANES + self.batch[j].at - first

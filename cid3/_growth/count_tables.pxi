@@ -72,7 +72,7 @@ cdef class Counter:
         """Turn to a node, and start the search there."""
         self.rows, self.width = rows, width_for(rows.n_classes)
         self.n_stacked, self.epoch, self.first_lane, self.has_labels = 0, self.epoch + 1, -1, False
-        self.by_code.items = Items(rows.records, self.layout.stride, rows.n_classes, NULL, rows.weights, ADD_WEIGHT)
+        self.by_code.items = TalliedItems(rows.records, self.layout.stride, rows.n_classes, NULL, rows.weights, ADD_WEIGHT)
         if self.layout.target_at < 0:
             self.by_code.items.addend = ADD_ONE if rows.weights == NULL else ADD_WEIGHT
             self.search.start(rows.class_weight, rows.n_classes, rows.total, rows.weights == NULL, 0)
@@ -80,7 +80,7 @@ cdef class Counter:
         if outgrown(&self.item_room, rows.n):
             self.pairs = <double*>self.memory.renew(self.pairs, 2 * self.item_room, sizeof(double))
         cdef double total = fill_pairs(self.layout, rows, self.pairs)
-        self.by_code.items = Items(rows.records, self.layout.stride, 2, NULL, self.pairs, ADD_DEVIATION)
+        self.by_code.items = TalliedItems(rows.records, self.layout.stride, 2, NULL, self.pairs, ADD_DEVIATION)
         self.search.start(&total, 1, rows.total, False, counts_of(rows.node)[<int>SQUARED_ERROR])
         return 0
 

@@ -47,20 +47,61 @@ cdef class Divider:
         cdef Table table = Table(NULL, 0, split.feature)
         cdef const int32_t* codes = NULL
         cdef double threshold
-        cdef Py_ssize_t i
+        cdef Py_ssize_t position = split.position
+        cdef int n_branches
         if place.holding == LISTED:
-            threshold = self.sort_by_list(rows, place, split, &fork)
+            position = entries_before(rows, place, position) if self.search.rules.two_way else position
+            fork.threshold = threshold = list_threshold(self.layout, rows, place, position)
+            self.sort_by_list(rows, place, position, &fork)
         else:
             codes = self.counter.find_table(place - self.layout.places, &table)
-            threshold = self.sort_by_table(rows, place, split, table, codes, &fork)
+            threshold = place_cut(place, split, codes, self.search.ways[split.feature], &fork)
+            if self.search.rules.raises_subtrees and place.ranked != NULL:  # Rows of the ranks between will come here.
+                fork.threshold = highest_rank(place.ranked, codes[position - 1], codes[position], threshold)
+            n_branches = self.search.assign_branches(table, split, self.room_for_branches(table.n_values))
+            self.sort_by_table(rows, place, table, codes, n_branches, &fork)
         self.share_out(rows)
         if rows.next_branch == 0:
-            self.add_test(rows, split.feature, fork, threshold, codes, table.n_values if isnan(threshold) else 0)
+            self.add_test(rows, split.feature, fork, threshold, codes, self.branch_of_value,
+                          table.n_values if isnan(threshold) else 0)
             rows.node.test.charge = split.charge
-        self.open_children(rows, split.feature, opened)
+        return self.send_rows(rows, codes, table.n_values, opened, is_last_use)
+
+    cdef int impose(self, NodeRows* rows, int feature, Fork fork, double threshold, Py_ssize_t n_first,
+                    const int32_t[::1] listed, const int32_t[::1] branches, NodeRows** opened) except -1 nogil:
+        """The same for a test that is given: a cut after `n_first` values, or a branch for each `listed` code.
+
+        Every branch must have weight, and every value be listed. All the children are opened.
+        """
+        cdef const Place* place = &self.layout.places[self.layout.place_of[feature]]
+        cdef Table table = Table(NULL, 0, feature)
+        cdef const int32_t* codes = NULL
+        cdef Py_ssize_t n_listed = listed.shape[0], n_branches = 1 if n_listed else 2, i, j = 0
+        cdef int32_t* branch_of_value
+        if place.holding == LISTED:
+            self.sort_by_list(rows, place, entries_before(rows, place, n_first), &fork)
+        else:
+            codes = self.counter.find_table(place - self.layout.places, &table)
+            fork.threshold = codes[n_first - 1] if place.ranked != NULL and threshold < INFINITY else threshold
+            branch_of_value = self.room_for_branches(table.n_values)
+            for i in range(n_listed):
+                n_branches = max(n_branches, branches[i] + 1)
+                if j < table.n_values and codes[j] == listed[i]:
+                    branch_of_value[j], j = branches[i], j + 1
+            self.sort_by_table(rows, place, table, codes, n_branches, &fork)
+        self.share_out(rows)
+        self.add_test(rows, feature, fork, threshold, &listed[0] if n_listed else NULL,
+                      &branches[0] if n_listed else NULL, n_listed)
+        rows.node.test.is_fixed = True
+        return self.send_rows(rows, codes, table.n_values, opened, True)
+
+    cdef inline int send_rows(self, NodeRows* rows, const int32_t* codes, Py_ssize_t n_values, NodeRows** opened,
+                              bint is_last_use) except -1 nogil:
+        cdef Py_ssize_t i
+        self.open_children(rows, opened)
         if self.division.n_opened:
             self.copier.copy(rows, &self.division, is_last_use)
-        for i in range(table.n_values):
+        for i in range(n_values):
             self.slot_of_cell[codes[i] + 1] = 0
         return 0
 
@@ -78,15 +119,12 @@ cdef class Divider:
         memset(self.masses, 0, n_cells * sizeof(double))
         return 0
 
-    cdef double sort_by_table(self, const NodeRows* rows, const Place* place, const Split* split, Table table,
-                              const int32_t* codes, Fork* fork) except? -1 nogil:
-        """Give each cell its slot, and weigh the slots. Returns the threshold, or NaN."""
+    cdef int sort_by_table(self, const NodeRows* rows, const Place* place, Table table, const int32_t* codes,
+                           int n_branches, const Fork* fork) except -1 nogil:
+        """Give each cell its slot, by the fork and `branch_of_value`, and weigh the slots."""
         cdef Py_ssize_t n_classes = rows.n_classes, first = self.layout.target_at < 0, i, k
         cdef int32_t* slot_of_cell = self.slot_of_cell
-        cdef double threshold = place_cut(place, split, codes, self.search.ways[split.feature], fork)
-        if self.search.rules.raises_subtrees and place.ranked != NULL:  # Rows of the ranks between will come here.
-            fork.threshold = highest_rank(place.ranked, codes[split.position - 1], codes[split.position], threshold)
-        self.clear_slots(rows, self.search.assign_branches(table, split, self.room_for_branches(table.n_values)))
+        self.clear_slots(rows, n_branches)
         slot_of_cell[0] = branch_for_code(fork, MISSING, -1) + 1
         for i in range(table.n_values):
             slot_of_cell[codes[i] + 1] = branch_for_code(fork, codes[i], self.branch_of_value[i]) + 1
@@ -104,20 +142,18 @@ cdef class Divider:
                 self.sizes[i] = <int32_t>self.masses[i]
         else:
             self.count_items(rows)
-        return threshold
+        return 0
 
-    cdef double sort_by_list(self, const NodeRows* rows, const Place* place, const Split* split,
-                             Fork* fork) except? -1 nogil:
-        """Give each item its slot, and weigh the slots. Returns the threshold."""
+    cdef int sort_by_list(self, const NodeRows* rows, const Place* place, Py_ssize_t position,
+                          const Fork* fork) except -1 nogil:
+        """Give each item its slot, for a cut after that many entries, and weigh the slots."""
         if outgrown(&self.item_room, rows.n):
             self.slot_of_item = <int32_t*>self.memory.renew(self.slot_of_item, self.item_room, sizeof(int32_t))
         cdef const uint32_t* entries = list_of(rows, place.at)
         cdef int32_t* slots = self.slot_of_item
         cdef Py_ssize_t n_known = rows.n_known[place.at], i, k
-        cdef Py_ssize_t position = entries_before(rows, place, split, self.search.rules.two_way)
         cdef int32_t gap_slot = branch_for_number(fork, NAN) + 1
         cdef double banks[3 * BANKS]
-        fork.threshold = list_threshold(self.layout, rows, place, position)
         for i in range(rows.n if n_known < rows.n else 0):
             slots[i] = gap_slot
         for i in range(n_known):
@@ -133,7 +169,7 @@ cdef class Divider:
         self.count_items(rows)
         for i in range(3 * rows.n_classes if rows.weights == NULL else 0):
             self.masses[i] = self.sizes[i]
-        return fork.threshold
+        return 0
 
     cdef void count_items(self, const NodeRows* rows) noexcept nogil:
         cdef Py_ssize_t stride = self.layout.stride, n_classes = rows.n_classes, start, stop, i, k
@@ -177,7 +213,7 @@ cdef class Divider:
                 sizes[slot * n_classes + k] += sizes[k]
 
     cdef int add_test(self, NodeRows* rows, int feature, Fork fork, double threshold, const int32_t* codes,
-                      Py_ssize_t n_values) except -1 nogil:
+                      const int32_t* branch_of_value, Py_ssize_t n_values) except -1 nogil:
         """`codes` are the categories for its branches to list."""
         cdef int n_counts = self.layout.n_counts, n_branches = self.division.n_slots - 1, listed = 0, branch, k
         cdef Test* test = new_test(self.arena, n_branches, n_values, n_counts)
@@ -189,14 +225,14 @@ cdef class Divider:
         test.shares_rows = self.division.routes[0].n_items > 0
         memset(child, 0, n_branches * node_size(n_counts))
         for i in range(n_values):
-            child_of(test, self.branch_of_value[i], n_counts).n_values += 1
+            child_of(test, branch_of_value[i], n_counts).n_values += 1
         for branch in range(n_branches):
             child, masses = child_of(test, branch, n_counts), masses + rows.n_classes
             child.first_value, listed, child.n_values = listed, listed + child.n_values, 0
             for k in range(rows.n_classes):
                 counts_of(child)[rows.classes[k]] = masses[k]
         for i in range(n_values):
-            child = child_of(test, self.branch_of_value[i], n_counts)
+            child = child_of(test, branch_of_value[i], n_counts)
             values[child.first_value + child.n_values] = codes[i]
             child.n_values += 1
         if self.layout.target_at >= 0:
@@ -204,12 +240,13 @@ cdef class Divider:
         rows.node.test = test
         return 0
 
-    cdef int open_children(self, NodeRows* rows, int feature, NodeRows** opened) except -1 nogil:
+    cdef int open_children(self, NodeRows* rows, NodeRows** opened) except -1 nogil:
         """Every child gets a copy of the shared items, so a wide split is opened a wave at a time."""
         cdef Division* division = &self.division
         cdef Py_ssize_t n_classes = rows.n_classes, n_shared = division.routes[0].n_items, branch, k
         cdef Py_ssize_t room = max(4 * rows.n, self.wave_items), first_branch = rows.next_branch
-        cdef int n_present, end
+        cdef int feature = rows.node.test.feature, n_present, end
+        cdef bint is_fixed = rows.node.test.is_fixed
         cdef Route* route
         cdef const double* masses
         cdef const int32_t* sizes
@@ -220,10 +257,10 @@ cdef class Divider:
             route, node = &division.routes[branch + 1], child_of(rows.node.test, branch, self.layout.n_counts)
             masses, sizes = self.masses + (branch + 1) * n_classes, self.sizes + (branch + 1) * n_classes
             if reason_to_stop(&self.search.rules, masses if self.layout.target_at < 0 else counts_of(node), n_classes,
-                              rows.depth + 1):
+                              rows.depth + 1) and not is_fixed:
                 continue
             room -= route.n_items + n_shared
-            if room < 0:
+            if room < 0 and not is_fixed:
                 rows.next_branch = branch
                 break
             n_present = 0
@@ -244,78 +281,3 @@ cdef class Divider:
             route.child, division.opened[division.n_opened] = child, route
             division.n_opened += 1
         return 0
-
-
-cdef double place_cut(const Place* place, const Split* split, const int32_t* codes, int way,
-                      Fork* fork) noexcept nogil:
-    """Set the fork's threshold among the codes, and return the one in the column's own units; NaN if it has none."""
-    if split.tests_gaps:
-        fork.threshold = INFINITY
-        return INFINITY
-    if way != Way.BY_CUT:
-        return NAN
-    cdef int32_t low = codes[split.position - 1], high = codes[split.position]
-    if place.ranked == NULL:  # ordered categories
-        fork.threshold = low / 2.0 + high / 2.0
-        return fork.threshold
-    fork.threshold = low
-    return midpoint(place.ranked[low], place.ranked[high])
-
-
-cdef Py_ssize_t entries_before(const NodeRows* rows, const Place* place, const Split* split,
-                               bint two_way) noexcept nogil:
-    """How many of a list's entries go first. A two-way search, which has a table, counts values in their place."""
-    cdef const uint32_t* entries = list_of(rows, place.at)
-    cdef Py_ssize_t n_values = 0, i
-    for i in range(rows.n_known[place.at] if two_way else 0):
-        n_values += entries[i] >> 31
-        if n_values > split.position:
-            return i
-    return rows.n_known[place.at] if two_way else split.position
-
-
-cdef double list_threshold(const Layout* layout, const NodeRows* rows, const Place* place,
-                           Py_ssize_t position) noexcept nogil:
-    if position == rows.n_known[place.at]:
-        return INFINITY
-    return midpoint(listed_value(layout, rows, place, position - 1), listed_value(layout, rows, place, position))
-
-
-cdef inline double listed_value(const Layout* layout, const NodeRows* rows, const Place* place,
-                                Py_ssize_t entry) noexcept nogil:
-    return number_at(&layout.columns[place.feature], row_of(layout, rows, list_of(rows, place.at)[entry] & ITEM))
-
-
-cdef void describe_targets(const Layout* layout, const NodeRows* rows, const Division* division,
-                           Node* first) noexcept nogil:
-    """Give two children, which have their weights, their means and squared errors; or one node, without `division`.
-
-    Measuring from one of a child's own targets loses no digits to an offset, and gives exactly 0 if all are equal.
-    """
-    cdef double origins[2]
-    cdef double sums[2][2]
-    cdef Py_ssize_t n_nodes = 1 if division == NULL else 2, found = 0, item = 0, side = 0
-    cdef double deviation, weighted, on_second, first_sum = 0, first_squares = 0, second_sum = 0, second_squares = 0
-    cdef double* figures
-    while found != 2 * n_nodes - 1:
-        side = 0 if division == NULL else side_of(layout, rows, division, item)
-        origins[side], found, item = target_of(layout, rows, item), found | 1 << side, item + 1
-    for item in range(rows.n):
-        side = 0 if division == NULL else side_of(layout, rows, division, item)
-        deviation = target_of(layout, rows, item) - origins[side]
-        weighted = weight_of(rows, item) * deviation
-        on_second = weighted * side
-        first_sum, first_squares = first_sum + (weighted - on_second), first_squares + (weighted - on_second) * deviation
-        second_sum, second_squares = second_sum + on_second, second_squares + on_second * deviation
-    sums[0][0], sums[0][1], sums[1][0], sums[1][1] = first_sum, first_squares, second_sum, second_squares
-    for side in range(n_nodes):
-        figures = counts_of(<Node*>(<char*>first + side * node_size(N_MOMENTS)))
-        deviation = sums[side][0] / figures[<int>WEIGHT]
-        figures[<int>MEAN] = origins[side] + deviation
-        figures[<int>SQUARED_ERROR] = max(sums[side][1] - deviation * sums[side][0], sums[side][1] * DBL_EPSILON)
-
-
-cdef inline Py_ssize_t side_of(const Layout* layout, const NodeRows* rows, const Division* division,
-                               Py_ssize_t item) noexcept nogil:
-    return slot_at(
-        division.slots, item, rows.records + item * layout.stride + division.cell_at, division.cell_size) - 1

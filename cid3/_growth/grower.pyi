@@ -45,7 +45,18 @@ class Grower:
     def divide(self, node: OpenNodes, split: Split, bundle_items: int) -> list[OpenNodes]: ...
     def finish(self, nodes: OpenNodes) -> None: ...
     def working(self, node: OpenNodes, feature: int) -> tuple[Split, float, list[tuple[int, int]]]: ...
-    def count_table(self, node: OpenNodes, feature: int) -> tuple[list[int], Floats]: ...
+    def count_table(self, node: OpenNodes, feature: int) -> tuple[list[float], Floats]: ...
+    def impose(
+        self,
+        node: OpenNodes,
+        feature: int,
+        threshold: float,
+        n_first: int,
+        gap_branch: int,
+        other_branch: int,
+        codes: list[int],
+        branches: list[int],
+    ) -> list[tuple[OpenNodes, int]]: ...
 
 @type_check_only
 class Trial(Split):

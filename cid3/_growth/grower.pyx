@@ -9,8 +9,8 @@ from libc.stdlib cimport qsort, strtod
 from libc.string cimport memcpy, memset
 
 from cid3._growth.loops cimport (
-    ADD_DEVIATION, ADD_ONE, ADD_WEIGHT, SCREEN_UNIT, Items, Screening, Tally, Window, add_scaled, count_blocks,
-    count_lanes, narrow, pair_sums, screen_error, split_list, tally_items,
+    ADD_DEVIATION, ADD_ONE, ADD_WEIGHT, SCREEN_UNIT, TalliedItems, Screening, Tally, Window, add_scaled, count_blocks,
+    count_lanes, narrow, pair_sums, screen_error, split_list, add_to_tallies,
 )
 from cid3._growth.node_rows cimport (
     BROAD, ITEM, LANED, LIST_SLACK, LISTED, N_HOLDINGS, NARROW, NARROW_ARITY, NEW_VALUE, RECORD_SLACK, VAST, Holding,
@@ -44,6 +44,7 @@ include "list_screen.pxi"
 include "sorted_cuts.pxi"
 include "thresholds.pxi"
 include "copy_rows.pxi"
+include "target_moments.pxi"
 include "divide.pxi"
 include "level_counts.pxi"
 
@@ -206,7 +207,7 @@ cdef class Grower:
         if self.counted is not node or split.verdict <= Verdict.OUTSCORED or self.search.ways[feature] == Way.BY_VALUE:
             return split[0], NAN, []
         if place.holding == LISTED:
-            position = entries_before(node.top, place, split, self.search.rules.two_way)
+            position = entries_before(node.top, place, split.position) if self.search.rules.two_way else split.position
             return split[0], list_threshold(layout, node.top, place, position), []
         codes = self.counter.find_table(layout.place_of[feature], &table)
         self.search.assign_branches(table, split, self.divider.room_for_branches(table.n_values))
@@ -215,13 +216,35 @@ cdef class Grower:
             (codes[i], self.divider.branch_of_value[i]) for i in range(table.n_values if isnan(threshold) else 0)]
 
     def count_table(self, OpenNodes node not None, int feature):
-        """The codes that a node holds of a feature that is not listed, and its count table, missing values first."""
+        """The numbers, or the codes, that a node holds of a feature; and its count table, missing values first."""
+        cdef const Layout* layout = &self.layout.layout
+        cdef const Place* place = &layout.places[layout.place_of[feature]]
         cdef Table table
         self.turn_to(node)
-        cdef const int32_t* codes = self.counter.find_table(self.layout.layout.place_of[feature], &table)
+        cdef const int32_t* codes = self.counter.find_table(layout.place_of[feature], &table)
         rows = np.array(<double[:table.n_values + 1, :self.counter.width]><double*>table.rows)
-        columns = rows[:, :2] if self.layout.layout.target_at >= 0 else rows[:, 1:node.top.n_classes + 1]
-        return [codes[i] for i in range(table.n_values)], columns
+        if place.holding == LISTED:
+            values = [listed_value(layout, node.top, place, codes[i] - 1) for i in range(table.n_values)]
+        else:
+            values = [codes[i] if place.ranked == NULL else place.ranked[codes[i]] for i in range(table.n_values)]
+        return values, rows[:, :2] if layout.target_at >= 0 else rows[:, 1:node.top.n_classes + 1]
+
+    def impose(self, OpenNodes node not None, int feature, double threshold, Py_ssize_t n_first, int gap_branch,
+               int other_branch, codes, branches):
+        """Give the node a fixed test, and spend it. Returns every child with its reason to stop."""
+        cdef OpenNodes opened = OpenNodes(), child
+        self.turn_to(node)
+        self.counted = None
+        self.divider.impose(node.top, feature, Fork(threshold, gap_branch, other_branch), threshold, n_first,
+                            np.array(codes, np.int32), np.array(branches, np.int32), &opened.top)
+        free_rows(node.pop())
+        children = []
+        while opened.top != NULL:
+            child = OpenNodes()
+            child.push(opened.pop())
+            children.append((child, reason_to_stop(
+                &self.search.rules, counts_of(child.top.node), self.layout.layout.n_counts, child.top.depth)))
+        return children[::-1]
 
 
 include "trials.pxi"

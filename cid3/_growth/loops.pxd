@@ -41,14 +41,14 @@ cdef extern from "tally_loops.h" nogil:
         uint64_t* marks
         Py_ssize_t at
         int place
-    ctypedef struct Items "cid3_items":
+    ctypedef struct TalliedItems "cid3_items":
         const uint8_t* records
         Py_ssize_t stride, n_columns
         const uint16_t* labels
         const double* amounts
         Addend addend
-    void tally_items "cid3_tally_items"(
-        const Items* items, Py_ssize_t start, Py_ssize_t stop, const Tally* tallies, int n_unmarked, int n, int size)
+    void add_to_tallies "cid3_tally_items"(
+        const TalliedItems* items, Py_ssize_t start, Py_ssize_t stop, const Tally* tallies, int n_unmarked, int n, int size)
 
 cdef extern from "pair_sums.h" nogil:
     void pair_sums "cid3_pair_sums"(

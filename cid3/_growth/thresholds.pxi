@@ -1,4 +1,4 @@
-# The number at which a cut between two neighbouring values is written.
+# Where a cut lies: among a list's entries, among codes, and as the number that is written.
 
 cdef enum:
     DIGITS = 12
@@ -41,3 +41,42 @@ cdef inline int32_t highest_rank(const double* ranked, int32_t low, int32_t high
         else:
             low = middle
     return low
+
+
+cdef double place_cut(const Place* place, const Split* split, const int32_t* codes, int way,
+                      Fork* fork) noexcept nogil:
+    """Set the fork's threshold among the codes, and return the one in the column's own units; NaN if it has none."""
+    if split.tests_gaps:
+        fork.threshold = INFINITY
+        return INFINITY
+    if way != Way.BY_CUT:
+        return NAN
+    cdef int32_t low = codes[split.position - 1], high = codes[split.position]
+    if place.ranked == NULL:  # ordered categories
+        fork.threshold = low / 2.0 + high / 2.0
+        return fork.threshold
+    fork.threshold = low
+    return midpoint(place.ranked[low], place.ranked[high])
+
+
+cdef Py_ssize_t entries_before(const NodeRows* rows, const Place* place, Py_ssize_t n_values) noexcept nogil:
+    """How many of a list's entries hold its lowest values. A search by table counts values, not entries."""
+    cdef const uint32_t* entries = list_of(rows, place.at)
+    cdef Py_ssize_t i
+    for i in range(rows.n_known[place.at]):
+        n_values -= entries[i] >> 31
+        if n_values < 0:
+            return i
+    return rows.n_known[place.at]
+
+
+cdef double list_threshold(const Layout* layout, const NodeRows* rows, const Place* place,
+                           Py_ssize_t position) noexcept nogil:
+    if position == rows.n_known[place.at]:
+        return INFINITY
+    return midpoint(listed_value(layout, rows, place, position - 1), listed_value(layout, rows, place, position))
+
+
+cdef inline double listed_value(const Layout* layout, const NodeRows* rows, const Place* place,
+                                Py_ssize_t entry) noexcept nogil:
+    return number_at(&layout.columns[place.feature], row_of(layout, rows, list_of(rows, place.at)[entry] & ITEM))

@@ -57,19 +57,9 @@ cdef class TrialGrower(Grower):
 
     def trial_at(self, OpenNodes node not None, int feature, double threshold):
         """The feature's cut at the place where this threshold lies; None if that is not admissible."""
-        cdef const Layout* layout = &self.layout.layout
-        cdef const Place* place = &layout.places[layout.place_of[feature]]
         cdef Table table
-        cdef Py_ssize_t position = 0, i
-        cdef double value
-        self.turn_to(node)
-        cdef const int32_t* codes = self.counter.find_table(layout.place_of[feature], &table)
-        for i in range(table.n_values):
-            if place.holding == LISTED:
-                value = listed_value(layout, node.top, place, codes[i] - 1)
-            else:
-                value = codes[i] if place.ranked == NULL else place.ranked[codes[i]]
-            position += not is_above(value, threshold)
+        cdef Py_ssize_t position = sum([not is_above(value, threshold) for value in self.count_table(node, feature)[0]])
+        self.counter.find_table(self.layout.layout.place_of[feature], &table)
         return self.trial_of(node, feature) if self.search.cut_at(table, position) else None
 
     def children(self, OpenNodes node not None, Split split):

@@ -1,4 +1,4 @@
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, uint8_t
 
 from cid3._native.branching cimport Fork
 from cid3._native.runtime cimport Memory
@@ -23,8 +23,9 @@ cdef struct Test:
     double charge  # its split's; then what collapsing or pruning holds against the leaves below
     int32_t feature
     int32_t n_children  # They follow the Test in memory, and their categories follow them.
-    bint shares_rows  # whether a row lacked the value here; once pruned, here or below
-    bint is_pruned
+    uint8_t shares_rows  # whether a row lacked the value here; once pruned, here or below
+    uint8_t is_pruned
+    uint8_t is_fixed  # by the user, so that nothing may cut it
 
 # Memory that is handed out piece by piece, never moves, and is freed with the tree.
 cdef struct Arena:
@@ -42,7 +43,7 @@ cdef class LinkedTree:
     cdef Arena* arenas
     cdef int n_arenas
     cdef Node** queue
-    cdef Py_ssize_t queue_room
+    cdef Py_ssize_t queue_room, n_nodes, n_values
     cdef Py_ssize_t list_tests(self) except -1 nogil
 
 
@@ -73,5 +74,5 @@ cdef inline Test* new_test(Arena* arena, int n_children, int n_values, int n_cou
     cdef Test* test = <Test*>arena.free_space
     arena.free_space += size
     arena.n_free -= size
-    test.n_children, test.is_pruned = n_children, False
+    test.n_children, test.is_pruned, test.is_fixed = n_children, False, False
     return test

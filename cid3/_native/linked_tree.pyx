@@ -46,7 +46,12 @@ cdef class LinkedTree:
                 free(chunk)
 
     cdef Py_ssize_t list_tests(self) except -1 nogil:
-        """Put the nodes that have a test into `queue`, in level order, and return their number."""
+        """Put the nodes that have a test into `queue`, in level order, and return their number.
+
+        It also counts the nodes and the listed values.
+        """
+        cdef const Node* last
+        self.n_nodes, self.n_values = 1, 0
         cdef Py_ssize_t done = 0, n = self.root.test != NULL, i
         cdef Test* test
         if outgrown(&self.queue_room, 1):
@@ -63,6 +68,9 @@ cdef class LinkedTree:
             for i in range(test.n_children):
                 self.queue[n] = child_of(test, i, self.n_counts)
                 n += self.queue[n].test != NULL
+            last = child_of(test, test.n_children - 1, self.n_counts)
+            self.n_nodes += test.n_children
+            self.n_values += last.first_value + last.n_values
             done += 1
         return n
 
@@ -83,22 +91,22 @@ cdef class LinkedTree:
                     else:
                         test.charge += child.test.charge
             for i in range(n):
-                if self.queue[i].test.charge >= error_of(counts_of(self.queue[i]), self.n_counts) - margin - EPSILON:
+                test = self.queue[i].test
+                if test.charge >= error_of(counts_of(self.queue[i]), self.n_counts) - margin - EPSILON and not test.is_fixed:
                     self.queue[i].test = NULL
 
     def flatten(self):
-        """The first eight fields of `TreeArrays`, with nodes in level order, and then each test's charge."""
-        cdef Py_ssize_t n_tests, n_nodes = 1, n_values = 0, i, j, k, node = 0, next_child = 1, next_value = 0
+        """The first eight fields of `TreeArrays`, with nodes in level order, and then each test's charge.
+
+        A fixed test's is -1.
+        """
+        cdef Py_ssize_t n_tests, n_nodes, n_values, i, j, k, node = 0, next_child = 1, next_value = 0
         cdef int n_counts = self.n_counts
         cdef Node* child
         cdef Test* test
         with nogil:
             n_tests = self.list_tests()
-            for i in range(n_tests):
-                test = self.queue[i].test
-                child = child_of(test, test.n_children - 1, n_counts)
-                n_nodes += test.n_children
-                n_values += child.first_value + child.n_values
+        n_nodes, n_values = self.n_nodes, self.n_values
         if n_nodes >= 2**29 or n_values >= 2**31 - 1:
             raise MemoryError("The tree has over 500 million nodes. Limit its depth or its leaves' size.")
 
@@ -112,7 +120,7 @@ cdef class LinkedTree:
         cdef double[::1] threshold = arrays[1], charge = arrays[8]
         cdef double[:, ::1] counts = arrays[5]
         cdef int8_t[::1] gap_child = arrays[6], other_child = arrays[7]
-        cdef Test leaf = Test(Fork(NAN, 0, 0), NAN, 0, -1, 0, False, False)
+        cdef Test leaf = Test(Fork(NAN, 0, 0), NAN, 0, -1, 0, False, False, False)
         cdef Test* own
         with nogil:
             for i in range(-1, n_tests):
@@ -123,7 +131,8 @@ cdef class LinkedTree:
                 for j in range(test.n_children if i >= 0 else 1):
                     child = child_of(test, j, n_counts) if i >= 0 else self.root
                     own = child.test if child.test != NULL else &leaf
-                    feature[node], threshold[node], charge[node] = own.feature, own.threshold, own.charge
+                    feature[node], threshold[node] = own.feature, own.threshold
+                    charge[node] = -1 if own.is_fixed else own.charge
                     gap_child[node], other_child[node] = own.fork.gap_branch, own.fork.other_branch
                     child_start[node], value_start[node] = next_child, next_value
                     next_child += own.n_children

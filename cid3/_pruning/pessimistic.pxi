@@ -119,17 +119,17 @@ cdef class Pruner:
         for i in range(test.n_children):
             child = child_of(test, i, self.n_classes)
             test.charge += child.test.charge if child.test != NULL else self.charge(counts_of(child))
-            test.shares_rows |= child.test != NULL and child.test.shares_rows
+            test.shares_rows |= child.test.shares_rows if child.test != NULL else 0
             most = max(most, sum_of(counts_of(child), self.n_classes))
         for i in range(test.n_children):
             if sum_of(counts_of(child_of(test, i, self.n_classes)), self.n_classes) >= most - EPSILON:
                 heaviest = i
         child = child_of(test, heaviest, self.n_classes)
-        if self.raising and child.test != NULL:  # Raising a leaf is the same as becoming one.
+        if self.raising and child.test != NULL and not test.is_fixed:  # Raising a leaf is the same as becoming one.
             raised = self.charge_if_raised(heaviest + 1, test.charge + margin)
         beat(&self.path.pulse, 50 * test.n_children)
 
-        if self.cutting and self.charge(counts_of(node)) <= min(test.charge, raised) + margin:
+        if self.cutting and not test.is_fixed and self.charge(counts_of(node)) <= min(test.charge, raised) + margin:
             node.test = NULL
         elif raised <= test.charge + margin:
             node.test = child.test

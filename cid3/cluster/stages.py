@@ -22,10 +22,12 @@ from cid3.tree import Tree, TreeArrays
 
 
 def learn_or_collect(
-    X: Any, y: Any, weights: Any, names: Any, settings: Settings, report: Report
+    X: Any, y: Any, weights: Any, names: Any, settings: Settings, report: Report, top: Any = None
 ) -> tuple[Learned | None, Any, Any, Any]:
     """What was learned, or else None; and X, y and the weights, which are then in memory."""
     try:
+        if top is not None:
+            raise MustCollect(Message(Option("top"), " is not applied on a cluster"), "leave it out")
         check_settings(settings)
         named = X if isinstance(X, Loaders) else _with_names(X, y, names, settings)
         return _learn(PartitionedTable(named, y, weights, settings, report), settings), X, y, weights

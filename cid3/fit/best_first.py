@@ -18,9 +18,17 @@ def best_first(
     first: T, n_leaves: int, tolerance: float, offers_below: Callable[[T], Iterable[T]]
 ) -> list[T]:
     """The tests that are made, `first` first. `offers_below` gives the best split of each child that has one."""
-    tests, waiting = [first], _Offers[T](tolerance)
-    while len(tests) + 1 < n_leaves:
-        for offer in offers_below(tests[-1]):
+    return grow_best_first([first], n_leaves - 1, tolerance, offers_below)
+
+
+def grow_best_first(
+    offers: Iterable[T], n_tests: int, tolerance: float, offers_below: Callable[[T], Iterable[T]]
+) -> list[T]:
+    """The same from the best splits of several leaves."""
+    tests: list[T] = []
+    waiting = _Offers[T](tolerance)
+    while len(tests) < n_tests:
+        for offer in offers_below(tests[-1]) if tests else offers:
             waiting.add(offer)
         if (best := waiting.take_best()) is None:
             break

@@ -13,8 +13,10 @@ from cid3._split import Search, Stop, Verdict
 from cid3._typing import Array, Mask
 from cid3.errors import InPython, Message, Option, warn
 from cid3.fit.coding import CodedTable
+from cid3.fit.imposing import impose
 from cid3.fit.lookahead import BudgetSearch
 from cid3.fit.rules import Rules
+from cid3.fit.top import FixedTest
 from cid3.runtime import tuning
 from cid3.runtime.progress import Report
 from cid3.runtime.threads import run_depth_first
@@ -50,25 +52,32 @@ class Builder:
     """Grows trees on a table or on parts of it. With `reused`, its columns are sorted once for them all."""
 
     def __init__(
-        self, table: TrainingTable, ways: Array, n_threads: int = 1, *, reused: bool = False
+        self,
+        table: TrainingTable,
+        ways: Array,
+        n_threads: int = 1,
+        *,
+        reused: bool = False,
+        top: FixedTest | None = None,
     ) -> None:
-        self.table = table
+        self.table, self.top = table, top
         self.stop = StopSignal()
         self.n_threads = max(
             min(n_threads, len(table.labels) * len(table.arrays) // tuning.CELLS_PER_THREAD), 1
         )
         self.coded = CodedTable(table, ways, self.n_threads, self.stop, reused)
         self._large_items = tuning.LARGE_NODE_CELLS // max(len(table.arrays), FEW_COLUMNS)
+        self._is_first = True
         self._widely_shared: set[int] = set()
 
     def grow(self, rules: Rules, included: Mask | None, report: Report, stage: str) -> LinkedTree:
         report(stage, 0.0)
         tree = self.new_tree()
         growers = [self.grower(rules, tree, thread, Grower) for thread in range(self.n_threads)]
-        root, reason_to_stop = growers[0].open_root(self.coded.pack(included))
+        frontier = self._open(growers[0], rules, included)
         for grower in growers[1:]:
             grower.search.root_variance = growers[0].search.root_variance
-        whole_weight, settled = root.weight, [0.0] * self.n_threads
+        whole_weight, settled = sum(node.weight for node in frontier), [0.0] * self.n_threads
 
         def step(thread: int, nodes: OpenNodes) -> list[OpenNodes]:
             weight = nodes.weight
@@ -77,8 +86,7 @@ class Builder:
             report(stage, min(sum(settled) / whole_weight, 0.99))
             return children
 
-        if reason_to_stop == Stop.NO_STOP:
-            run_depth_first(step, root, self.n_threads, self.stop)
+        run_depth_first(step, frontier, self.n_threads, self.stop)
         report(stage, 1.0)
         return tree
 
@@ -86,11 +94,21 @@ class Builder:
         report("growing", 0.0)
         tree = self.new_tree()
         grower = self.grower(rules, tree, 0, TrialGrower)
-        root, reason_to_stop = grower.open_root(self.coded.pack(None))
-        if reason_to_stop == Stop.NO_STOP:
-            BudgetSearch(grower, root).grow(n_leaves, lookahead, partial(report, "growing"))
+        n_tests = n_leaves - 1 - (0 if self.top is None else self.top.n_tests)
+        BudgetSearch(grower, self._open(grower, rules, None)).grow(
+            n_tests, lookahead, partial(report, "growing")
+        )
         report("growing", 1.0)
         return tree
+
+    def _open(self, grower: Grower, rules: Rules, included: Mask | None) -> list[OpenNodes]:
+        """The nodes to grow from: the root, or those below the fixed tests."""
+        root, reason_to_stop = grower.open_root(self.coded.pack(included))
+        if self.top is not None:
+            # The first tree is the model's, and any later one a fold's.
+            frontier, self._is_first = impose(self.top, grower, root, rules, strict=self._is_first), False
+            return frontier
+        return [root] if reason_to_stop == Stop.NO_STOP else []
 
     def _split(self, grower: Grower, node: OpenNodes) -> list[OpenNodes]:
         """The textbook's step. Returns the children that the rules do not stop at."""

@@ -7,12 +7,12 @@ trials share it; its rows are not, and are divided again when they are needed.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, TypeVar
 
 from cid3._growth.grower import OpenNodes, TrialGrower
-from cid3.fit.best_first import best_first
+from cid3.fit.best_first import best_first, grow_best_first
 from cid3.tree import EPSILON
 
 if TYPE_CHECKING:
@@ -48,32 +48,44 @@ class Test:
 
 
 class BudgetSearch:
-    def __init__(self, grower: TrialGrower, root: OpenNodes) -> None:
+    def __init__(self, grower: TrialGrower, roots: list[OpenNodes]) -> None:
+        """There are several roots below fixed tests. They share the budget."""
         self._grower = grower
-        self._root = Node(None, 0, root)
-        self._anchor = self._root  # Its rows are kept, as are the root's.
+        self._roots = [Node(None, 0, rows) for rows in roots]
+        self._anchor: Node | None = None  # Its rows are kept, as are the roots'.
         self._holding: list[Node] = []
 
-    def grow(self, n_leaves: int, lookahead: bool, progress: Callable[[float], None]) -> None:
+    def grow(self, n_tests: int, lookahead: bool, progress: Callable[[float], None]) -> None:
         """Leave the best tree found in the grower's linked tree."""
-        if n_leaves < 2 or (first := self._offer(self._root)) is None:
+        if n_tests < 1 or not self._roots:
             return
-        tree = self._finish(first, n_leaves, self._tolerance(self._root))
+        tests = grow_best_first(
+            filter(None, map(self._offer, self._roots)),
+            n_tests,
+            sum(map(self._tolerance, self._roots)),
+            self._offers_below,
+        )
         if not lookahead:
-            if not tree[-1].children:  # Each of the others was made when its children were searched.
-                self._divide(tree[-1])
+            if (
+                tests and not tests[-1].children
+            ):  # Each of the others was made when its children were searched.
+                self._divide(tests[-1])
             return
-        pending, settled = [(tree, n_leaves)], []
+        pending = [
+            (tree, n_tests + 1 if len(self._roots) == 1 else len(tree) + 1)
+            for tree in _subtrees(self._roots, tests)
+        ]
+        settled = []
         while pending:
             subtree = self._revise(*pending.pop())
             settled.append(subtree[0])
-            for below in _subtrees_below(subtree):
+            for below in _subtrees(subtree[0].children, subtree[1:]):
                 if below[0].node.depth < REVISED_DEPTHS:
                     pending.append((below, len(below) + 1))
                 else:
                     settled += below
-            progress(len(settled) / n_leaves)
-        self._anchor = self._root
+            progress(len(settled) / (n_tests + 1))
+        self._anchor = None
         self._forget_rows()
         for test in settled:
             self._divide(test)
@@ -100,7 +112,7 @@ class BudgetSearch:
             trials = _ranked(trials, heats.__getitem__, tolerance, FINALISTS)
         for trial in trials:
             current = _better(current, self._finish(trial, budget, tolerance), tolerance)
-        for below in _subtrees_below(current):
+        for below in _subtrees(current[0].children, current[1:]):
             feature, threshold = below[0].split["feature"], below[0].split["threshold"]
             if math.isfinite(threshold) and (split := self._grower.trial_at(rows, feature, threshold)):
                 current = _better(
@@ -147,22 +159,22 @@ class BudgetSearch:
         for child, rows in zip(test.children, parts, strict=True):
             child.rows = rows
         self._holding += test.children
-        if node is not self._anchor and node is not self._root:
+        if node is not self._anchor and node.above is not None:
             node.rows = None
         return test.children
 
     def _forget_rows(self) -> None:
         for node in self._holding:
             node.rows = node.rows if node is self._anchor else None
-        self._holding = [] if self._anchor is self._root else [self._anchor]
+        self._holding = [self._anchor] if self._anchor and self._anchor.above else []
 
 
-def _subtrees_below(tree: list[Test]) -> list[list[Test]]:
-    """Those of the first test's children that are not leaves."""
-    subtrees: dict[Node, list[Test]] = {child: [] for child in tree[0].children}
+def _subtrees(nodes: Sequence[Node], tests: list[Test]) -> list[list[Test]]:
+    """The tests at and below each of the nodes that has any."""
+    subtrees: dict[Node, list[Test]] = {node: [] for node in nodes}
     home: dict[Test | None, list[Test]] = {}
-    for test in tree[1:]:
-        home[test] = subtrees[test.node] if test.node.above is tree[0] else home[test.node.above]
+    for test in tests:
+        home[test] = subtrees[test.node] if test.node in subtrees else home[test.node.above]
         home[test].append(test)
     return [subtree for subtree in subtrees.values() if subtree]
 

@@ -21,6 +21,8 @@ from cid3.table.training import Rows
 from cid3.tree import EPSILON, Tree, TreeArrays
 
 LEVELS_PRUNED_APART = 6
+LARGEST_ALPHA = 1e230  # It cuts all that can be cut, whatever the target's unit.
+FIXED_SAVING = 1e290  # A test that the user has fixed is said to save this much, and so outlasts every alpha.
 
 
 def prune_pessimistic(tree: LinkedTree, builder: Builder, settings: Settings, included: Mask | None) -> None:
@@ -60,45 +62,51 @@ def prune_pessimistic(tree: LinkedTree, builder: Builder, settings: Settings, in
 
 
 def prune_by_validation(
-    tree: Tree, held_out: Rows, rows: Array, method: str
+    tree: Tree, held_out: Rows, rows: Array, method: str, fixed: Mask
 ) -> tuple[TreeArrays, Validation]:
-    """The pruned tree, and what its pruning went by."""
+    """The pruned tree, and what its pruning went by. The `fixed` tests stay."""
     as_leaf, staying = _judge(tree, held_out, rows)
     weight = float(len(rows) if held_out.weights is None else held_out.weights[rows].sum())
-    validation = Validation(tree.arrays, as_leaf, staying, weight)
+    validation = Validation(tree.arrays, as_leaf, staying, weight, fixed)
     made_leaf = validation_leaves(validation, method)
     if method == "pre":  # It never looks further than the children of a split that it refuses.
         unjudged = np.append(False, made_leaf[tree.parents[1:]])
         judged = _prune.survivors(tree.arrays.child_start, unjudged)
-        validation = Validation(cut(tree.arrays, unjudged), as_leaf[judged], staying[judged], weight)
+        validation = Validation(
+            cut(tree.arrays, unjudged), as_leaf[judged], staying[judged], weight, fixed[judged]
+        )
     return cut(tree.arrays, made_leaf), validation
 
 
 def validation_leaves(validation: Validation, method: str) -> Mask:
     """Judging each split afterwards gives the same tree as judging it while growing, so "pre" does too."""
-    arrays, as_leaf, staying, _ = validation
+    arrays, as_leaf, staying, _, fixed = validation
     if method == "post":
-        return _prune.reduced_error_leaves(arrays.child_start, as_leaf, staying)
+        return _prune.reduced_error_leaves(arrays.child_start, as_leaf, staying) & ~fixed
     with_split = staying + np.bincount(arrays.parents()[1:], as_leaf[1:], len(as_leaf))
-    return with_split <= as_leaf + EPSILON
+    return (with_split <= as_leaf + EPSILON) & ~fixed
 
 
 class WeakestLinks:
     """A tree's cost-complexity path. An alpha is a training error rate per leaf."""
 
-    def __init__(self, tree: Tree) -> None:
+    def __init__(self, tree: Tree, fixed: Mask | None = None) -> None:
         self._tree = tree
         self._weight = float(tree.arrays.counts[0].sum())
         errors = _prune.errors(tree.arrays.counts)
         savings = errors - np.bincount(tree.parents[1:], errors[1:], tree.n_nodes)
+        if fixed is not None:
+            savings[fixed] = FIXED_SAVING
         self._strengths = _prune.link_strengths(tree.arrays.child_start, savings)
 
     def pruned(self, alpha: float) -> TreeArrays:
-        return cut(self._tree.arrays, self._strengths <= alpha * self._weight + EPSILON)
+        return cut(self._tree.arrays, self._strengths <= min(alpha, LARGEST_ALPHA) * self._weight + EPSILON)
 
     def path(self) -> Floats:
         """0, then each alpha at which the tree gets smaller."""
-        strengths = np.unique(np.append(self._strengths[self._strengths > EPSILON], 0.0))
+        strengths = np.unique(
+            np.append(self._strengths[(self._strengths > EPSILON) & (self._strengths < LARGEST_ALPHA)], 0.0)
+        )
         path: Floats = strengths[np.diff(strengths, prepend=-np.inf) > EPSILON] / self._weight
         return path
 

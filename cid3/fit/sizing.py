@@ -9,7 +9,7 @@ from cid3._native.runtime import Columns
 from cid3._split import impurities
 from cid3._typing import Array, Floats
 from cid3.fit.cart import CV_MARGIN
-from cid3.fit.pruning import cut, sums_by_size
+from cid3.fit.pruning import FIXED_SAVING, LARGEST_ALPHA, cut, sums_by_size
 from cid3.model.prediction import route
 from cid3.model.storage import PruningRow, Unpruned
 from cid3.table.training import TrainingTable
@@ -23,12 +23,15 @@ def losses(arrays: TreeArrays, gini: bool) -> Floats:
     return np.asarray(impurities(arrays.counts, gini) * arrays.counts.sum(axis=1))
 
 
-def with_alphas(arrays: TreeArrays, charges: Floats | None, gini: bool, table_weight: float) -> Unpruned:
-    """Each node's is the least at which it is a leaf. Without `charges`, a test is worth its whole gain."""
+def with_alphas(
+    arrays: TreeArrays, charges: Floats, gini: bool, table_weight: float, *, charged: bool = True
+) -> Unpruned:
+    """Each node's is the least at which it is a leaf. A negative charge marks a fixed test."""
     loss = losses(arrays, gini)
     gains = np.maximum(loss - np.bincount(arrays.parents()[1:], loss[1:], len(loss)), 0)
-    if charges is not None:
+    if charged:
         gains -= charges if arrays.means is None else charges + loss / arrays.counts[:, 0]
+    gains[charges < 0] = FIXED_SAVING
     return Unpruned(arrays, np.maximum(_prune.link_strengths(arrays.child_start, gains), 0) / table_weight)
 
 
@@ -39,7 +42,7 @@ def alpha_margin(arrays: TreeArrays, gini: bool) -> float:
 
 
 def pruned_at(grown: Unpruned, alpha: float, margin: float) -> Unpruned:
-    made_leaf = grown.alphas <= alpha + margin
+    made_leaf = grown.alphas <= min(alpha, LARGEST_ALPHA) + margin
     alive = _prune.survivors(grown.arrays.child_start, made_leaf)
     return Unpruned(cut(grown.arrays, made_leaf), np.where(made_leaf, 0, grown.alphas)[alive])
 
@@ -48,7 +51,7 @@ def alpha_path(grown: Unpruned, margin: float) -> Floats:
     """0, then each alpha at which the tree gets smaller."""
     path = [0.0]
     for alpha in np.unique(grown.alphas).tolist():
-        if alpha > path[-1] + margin:
+        if path[-1] + margin < alpha < LARGEST_ALPHA:
             path.append(alpha)
     return np.array(path)
 
@@ -97,7 +100,7 @@ def brier_scores(arrays: TreeArrays, arrivals: Floats) -> Floats:
 
 def errors_by_size(fold: Unpruned, errors: Floats, path: Floats, margin: float) -> Floats:
     """A size stands for the alphas up to the next one's, so a fold's tree is pruned midway."""
-    midway = np.append(np.sqrt(path[:-1]) * np.sqrt(path[1:]), np.inf)
+    midway = np.append(np.sqrt(path[:-1]) * np.sqrt(path[1:]), LARGEST_ALPHA)
     return sums_by_size(fold.arrays, np.searchsorted(midway + margin, fold.alphas), len(path), errors)
 
 

@@ -11,8 +11,9 @@ from cid3.errors import InPython, Message, Option
 from cid3.fit import c45, cart, id3, sizing
 from cid3.fit.builder import Builder
 from cid3.fit.draws import draw_folds, draw_validation
-from cid3.fit.pruning import WeakestLinks, prune_by_validation, prune_pessimistic
+from cid3.fit.pruning import LARGEST_ALPHA, WeakestLinks, prune_by_validation, prune_pessimistic
 from cid3.fit.rules import Rules
+from cid3.fit.top import FixedTest
 from cid3.model.parameters import Settings
 from cid3.model.storage import PruningRow, Unpruned, Validation
 from cid3.runtime.progress import Report
@@ -28,24 +29,32 @@ class Learned(NamedTuple):
     validation: Validation | None = None
 
 
-def learn(table: TrainingTable, settings: Settings, validation: Rows | None, report: Report) -> Learned:
+def learn(
+    table: TrainingTable,
+    settings: Settings,
+    validation: Rows | None,
+    report: Report,
+    top: FixedTest | None = None,
+) -> Learned:
     if settings.algorithm == "cart":
-        return _learn_cart(table, settings, report)
+        return _learn_cart(table, settings, report, top)
     cross_validates = settings.pruning == "cost_complexity" and settings.ccp_alpha is None
     rules = rules_for(table, settings)
-    builder = Builder(table, rules.ways, settings.n_threads, reused=cross_validates)
+    builder = Builder(table, rules.ways, settings.n_threads, reused=cross_validates, top=top)
     included = rows_to_grow_on(table, settings, validation is not None)
-    tree = _grow(builder, settings, included, report, "growing", rules if included is None else None)
+    tree, fixed = _grow(builder, settings, included, report, "growing", rules if included is None else None)
     if tree.n_nodes == 1 and included is None:
         c45.warn_if_many_values_block_the_root(builder, rules)
 
     if settings.pruning in ("pre", "post") and tree.n_nodes > 1:
         if validation is not None:
             arrays, judged = prune_by_validation(
-                tree, validation, np.arange(len(validation.labels)), settings.pruning
+                tree, validation, np.arange(len(validation.labels)), settings.pruning, fixed
             )
         elif included is not None:
-            arrays, judged = prune_by_validation(tree, table, np.flatnonzero(~included), settings.pruning)
+            arrays, judged = prune_by_validation(
+                tree, table, np.flatnonzero(~included), settings.pruning, fixed
+            )
         else:
             raise ValueError(
                 Message(
@@ -63,16 +72,16 @@ def learn(table: TrainingTable, settings: Settings, validation: Rows | None, rep
             )
         return Learned(_tree_of(arrays, table), validation=judged)
     if settings.pruning == "cost_complexity":
-        links = WeakestLinks(tree)
+        links = WeakestLinks(tree, fixed)
         alpha = _cross_validate(links, builder, settings, report) if cross_validates else settings.ccp_alpha
         assert alpha is not None
         return Learned(_tree_of(links.pruned(alpha), table), alpha)
     return Learned(tree)
 
 
-def _learn_cart(table: TrainingTable, settings: Settings, report: Report) -> Learned:
+def _learn_cart(table: TrainingTable, settings: Settings, report: Report, top: FixedTest | None) -> Learned:
     rules, gini, weight = rules_for(table, settings), settings.criterion != "entropy", table.weight()
-    builder = Builder(table, rules.ways, settings.n_threads, reused=_cross_validates_cart(settings))
+    builder = Builder(table, rules.ways, settings.n_threads, reused=_cross_validates_cart(settings), top=top)
     if settings.max_leaf_nodes is None:
         linked = builder.grow(rules, None, report, "growing")
     else:
@@ -105,13 +114,16 @@ def prune_cart(
     cross_validate: Callable[[Floats, float], Floats],
 ) -> Learned:
     """`cross_validate` takes the path of alphas and their margin, and gives each size's held-out error."""
-    if settings.ccp_alpha is None and not _cross_validates_cart(settings):
+    prunes = settings.ccp_alpha is not None or _cross_validates_cart(settings)
+    if not prunes and charges[0] >= 0:  # Its sizes can wait until they are asked for, as no test is fixed.
         return Learned(tree_of(arrays))
     # Under a budget, a test may pay off only through those below it, so it is not charged again.
-    charged = charges if settings.max_leaf_nodes is None else None
+    charged = prunes and settings.max_leaf_nodes is None
     gini, weight = settings.criterion != "entropy", float(arrays.counts[0].sum())
     margin = sizing.alpha_margin(arrays, gini)
-    grown = sizing.pruned_at(sizing.with_alphas(arrays, charged, gini, weight), 0, margin)
+    grown = sizing.pruned_at(sizing.with_alphas(arrays, charges, gini, weight, charged=charged), 0, margin)
+    if not prunes:
+        return Learned(tree_of(arrays), None, sizing.pruning_table(grown, margin), grown)
     alpha, path, cv_errors = settings.ccp_alpha or 0.0, sizing.alpha_path(grown, margin), None
     if settings.ccp_alpha is None and len(path) > 1:
         cv_errors = cross_validate(path, margin)
@@ -166,7 +178,8 @@ def _grow(
     report: Report,
     stage: str,
     rules: Rules | None = None,
-) -> Tree:
+) -> tuple[Tree, Mask]:
+    """The tree, and which of its tests the user has fixed."""
     linked = builder.grow(rules or rules_for(builder.table, settings, included), included, report, stage)
     if settings.algorithm == "c45":
         linked.collapse(c45.COLLAPSE_MARGIN)
@@ -174,16 +187,17 @@ def _grow(
         report("pruning", 0.0)
         prune_pessimistic(linked, builder, settings, included)
         report("pruning", 1.0)
-    arrays = TreeArrays(*linked.flatten()[:6])
+    *fields, _, _, charges = linked.flatten()
+    arrays, fixed = TreeArrays(*fields), charges < 0
     del linked
     if settings.algorithm == "c45":
         # Training rows go the same way at either threshold, so this can wait for the nodes that are left.
-        numeric_tests = np.flatnonzero(~np.isnan(arrays.threshold))
+        numeric_tests = np.flatnonzero(~np.isnan(arrays.threshold) & ~fixed)
         tested = arrays.feature[numeric_tests]
         for feature in np.unique(tested).tolist():
             nodes, values = numeric_tests[tested == feature], builder.coded.sorted_values(feature, included)
             arrays.threshold[nodes] = c45.thresholds(values, arrays.threshold[nodes])
-    return _tree_of(arrays, builder.table)
+    return _tree_of(arrays, builder.table), fixed
 
 
 def _cross_validate(links: WeakestLinks, builder: Builder, settings: Settings, report: Report) -> float:
@@ -191,10 +205,10 @@ def _cross_validate(links: WeakestLinks, builder: Builder, settings: Settings, r
     if len(path) == 1:
         return 0.0
     table = builder.table
-    candidates = np.append(np.sqrt(path[:-1] * path[1:]), np.inf)
+    candidates = np.append(np.sqrt(path[:-1] * path[1:]), LARGEST_ALPHA)
     right = np.zeros(len(candidates))
     for held_out, stage in _folds(table, settings):
-        tree = _grow(builder, settings, ~held_out, report, stage)
-        right += WeakestLinks(tree).weight_right(candidates, table, np.flatnonzero(held_out))
+        fold_links = WeakestLinks(*_grow(builder, settings, ~held_out, report, stage))
+        right += fold_links.weight_right(candidates, table, np.flatnonzero(held_out))
     best = np.flatnonzero(right >= right.max() - EPSILON * table.weight())[-1]
     return float(min(candidates[best], path[-1]))

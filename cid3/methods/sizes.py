@@ -5,6 +5,8 @@ import math
 from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
+import numpy as np
+
 from cid3.display import wording
 from cid3.errors import whole_number
 from cid3.fit import sizing
@@ -45,6 +47,10 @@ class SizeMethods(TreeMethods):
         """A new model with the largest size in `pruning_table_` that has at most so many leaves."""
         n_leaves = whole_number("max_leaf_nodes", max_leaf_nodes, 1)
         state, (grown, sizes, margin) = self._fitted(), self._sizes()
+        if n_leaves < sizes[-1][0]:
+            raise ValueError(
+                f"The tests that top fixed have {sizes[-1][0]} leaves, so the tree can't be cut to {n_leaves}."
+            )
         alpha = next(row[1] for row in sizes if row[0] <= n_leaves)
         old = state.tree
         tree = Tree(
@@ -66,5 +72,7 @@ class SizeMethods(TreeMethods):
         margin = sizing.alpha_margin(arrays, gini)
         if state.unpruned is not None and state.pruning_table:
             return state.unpruned, state.pruning_table, margin
-        grown = sizing.with_alphas(arrays, None, gini, state.tree.weights.item(0))
+        grown = sizing.with_alphas(
+            arrays, np.zeros(state.tree.n_nodes), gini, state.tree.weights.item(0), charged=False
+        )
         return grown, sizing.pruning_table(grown, margin), margin

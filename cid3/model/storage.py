@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from cid3._typing import Array, Floats
+from cid3._typing import Array, Floats, Mask
 from cid3.errors import brief
 from cid3.model import stored_tree
 from cid3.model.fields import (
@@ -54,6 +54,7 @@ class Validation(NamedTuple):
     right_as_leaf: Floats  # of the rows that arrive
     right_staying: Floats  # of those that a test has no branch for
     weight: float  # of all the validation rows
+    fixed: Mask  # the tests that the user fixed, which it had to keep
 
 
 @dataclass(frozen=True)
@@ -108,7 +109,11 @@ def to_document(estimator: str, fitted: Fitted) -> dict[str, Any]:
 
 def _stored_validation(validation: Validation) -> dict[str, Any]:
     figures = validation._asdict()
-    return {**stored_tree.to_lists(figures.pop("arrays")), **figures}
+    return {
+        **stored_tree.to_lists(figures.pop("arrays")),
+        **figures,
+        "fixed": np.flatnonzero(validation.fixed),
+    }
 
 
 def _stored_params(params: dict[str, Any]) -> dict[str, Any]:
@@ -269,7 +274,8 @@ def _validation(document: dict[str, Any], tree: Tree) -> Validation | None:
         and all(len(r) == len(arrays.feature) and r.min() >= 0 and r.max() <= 2 * weight for r in right),
         "each judged node needs its part of the validation weight",
     )
-    return Validation(arrays, right[0], right[1], weight)
+    fixed = np.isin(np.arange(len(arrays.feature)), numbers(lists, "fixed", np.int32))
+    return Validation(arrays, right[0], right[1], weight, fixed)
 
 
 def _schema(document: dict[str, Any]) -> Schema:

@@ -62,9 +62,11 @@ def run_all(tasks: Sequence[Callable[[], object]], n_threads: int, stop: StopSig
         raise failures[0]
 
 
-def run_depth_first(step: Callable[[int, T], list[T]], first: T, n_threads: int, stop: StopSignal) -> None:
-    """Call step(thread, item) for `first`, and for every item that a call returns, the latest first."""
-    waiting, changed = [first], threading.Condition()
+def run_depth_first(
+    step: Callable[[int, T], list[T]], first: list[T], n_threads: int, stop: StopSignal
+) -> None:
+    """Call step(thread, item) for each of `first`, and for every item that a call returns, the latest first."""
+    waiting, changed = list(first), threading.Condition()
     n_busy, is_over = 0, False
 
     def work(thread: int) -> None:
