@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-SERIES = [("1 thread", "#0072B2"), ("2 threads", "#E69F00")]
+SERIES = [("ID3", "#0072B2"), ("C4.5", "#E69F00")]
 LEFT, BAR_SPACE, ROW = 110, 470, 52
 
 
@@ -12,7 +12,7 @@ def write_chart(ratios: dict[str, list[float]], path: Path) -> None:
         f'<svg xmlns="http://www.w3.org/2000/svg" width="640" height="{70 + ROW * len(ratios)}" '
         'font-family="sans-serif" font-size="13">',
         '<rect width="100%" height="100%" fill="white"/>',
-        '<text x="12" y="24" font-weight="bold">Fitting: times faster than scikit-learn on one thread</text>',
+        '<text x="12" y="24" font-weight="bold">Fitting: times faster than scikit-learn, on one thread</text>',
     ]
     for position, (title, colour) in enumerate(SERIES):
         x = LEFT + 100 * position
@@ -24,5 +24,5 @@ def write_chart(ratios: dict[str, list[float]], path: Path) -> None:
         for position, (value, (_, colour)) in enumerate(zip(values, SERIES, strict=False)):
             y, width = top + 20 * position, value * unit
             parts.append(f'<rect x="{LEFT}" y="{y}" width="{width:.0f}" height="18" fill="{colour}"/>')
-            parts.append(f'<text x="{LEFT + width + 6:.0f}" y="{y + 14}">{value:.0f}×</text>')
+            parts.append(f'<text x="{LEFT + width + 6:.0f}" y="{y + 14}">{value:.1f}×</text>')
     path.write_text("\n".join([*parts, "</svg>\n"]), encoding="utf-8")

@@ -13,10 +13,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import real_speed
 import workloads
 from measuring import duration, encoded, public_table, ratio, seconds, sklearn_tree
 
-from cid3 import C45Classifier, ID3Classifier
+from cid3 import C45Classifier, CARTClassifier, ID3Classifier
 
 CLIFF_SHARE = 0.2  # of a workload's rows, which keeps scikit-learn's side of these to minutes
 
@@ -76,6 +77,46 @@ def _with_many_values(frame: pd.DataFrame, n_values: int, seed: int) -> pd.DataF
     return frame.assign(many=pd.Categorical.from_codes(codes, [f"v{i}" for i in range(n_values)]))
 
 
+def _postcodes(n_rows: int, gaps: float, seed: int) -> tuple[pd.DataFrame, np.ndarray]:
+    rng = np.random.default_rng(seed)
+    n_codes = max(n_rows // 20, 2)
+    codes = rng.integers(n_codes, size=n_rows)
+    labels = rng.random(n_rows) < rng.beta(0.5, 0.5, n_codes)[codes]
+    postcode = pd.Categorical.from_codes(
+        np.where(rng.random(n_rows) < gaps, -1, codes), [f"P{i}" for i in range(n_codes)]
+    )
+    return pd.DataFrame(
+        {
+            "postcode": postcode,
+            "age": rng.integers(18, 80, n_rows).astype(float),
+            "owner": rng.random(n_rows) < 0.5,
+        }
+    ), labels
+
+
+def growth_rows(seed: int, scale: float) -> Iterator[list[str]]:
+    def times(n_rows: int) -> dict[str, float]:
+        table = _postcodes(n_rows, 0.05, seed)
+        stump = ID3Classifier(max_depth=1).fit(*table)
+        with warnings.catch_warnings(action="ignore"):
+            return {
+                "`predict`, depth 1": seconds(stump.predict, table[0], budget=0.5),
+                "`gain_table` below that split": seconds(
+                    stump.gain_table, *table, stump.tree_.n_nodes - 1, budget=0.5
+                ),
+                "C4.5 fit": seconds(C45Classifier().fit, *table),
+                "C4.5 fit, half the rows, 50% gaps": seconds(
+                    C45Classifier().fit, *_postcodes(n_rows // 2, 0.5, seed)
+                ),
+                "grouped C4.5 fit": seconds(C45Classifier(group_values=True).fit, *table, budget=0.5),
+                "CART fit": seconds(CARTClassifier().fit, *table, budget=0.5),
+            }
+
+    small, large = (times(int(n_rows * scale)) for n_rows in (20_000, 200_000))
+    for work, time in large.items():
+        yield [work, duration(time), duration(small[work]), f"{time / small[work]:.1f}"]
+
+
 def _peak_growth(name: str, is_peer: bool, seed: int, scale: float) -> float:
     """Megabytes by which a fit raises this process's resident memory."""
 
@@ -83,7 +124,9 @@ def _peak_growth(name: str, is_peer: bool, seed: int, scale: float) -> float:
         return int(re.findall(rf"{field}:\s+(\d+)", Path("/proc/self/status").read_text())[0])
 
     frame, labels = workloads.make("categorical", seed, scale if name == "categorical" else scale / 5)
-    if name != "categorical":
+    if name == "flights":
+        _, frame, labels = next(real_speed.tables("SPEED", scale))
+    elif name != "categorical":
         frame = _with_many_values(frame.iloc[:, :10], 20_000, seed)
     model, table = (sklearn_tree(), encoded(frame)) if is_peer else (ID3Classifier(), frame)
     ctypes.CDLL(None).malloc_trim(0)  # Otherwise the fit could hide in memory that is free but resident.
@@ -98,7 +141,7 @@ def memory_rows(seed: int, scale: float) -> Iterator[list[str]]:
     if sys.platform != "linux":
         yield ["measured on Linux only", "", "", ""]
         return
-    for name in ("categorical", "a fifth of it, ten columns and one of 20,000 values"):
+    for name in ("flights", "categorical", "a fifth of it, ten columns and one of 20,000 values"):
         with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
             own, peer = (pool.apply(_peak_growth, (name, is_peer, seed, scale)) for is_peer in (False, True))
         yield [name, f"{own:.0f} MB", f"{peer:.0f} MB", f"{own / peer:.2f}"]

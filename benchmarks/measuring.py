@@ -13,6 +13,7 @@ import sklearn
 from sklearn.tree import DecisionTreeClassifier
 
 import cid3
+from cid3._native.runtime import processor_has_avx2
 
 MOST_RUNS = 2000
 TABLES = ["adult", "car", "connect-4", "kr-vs-kp", "mushroom", "nursery", "splice", "tic-tac-toe"]
@@ -27,6 +28,17 @@ def seconds(work: Callable[..., object], *arguments: Any, budget: float = 2.0) -
         work(*arguments)
         times.append(time.perf_counter() - started)
     return min(times)
+
+
+def in_turns(works: Sequence[Callable[[], object]], rounds: int = 3, budget: float = 0.25) -> np.ndarray:
+    """Each one's best time. They take turns, so that a slow spell of the machine falls on all alike."""
+    return np.min(
+        [[seconds(work, budget=budget) for work in works] for _ in range(min(rounds, MOST_RUNS))], axis=0
+    )
+
+
+def geometric_mean(values: Any) -> np.ndarray:
+    return np.exp(np.log(values).mean(axis=0))
 
 
 def encoded(frame: pd.DataFrame) -> np.ndarray:
@@ -73,4 +85,5 @@ def machine() -> str:
     return (
         f"cid3 {cid3.__version__}, scikit-learn {sklearn.__version__}, NumPy {np.__version__}, pandas "
         f"{pd.__version__}, Python {platform.python_version()}, {platform.system()} {platform.machine()}"
+        f", {'with' if processor_has_avx2() else 'without'} AVX2"
     )

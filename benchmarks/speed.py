@@ -9,19 +9,21 @@ from pathlib import Path
 
 import limits
 import peers
+import real_speed
 import workloads
 from chart import write_chart
-from measuring import duration, encoded, machine, model_for, print_table, ratio, seconds, sklearn_tree
+from measuring import encoded, machine, model_for, print_table, ratio, seconds, sklearn_tree
 
-SECTIONS = ["workloads", "costs", "memory", "cliffs", "peers"]
+N_SEEDS = 8
+SECTIONS = ["real", "cart", "workloads", "seeds", "growth", "costs", "memory", "cliffs", "peers"]
 
 
-def workload_rows(options: argparse.Namespace, ratios: dict[str, list[float]]) -> Iterator[list[str]]:
+def workload_rows(options: argparse.Namespace) -> Iterator[list[str]]:
     for name in options.workloads:
         frame, labels = workloads.make(name, options.seed, options.scale)
         array, peer, model = encoded(frame), sklearn_tree(), model_for(name)
         peer_fit, fit = seconds(peer.fit, array, labels), seconds(model.fit, frame, labels)
-        ratios[name] = [
+        ratios = [
             peer_fit / fit,
             peer_fit / seconds(model_for(name, n_jobs=2).fit, frame, labels),
             seconds(peer.predict, array) / seconds(model.predict, frame),
@@ -29,7 +31,18 @@ def workload_rows(options: argparse.Namespace, ratios: dict[str, list[float]]) -
         peer_row = seconds(peer.predict, array[:1], budget=0.3)
         one_row = [frame.iloc[:1], frame.iloc[:1].to_numpy(dtype=object).tolist()]
         row_ratios = [peer_row / seconds(model.predict, row, budget=0.3) for row in one_row]
-        yield [name, duration(peer_fit), duration(fit), *map(ratio, ratios[name] + row_ratios)]
+        yield [name, *map(ratio, ratios + row_ratios)]
+
+
+def seed_rows(scale: float) -> Iterator[list[str]]:
+    ratios = []
+    for seed in range(N_SEEDS):
+        frame, labels = workloads.make("categorical", seed, scale)
+        ratios.append(
+            seconds(sklearn_tree().fit, encoded(frame), labels)
+            / seconds(model_for("categorical").fit, frame, labels)
+        )
+    yield ["categorical", ratio(min(ratios)), ratio(max(ratios))]
 
 
 def main() -> None:
@@ -37,19 +50,29 @@ def main() -> None:
     parser.add_argument("--sections", nargs="+", choices=SECTIONS, default=SECTIONS)
     parser.add_argument("--workloads", nargs="+", choices=workloads.SHAPES, default=list(workloads.SHAPES))
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--scale", type=float, default=1.0, help="share of each workload's rows")
+    parser.add_argument("--scale", type=float, default=1.0, help="share of each table's rows")
     parser.add_argument("--data", type=Path, help="folder with adult and connect-4, for the cliffs")
-    parser.add_argument("--chart", type=Path, help="write the workloads' fit ratios here, as SVG")
+    parser.add_argument("--chart", type=Path, help="write the real tables' fit ratios here, as SVG")
     options = parser.parse_args()
     print(machine())
 
-    if "workloads" in options.sections:
-        header = ["workload", "scikit-learn fit", "cid3 fit", "fit", "fit, 2 threads", "predict"]
-        header += ["one row, frame", "one row, list"]
-        ratios: dict[str, list[float]] = {}
-        print_table("Times faster than scikit-learn", header, workload_rows(options, ratios))
+    if "real" in options.sections:
+        fits = real_speed.print_real_tables(options.scale)
         if options.chart:
-            write_chart(ratios, options.chart)
+            write_chart(fits, options.chart)
+    if "cart" in options.sections:
+        real_speed.print_cart(options.scale)
+    if "workloads" in options.sections:
+        header = ["workload", "fit", "fit, 2 threads", "predict"]
+        header += ["one row, frame", "one row, list"]
+        print_table("Generated tables: times faster than scikit-learn", header, workload_rows(options))
+    if "seeds" in options.sections:
+        print_table(
+            f"Fitting, over {N_SEEDS} seeds", ["workload", "lowest", "highest"], seed_rows(options.scale)
+        )
+    if "growth" in options.sections:
+        header = ["work", "time", "on a tenth of the rows", "ratio"]
+        print_table("A postcode for every 20 rows", header, limits.growth_rows(options.seed, options.scale))
     if "costs" in options.sections:
         header = ["work", "time", "compared with", "time", "ratio"]
         print_table("Costs", header, limits.cost_rows(options.seed, options.scale))

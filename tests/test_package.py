@@ -118,7 +118,7 @@ def test_the_readme_picture_is_current(watermelon):
 
 
 def test_the_speed_benchmark_runs(tmp_path):
-    arguments = ["--scale", "0.002", "--sections", "workloads", "costs", "cliffs", "--chart", "chart.svg"]
+    arguments = ["--scale", "0.002", "--sections", "workloads", "growth", "costs", "cliffs"]
     program = f"""
 import gc, sys
 sys.path.insert(0, {str(ROOT / "benchmarks")!r})
@@ -130,4 +130,3 @@ sys.argv[1:] = {arguments!r}
 speed.main()
 """
     assert run_python(program, tmp_path).count("×") > 40
-    assert "categorical" in (tmp_path / "chart.svg").read_text(encoding="utf-8")

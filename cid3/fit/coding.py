@@ -31,7 +31,7 @@ class CodedTable:
         self._ranked: list[Floats | None] = [None] * len(table.arrays)
         numeric = [feature for feature, arity in enumerate(self._arities) if arity == NUMERIC]
         run_all([partial(self._rank, feature) for feature in numeric], n_threads, stop)
-        self._listed = [feature for feature in numeric if self._ranked[feature] is None]
+        self.listed = [feature for feature in numeric if self._ranked[feature] is None]
         self.columns = Columns(self._arrays, self._arities, len(table.labels)) if numeric else table.columns
         self.layout = RecordLayout(
             self.columns, self._ranked, ways, len(table.classes), table.targets is not None
@@ -50,7 +50,7 @@ class CodedTable:
         root = Root(self.layout, table.labels, table.targets, table.weights, included)
         ranges = row_ranges(len(table.labels), max(tuning.CELLS_PER_TASK // len(table.arrays), 256))
         tasks: list[Callable[[], object]] = [
-            partial(self._fill_list, root, feature) for feature in self._listed
+            partial(self._fill_list, root, feature) for feature in self.listed
         ]
         tasks += [partial(root.fill_records, start, stop) for start, stop in ranges]
         run_all(tasks, self._n_threads, self._stop)

@@ -49,11 +49,13 @@ def pruned_at(grown: Unpruned, alpha: float, margin: float) -> Unpruned:
 
 def alpha_path(grown: Unpruned, margin: float) -> Floats:
     """0, then each alpha at which the tree gets smaller."""
-    path = [0.0]
-    for alpha in np.unique(grown.alphas).tolist():
-        if path[-1] + margin < alpha < LARGEST_ALPHA:
-            path.append(alpha)
-    return np.array(path)
+    alphas = np.unique(np.append(grown.alphas[grown.alphas < LARGEST_ALPHA], 0.0))
+    is_step = np.diff(alphas, prepend=-np.inf) > margin
+    last = 0.0
+    for index in np.flatnonzero(~is_step).tolist():  # Small steps can add up to one that counts.
+        last = alphas[index - 1] if is_step[index - 1] else last
+        is_step[index] = alphas[index] > last + margin
+    return alphas[is_step]
 
 
 def pruning_table(grown: Unpruned, margin: float, cv_errors: Floats | None = None) -> list[PruningRow]:

@@ -110,10 +110,8 @@ def test_dividing_shares_out_the_rows_with_a_gap():
 @pytest.mark.parametrize(("path", "is_listed"), [(RANKS, False), (LISTS, True), ({}, True)])
 def test_the_tests_can_choose_between_ranks_and_lists(path, is_listed):
     with on_path(path):
-        grower, builder = id3_grower(*noisy_table(0, 300, arities=(), n_numeric=1))
-    root, _ = grower.open_root(builder.coded.pack(None))
-    # Ranks start at 0. In their place a list has the number of entries up to each value.
-    assert grower.count_table(root, 0)[0] == list(range(is_listed, 300 + is_listed))
+        _, builder = id3_grower(*noisy_table(0, 300, arities=(), n_numeric=1))
+    assert builder.coded.listed == [0] * is_listed
 
 
 def gains_of_cuts(values, y, weights):
