@@ -1,13 +1,18 @@
-# For a cluster's workers: the count tables of many nodes over one partition, and the sum of two such counts.
+# For a cluster's workers: a partition's distinct numbers, its count tables for many nodes, and sums of those.
 #
 # Counts are sparse. Each is a rising key and a row of sums, and a value that a node lacks has neither.
 
-from libc.stdint cimport int64_t
+from libc.stdint cimport INT64_MAX, int64_t
 
 ctypedef fused cell_t:
     int8_t
     int16_t
     int32_t
+
+cdef struct KeySlot:
+    int64_t key
+    int32_t code
+    int32_t n_rows  # 0 in an empty slot
 
 # The rows of one node. `labels` are NULL for a numeric target, and `weights` if all are 1.
 cdef struct Items:
@@ -145,22 +150,59 @@ def add_counts(const int64_t[::1] first_keys not None, const double[:, ::1] firs
     return key_array[:n], sum_array[:n]
 
 
-def positions_among(const int64_t[::1] keys not None, const int64_t[::1] distinct not None):
-    """Each key's position in `distinct`, or -1. Hashing is ten times as fast as a binary search."""
-    cdef int bits = int(4 * distinct.shape[0] + 1).bit_length()
-    result = np.empty(keys.shape[0], np.int32)
-    cdef int32_t[::1] positions = result, table = np.full(1 << bits, -1, np.int32)
-    cdef uint64_t mask = (<uint64_t>1 << bits) - 1, slot
-    cdef Py_ssize_t i
+cdef inline int64_t key_of(double number) noexcept nogil:
+    """The signed magnitude less 1. The 1 makes a shift round up, so that `x <= t` parts two bins at a short t."""
+    cdef int64_t bits
+    memcpy(&bits, &number, 8)
+    return ((bits & INT64_MAX) ^ (bits >> 63)) + ~(bits >> 63)
+
+
+cdef inline KeySlot* slot_of_key(KeySlot* slots, int bits, int64_t key) noexcept nogil:
+    cdef uint64_t slot = <uint64_t>(key ^ key >> 32) * GOLDEN >> 64 - bits
+    while slots[slot].key != key and slots[slot].n_rows:
+        slot = (slot + 1) & ((<uint64_t>1 << bits) - 1)
+    return &slots[slot]
+
+
+def tally_keys(const double[:] numbers not None, int shift, Py_ssize_t most, int32_t[::1] codes not None):
+    """The numbers' distinct keys, less `shift` bits, as they first come; and the rows that have each.
+
+    Fills `codes` with each row's position among them, or -1 for a gap. It gives up at one key more than `most`.
+    """
+    if codes.shape[0] != numbers.shape[0]:
+        raise ValueError("There must be a code for each number.")
+    cdef Memory memory = Memory()
+    cdef int bits = 12
+    cdef KeySlot* slots = <KeySlot*>memory.take_zeros(<size_t>1 << bits, sizeof(KeySlot))
+    cdef KeySlot* slot
+    cdef KeySlot* old
+    cdef Py_ssize_t n = 0, row, i
+    cdef int64_t key
     with nogil:
-        for i in range(distinct.shape[0]):
-            slot = <uint64_t>(distinct[i] ^ distinct[i] >> 32) * GOLDEN >> 64 - bits
-            while table[slot] >= 0:
-                slot = (slot + 1) & mask
-            table[slot] = i
-        for i in range(keys.shape[0]):
-            slot = <uint64_t>(keys[i] ^ keys[i] >> 32) * GOLDEN >> 64 - bits
-            while table[slot] >= 0 and distinct[table[slot]] != keys[i]:
-                slot = (slot + 1) & mask
-            positions[i] = table[slot]
-    return result
+        for row in range(numbers.shape[0]):
+            if isnan(numbers[row]):
+                codes[row] = MISSING
+                continue
+            key = key_of(numbers[row]) >> shift
+            slot = slot_of_key(slots, bits, key)
+            slot.n_rows += 1
+            if slot.n_rows > 1:
+                codes[row] = slot.code
+                continue
+            slot.key, slot.code, codes[row] = key, n, n
+            n += 1
+            if n > most:
+                break
+            if 3 * n > <Py_ssize_t>1 << bits:
+                old, slots = slots, <KeySlot*>memory.take_zeros(<size_t>4 << bits, sizeof(KeySlot))
+                for i in range(<Py_ssize_t>1 << bits):
+                    if old[i].n_rows:
+                        slot_of_key(slots, bits + 2, old[i].key)[0] = old[i]
+                bits += 2
+    key_array, size_array = np.empty(n, np.int64), np.empty(n)
+    cdef int64_t[::1] keys = key_array
+    cdef double[::1] sizes = size_array
+    for i in range(<Py_ssize_t>1 << bits):
+        if slots[i].n_rows:
+            keys[slots[i].code], sizes[slots[i].code] = slots[i].key, slots[i].n_rows
+    return key_array, size_array

@@ -11,11 +11,11 @@ from dask.sizeof import sizeof
 from cid3._native.runtime import Columns
 from cid3._typing import Array, Floats, Ints, Name, Value
 from cid3.cluster import grid
-from cid3.cluster.partitions import Census, ColumnCensus, Partition, bytes_in, code_type
+from cid3.cluster.partitions import Census, ColumnCensus, Partition, bytes_in
 from cid3.errors import InPython, Message, brief, some, warn
 from cid3.model.parameters import Settings
-from cid3.table import _encode, targets
-from cid3.table.columns import MISSING, Coded, Kind, as_floats, in_sorted_order
+from cid3.table import targets
+from cid3.table.columns import Coded, Kind, as_floats, in_sorted_order
 from cid3.table.schema import Feature, Schema
 from cid3.table.suspicions import DoubtfulCategories
 from cid3.table.training import TrainingTable, is_categorical, listed_positions
@@ -168,10 +168,10 @@ def recode_partition(partition: Partition, book: Codebook) -> CodedRows:
             new_codes = scale.codes_of(tally)[positions]
         else:
             new_codes = scale.codes_of(column.numbers)
-        codes.append(_recoded(own, new_codes, arity))
+        codes.append(grid.recoded(own, new_codes, arity))
     position_of = {label: position for position, label in enumerate(book.classes.tolist())}
     new_labels = np.array([position_of[label] for label in census.classes[0].classes.tolist()], np.intp)
-    labels, weights = _recoded(partition.labels, new_labels, len(book.classes)), partition.weights
+    labels, weights = grid.recoded(partition.labels, new_labels, len(book.classes)), partition.weights
     if book.class_factors is not None:
         weights = book.class_factors[labels] * (1 if weights is None else weights)
     if weights is not None:
@@ -180,9 +180,3 @@ def recode_partition(partition: Partition, book: Codebook) -> CodedRows:
         return CodedRows(codes, labels, None, partition.targets, Weighting.NONE)
     weighting = Weighting.WHOLE if (weights == np.rint(weights)).all() else Weighting.FRACTIONS
     return CodedRows(codes, labels, weights, partition.targets, weighting)
-
-
-def _recoded(codes: Array, new_codes: Array, n_values: int) -> Array:
-    result = np.empty(len(codes), code_type(n_values))
-    _encode.recode(codes, np.append(MISSING, new_codes).astype(result.dtype), result)
-    return result

@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cid3._growth.grower import add_counts, positions_among, rank_column
+from cid3._growth.grower import add_counts, tally_keys
 from cid3._typing import Array, Floats
+from cid3.table import _encode
+from cid3.table.columns import MISSING
 
 MOST_EXACT_VALUES = 65_536
 MOST_ROUNDED_VALUES = 32_767  # so that their codes take two bytes
 N_BINS = 1024
-
-_MAGNITUDE = np.int64(2**63 - 1)
 
 
 class Tally(NamedTuple):
@@ -44,27 +44,36 @@ class Scale(NamedTuple):
 
 def code_numbers(numbers: Floats) -> tuple[Array, Tally]:
     """Each row's position in the tally, or -1 for a gap."""
-    if ranked := rank_column(numbers, MOST_ROUNDED_VALUES):
-        codes, values = ranked
-        n_rows = np.bincount(codes + np.intp(1), minlength=len(values) + 1)[1:]
-        return codes, Tally(_keys_of(values), n_rows.astype(np.float64)[:, None], 0)
-    keys, gaps = _keys_of(numbers), np.isnan(numbers)
-    ordered = keys[~gaps] if gaps.any() else keys.copy()
-    ordered.sort()
-    shift = _shift_for(ordered, 0)
-    ordered >>= shift
-    keys >>= shift
-    starts = _run_starts(ordered)
-    tally = Tally(ordered[starts], np.diff(starts, append=len(ordered)).astype(np.float64)[:, None], shift)
-    codes = positions_among(keys, tally.keys)
-    codes[gaps] = -1
-    return codes, tally
+    codes, shift = np.empty(len(numbers), np.int32), 0
+    keys, n_rows = tally_keys(numbers, shift, MOST_EXACT_VALUES, codes)
+    if len(keys) > MOST_EXACT_VALUES:
+        shift = _shift_for(np.sort(keys), 0)  # The other rows can only call for more.
+        keys, n_rows = tally_keys(numbers, shift, len(numbers), codes)
+    order = np.argsort(keys)
+    keys = keys[order]
+    tally = _rounded(Tally(keys, n_rows[order, np.newaxis], shift), _shift_for(keys, shift))
+    positions = np.empty(len(keys), np.intp)
+    positions[order] = np.searchsorted(tally.keys, keys >> (tally.shift - shift))
+    return recoded(codes, positions, len(tally.keys)), tally
 
 
 def tally_of(values: Floats, n_rows: Array) -> tuple[Array, Tally]:
     """The same for numbers that each stand for several rows."""
     codes, tally = code_numbers(values)
-    return codes, tally._replace(n_rows=np.bincount(codes, n_rows, len(tally.keys)).astype(float)[:, None])
+    return codes, tally._replace(
+        n_rows=np.bincount(codes, n_rows, len(tally.keys)).astype(float)[:, np.newaxis]
+    )
+
+
+def recoded(codes: Array, new_codes: Array, n_values: int) -> Array:
+    """With new_codes[c] for each code c, in as few bytes as `n_values` allows."""
+    result = np.empty(len(codes), code_type(n_values))
+    _encode.recode(codes, np.append(MISSING, new_codes).astype(result.dtype), result)
+    return result
+
+
+def code_type(n_values: int) -> type[np.int8] | type[np.int16] | type[np.int32]:
+    return np.int8 if n_values < 2**7 else np.int16 if n_values < 2**15 else np.int32
 
 
 def add_tallies(first: Tally, second: Tally) -> Tally:
@@ -84,13 +93,11 @@ def scale_for(tally: Tally) -> Scale:
 
 
 def _shift_for(ordered: Array, shift: int) -> int:
-    """The least shift that leaves few enough of these keys, which have had `shift` already."""
+    """The least shift that leaves few enough of these distinct keys, which have had `shift` already."""
     if len(ordered) <= (MOST_ROUNDED_VALUES if shift else MOST_EXACT_VALUES):
         return shift
     # Neighbours stay apart until the highest bit in which they differ is shifted off.
     differences = (ordered[1:] ^ ordered[:-1]).view(np.uint64)
-    if shift == 0 and np.count_nonzero(differences) < MOST_EXACT_VALUES:
-        return 0
     differences.partition(-MOST_ROUNDED_VALUES)
     return shift + int(differences[-MOST_ROUNDED_VALUES]).bit_length()
 
@@ -107,15 +114,6 @@ def _run_starts(ordered: Array) -> Array:
     return np.flatnonzero(np.append(True, ordered[1:] != ordered[:-1]))
 
 
-def _keys_of(numbers: Floats) -> Array:
-    """The signed magnitude less 1. The 1 makes a shift round up, so that `x <= t` parts the bins at a short t."""
-    bits = numbers.view(np.int64)
-    signs = bits >> 63
-    keys = bits & _MAGNITUDE
-    keys ^= signs
-    keys += ~signs
-    return np.asarray(keys)
-
-
 def _numbers_of(keys: Array) -> Floats:
+    """A key is its number's signed magnitude less 1."""
     return np.asarray(np.copysign(np.abs(keys + 1).view(np.float64), keys + 1))

@@ -68,12 +68,9 @@ def bytes_in(value: Any) -> int:
 sizeof.register((Census, Partition), bytes_in)
 
 
-def code_type(n_values: int) -> type[np.int8] | type[np.int16] | type[np.int32]:
-    return np.int8 if n_values < 2**7 else np.int16 if n_values < 2**15 else np.int32
-
-
 def census_of(partition: Partition | Exception, number: int) -> Census:
-    return Census(*checked(partition, number).census)
+    census: Census = checked(partition, number).census
+    return census
 
 
 def read_partition(settings: Settings, X: Any, y: Any, sample_weight: Any) -> Partition:
@@ -110,7 +107,7 @@ def read_partition(settings: Settings, X: Any, y: Any, sample_weight: Any) -> Pa
     return Partition(
         Census(names, columns, [totals]),
         [codes for codes, _ in coded],
-        labels.astype(code_type(len(classes))),
+        labels.astype(grid.code_type(len(classes))),
         None if weights is None else weights.copy(),
         None if numbers is None else numbers.copy(),
     )
@@ -127,13 +124,13 @@ def _code(
         n_rows = np.bincount(coded.codes + np.intp(1), minlength=len(coded.values) + 1)[1:]
         categories = dict(zip(coded.values, n_rows.tolist(), strict=True))
         census = ColumnCensus(kinds, narrows, categories, None, coded.ordered)
-        return coded.codes.astype(code_type(len(categories))), census
+        return coded.codes.astype(grid.code_type(len(categories))), census
     numbers = as_floats(column, f"Column {name!r}")
     if column.kind == "integer":
         check_integers_stay_apart(column, numbers, name)
     codes, tally = grid.code_numbers(numbers)
     kinds = kinds if len(tally.keys) else kinds - {"integer"}
-    return codes.astype(code_type(len(tally.keys)), copy=False), ColumnCensus(kinds, narrows, {}, tally)
+    return codes, ColumnCensus(kinds, narrows, {}, tally)
 
 
 def add_censuses(*parts: Census) -> Census:
