@@ -15,7 +15,7 @@ cdef struct KeySlot:
     int32_t n_rows  # 0 in an empty slot
 
 # The rows of one node. `labels` are NULL for a numeric target, and `weights` if all are 1.
-cdef struct Items:
+cdef struct SlotItems:
     const int32_t* rows
     const int32_t* labels
     const double* weights
@@ -41,7 +41,7 @@ def group_items(const int32_t[::1] nodes not None, const int32_t[::1] slot_of_no
     return order_array[start_array[0]:], start_array[:n_slots + 1] - start_array[0]
 
 
-cdef void tally_items(const cell_t* codes, Items items, double* table, Py_ssize_t width) noexcept nogil:
+cdef void tally_slot(const cell_t* codes, SlotItems items, double* table, Py_ssize_t width) noexcept nogil:
     cdef Py_ssize_t i
     cdef double* row
     table += width  # Missing values have the code -1.
@@ -89,7 +89,7 @@ def count_level(Columns columns not None, const int32_t[::1] rows not None, cons
     cdef uint64_t* seen = <uint64_t*>memory.take_zeros(widest // 64 + 1, sizeof(uint64_t))
     cdef const Column* column
     cdef bint has_labels = labels is not None, has_weights = weights is not None
-    cdef Items items = Items(NULL, NULL, NULL, NULL, 0)
+    cdef SlotItems items = SlotItems(NULL, NULL, NULL, NULL, 0)
     with nogil:
         # A feature at a time, so that its codes stay in the cache while each node picks out its own.
         for feature in range(columns.n_features):
@@ -107,11 +107,11 @@ def count_level(Columns columns not None, const int32_t[::1] rows not None, cons
                 else:
                     items.moments = &moments[i]
                 if column.size == 1:
-                    tally_items(<const int8_t*>column.data, items, table, width)
+                    tally_slot(<const int8_t*>column.data, items, table, width)
                 elif column.size == 2:
-                    tally_items(<const int16_t*>column.data, items, table, width)
+                    tally_slot(<const int16_t*>column.data, items, table, width)
                 else:
-                    tally_items(<const int32_t*>column.data, items, table, width)
+                    tally_slot(<const int32_t*>column.data, items, table, width)
                 if items.n >= n_cells:
                     for cell in range(n_cells):
                         keys[n] = <int64_t>(feature * n_slots + slot) << 32 | cell
