@@ -14,6 +14,7 @@ FORMATS = {
     "text": [],
     "dict": [],
     "rules": [],
+    "pruning": [],
     "dot": [".dot", ".gv"],
     "svg": [".svg"],
     "png": [".png"],
@@ -154,6 +155,7 @@ def parser() -> argparse.ArgumentParser:
 
     gains = command("gains", "print a node's gain table", learns=True)
     gains.add_argument("--node", type=int, metavar="N", help="its id (default: the root, before any pruning)")
+    gains.add_argument("--feature", metavar="COL", help="show the working behind this feature's gain")
     command("compare", "check the compiled path against the pure-Python reference", learns=True)
     command("demo", "work through the watermelon table")
     return top

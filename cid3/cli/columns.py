@@ -98,6 +98,7 @@ class FileColumn:
                 f"The target {self.name!r} is missing in data row {missing.argmax() + 1}. Fill it in or remove the "
                 "row, or name another column with --target."
             )
+        doubts.warn_of_a_total(numbers, self.name)
         return Numbers(numbers, "float")
 
     def as_written(self) -> tuple[Array, list[str]]:

@@ -86,9 +86,9 @@ def gains(options: Namespace) -> None:
         model.set_params(max_depth=0, **({} if is_cart else {"pruning": None, "ccp_alpha": None}))
     _describe(table, learn(model, table))
     if options.node is None:
-        output.print_lines(root_gain_table(model, *rows, table.weights))
+        output.print_lines(root_gain_table(model, *rows, table.weights, options.feature))
     else:
-        output.print_lines(model.gain_table(*rows, options.node, table.weights))
+        output.print_lines(model.gain_table(*rows, options.node, table.weights, feature=options.feature))
 
 
 def compare(options: Namespace) -> int:
@@ -170,6 +170,10 @@ def show(options: Namespace) -> None:
         }
         is_text = form in ("dot", "svg")
         content = getattr(model, f"to_{form}")(**view) if is_text else picture_file(model, form, **view)
+    elif form == "pruning":
+        if (steps := model.pruning_table_ if tree.is_cart else model.pruning_steps_) is None:
+            raise ValueError("--format pruning needs a CART tree, or one fitted with --pruning pre or post.")
+        content = str(steps)
     elif form == "dict":
         content = output.dict_literal(model.to_dict(), model.get_depth())
     elif form == "sql":

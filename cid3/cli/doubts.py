@@ -4,7 +4,7 @@ import unicodedata
 
 import numpy as np
 
-from cid3._typing import Mask
+from cid3._typing import Floats, Mask
 from cid3.cli.text_column import TextColumn
 from cid3.errors import brief, warn
 from cid3.table.columns import Coded
@@ -97,3 +97,12 @@ def warn_of_near_twins(column: Coded, name: str) -> None:
                 "different values. If they mean the same, spell them alike."
             )
             return
+
+
+def warn_of_a_total(targets: Floats, name: str) -> None:
+    """A sheet's last row is often a total. It has no class, but it does have a number."""
+    others, last = targets[:-1], targets[-1]
+    if len(others) >= 5 and abs(last) > np.abs(others).max() and np.isclose(last, others.sum(), 1e-3, 0):
+        warn(
+            f"The last row's {name!r}, {last:.10g}, is the sum of all the others. If that row is a total, remove it."
+        )

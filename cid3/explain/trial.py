@@ -43,8 +43,6 @@ class Trial(NamedTuple):
     def may_be_training(self) -> bool:
         """Whether the leaves fill as they did in training. With class weights, that can't be told."""
         tree, leaves = self.tree, ~self.tree.is_test
-        if self.tree.schema.origin.endswith("dict"):
-            return False
         return tree.weighted or np.allclose(self.arrivals.weights[leaves], tree.weights[leaves])
 
 

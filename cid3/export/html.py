@@ -10,8 +10,9 @@ import numpy as np
 from cid3._typing import Floats
 from cid3.display import branches, nodes, wording
 from cid3.explain.gains import Working
+from cid3.explain.trial import Trial
 from cid3.export import picture
-from cid3.export.report import Report, report_html
+from cid3.export.report import Report, report_html, report_of
 from cid3.export.rules import to_rules
 from cid3.export.svg import to_svg
 from cid3.tree import Tree
@@ -27,10 +28,9 @@ class Page(NamedTuple):
     model: str
     target: str | None
     importances: Floats
-    report: Report | None
-    on_training_rows: bool = False  # whether the report is known to be
-    working: Working | None = None
-    has_other_rows: bool = False  # whether the working is known not to be on the training rows
+    report: Report | None  # to show in place of the trial's
+    trial: Trial | None = None  # of the table given
+    working: Working | None = None  # on that table, unless it has values that the tree does not know
 
 
 def check_size(tree: Tree) -> None:
@@ -44,12 +44,19 @@ def to_html(tree: Tree, page: Page) -> str:
         wording.counted(tree.n_leaves, "leaf", "leaves"),
         f"depth {tree.depth}",
     ]
-    report = []
+    is_training = page.working is not None and page.working.is_training_table
+    report, hint = [], "Click a test to open or close it."
     if page.report is not None:
-        caution = '<p class="about">These are the training rows. Expect worse figures on new ones.</p>'
-        report = ["<h2>Report</h2>", caution * page.on_training_rows, report_html(page.report)]
-    hint = "Click a test to open or close it."
-    if page.has_other_rows:
+        report = ["<h2>Report</h2>", report_html(page.report)]
+    elif page.trial is not None:
+        report = ["<h2>Report</h2>", report_html(report_of([page.trial], target))]
+        if is_training and page.trial.may_be_training():
+            report.insert(
+                1, '<p class="about">These are the training rows. Expect worse figures on new ones.</p>'
+            )
+    if page.trial is not None and page.working is None:
+        hint += " There are no gain tables, as the rows given have values that the tree was not fitted on."
+    elif page.trial is not None and not is_training:
         hint += " The gain tables describe the rows given for this page, which the tree was not fitted on."
     return document(
         "Decision tree" + ("" if target is None else f" for {wording.shown(target)}"),
@@ -74,7 +81,7 @@ def document(title: str, about: str, *body: str) -> str:
         f"<title>{escape(title)}</title>",
         f"<style>\n{Path(__file__).with_name('page.css').read_text(encoding='utf-8')}</style>\n</head>\n<body>",
         f'<h1>{escape(title)}</h1>\n<p class="about">{escape(about)}</p>',
-        *filter(None, body),
+        *body,
         "</body>\n</html>\n",
     ])  # fmt: skip
 

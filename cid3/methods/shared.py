@@ -2,7 +2,6 @@
 
 import copy
 import os
-import warnings
 from contextlib import suppress
 from typing import Any, ClassVar, Literal, Self, cast, overload
 
@@ -211,14 +210,13 @@ class TreeMethods:
         page = html.Page(repr(self), state.target, self.feature_importances_, report)
         if X is None:
             return html.to_html(state.tree, page)
-        trial = trial_of(self, source := read_table(X), y, sample_weight)
-        # The table is sound, so this fails only for values that the fit never met.
-        with suppress(ValueError), warnings.catch_warnings(record=True, action="always") as caught:
-            working = Working(state, source, y, sample_weight, type(self).__name__)
-            page = page._replace(working=working, has_other_rows=bool(caught))
-        if report is None:
-            is_training = page.working is not None and not page.has_other_rows and trial.may_be_training()
-            page = page._replace(report=report_of([trial], name_of(y)), on_training_rows=is_training)
+        source, options = read_table(X), self._predict_options()._replace(handle_unknown="ignore")
+        trial, working = try_tree(state.tree, source, y, sample_weight, options), None
+        with suppress(
+            ValueError
+        ):  # The table is sound, so this fails only for values that the fit never met.
+            working = Working(state, source, y, sample_weight, options.owner, warns=False)
+        page = page._replace(trial=trial, working=working, target=state.target or name_of(y))
         return html.to_html(state.tree, page)
 
     def _repr_svg_(self) -> str | None:

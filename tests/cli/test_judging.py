@@ -182,3 +182,23 @@ def test_errors(run, loans, line, message):
     cid3.CARTRegressor(max_depth=1).fit(loans[["job", "age"]], loans["debt"]).save("debt.json")
     Path("gap.csv").write_text("x,y\nu,1.5\nv,NA\n")
     assert message in run(line, fails=True)[1].splitlines()[-1]
+
+
+def test_the_working_and_the_pruning_are_shown(run, error_of):
+    X, y = cid3.datasets.load("watermelon-3.0")
+    twin, flags = cid3.ID3Classifier().fit(X, y), "gains watermelon-3.0 --algorithm id3"
+    assert run(f"{flags} --node 2 --feature 密度")[0] == f"{twin.gain_table(X, y, 2, feature='密度')}\n"
+    assert "0.3815" in run(f"{flags} --feature 密度")[0]
+    assert "'sugar'" in run(f"{flags} --feature sugar", fails=True)[1]
+    for flags, table in (("--pruning post", "pruning_steps_"), ("--algorithm cart", "pruning_table_")):
+        run(f"fit lenses {flags} -o model.json")
+        assert run("show model.json --format pruning")[0] == f"{getattr(cid3.load('model.json'), table)}\n"
+    run("fit lenses -o model.json")
+    assert "needs a CART tree" in error_of("show model.json --format pruning")
+
+
+def test_a_total_row_is_noticed(run):
+    rows = "x,y\n" + "".join(f"{'uv'[n % 2]},{n}.5\n" for n in range(8))
+    for last, is_total in (("Total,32", True), ("u,40", False)):
+        Path("a.csv").write_text(rows + last)
+        assert ("If that row is a total" in run("fit a.csv --regression")[1]) == is_total

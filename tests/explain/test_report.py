@@ -193,7 +193,7 @@ def test_the_drawn_roc_curve_has_the_auc_as_its_area():
 
 def test_the_page_names_the_target_and_shows_the_report():
     X, y = cid3.datasets.load("tennis")
-    model = C45Classifier(handle_unknown="ignore").fit(X, pd.Series(y, name="<play>"))
+    model = C45Classifier().fit(X, pd.Series(y, name="<play>"))
     assert "<h1>Decision tree for &lt;play&gt;</h1>" in model.to_html()
     assert "AUC" not in model.to_html()
     page = model.to_html(X, y)
@@ -216,6 +216,7 @@ def test_the_page_names_the_target_and_shows_the_report():
         )
     page = model.to_html(held_out[0] | {"outlook": ["foggy"] * 6}, y[:6])
     assert ("outlook = any other value" in page, "Gain table" in page) == (True, False)
+    assert "There are no gain tables" in page
     with pytest.raises(TypeError, match="a result of evaluate"):
         model.to_html(report="good")
 
