@@ -99,3 +99,17 @@ def test_pickled_results_keep_their_fields(pickled):
     assert pickled["Comparison"].identical
     assert (len(pickled["Rules"]), len(pickled["GainTable"])) == (5, 8)
     assert pickled["unfitted"].fit(*cid3.datasets.load("tennis")).get_n_leaves() == 5
+
+
+def test_result_tuples_unpack_as_they_did():
+    X, y = cid3.datasets.load("watermelon-2.0a")
+    for model in (cid3.ID3Classifier(criterion="gini").fit(X, y), cid3.C45Classifier().fit(X, y)):
+        results = {
+            "feature values negated low high": model.to_rules()[0].conditions[0],
+            "feature threshold gain split_information gain_ratio chosen note": model.gain_table(X, y)[0],
+            "share conditions node counts": model.explain([dict.fromkeys(X)])[0].outcomes[0],
+            "feature threshold gain": cid3.best_split(X, y),
+        }
+        for fields, result in results.items():
+            assert tuple(result) == tuple(getattr(result, name) for name in fields.split())
+            assert result._fields == tuple(fields.split())

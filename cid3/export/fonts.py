@@ -26,11 +26,13 @@ def families_for(text: str) -> list[str]:
     families = list(rcParams["font.family"])
     lacking = {character for character in text if character.isprintable()}
     for family in families:
-        lacking -= _covered(lacking, family)
+        with suppress(ValueError):  # It is not installed.
+            path = font_manager.findfont(FontProperties(family=[family]), fallback_to_default=False)
+            lacking -= _covered(lacking, path)
     others = _installed_families()
-    while lacking and (family := next(others, None)) is not None:
-        if found := _covered(lacking, family):
-            families.append(family)
+    while lacking and (other := next(others, None)):
+        if found := _covered(lacking, other[1]):
+            families.append(other[0])
             lacking -= found
     if lacking:
         warn(
@@ -40,22 +42,24 @@ def families_for(text: str) -> list[str]:
     return families
 
 
-def _covered(characters: set[str], family: str) -> set[str]:
+def _covered(characters: set[str], path: str) -> set[str]:
     try:
-        font = font_manager.get_font(
-            font_manager.findfont(FontProperties(family=[family]), fallback_to_default=False)
-        )
-    except (OSError, RuntimeError, ValueError):
+        font = font_manager.get_font(path)
+    except (OSError, RuntimeError):
         return set()
     return {character for character in characters if font.get_char_index(ord(character))}
 
 
-def _installed_families() -> Iterator[str]:
+def _installed_families() -> Iterator[tuple[str, str]]:
+    """Each one's name, and the file of its plainest face."""
     # matplotlib lists the fonts once and keeps that list on disk, so it misses any that were installed since.
     for path in sorted(set(font_manager.findSystemFonts()) - {font.fname for font in fontManager.ttflist}):
         with suppress(OSError, RuntimeError, ValueError):
             fontManager.addfont(path)
-    names = {font.name for font in fontManager.ttflist}
-    for name in sorted(names, key=lambda name: ([not name.startswith(start) for start in PREFERRED], name)):
+    faces = sorted(
+        fontManager.ttflist, key=lambda font: (font.style == "normal", font.weight in (400, "normal"))
+    )
+    path_of = {font.name: font.fname for font in faces}
+    for name in sorted(path_of, key=lambda name: ([not name.startswith(start) for start in PREFERRED], name)):
         if not any(word in name.lower().replace(" ", "") for word in UNUSABLE):
-            yield name
+            yield name, path_of[name]

@@ -8,7 +8,7 @@ from cid3.display.branches import feature_name
 from cid3.display.conditions import Among, Conditions, Range, condition_into, narrowed
 from cid3.explain.trial import Oddities
 from cid3.export.rules import Condition
-from cid3.export.rules import _written as written
+from cid3.export.rules import in_user_terms as written
 from cid3.fit.tally import Routed, rows_by_key
 from cid3.tree import Tree
 

@@ -155,7 +155,7 @@ def _rule_for_each_leaf(tree: Tree) -> Iterator[Rule]:
             continue
         if tree.is_regression:
             figures = (tree.weights.item(node), None, tree.spread(node), tree.weighted)
-            yield Rule(_written(tree, conditions), tree.label(node), *figures, (node,))
+            yield Rule(in_user_terms(tree, conditions), tree.label(node), *figures, (node,))
         else:
             yield _rule(tree, conditions, tree.router.labels.item(node), [node])
 
@@ -226,10 +226,12 @@ def _rule(tree: Tree, conditions: Conditions, label: int, ends: list[int], tests
     support = float(sum(tree.weights.item(node) for node in ends))
     accuracy = sum(tree.counts.item(node, label) for node in ends) / support if ends else None
     stops = tuple(sorted([*tests, *_stops_under(tree, ends)]))
-    return Rule(_written(tree, conditions), tree.labels[label], support, accuracy, None, tree.weighted, stops)
+    return Rule(
+        in_user_terms(tree, conditions), tree.labels[label], support, accuracy, None, tree.weighted, stops
+    )
 
 
-def _written(tree: Tree, conditions: Conditions) -> tuple[Condition, ...]:
+def in_user_terms(tree: Tree, conditions: Conditions) -> tuple[Condition, ...]:
     return tuple(
         _in_values(tree.schema.features[index], condition) for index, condition in conditions.items()
     )

@@ -180,8 +180,10 @@ def test_nothing_overlaps(browse, watermelon, awkward):
     adult = C45Classifier(group_values=True).fit(*public_table("adult", slice(8000)))
     mushroom = C45Classifier().fit(*public_table("mushroom"))
     cart = [as_model(build(LOANS, weighted=True)), as_model(build(random_spec(1, 4), regression=True))]
-    for model in (watermelon[0], awkward[0], wide, adult, mushroom, *cart):
-        page, texts, boxes = browse("tree.svg", model.to_svg()).execute_script("""
+    pictures = [model.to_svg() for model in (watermelon[0], awkward[0], wide, adult, mushroom, *cart)]
+    pictures += [cart[0].to_svg(orientation="left-right", rate_of="yes"), wide.to_svg(rate_of="类别" * 8)]
+    for picture in pictures:
+        page, texts, boxes = browse("tree.svg", picture).execute_script("""
             const edges = e => { const r = e.getBoundingClientRect(); return [r.left, r.top, r.right, r.bottom]; };
             const all = selector => [...document.querySelectorAll(selector)].map(edges);
             return [edges(document.documentElement), all('text'), all('g > rect[stroke]')];
