@@ -174,6 +174,9 @@ class Working:
                 notes.append(
                     f"{self._in_words(counts, index, offer)} gains more here, {measure.figure(offer.gain)}"
                 )
+            cut = tree.node(node).threshold if index == tested and not as_grown else None
+            if cut is not None and cut != score.threshold:
+                notes.append(f"the tree cuts it at {wording.exact(cut)}")
             if index == search.winner != tested:
                 notes.append(self._why_not_used(node, search))
             splits.append(score if _offers_a_split(score) else None)

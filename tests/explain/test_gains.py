@@ -180,3 +180,13 @@ def test_a_regression_caption_describes_the_rows_passed():
     for factor, variance in ((1000, "1000000"), (1e-9, "1e-18")):
         with pytest.warns(UserWarning, match="not the rows"):
             assert model.gain_table(X, y * factor).caption.endswith(f"variance {variance}")
+
+
+def test_a_cut_that_was_fixed_by_hand():
+    X, y = cid3.datasets.load("watermelon-3.0a")
+    top = {"密度": {"<=0.5": ..., ">0.5": ...}}
+    row = ID3Classifier().fit(X, y, top=top).gain_table(X, y)[0]
+    assert (row.chosen, row.threshold, row.note) == (True, 0.3815, "the tree cuts it at 0.5")
+    cart = CARTClassifier(pruning=None, min_samples_leaf=1).fit(X, y, top=top)
+    assert (cart.gain_table(X, y)[0].threshold, cart.gain_table(X, y)[0].chosen) == (0.5, True)
+    assert [row.weight for row in cart.gain_table(X, y, feature="密度").branches] == [7, 10]
