@@ -22,7 +22,7 @@ class PruningStep(NamedTuple):
     feature: Name  # that its test is of
     before: float  # the whole tree's validation accuracy, as it stands
     after: float  # the same if the node is split ("pre") or made a leaf ("post")
-    decision: str  # "split" or "leaf" for "pre"; "prune" or "keep" for "post"
+    decision: str  # "split" or "leaf" for "pre"; "prune" or "keep" for "post"; "fixed" for a test of `top`
 
 
 class PruningSteps(Printable, list[PruningStep]):
@@ -63,9 +63,11 @@ def pruning_steps(fitted: Fitted) -> PruningSteps | None:
     steps, accuracies = PruningSteps(), []
     for node, before, after in (_top_down if method == "pre" else _bottom_up)(tree, validation, made_leaf):
         path, decision = paths[node].removeprefix(" and ") or "the root", words[made_leaf.item(node)]
+        if validation.fixed[node]:
+            decision = "fixed"
         before, after = before / weight, after / weight
         steps.append(PruningStep(path, tree.feature_at(node).name, before, after, decision))
-        accuracies += [before, after if decision in ("split", "prune") else before]
+        accuracies += [before, after if made_leaf[node] == (method == "post") else before]
     start, end = (wording.percent(accuracies[position]) for position in (0, -1))
     size = nodes.size(validation.weight, fitted.params["class_weight"] is not None)
     steps.caption = f"{method.capitalize()}-pruning on {size}: validation accuracy {start} to {end}"

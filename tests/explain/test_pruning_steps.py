@@ -76,3 +76,11 @@ def test_a_damaged_record_is_refused(damage, tmp_path):
     path.write_text(json.dumps(document))
     with pytest.raises(ValueError, match="not a cid3 model that can be loaded"):
         cid3.load(path)
+
+
+@pytest.mark.parametrize("method", ["pre", "post"])
+def test_a_fixed_test_stays_whatever_it_scores(method):
+    X, top = {"a": list("xxyy")}, {"a": {"x": ..., "y": ...}}
+    model = ID3Classifier(pruning=method).fit(X, [0, 0, 1, 1], X_val=X, y_val=[0, 0, 0, 0], top=top)
+    assert [step.decision for step in model.pruning_steps_] == ["fixed"]
+    assert model.pruning_steps_.caption.endswith("to 50.0%")
