@@ -25,16 +25,18 @@ from cid3 import C45Classifier, CARTClassifier, CARTRegressor, ID3Classifier
 pytestmark = pytest.mark.filterwarnings("ignore:.*(looks like an identifier|is a single leaf|seldom repeat)")
 
 # The depth; noisy_table's rows, arities, numeric columns and classes; then how many categories are declared.
-# The limits that they pass are in cid3/_growth/count_tables.pxi and root_rows.pxi.
+# The limits that they pass are in cid3/_growth/code_tables.pxi and its neighbours.
 SHAPES = {
     "lanes, past a byte's 255": (3, 700, (2, 7, 14, 15), 0, 2),
     "lanes for three classes": (3, 200, (2, 3, 5, 9), 0, 3),
     "three sets of lanes, long records": (2, 70, (2, 3, 4, 6, 8, 10, 12) * 10, 0, 5),
     "runs of equal weight": (3, 600, (2, 2, 3, 3, 3, 5, 8, 11), 0, 2),
     "broad features, dense and marked": (3, 400, (3, 16, 40, 200), 1, 3),
-    "several batches, marks beyond 4,096": (2, 200, (9, 12, 30), 0, 3, 5000),
+    "several batches, marks beyond 4,096": (2, 200, (9, 12, 30), 0, 3, 12_000),
     "vast features": (2, 200, (4, 9), 1, 30, 17_000),
     "a stack that starts again": (1, 450, (400,) * 9, 0, 60),
+    "small nodes, screened": (30, 90, (3, 5, 20), 3, 3),
+    "small nodes, as many classes as pack": (30, 60, (3, 20), 3, 11),
     "halving long lists": (3, 1100, (), 2, 2),
     "four classes": (2, 1100, (3,), 1, 4),
     "the wide screen": (4, 120, (), 3, 7),
@@ -87,7 +89,8 @@ def test_cart_against_the_reference(shape, rows):
         (CARTClassifier(criterion="gini" if rows == "whole" else "entropy", max_depth=depth), y),
         (CARTRegressor(max_depth=depth), y + rng.random(len(y))),
     ]:
-        assert_every_path_matches_reference(model.set_params(pruning=None), X, target, weights)
+        model.set_params(pruning=None, min_samples_leaf=2)
+        assert_every_path_matches_reference(model, X, target, weights)
 
 
 @pytest.mark.parametrize("estimator", [ID3Classifier, C45Classifier])
