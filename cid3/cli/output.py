@@ -74,7 +74,7 @@ def text_cells(name: str, codes: Array, values: Sequence[Value]) -> list[str]:
         warn(f"An apostrophe is written before {some(written)}, which a spreadsheet would run as a formula.")
     for place in formulas:
         texts[place] = "'" + texts[place]
-    return list(np.array(list(map(_quoted, texts)), object)[places])
+    return list(np.array(list(map(_quoted, texts)), object)[places].tolist())
 
 
 def number_cells(name: str, numbers: Array) -> list[str]:
@@ -87,7 +87,9 @@ def as_csv(columns: list[list[str]]) -> str:
         raise ValueError(
             f"The output would have two columns named {some(repeated)}. Rename the one that is kept."
         )
-    return "".join([(",".join(row) or '""') + "\n" for row in zip(*columns, strict=True)])
+    if len(columns) == 1:  # A blank line would be read as no row.
+        return "\n".join([cell or '""' for cell in columns[0]]) + "\n"
+    return "\n".join(map(",".join, zip(*columns, strict=True))) + "\n"
 
 
 def dict_literal(tree: Any, depth: int) -> str:

@@ -113,6 +113,9 @@ class ClassReport(Report):
         ranked = np.intersect1d(present, known).tolist() if len(present) > 1 else []
         heaviest = sorted(sorted(ranked, key=lambda k: -self._totals[k])[: len(COLOURS)])
         aucs, self._curves = _rank(answers, ranked, heaviest if shown is None else [shown])
+        # With few classes, each has the colour that it has in the tree's picture.
+        coloured = known.tolist() if len(known) <= len(COLOURS) else self._curves
+        self._colours = dict(zip(coloured, COLOURS, strict=False))
         # Two classes rank the rows in opposite orders, so one speaks for both.
         self._aucs = aucs[1:] if len(known) == len(present) == len(aucs) == 2 else aucs
         self.auc = sum(self._aucs) / len(self._aucs) if aucs else None
@@ -173,7 +176,8 @@ class ClassReport(Report):
         if not self._curves:
             return ""
         rocs, lifts, dots, keys = [], [], [], []
-        for colour, (k, curves) in zip(COLOURS, self._curves.items(), strict=False):
+        for k, curves in self._curves.items():
+            colour = self._colours[k]
             rocs += [] if curves.roc is None else [Series(colour, curves.roc)]
             lifts.append(Series(colour, curves.top_means / [1, curves.top_means[-1, 1]]))
             dots.append(Series(colour, curves.calibration))
@@ -185,7 +189,7 @@ class ClassReport(Report):
         lift = axis("times the overall rate", 0, max(s.points[:, 1].max() for s in lifts), _number)
         highest = max(s.points[:, :2].max() for s in dots)
         return _figure(
-            f"{' &ensp;'.join(keys)} against the rest.",
+            f"Against the rest: {' &ensp;'.join(keys)}<br>",
             chart("ROC curve", alarms, found, rocs, [(0, 0), (1, 1)]),
             chart("Lift curve", axis("top share of the rows", 0, 1, _percent), lift, lifts, [(0, 1), (1, 1)]),
             _calibration(dots, "rate", 0, highest),
@@ -285,6 +289,6 @@ def _calibration(dots: list[Series], what: str, low: float, high: float) -> str:
 
 def _figure(key: str, *charts: str) -> str:
     return (
-        f'<div class="charts">{"".join(charts)}</div>\n<p class="about">{key} The higher a curve is above its dashed '
+        f'<div class="charts">{"".join(charts)}</div>\n<p class="about">{key}The higher a curve is above its dashed '
         "line, the better. A dot stands for rows with similar answers, and should lie on the line.</p>"
     )

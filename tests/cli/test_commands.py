@@ -162,6 +162,10 @@ def test_other_labels_are_kept(label):
     assert as_csv([text_cells("prediction", np.arange(1), [label])]) == f"prediction\n{label}\n"
 
 
+def test_an_empty_label_is_no_blank_line():
+    assert as_csv([text_cells("prediction", np.arange(2), ["", "a"])]) == 'prediction\n""\na\n'
+
+
 def test_a_changed_label_is_reported(run):
     Path("a.csv").write_text('x,y\nu,=A1\nv,"a,""b"""\n')
     run("fit a.csv --algorithm id3 -o model.json")

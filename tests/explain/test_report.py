@@ -12,6 +12,7 @@ from sklearn import metrics
 
 import cid3
 from cid3 import C45Classifier, CARTClassifier, CARTRegressor, ID3Classifier
+from cid3.export.picture import COLOURS
 
 WEIGHTS = np.random.default_rng(0).choice([0, 0.25, 1, 7.5], 300)
 RISK = {"smokes": ["yes"] * 100 + ["no"] * 300}, ["ill"] * 30 + ["well"] * 367 + ["ill"] * 3
@@ -188,6 +189,7 @@ def test_the_drawn_roc_curve_has_the_auc_as_its_area():
     roc = ElementTree.fromstring(re.search("<svg.*?</svg>", report._repr_html_())[0])
     points = np.array([point.split(",") for point in roc[-1].get("points").split()], float)
     x, height = ((points - points[0]) / (points[-1] - points[0])).T
+    assert (report.rate_of, roc[-1].get("stroke")) in enumerate(COLOURS)
     assert np.diff(x) @ (height[1:] + height[:-1]) / 2 == pytest.approx(report.auc, abs=0.002)
 
 
