@@ -37,7 +37,10 @@ def test_the_figures_are_scikit_learns(estimator, n_classes, gaps, weights):
     by, proba = {"sample_weight": weights}, proba[:, 1] if n_classes == 2 else proba
     assert report.accuracy == pytest.approx(metrics.accuracy_score(y_new, labels, **by))
     assert report.auc == pytest.approx(metrics.roc_auc_score(y_new, proba, multi_class="ovr", **by))
-    assert report.brier == pytest.approx(metrics.brier_score_loss(y_new, proba.clip(0, 1), **by))
+    # Before 1.7, scikit-learn scores only two classes. For more, it now gives this sum.
+    columns = [(1, proba)] if n_classes == 2 else enumerate(proba.T)
+    briers = [metrics.brier_score_loss(np.equal(y_new, k), column.clip(0, 1), **by) for k, column in columns]
+    assert report.brier == pytest.approx(sum(briers))
     assert report.baseline == pytest.approx(
         max(metrics.accuracy_score(y_new, [label] * 300, **by) for label in model.classes_)
     )
