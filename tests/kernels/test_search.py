@@ -104,6 +104,8 @@ def test_two_classes_get_the_best_of_all_groups(whole, vector):
         }
         _, [split] = search([table], [Way.BY_GROUPS], vector)
         assert gains[tuple(split["branches"])] == pytest.approx(max(gains.values()))
+        assert split["gain"] == pytest.approx(max(gains.values()))
+        _, [split] = search([table], [Way.BY_GROUPS], vector, charges_choice=True)
         assert split["gain"] == pytest.approx(max(gains.values()) - math.log2(len(groups)) / table.sum())
 
 
