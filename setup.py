@@ -16,8 +16,8 @@ from setuptools.command.build_ext import build_ext
 CHECKED = os.environ.get("CID3_CHECKED") == "1"
 STABLE_ABI = not sysconfig.get_config_var("Py_GIL_DISABLED")
 
-# No fused multiply-adds that the source does not ask for, and scratch memory may change its type.
-exact_flags = ["-ffp-contract=off", "-fno-strict-aliasing"]
+# No fused multiply-adds that the source does not ask for.
+exact_flags = ["-ffp-contract=off"]
 if sys.platform == "win32":
     compile_flags, link_flags = ["/O2", "/fp:precise"], []
 elif CHECKED:

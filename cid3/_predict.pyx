@@ -2,7 +2,7 @@
 
 cimport cython
 from libc.math cimport INFINITY, NAN, isnan
-from libc.stdint cimport INT32_MAX, int8_t, int32_t, uint64_t
+from libc.stdint cimport INT32_MAX, int8_t, int16_t, int32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from cid3._native.branching cimport SHARED, STAYS, Fork, branch_for_code, branch_for_number, is_above
@@ -26,6 +26,17 @@ cpdef enum:
     EVERY_CHILD = -2
 
 
+cdef inline Py_ssize_t list_gaps(const int32_t* halts, Py_ssize_t n, int32_t* gaps) noexcept nogil:
+    cdef Py_ssize_t n_gaps = 0, i
+    cdef int32_t kinds = 0
+    for i in range(n):
+        kinds |= halt_kind(halts[i])
+    for i in range(n if kinds else 0):
+        gaps[n_gaps] = i
+        n_gaps += halt_kind(halts[i]) == GAP
+    return n_gaps
+
+
 @cython.final
 cdef class Router:
     """`arrays` is a checked `TreeArrays`. `priority` lists the classes, the winner of ties first.
@@ -36,7 +47,7 @@ cdef class Router:
     cdef StepTable table
     cdef const double[:, ::1] counts, costs
     cdef const int32_t[::1] priority
-    cdef int32_t[::1] node_labels
+    cdef int16_t[::1] node_labels
     cdef readonly object labels
     cdef int n_classes
     cdef bint has_costs
@@ -52,7 +63,7 @@ cdef class Router:
         self.table, self.lock = StepTable(arrays, arities), threading.Lock()
         self.counts, self.priority, self.n_classes = arrays.counts, priority, priority.shape[0]
         self.costs, self.has_costs = costs, costs is not None
-        self.node_labels = self.labels = np.empty(self.counts.shape[0], np.int32)
+        self.node_labels = self.labels = np.empty(self.counts.shape[0], np.int16)
         with nogil:
             for node in range(self.counts.shape[0]):
                 self.node_labels[node] = self.best_label(&self.counts[node, 0])
@@ -103,7 +114,7 @@ cdef class Router:
         cdef double total
         with nogil:
             while start < stop:
-                n, n_gaps = min(descent.block, stop - start), 0
+                n = min(<Py_ssize_t>BLOCK, stop - start)
                 descent.descend(start, n, halts)
                 if want_nodes:
                     for i in range(n):
@@ -111,18 +122,15 @@ cdef class Router:
                 elif want_labels:
                     for i in range(n):
                         labels[start + i] = self.node_labels[halt_node(halts[i])]
-                        gaps[n_gaps] = i
-                        n_gaps += halt_kind(halts[i]) == GAP
                 else:
                     for i in range(n):
                         prefetch(&self.counts[halt_node(halts[i]), 0])
-                        gaps[n_gaps] = i
-                        n_gaps += halt_kind(halts[i]) == GAP
                     for i in range(n):
                         counts = &self.counts[halt_node(halts[i]), 0]
                         total = sum_of(counts, self.n_classes)
                         for k in range(self.n_classes):
                             proba[start + i, k] = counts[k] / total
+                n_gaps = 0 if want_nodes else list_gaps(halts, n, gaps)
                 if n_gaps and blender is None:
                     with gil:
                         blender = self.blender_for(descent)

@@ -93,7 +93,7 @@ cdef class Counter:
                 and self.search.rules.impurity == Impurity.ENTROPY):
             while place < starts[<int>NARROW]:
                 place = self.score_lanes(place, min(place + LANES, starts[<int>NARROW]))
-        self.is_screened = starts[<int>VAST] - place > 2 and self.screen.suits(self.rows)
+        self.is_screened = self.screen.suits(self.rows, place, starts[<int>VAST])
         if self.is_screened and not self.score_likeliest(place, starts[<int>VAST]):
             place = starts[<int>VAST]
         while place < starts[<int>BROAD]:

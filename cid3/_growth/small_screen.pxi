@@ -9,6 +9,7 @@ cdef enum:
     FIELD = (1 << FIELD_BITS) - 1  # which is also the most rows
     MOST_PACKED_CLASSES = 11
     PORTABLE_SMALL_NODE = 8
+    FEW_TO_SCREEN = 4  # features, as the winner must still be counted
 
 cdef double DEVIATION_UNITS = 2.0 ** 52  # in the root of the node's loss, which no deviation exceeds
 cdef const uint8_t* FIRST_BYTE = b"\xff"  # and the 0 that ends a string
@@ -42,10 +43,14 @@ cdef class SmallScreen:
         self.ceilings = <double*>self.memory.take(self.layout.n_features, sizeof(double))
         self.waiting = <int32_t*>self.memory.take(self.layout.n_features, sizeof(int32_t))
 
-    cdef inline bint suits(self, const NodeRows* rows) noexcept nogil:
-        return (rows.n <= (FIELD if self.search.vector else PORTABLE_SMALL_NODE) and rows.weights == NULL
-                and rows.n_classes <= MOST_PACKED_CLASSES and not self.search.scores_all and self.search.impurity > 0
-                and (self.search.rules.charges_choice or not self.search.rules.by_ratio))
+    cdef inline bint suits(self, const NodeRows* rows, int first, int stop) noexcept nogil:
+        cdef const Rules* rules = &self.search.rules
+        if (rows.n > (FIELD if self.search.vector else PORTABLE_SMALL_NODE) or rows.weights != NULL
+                or rows.n_classes > MOST_PACKED_CLASSES or self.search.scores_all or self.search.impurity <= 0
+                or (rules.by_ratio and not rules.charges_choice)):
+            return False
+        cdef uint64_t spent = rows.spent >> first if first < 64 else 0
+        return stop - first - count_bits(spent) - count_bits(spent >> 32) >= max(FEW_TO_SCREEN, rows.n_classes + 1)
 
     cdef void screen(self, NodeRows* rows, const double* pairs, int first, int stop) noexcept nogil:
         """Fill `ceilings` for those places. `pairs` has each item's weight and deviation, or is NULL."""

@@ -3,20 +3,21 @@
 # Only the outcomes are kept, and a state that is no halt is (where its test's outcomes are << bits | its feature).
 
 cdef enum:
-    BLOCK = 512  # rows that go down together, a level at a time, so that their cache misses overlap
+    BLOCK_BITS = 9
+    BLOCK = 1 << BLOCK_BITS  # rows that go down together, a level at a time, so that their cache misses overlap
     MOST_JUMPING_FEATURES = 4096
 
 
 cdef ByteJumps byte_jumps_for(StepTable table):
     cdef Py_ssize_t size = 0, node, i
-    if table.n_numbers or table.has_sparse or not 0 < table.n_categories <= MOST_JUMPING_FEATURES or any(
-            [table.arities[table.categories[i + 1]] > 127 for i in range(table.n_categories)]):
+    if table.has_sparse or not 0 < table.n_tested <= MOST_JUMPING_FEATURES or not all(
+            [0 <= table.arities[table.tested[i]] <= 127 for i in range(table.n_tested)]):
         return None
-    cdef int bits = int(table.n_categories - 1).bit_length()
+    cdef int bits = int(table.n_tested - 1).bit_length()
     cdef int32_t[::1] packed = np.empty(table.n_nodes, np.int32)
     for node in range(table.n_nodes):
         if table.feature[node] >= 0:
-            packed[node] = (size - UNSEEN) << bits | table.position_of[table.feature[node]] - 1
+            packed[node] = (size - UNSEEN) << bits | table.position_of[table.feature[node]]
             size += table.arities[table.feature[node]] - UNSEEN
     if size << bits >= 2**31:
         return None

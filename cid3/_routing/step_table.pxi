@@ -10,13 +10,13 @@ cdef enum HaltKind:
 
 cdef enum:
     N_NUMBER_OUTCOMES = 3  # at most the threshold, above it, missing
+    GAP_OUTCOME = 2
     SPARE_OUTCOMES = 32  # for each node, that tests near the root may spend on categories without a branch
 
 
 cdef struct Step:
     double threshold  # infinite for categories
-    int32_t number  # which of the tested numeric features; 0 for categories, where it reads a constant
-    int32_t category  # which of the tested categorical features; 0 for numbers, likewise
+    int32_t position  # of its feature among the tested
     int32_t node
     int32_t[<int>N_NUMBER_OUTCOMES] outcomes  # For categories there is one for each code - UNSEEN.
 
@@ -37,8 +37,15 @@ cdef inline HaltKind halt_kind(int32_t state) noexcept nogil:
     return <HaltKind>(~state & 3)
 
 
-cdef inline int number_outcome(double value, double threshold) noexcept nogil:
-    return is_above(value, threshold) + 2 * (value != value)
+cdef inline int32_t after_step(const Step* step, double number, int32_t outcome) noexcept nogil:
+    """`outcome` is a category's code - UNSEEN; for a number it is GAP_OUTCOME if that is missing, and else 0."""
+    return (<const int32_t*>step.outcomes + outcome + is_above(number, step.threshold))[0]
+
+
+cdef inline int32_t step_by_column(const Step* step, const Column* column, Py_ssize_t row) noexcept nogil:
+    if column.arity == NUMERIC:
+        return after_step(step, number_at(column, row), GAP_OUTCOME if isnan(number_at(column, row)) else 0)
+    return after_step(step, 0, code_at(column, row) - UNSEEN)
 
 
 cdef inline uint64_t edge_key(Py_ssize_t node, int32_t code) noexcept nogil:
@@ -55,10 +62,9 @@ cdef class StepTable:
     cdef Py_ssize_t n_nodes
     cdef uint64_t* words  # A state counts these.
     cdef int32_t* state_of  # by node: that of a row on its arrival
-    cdef int32_t* numbers  # the tested features of each kind, from position 1
-    cdef int32_t* categories
-    cdef int32_t* position_of  # by feature: its place in one of those
-    cdef int n_numbers, n_categories
+    cdef int32_t* tested  # the features
+    cdef int32_t* position_of  # by feature: its place among those, or -1
+    cdef int n_tested
     cdef Edge* edges  # a hash table of the sparse tests' branches
     cdef int edge_bits
 
@@ -70,9 +76,9 @@ cdef class StepTable:
         if self.n_nodes >= 2**29:
             raise MemoryError("The tree has over 500 million nodes.")
         self.state_of = <int32_t*>self.memory.take(self.n_nodes, sizeof(int32_t))
-        self.position_of = <int32_t*>self.memory.take_zeros(arities.shape[0], sizeof(int32_t))
-        self.numbers = <int32_t*>self.memory.take(arities.shape[0] + 1, sizeof(int32_t))
-        self.categories = <int32_t*>self.memory.take(arities.shape[0] + 1, sizeof(int32_t))
+        self.position_of = <int32_t*>self.memory.take(arities.shape[0], sizeof(int32_t))
+        self.tested = <int32_t*>self.memory.take(arities.shape[0], sizeof(int32_t))
+        memset(self.position_of, -1, arities.shape[0] * sizeof(int32_t))
         cdef Py_ssize_t node
         with nogil:
             self.lay_out()
@@ -87,7 +93,9 @@ cdef class StepTable:
             feature, self.state_of[node] = self.feature[node], halt(node, END)
             if feature < 0:
                 continue
-            self.note_tested(feature)
+            if self.position_of[feature] < 0:
+                self.tested[self.n_tested], self.position_of[feature] = feature, self.n_tested
+                self.n_tested += 1
             n = N_NUMBER_OUTCOMES
             if self.arities[feature] != NUMERIC:
                 n = max(<Py_ssize_t>self.arities[feature] - UNSEEN, n)
@@ -104,14 +112,6 @@ cdef class StepTable:
             self.edge_bits += 1
         self.edges = <Edge*>self.memory.take_zeros(<size_t>1 << self.edge_bits, sizeof(Edge))
         return 0
-
-    cdef inline void note_tested(self, int32_t feature) noexcept nogil:
-        if self.position_of[feature] == 0 and self.arities[feature] == NUMERIC:
-            self.n_numbers += 1
-            self.numbers[self.n_numbers], self.position_of[feature] = feature, self.n_numbers
-        elif self.position_of[feature] == 0:
-            self.n_categories += 1
-            self.categories[self.n_categories], self.position_of[feature] = feature, self.n_categories
 
     cdef inline Fork fork_at(self, Py_ssize_t node) noexcept nogil:
         if self.two_way:
@@ -130,15 +130,15 @@ cdef class StepTable:
         cdef int32_t* outcomes = NULL
         if self.state_of[node] >= 0:
             step = <Step*>(self.words + self.state_of[node])
-            step.node, outcomes = node, step.outcomes
+            step.node, step.position, outcomes = node, self.position_of[feature], step.outcomes
         if self.arities[feature] == NUMERIC:
-            step.threshold, step.number, step.category = fork.threshold, self.position_of[feature], 0
+            step.threshold = fork.threshold
             outcomes[0] = self.state_after(node, branch_for_number(&fork, -INFINITY))
             outcomes[1] = self.state_after(node, branch_for_number(&fork, INFINITY))
-            outcomes[2] = self.state_after(node, branch_for_number(&fork, NAN))
+            outcomes[<int>GAP_OUTCOME] = self.state_after(node, branch_for_number(&fork, NAN))
             return
         if step != NULL:
-            step.threshold, step.number, step.category = INFINITY, 0, self.position_of[feature]
+            step.threshold = INFINITY
             for code in range(UNSEEN, self.arities[feature]):
                 outcomes[code - UNSEEN] = self.state_after(node, branch_for_code(&fork, code, -1))
         for child in range(first, self.child_start[node + 1]):
@@ -164,12 +164,9 @@ cdef class StepTable:
         if self.feature[node] < 0:
             return state
         cdef const Column* column = &columns[self.feature[node]]
-        cdef const Step* step = <const Step*>(self.words + max(state, 0))
-        if column.arity == NUMERIC:
-            return step.outcomes[number_outcome(number_at(column, row), step.threshold)]
-        code = code_at(column, row)
         if state >= 0:
-            return (<const int32_t*>step.outcomes + code - UNSEEN)[0]
+            return step_by_column(<const Step*>(self.words + state), column, row)
+        code = code_at(column, row)
         cdef const Edge* edge = self.find_edge(edge_key(node, code))
         cdef Fork fork = self.fork_at(node)
         return self.state_after(node, branch_for_code(&fork, code, edge.branch if edge.key else -1))

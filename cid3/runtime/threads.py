@@ -66,7 +66,12 @@ def run_depth_first(
     step: Callable[[int, T], list[T]], first: list[T], n_threads: int, stop: StopSignal
 ) -> None:
     """Call step(thread, item) for each of `first`, and for every item that a call returns, the latest first."""
-    waiting, changed = list(first), threading.Condition()
+    waiting = list(first)
+    while waiting and n_threads == 1:
+        waiting += step(0, waiting.pop())
+    if not waiting:
+        return
+    changed = threading.Condition()
     n_busy, is_over = 0, False
 
     def work(thread: int) -> None:

@@ -11,7 +11,14 @@ import numpy as np
 from cid3._typing import Array, Name
 from cid3.errors import brief, some, warn
 from cid3.table.columns import Coded, Column, Numbers, from_array
-from cid3.table.libraries import from_arrow, from_pandas, from_polars, is_instance, polars_float_size
+from cid3.table.libraries import (
+    category_list,
+    from_arrow,
+    from_pandas,
+    from_polars,
+    is_instance,
+    polars_float_size,
+)
 
 MAX_ROWS = 1_000_000_000
 # NumPy's types whose cells lose nothing as Python's. A float32 would no longer be known for one.
@@ -126,7 +133,7 @@ def _open(X: Any) -> Source:
     if is_instance(X, "pandas", "DataFrame"):
         # The private way skips building a Series, which is most of the time that a small table takes.
         getter = getattr(X, "_get_column_array", None) or (lambda position: X.iloc[:, position])
-        return Source(clean_names(np.asarray(X.columns, dtype=object).tolist()), len(X), X.shape[1], getter)
+        return Source(clean_names(category_list(X.columns)), len(X), X.shape[1], getter)
     if is_instance(X, "polars", "DataFrame"):
         is_plain_row = X.height == 1 and min(map(polars_float_size, X.dtypes), default=8) == 8
         return Source(

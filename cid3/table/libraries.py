@@ -29,7 +29,9 @@ _category_lists: dict[int, tuple[Any, list[Any]]] = {}
 
 def is_instance(value: object, library: str, *class_names: str) -> bool:
     module = sys.modules.get(library)
-    return module is not None and any(isinstance(value, getattr(module, name, ())) for name in class_names)
+    return module is not None and isinstance(
+        value, tuple([getattr(module, name, ()) for name in class_names])
+    )
 
 
 def category_list(categories: Any) -> list[Any]:

@@ -18,10 +18,10 @@ from cid3.table.columns import (
     Numbers,
     as_coded,
     as_floats,
+    code_type,
     first_row,
     first_text,
     in_sorted_order,
-    recode,
     select_rows,
 )
 from cid3.table.containers import Source, read_column
@@ -106,7 +106,7 @@ def training_table(
             coded = coded or in_sorted_order(as_coded(column))
             doubts.look_at(coded, name, is_listed=bool(is_listed), trusts_text=isinstance(raw, Coded))
             features.append(Feature(name, tuple(coded.values), coded.ordered))
-            arrays.append(recode(coded.codes, list(range(len(coded.values))), len(coded.values)))
+            arrays.append(coded.codes.astype(code_type(len(coded.values)), copy=False))
         else:
             features.append(Feature(name, float_type=column.narrow))
             arrays.append(as_floats(column, where))
