@@ -147,7 +147,8 @@ cdef inline Py_ssize_t width_for(int n_columns) noexcept nogil:
 cdef inline Stop reason_to_stop(const Rules* rules, const double* counts, int n_counts, int depth) noexcept nogil:
     """`counts` are a node's class weights or, for a numeric target, its weight, mean and squared error."""
     cdef bint numeric = rules.impurity == Impurity.VARIANCE
-    if counts[2] <= rules.pure_share * rules.root_variance * counts[0] if numeric else error_of(counts, n_counts) <= EPSILON:
+    if (counts[2] <= rules.pure_share * rules.root_variance * counts[0] if numeric
+            else error_of(counts, n_counts) <= EPSILON):
         return Stop.PURE
     if depth >= rules.max_depth:
         return Stop.MAX_DEPTH

@@ -72,9 +72,9 @@ cdef class Counter:
         """Turn to a node, and start the search there."""
         self.rows, self.width = rows, width_for(rows.n_classes)
         self.n_stacked, self.epoch, self.first_lane, self.has_labels = 0, self.epoch + 1, -1, False
-        self.by_code.items = TalliedItems(rows.records, self.layout.stride, rows.n_classes, NULL, rows.weights, ADD_WEIGHT)
         if self.layout.target_at < 0:
-            self.by_code.items.addend = ADD_ONE if rows.weights == NULL else ADD_WEIGHT
+            self.by_code.items = TalliedItems(rows.records, self.layout.stride, rows.n_classes, NULL, rows.weights,
+                                              ADD_ONE if rows.weights == NULL else ADD_WEIGHT)
             self.search.start(rows.class_weight, rows.n_classes, rows.total, rows.weights == NULL, 0)
             return 0
         if outgrown(&self.item_room, rows.n):
@@ -87,7 +87,7 @@ cdef class Counter:
     cdef int score_tables(self) except -1 nogil:
         """Count and score every feature, but for listed ones where the search of lists can take them."""
         cdef Table table
-        cdef const int* starts = self.layout.starts
+        cdef const int* starts = &self.layout.starts[0]
         cdef int place = 0
         if (starts[<int>NARROW] >= FEW_LANES and self.search.whole_terms != NULL
                 and self.search.rules.impurity == Impurity.ENTROPY):

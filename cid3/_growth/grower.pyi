@@ -9,6 +9,8 @@ class RecordLayout:
     def __init__(
         self, columns: Columns, ranked: list[Floats | None], ways: Array, n_classes: int, numeric_target: bool
     ) -> None: ...
+    @property
+    def n_counts(self) -> int: ...
 
 class Root:
     def __init__(
@@ -52,8 +54,8 @@ class Grower:
         feature: int,
         threshold: float,
         n_first: int,
-        gap_branch: int,
-        other_branch: int,
+        gap_branch: int | None,
+        other_branch: int | None,
         codes: list[int],
         branches: list[int],
     ) -> list[tuple[OpenNodes, int]]: ...

@@ -17,7 +17,7 @@ from cid3._growth.node_rows cimport (
     Layout, NodeRows, Place, cell_size, class_start, free_rows, is_spent, list_of, new_rows, read_cell, row_of, spend,
     target_of, weight_of,
 )
-from cid3._native.branching cimport Fork, branch_for_code, branch_for_number, is_above
+from cid3._native.branching cimport SHARED, STAYS, Fork, branch_for_code, branch_for_number, is_above
 from cid3._native.impurity cimport any_xlogx, impurity_of, whole_xlogx, xlogx_many
 from cid3._native.linked_tree cimport (
     MEAN, N_MOMENTS, SQUARED_ERROR, WEIGHT, Arena, LinkedTree, Node, Test, child_of, counts_of, new_test, node_size,
@@ -229,13 +229,19 @@ cdef class Grower:
             values = [codes[i] if place.ranked == NULL else place.ranked[codes[i]] for i in range(table.n_values)]
         return values, rows[:, :2] if layout.target_at >= 0 else rows[:, 1:node.top.n_classes + 1]
 
-    def impose(self, OpenNodes node not None, int feature, double threshold, Py_ssize_t n_first, int gap_branch,
-               int other_branch, codes, branches):
-        """Give the node a fixed test, and spend it. Returns every child with its reason to stop."""
+    def impose(self, OpenNodes node not None, int feature, double threshold, Py_ssize_t n_first, gap_branch,
+               other_branch, codes, branches):
+        """Give the node a fixed test, and spend it. Returns every child with its reason to stop.
+
+        The branches for gaps and for other values are None unless the rules are two-way.
+        """
+        cdef Fork fork = Fork(threshold, SHARED, STAYS)
+        if self.search.rules.two_way:
+            fork.gap_branch, fork.other_branch = gap_branch, other_branch
         cdef OpenNodes opened = OpenNodes(), child
         self.turn_to(node)
         self.counted = None
-        self.divider.impose(node.top, feature, Fork(threshold, gap_branch, other_branch), threshold, n_first,
+        self.divider.impose(node.top, feature, fork, threshold, n_first,
                             np.array(codes, np.int32), np.array(branches, np.int32), &opened.top)
         free_rows(node.pop())
         children = []

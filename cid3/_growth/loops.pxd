@@ -48,7 +48,8 @@ cdef extern from "tally_loops.h" nogil:
         const double* amounts
         Addend addend
     void add_to_tallies "cid3_tally_items"(
-        const TalliedItems* items, Py_ssize_t start, Py_ssize_t stop, const Tally* tallies, int n_unmarked, int n, int size)
+        const TalliedItems* items, Py_ssize_t start, Py_ssize_t stop, const Tally* tallies, int n_unmarked, int n,
+        int size)
 
 cdef extern from "pair_sums.h" nogil:
     void pair_sums "cid3_pair_sums"(

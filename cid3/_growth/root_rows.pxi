@@ -49,6 +49,11 @@ cdef class RecordLayout:
         layout.target_at = offset if numeric_target else -1
         layout.stride = max(offset + numeric_target * sizeof(double) + (layout.n_lists > 0) * sizeof(int32_t), 4)
 
+    @property
+    def n_counts(self):
+        """The figures that describe a node: its class weights, or its weight, mean and squared error."""
+        return self.layout.n_counts
+
 
 cdef inline Holding holding_for(Py_ssize_t arity, int way, int n_classes) noexcept:
     if arity == NUMERIC:
@@ -112,7 +117,9 @@ cdef class Root:
         free_rows(self.rows)
 
     def fill_records(self, Py_ssize_t start, Py_ssize_t stop):
-        cdef const double* targets = NULL if self.targets is None else &self.targets[0]
+        cdef const double* targets = NULL
+        if self.targets is not None:
+            targets = &self.targets[0]
         with nogil:
             while start < stop:
                 fill_tile(self.layout, self.rows, &self.item_of_row[0], targets, start, min(<int>TILE, stop - start))

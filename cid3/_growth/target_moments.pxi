@@ -20,7 +20,8 @@ cdef void describe_targets(const Layout* layout, const NodeRows* rows, const Div
         deviation = target_of(layout, rows, item) - origins[side]
         weighted = weight_of(rows, item) * deviation
         on_second = weighted * side
-        first_sum, first_squares = first_sum + (weighted - on_second), first_squares + (weighted - on_second) * deviation
+        weighted -= on_second
+        first_sum, first_squares = first_sum + weighted, first_squares + weighted * deviation
         second_sum, second_squares = second_sum + on_second, second_squares + on_second * deviation
     sums[0][0], sums[0][1], sums[1][0], sums[1][1] = first_sum, first_squares, second_sum, second_squares
     for side in range(n_nodes):

@@ -27,7 +27,7 @@ cdef class TrialGrower(Grower):
         return None if split is None else self.trial_of(node, split["feature"])
 
     def scores(self, OpenNodes node not None):
-        """Each feature that has an offer, with its score and the number of categories, gaps included, that it groups."""
+        """Each feature with an offer: its score, and how many categories it groups, gaps included."""
         self.search.scores_all = True
         try:
             self.best_split(node)

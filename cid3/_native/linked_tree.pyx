@@ -92,7 +92,8 @@ cdef class LinkedTree:
                         test.charge += child.test.charge
             for i in range(n):
                 test = self.queue[i].test
-                if test.charge >= error_of(counts_of(self.queue[i]), self.n_counts) - margin - EPSILON and not test.is_fixed:
+                if not test.is_fixed and (
+                        test.charge >= error_of(counts_of(self.queue[i]), self.n_counts) - margin - EPSILON):
                     self.queue[i].test = NULL
 
     def flatten(self):

@@ -29,7 +29,7 @@ cdef ByteJumps byte_jumps_for(StepTable table):
     with nogil:
         for node in range(table.n_nodes):
             if table.feature[node] >= 0:
-                outcomes = (<const Step*>(table.words + table.state_of[node])).outcomes
+                outcomes = &(<Step*>(table.words + table.state_of[node])).outcomes[0]
                 for i in range(table.arities[table.feature[node]] - UNSEEN):
                     jumps[size] = outcomes[i] if outcomes[i] < 0 else packed[table.node_of(outcomes[i])]
                     size += 1

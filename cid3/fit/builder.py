@@ -26,7 +26,6 @@ from cid3.table.training import TrainingTable
 from cid3.tree import EPSILON
 
 FEW_COLUMNS = 20  # Fewer make a node no cheaper to divide.
-N_MOMENTS = 3  # A regression tree's node has its weight, mean and squared error in place of class weights.
 
 G = TypeVar("G", bound=Grower)
 
@@ -124,9 +123,7 @@ class Builder:
         return children
 
     def new_tree(self) -> LinkedTree:
-        return LinkedTree(
-            len(self.table.classes) if self.table.targets is None else N_MOMENTS, self.n_threads
-        )
+        return LinkedTree(self.coded.layout.n_counts, self.n_threads)
 
     def grower(
         self, rules: Rules, tree: LinkedTree, thread: int, kind: type[G], *, scores_all: bool = False

@@ -13,8 +13,6 @@ from cid3.fit.rules import Rules
 from cid3.fit.top import Branch, FixedTest
 from cid3.tree import EPSILON
 
-SHARED, STAYS = -1, -2  # as in the kernels' Fork
-
 
 class Division(NamedTuple):
     branches: list[Branch]
@@ -39,9 +37,7 @@ def impose(top: FixedTest, grower: Grower, root: OpenNodes, rules: Rules, *, str
             if not math.isnan(test.threshold)
             else _by_values(test, values, table, rules)
         )
-        gap_branch, other_branch = (
-            _sides(test, division, table[0], rules) if rules.two_way else (SHARED, STAYS)
-        )
+        gap_branch, other_branch = _sides(test, division, table[0], rules) if rules.two_way else (None, None)
         weights = [
             _weight(row + table[0] * (i == gap_branch), rules) for i, row in enumerate(division.tables)
         ]
