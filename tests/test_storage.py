@@ -94,26 +94,32 @@ def test_what_is_known_of_the_training_table_is_kept(tmp_path):
         assert (x.float_type, size.ordered, twin._fitted().target) == ("float32", True, "fits")
 
 
-CART_FILES = ["model-v2-cart.json", "model-v2-regression.json"]
+SAMPLES = ["model-v2-cart.json", "model-v2-regression.json", "model-v2-post.json"]
 
 
-@pytest.mark.parametrize("name", CART_FILES)
-def test_a_cart_file_is_written_back_as_it_was(name, tmp_path):
+@pytest.mark.parametrize("name", SAMPLES)
+def test_a_file_is_written_back_as_it_was(name, tmp_path):
     model = pickle.loads(pickle.dumps(cid3.load(DATA / name)))
     assert_saved_as(model, name, tmp_path / "model.json")
-    arrays = model.tree_.arrays
-    assert (arrays.threshold[:3].tolist(), arrays.gap_child[:4].tolist()) == (
-        [np.inf, 30.5, 0.5],
-        [1, 1, 1, 0],
-    )
 
 
-def test_costs_means_and_pruning_tables_are_read():
-    classifier, regressor = (cid3.load(DATA / name) for name in CART_FILES)
-    assert (classifier.costs, classifier.tree_.costs.tolist()) == ({("yes", "no"): 5}, [[0, 1], [5, 0]])
-    assert classifier._fitted().unpruned.alphas[3:5].tolist() == [0.04, 0]
-    assert classifier._fitted().pruning_table == [(5, 0, 0.2, 0.25), (1, 0.04, 0.375, 0.38)]
-    assert (type(regressor).__name__, regressor.tree_.node(8).label) == ("CARTRegressor", 6)
+@pytest.mark.parametrize("suffix", [".json", ".pickle"])
+@pytest.mark.parametrize("kind", ["cart", "regression", "post"])
+def test_models_of_version_2_keep_their_answers(kind, suffix):
+    path = DATA / f"model-v2-{kind}{suffix}"
+    model = cid3.load(path) if suffix == ".json" else unpickled(path)
+    answers = json.loads((DATA / "model-v2-answers.json").read_bytes())
+    rows, expected = answers["rows"], answers[kind]
+    assert (model.to_text(), model.predict(rows).tolist()) == (expected["text"], expected["predictions"])
+    if kind != "regression":
+        np.testing.assert_allclose(model.predict_proba(rows), expected["proba"], atol=1e-12)
+    if kind == "post":
+        assert str(model.pruning_steps_) == expected["pruning"]
+    else:
+        assert str(model.pruning_table_) == expected["pruning"]
+        assert model.prune(3).to_text() == expected["text_of_3_leaves"]
+    if kind == "cart":
+        assert (model.costs, model.tree_.costs.tolist()) == ({("yes", "no"): 5}, [[0, 1], [5, 0]])
 
 
 @pytest.mark.parametrize(
@@ -121,19 +127,19 @@ def test_costs_means_and_pruning_tables_are_read():
     [
         ("model-v2-cart.json", "tree.gap_child.1", 2, "no such side"),
         ("model-v2-cart.json", "tree.gap_child.1", -1, "no such side"),
-        ("model-v2-cart.json", "tree.other_child.3", -1, "no such side"),
+        ("model-v2-cart.json", "tree.other_child.4", -1, "no such side"),
         ("model-v2-cart.json", "tree.gap_child.0", 0, "test for gaps"),
         ("model-v2-cart.json", "tree.other_child", [0], "differ in length"),
         ("model-v2-cart.json", "tree.other_child", None, "'other_child' can't be"),
-        ("model-v2-cart.json", "tree.missing_tests", [3], "missing_tests"),
+        ("model-v2-cart.json", "tree.missing_tests", [4], "missing_tests"),
         ("model-v2-cart.json", "tree.missing_tests", [0, 0], "missing_tests"),
         ("model-v2-cart.json", "tree.missing_tests", [], "thresholds do not match"),
-        ("model-v2-cart.json", "tree.thresholds.1", 2, "outside its ordered categories"),
+        ("model-v2-cart.json", "tree.thresholds.0", 2, "outside its ordered categories"),
         ("model-v2-cart.json", "features.1.ordered", False, "without an order"),
         ("model-v2-cart.json", "features.0.ordered", True, "has no categories"),
         ("model-v2-cart.json", "features.0.float_type", "object", "float_type"),
-        ("model-v2-cart.json", "tree.feature.3", 0, "wrong number of categories"),
-        ("model-v2-cart.json", "tree.means", [0] * 9, "only a regression tree"),
+        ("model-v2-cart.json", "tree.feature.4", 0, "wrong number of categories"),
+        ("model-v2-cart.json", "tree.means", [0] * 15, "only a regression tree"),
         ("model-v2-cart.json", "costs", [0, 1, 5], "each pair of classes"),
         ("model-v2-cart.json", "unpruned.gap_child.1", 2, "no such side"),
         ("model-v2-cart.json", "unpruned.alphas", [0], "needs an alpha"),
@@ -146,6 +152,8 @@ def test_costs_means_and_pruning_tables_are_read():
         ("model-v2-regression.json", "tree.squared_errors.0", -1, "squared error"),
         ("model-v2-regression.json", "estimator", "CARTClassifier", "not one that CARTClassifier grows"),
         ("model-v2-regression.json", "costs", [0], "only a CART classifier"),
+        ("model-v2-post.json", "validation.right_as_leaf", [0], "part of the validation weight"),
+        ("model-v2-post.json", "params.pruning", None, "validation needs a tree"),
         ("model-v2.json", "tree.other_child", [], "only CART"),
         ("model-v2.json", "params.later", 1, "no parameter 'later'.*newer cid3"),
         ("model-v1.json", "features.0", 1, "not an object"),
@@ -162,7 +170,7 @@ def test_each_kind_of_damage_is_named(name, place, value, reason, tmp_path):
         cid3.load(tmp_path / "model.json")
 
 
-@pytest.mark.parametrize("name", [*CART_FILES, "model-v1.json"])
+@pytest.mark.parametrize("name", [*SAMPLES, "model-v1.json"])
 def test_damage_to_a_sample_file_gets_no_other_error(name, tmp_path):
     path, rng, n_refused = tmp_path / "model.json", random.Random(0), 0
     text = (DATA / name).read_text(encoding="utf-8")
