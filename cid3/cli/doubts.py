@@ -55,9 +55,8 @@ def check_text(column: TextColumn, name: str, strays: Mask, gaps: Mask, *, refus
         """How many such cells there are if most are, and otherwise 0."""
         return n if (n := int(np.count_nonzero(wanted & ~gaps))) >= MOSTLY * n_distinct else 0
 
-    if n_dates := count(dates := column.matches(_WHEN)):
-        message = dates_advice(name, column.first(dates & ~gaps))
-        is_sure = n_dates > min(FEW_CODES, len(column.codes) / 2)
+    if count(dates := column.matches(_WHEN)):  # No error: the tree may be sound, and never test them.
+        message, is_sure = dates_advice(name, column.first(dates & ~gaps)), False
     elif (is_sure := count(numeric | column.matches(_DRESSED_NUMBER)) > FEW_CODES) or (
         count(numeric | (column.matches(_AMOUNT) & ~column.matches(_ORDINAL))) > 3
         and n_distinct > n_numbers + 1

@@ -101,9 +101,19 @@ def _format_of(content: bytes, extension: str) -> Format | None:
     named = [form for form in FORMATS if extension in form.extensions.split()]
     # Many programs export plain text under a name such as report.xls.
     if b"\0" not in head or head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        named = [form for form in named if not form.is_binary]
+        named = [form for form in named if not form.is_binary and not _has_even_rows(head)]
     signed = [form for form in FORMATS if form.signature and re.match(form.signature, head)]
     return next(iter(named + signed), None)
+
+
+def _has_even_rows(head: bytes) -> bool:
+    """Whether the first lines are plainly a table, whatever the file is called."""
+    lines = [line for line in re.sub(rb'"[^"]*"', b"", head).splitlines()[:20] if line.strip()]
+    return (
+        len(lines) > 1
+        and not re.match(_TEXT_START + rb"[\[{<]", head)
+        and any(mark in lines[0] and len({line.count(mark) for line in lines}) == 1 for mark in b",;\t|")
+    )
 
 
 def _unpacked(content: bytes, path: PurePath) -> tuple[bytes, str]:

@@ -125,12 +125,18 @@ def write_column(pattern, numbers=range(10, 22), repeats=4):
         *("09:{}", "9:{} PM", "2024-02-17T09:{}:00Z", "17.02.2024 09:{}"),
     ],
 )
-def test_dates_and_times_are_named(run, error_of, pattern):
+def test_dates_and_times_are_named(run, pattern):
     write_column(pattern)
-    message = error_of("fit a.csv")
-    assert f"'c' holds dates or times ({pattern.format(10)!r} in data row 1)" in message
+    message = run("fit a.csv")[1]
+    assert f"warning: Column 'c' holds dates or times ({pattern.format(10)!r} in data row 1)" in message
     assert "--drop" in message
     assert run("fit a.csv --categorical c")[0].startswith("c = ")
+
+
+def test_dates_that_the_tree_passes_over_leave_it_as_it_was(run):
+    rows = [f"2024-03-{day:02},{day % 2},{'pq'[day % 2]}" for day in range(1, 31)]
+    Path("a.csv").write_text("\n".join(["day,odd,y", *rows]))
+    assert run("fit a.csv")[0] == run("fit a.csv --drop day")[0] == "odd <= 0: p (15)\nodd > 0: q (15)\n"
 
 
 def test_a_few_times_that_repeat_are_categories_with_a_warning(run):

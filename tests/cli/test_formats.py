@@ -96,7 +96,7 @@ def test_a_workbooks_sheets_titles_and_dates(run, error_of):
         sheet.append([datetime.date(2024, 2, n + 1), f'"{n % 2}', 1.234 * n if n else None, n // 3])
     book.create_sheet("notes").append(["nothing here"])
     book.save("a.xlsx")
-    assert "'day' holds dates or times ('2024-02-01' in data row 1)" in run("fit a.xlsx", fails=True)[1]
+    assert "'day' holds dates or times ('2024-02-01' in data row 1)" in run("fit a.xlsx")[1]
     err = run("fit a.xlsx --drop day -o model.json")[1]
     assert "Read the sheet 'loans'; --sheet names another" in err
     assert "1.234 to 6.17, 1 missing" in err
@@ -243,6 +243,12 @@ def test_what_is_not_a_table_is_refused_by_name(error_of, name, content, kind):
     message = error_of(f"fit {name}")
     assert f"Can't read {name!r}" in message
     assert f"it is {kind}" in message
+
+
+@pytest.mark.parametrize("name", ["a.json", "a.html", "a.arff", "a.sql", "a.pdf", "a.xls"])
+def test_a_csv_is_read_whatever_it_is_called(run, name):
+    Path(name).write_bytes(Path("melon.csv").read_bytes())
+    assert run(f"fit {name} {FIT}") == run(f"fit melon.csv {FIT}")
 
 
 def test_an_archive_must_hold_one_file(error_of):
