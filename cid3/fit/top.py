@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 from cid3.errors import Message, Option, brief, some
 from cid3.model.parameters import Settings
 from cid3.table.dict_keys import Side, feature_and_branches, side_key, sides_of
+from cid3.table.precision import threshold_for
 from cid3.table.schema import Feature, Schema
 
 MAX_TESTS = 10_000
@@ -144,7 +145,10 @@ def _by_sides(index: int, feature: Feature, sides: list[Side], is_cart: bool) ->
     if first.sign == "in" and feature.values is None:
         _refuse(feature, "it holds numbers, so its keys must be a pair such as '<=3.5' and '>3.5'")
     if first.sign != "in":
-        test.threshold = math.inf if first.threshold is None else first.threshold
+        # "<=0.1" is meant to take a float32 column's 0.1, which is a little more.
+        test.threshold = (
+            math.inf if first.threshold is None else threshold_for(first.threshold, None, feature.float_type)
+        )
     gaps, others = (
         [i for i, side in enumerate(sides) if getattr(side, kind)]
         for kind in ("takes_missing", "takes_other")

@@ -1,9 +1,10 @@
 """Reads the textbooks' nested dict, {feature: {value: subtree or label}}, and their lists of rows."""
 
 import json
+import struct
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from math import isfinite
+from math import isclose, isfinite
 from typing import Any
 
 _NO_DEFAULT: Any = object()
@@ -109,10 +110,24 @@ def _two_way_key(branches: Mapping[Any, Any], value: Any) -> str | None:
         chosen = takes_gaps
     elif cut:
         threshold, lower, upper = cut
-        chosen = [] if isinstance(value, str) else [lower if float(value) <= threshold else upper]
+        chosen = [] if isinstance(value, str) else [lower if _is_at_most(value, threshold) else upper]
     else:
         chosen = [key for key, group in groups.items() if value in (group or ())] or takes_others
     return chosen[0] if chosen else None
+
+
+def _is_at_most(value: Any, threshold: float) -> bool:
+    """A float32's 0.1 is a little more than 0.1, so a narrow float is compared at its own precision."""
+    number, code = float(value), getattr(getattr(value, "dtype", None), "char", None)
+    if number > threshold and code in ("e", "f"):
+        with suppress(OverflowError):
+            rounded, below = struct.unpack(
+                f"={code * 2}", struct.pack(f"={code * 2}", threshold, 2 * threshold - number)
+            )
+            # The midpoint of two adjacent narrow floats was put there to keep them apart.
+            separates = below < number and isclose(threshold, (below + number) / 2, rel_tol=1e-11)
+            return bool(rounded == number and not separates)
+    return number <= threshold
 
 
 def _read_group(head: str) -> list[Any] | None:

@@ -6,7 +6,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from cid3 import C45Classifier, ID3Classifier
+from cid3 import C45Classifier, CARTClassifier, ID3Classifier, classify
 
 
 def table(decimals):
@@ -62,3 +62,23 @@ def test_a_model_learned_from_float32_compares_float32_as_it_is():
     model = ID3Classifier().fit(np.float32([[1.9, 0], [2.1, 0]]), [0, 1])
     assert model.tree_.root.threshold < 2 == np.float32(model.tree_.root.threshold)
     assert_answers(model, np.float32([[2, 0]]), [1])
+
+
+@pytest.mark.parametrize("float_type", [np.float32, np.float16])
+def test_classify_compares_a_narrow_float_at_its_own_precision(float_type):
+    X, y = table(1)
+    model = C45Classifier(pruning=None).fit(X, y)
+    tree = model.to_dict()
+    assert [classify(tree, None, row) for row in X.astype(float_type)] == model.predict(X).tolist()
+    for low in np.linspace(0.1, 9, 20, dtype=float_type):
+        neighbours = np.array([[low], [np.nextafter(low, float_type(10))]])
+        tree = ID3Classifier().fit(neighbours, [0, 1]).to_dict()
+        assert [classify(tree, None, row) for row in neighbours] == [0, 1]
+
+
+@pytest.mark.parametrize("estimator", [ID3Classifier, C45Classifier, CARTClassifier])
+def test_a_fixed_cut_at_a_value_takes_that_value_in_any_float_type(estimator):
+    x, y = np.array([0.05, 0.1, 0.2, 0.3] * 5), list("aabb") * 5
+    model = estimator().fit({"x": x.astype(np.float32)}, y, top={"x": {"<=0.1": "a", ">0.1": "b"}})
+    assert model.tree_.node(1).counts.tolist() == [10, 0]
+    assert model.predict({"x": x}).tolist() == y
