@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import noisy_table
+from sklearn.base import clone
 from sklearn.metrics import roc_auc_score
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from sklearn.utils.estimator_checks import check_estimator
@@ -150,3 +151,26 @@ def test_create_tree_is_the_references():
     rows = [list(row) for row in zip(*X.values(), y, strict=True)]
     assert cid3.create_tree(rows, algorithm="cart") == cid3.reference.create_tree(rows, algorithm="cart")
     assert cid3.create_tree([[1, 2.5], [2, 3.5]], algorithm="cart", regression=True) == 3
+
+
+@pytest.mark.parametrize("estimator", [CARTClassifier, CARTRegressor])
+@pytest.mark.parametrize("params", [{}, {"ccp_alpha": 0.0}, {"max_leaf_nodes": 9}, {"pruning": None}])
+def test_a_clone_of_a_pruned_model_keeps_its_size(estimator, params, tmp_path):
+    X = np.random.default_rng(0).random((300, 2))
+    y = (X.sum(axis=1) > 1).astype(int)
+    model = estimator(**params).fit(X, y)
+    small = model.prune(4)
+    small.save(tmp_path / "model.json")
+    for twin in (small, cid3.load(tmp_path / "model.json")):
+        again = clone(twin).fit(X, y)
+        assert 1 < again.get_n_leaves() == small.get_n_leaves() < model.get_n_leaves()
+        assert small.ccp_alpha is None or again.to_text() == small.to_text()
+    assert model.get_params() == estimator(**params).get_params()
+    assert str(small.gain_table(X, y)) == str(model.gain_table(X, y))
+
+
+def test_a_target_too_narrow_to_square_is_refused():
+    X, y = {"x": [1.0, 2.0, 3.0, 4.0]}, np.array([0, 0, 1, 1])
+    with pytest.raises(ValueError, match=r"y varies by only 1e-170.*Scale it up"):
+        CARTRegressor(**UNPRUNED).fit(X, y * 1e-170)
+    assert CARTRegressor(**UNPRUNED).fit(X, y * 1e-99).predict(X).tolist() == [0, 0, 1e-99, 1e-99]

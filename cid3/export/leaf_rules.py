@@ -7,8 +7,7 @@ from cid3._typing import Array
 from cid3.display.branches import feature_name
 from cid3.display.conditions import Among, Conditions, Range, condition_into, narrowed
 from cid3.explain.trial import Oddities
-from cid3.export.rules import Condition
-from cid3.export.rules import in_user_terms as written
+from cid3.export.rules import Condition, in_user_terms
 from cid3.fit.tally import Routed, rows_by_key
 from cid3.tree import Tree
 
@@ -28,10 +27,10 @@ class LeafRules:
         tree = self._tree
         conditions = self._conditions_at(node)
         if self._brief_for is None:
-            parts = list(map(str, written(tree, conditions)))
+            parts = list(map(str, in_user_terms(tree, conditions)))
         else:
             plain = {j: _plain(tree, j, condition, self._brief_for) for j, condition in conditions.items()}
-            parts = [str(_shortened(condition)) for condition in written(tree, plain)]
+            parts = [str(_shortened(condition)) for condition in in_user_terms(tree, plain)]
         if tree.tested_at(node) >= 0:
             parts.append(f"{feature_name(tree, node)} {'is missing' if at_gap else '= any other value'}")
         return " and ".join(parts) or "always"

@@ -61,8 +61,15 @@ class SizeMethods(TreeMethods):
             old.costs,
             old.weighted,
         )
+        # So that a clone, as in cross_val_score, grows a tree of this size and not of the old one.
+        params = state.params
+        was_pruned = params["ccp_alpha"] is not None or (params["pruning"] and not params["max_leaf_nodes"])
+        size = {"ccp_alpha": alpha} if was_pruned else {"max_leaf_nodes": tree.n_leaves}
         model = copy.copy(self)
-        model._state = replace(state, tree=tree, ccp_alpha=alpha, pruning_table=sizes, unpruned=grown)
+        vars(model).update(size)
+        model._state = replace(
+            state, tree=tree, params=params | size, ccp_alpha=alpha, pruning_table=sizes, unpruned=grown
+        )
         return model
 
     def _sizes(self) -> tuple[Unpruned, list[PruningRow], float]:

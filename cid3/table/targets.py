@@ -92,6 +92,11 @@ def read_numbers(y: Any, n_rows: int | None, name: str = "y") -> Floats:
         raise ValueError(
             f"{name} is too large at row {row} ({numbers[row]}); the limit is {MAX_TARGET:.0e}. Scale it down."
         )
+    if len(numbers) and 0 < (spread := np.ptp(numbers)) < 1 / MAX_TARGET:  # Its squares would underflow.
+        raise ValueError(
+            f"{name} varies by only {spread:.3g}; the least that can be told from a constant is "
+            f"{1 / MAX_TARGET:.0e}. Scale it up."
+        )
     return numbers
 
 
