@@ -42,7 +42,7 @@ cdef class CodeTables:
         return (self.layout.arities[place] + 1) * self.items.n_columns
 
     cdef inline bint has_room(self, Py_ssize_t n_cells, int place) noexcept nogil:
-        return n_cells == 0 or n_cells + self.cells_for(place) <= min(self.room, <Py_ssize_t>BATCH_CELLS)
+        return (n_cells == 0) | (n_cells + self.cells_for(place) <= min(self.room, <Py_ssize_t>BATCH_CELLS))
 
     cdef void count(self, const NodeRows* rows, int n) noexcept nogil:
         """The first n places in `batch`, which are all narrow or all broad."""

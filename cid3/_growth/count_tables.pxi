@@ -2,6 +2,7 @@
 
 cdef enum:
     KEPT_CELLS = 1 << 17  # A stack that grows past this starts again, and the winner may be counted twice.
+    LABEL_STRETCH = 32
     FEW_LANES = 4  # Fewer features than this are not worth counting as lanes.
 
 cdef double CEILING_SLACK = 1e-12  # for the rounding of a ceiling, which is worked out another way than a gain
@@ -249,7 +250,7 @@ cdef class Counter:
         """Each item's class, as a column of the node's tables."""
         cdef Py_ssize_t item, k
         if not self.has_labels:
-            if outgrown(&self.label_room, self.rows.n):
+            if outgrown(&self.label_room, self.rows.n + LABEL_STRETCH):
                 self.labels = <uint16_t*>self.memory.renew(self.labels, self.label_room, sizeof(uint16_t))
             for k in range(self.rows.n_classes):
                 fill_labels(self.labels, class_start(self.rows, k), self.rows.class_end[k], k)
@@ -293,8 +294,13 @@ cdef class Counter:
 
 
 cdef inline void fill_labels(uint16_t* labels, Py_ssize_t start, Py_ssize_t stop, uint16_t label) noexcept nogil:
-    for item in range(start, stop):
-        labels[item] = label
+    """In whole stretches, so that a small class takes one turn. Up to LABEL_STRETCH - 1 past `stop` are spoiled."""
+    cdef uint64_t four = label * 0x0001000100010001ULL
+    cdef Py_ssize_t i
+    while start < stop:
+        for i in range(LABEL_STRETCH // 4):
+            memcpy(labels + start + 4 * i, &four, sizeof(four))
+        start += LABEL_STRETCH
 
 
 cdef double fill_pairs(const Layout* layout, const NodeRows* rows, double* pairs) noexcept nogil:

@@ -120,7 +120,7 @@ cdef inline double weight_of(const NodeRows* rows, Py_ssize_t item) noexcept nog
 
 
 cdef inline bint is_spent(const NodeRows* rows, int place) noexcept nogil:
-    return place < 64 and rows.spent >> place & 1
+    return (place < 64) & rows.spent >> (place & 63)
 
 
 cdef inline void spend(NodeRows* rows, int place, bint spent) noexcept nogil:
