@@ -111,6 +111,8 @@ def test_examples_in_the_docs(page, tmp_path, monkeypatch):
             example = doctest.DocTestParser().get_doctest(code, names, page.name, str(page), 0)
             assert runner.run(example, clear_globs=False).failed == 0
             names = example.globs
+    for picture in tmp_path.glob("*.svg"):  # A page shows the picture that it draws.
+        assert (page.parent / picture.name).read_text(encoding="utf-8") == picture.read_text(encoding="utf-8")
 
 
 def test_the_readme_picture_is_current(watermelon):
