@@ -117,6 +117,7 @@ def test_models_of_version_2_keep_their_answers(kind, suffix):
         assert str(model.pruning_steps_) == expected["pruning"]
     else:
         assert str(model.pruning_table_) == expected["pruning"]
+        assert model.pruning_table_._repr_html_().count("<tr>") == len(model.pruning_table_) + 1
         assert model.prune(3).to_text() == expected["text_of_3_leaves"]
     if kind == "cart":
         assert (model.costs, model.tree_.costs.tolist()) == ({("yes", "no"): 5}, [[0, 1], [5, 0]])

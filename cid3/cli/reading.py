@@ -10,6 +10,7 @@ import sys
 import zipfile
 import zlib
 from argparse import Namespace
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path, PurePath
 from typing import Any, NamedTuple
@@ -107,13 +108,17 @@ def _format_of(content: bytes, extension: str) -> Format | None:
 
 
 def _has_even_rows(head: bytes) -> bool:
-    """Whether the first lines are plainly a table, whatever the file is called."""
-    lines = [line for line in re.sub(rb'"[^"]*"', b"", head).splitlines()[:20] if line.strip()]
-    return (
-        len(lines) > 1
-        and not re.match(_TEXT_START + rb"[\[{<]", head)
-        and any(mark in lines[0] and len({line.count(mark) for line in lines}) == 1 for mark in b",;\t|")
-    )
+    """Whether the first lines, but for a title or so, are plainly a table, whatever the file is called."""
+    if re.match(_TEXT_START + rb"[\[{<]", head):
+        return False
+    lines = re.sub(rb'"[^"]*"', b"", head).splitlines()[:20]
+    lines = [line for line in lines if line.strip()]
+    for separator in b",;\t|":
+        # SQL's INSERT statements have as many commas each, too.
+        widths = Counter(line.count(separator) for line in lines if not line.endswith(b");"))
+        if any(width and n_lines > max(1, 0.7 * len(lines)) for width, n_lines in widths.items()):
+            return True
+    return False
 
 
 def _unpacked(content: bytes, path: PurePath) -> tuple[bytes, str]:

@@ -3,11 +3,11 @@
 import copy
 import math
 from dataclasses import replace
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from cid3.display import wording
+from cid3.display.tables import Printable, Table
 from cid3.errors import whole_number
 from cid3.fit import sizing
 from cid3.methods.shared import TreeMethods
@@ -24,15 +24,12 @@ class Size(NamedTuple):
     cv_error: float
 
 
-class PruningTable(list[Size]):
+class PruningTable(Printable, list[Size]):
     """A list of sizes, the largest first, that prints as a table."""
 
-    def __repr__(self) -> str:
+    def _parts(self) -> list[str | Table]:
         rows = [[str(size.leaves), *("" if x != x else f"{x:.5g}" for x in size[1:])] for size in self]
-        return wording.aligned([["leaves", "alpha", "training error", "cv error"], *rows], ">>>>")
-
-    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
-        printer.text(repr(self))
+        return [Table("", [["leaves", "alpha", "training error", "cv error"], *rows], ">>>>")]
 
 
 class SizeMethods(TreeMethods):

@@ -231,6 +231,7 @@ def test_parts_may_differ_in_their_gaps_and_their_index(run):
         ("a", b"\x89PNG\r\n\x1a\n\0", "a picture"),
         ("a.docx", b"PK\x03\x04\0", "a document"),
         ("a.py", b"import a\nimport b\n", "a program"),
+        ("a.sql", b"INSERT INTO t VALUES (1, 2);\nINSERT INTO t VALUES (3, 4);\n", "a program"),
         ("a.gz", gzip.compress(pickle.dumps([1])), "a pickle"),
         ("a.db", b"SQLite format 3\0", "a database"),
         ("a.json", b'{"a": {"0": 1}, "y": {"0": 2}}', "one nested object"),
@@ -248,7 +249,10 @@ def test_what_is_not_a_table_is_refused_by_name(error_of, name, content, kind):
 @pytest.mark.parametrize("name", ["a.json", "a.html", "a.arff", "a.sql", "a.pdf", "a.xls"])
 def test_a_csv_is_read_whatever_it_is_called(run, name):
     Path(name).write_bytes(Path("melon.csv").read_bytes())
-    assert run(f"fit {name} {FIT}") == run(f"fit melon.csv {FIT}")
+    expected = run(f"fit melon.csv {FIT}")
+    assert run(f"fit {name} {FIT}") == expected
+    Path(name).write_bytes(b"Melons\n\n" + Path("melon.csv").read_bytes())
+    assert run(f"fit {name} {FIT}")[0] == expected[0]
 
 
 def test_an_archive_must_hold_one_file(error_of):
