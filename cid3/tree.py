@@ -231,7 +231,7 @@ class Tree:
         """The node's answer: a class, or the mean of a numeric target."""
         if self.arrays.means is not None:
             return self.arrays.means.item(id)
-        return self.labels[self.router.labels.item(id)]
+        return self.labels[int(self.router.labels.item(id))]
 
     def node_labels(self) -> list[Value]:
         """`label` for every node."""

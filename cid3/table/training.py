@@ -92,7 +92,8 @@ def training_table(
     names: list[Name] = source.names or [f"x{position}" for position in range(source.n_columns)]
     listed = listed_positions(options.categorical_features, names)
     doubts = DoubtfulCategories()
-    features, arrays, kinds = [], [], []
+    features, kinds = [], []
+    arrays: list[Array] = []
     for position, name in enumerate(names):
         raw, where = source.raw_column(position), f"Column {name!r}"
         column = read_column(raw, where)
