@@ -35,7 +35,7 @@ class Grower:
     root: Node
 
     def __post_init__(self) -> None:
-        rows = self.options.min_samples_leaf if self.options.min_samples_leaf > 1 else 0
+        rows = 0 if self.options.min_samples_leaf == 1 else self.options.min_samples_leaf
         share = self.options.min_weight_fraction_leaf * sum(self.root.counts)
         self.options = replace(self.options, min_samples_leaf=max(rows, share))
 
