@@ -307,10 +307,10 @@ def _classes(document: dict[str, Any]) -> Array:
     # NumPy pads every string to the longest, so one long label among many would take far more than the file.
     if label_type == "str" and max(map(len, labels)) * len(labels) > 20 * sum(map(len, labels)) + 100_000:
         label_type = "object"
-    try:
-        with np.errstate(over="ignore"):
-            classes = np.array(labels, dtype=label_type)
-    except OverflowError:
-        refuse(f"the classes do not fit {label_type}")
+    if "int" in label_type:
+        limits = np.iinfo(label_type)
+        require(limits.min <= labels[0] <= labels[-1] <= limits.max, f"the classes do not fit {label_type}")
+    with np.errstate(over="ignore"):
+        classes = np.array(labels, dtype=label_type)
     require(classes.tolist() == labels, f"the classes do not fit {label_type}")
     return classes
