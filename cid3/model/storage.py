@@ -17,7 +17,6 @@ from cid3.model.fields import (
     is_amount,
     is_null,
     numbers,
-    refuse,
     require,
 )
 from cid3.model.migrations import VERSION, up_to_date
