@@ -99,7 +99,7 @@ class Tree:
         """A regression tree has one nominal class, for the one column of its counts."""
         for array in (*arrays, costs):
             if array is not None:
-                array.flags.writeable = False
+                array.setflags(write=False)
         self.arrays = arrays
         self.schema = schema
         self.classes = classes

@@ -23,7 +23,7 @@ class ClassifierMethods(TreeMethods):
         """The most probable label for each row or, with `costs`, the one of least expected cost."""
         if is_partitioned(X):
             return self._predict_lazily(X, "predictions")
-        return self.classes_.take(self._predict(X, "labels"))
+        return self.tree_.classes.take(self._predict(X, "labels"))
 
     def predict_proba(self, X: Any) -> Floats:
         """Each row's class probabilities, in the order of `classes_`."""

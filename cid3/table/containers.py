@@ -1,5 +1,6 @@
 """Finds the names, the shape and the columns of whatever the user passed as a table."""
 
+import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set, Sized
 from dataclasses import dataclass
@@ -64,7 +65,9 @@ def read_table(X: Any, feature_names: Any = None) -> Source:
 
 def is_partitioned(X: Any) -> bool:
     """Whether it is a table for cid3.cluster."""
-    return is_instance(X, "dask.dataframe", "DataFrame") or is_instance(X, "cid3.cluster.frames", "Loaders")
+    return "dask.dataframe" in sys.modules and (
+        is_instance(X, "dask.dataframe", "DataFrame") or is_instance(X, "cid3.cluster.frames", "Loaders")
+    )
 
 
 def clean_names(names: Any) -> list[Name]:

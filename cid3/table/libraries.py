@@ -29,9 +29,10 @@ _category_lists: dict[int, tuple[Any, list[Any]]] = {}
 
 def is_instance(value: object, library: str, *class_names: str) -> bool:
     module = sys.modules.get(library)
-    return module is not None and isinstance(
-        value, tuple([getattr(module, name, ()) for name in class_names])
-    )
+    for name in class_names if module else ():  # noqa: SIM110, as `any` is slower and this runs for each column
+        if isinstance(value, getattr(module, name, ())):
+            return True
+    return False
 
 
 def category_list(categories: Any) -> list[Any]:
