@@ -10,7 +10,7 @@ from cid3._growth.grower import Grower, OpenNodes, TrialGrower
 from cid3._native.linked_tree import LinkedTree
 from cid3._native.runtime import StopSignal
 from cid3._split import Search, Stop, Verdict
-from cid3._typing import Array, Mask
+from cid3._typing import Array, Floats, Mask
 from cid3.errors import InPython, Message, Option, warn
 from cid3.fit.coding import CodedTable
 from cid3.fit.imposing import impose
@@ -69,11 +69,14 @@ class Builder:
         self._is_first = True
         self._widely_shared: set[int] = set()
 
-    def grow(self, rules: Rules, included: Mask | None, report: Report, stage: str) -> LinkedTree:
+    def grow(
+        self, rules: Rules, included: Mask | None, report: Report, stage: str, weights: Floats | None = None
+    ) -> LinkedTree:
+        """Grow a tree on the `included` rows. `weights`, one for each row of the table, replace the table's."""
         report(stage, 0.0)
         tree = self.new_tree()
         growers = [self.grower(rules, tree, thread, Grower) for thread in range(self.n_threads)]
-        frontier = self._open(growers[0], rules, included)
+        frontier = self._open(growers[0], rules, included, weights)
         for grower in growers[1:]:
             grower.search.root_variance = growers[0].search.root_variance
         whole_weight, settled = sum(node.weight for node in frontier), [0.0] * self.n_threads
@@ -100,9 +103,11 @@ class Builder:
         report("growing", 1.0)
         return tree
 
-    def _open(self, grower: Grower, rules: Rules, included: Mask | None) -> list[OpenNodes]:
+    def _open(
+        self, grower: Grower, rules: Rules, included: Mask | None, weights: Floats | None = None
+    ) -> list[OpenNodes]:
         """The nodes to grow from: the root, or those below the fixed tests."""
-        root, reason_to_stop = grower.open_root(self.coded.pack(included))
+        root, reason_to_stop = grower.open_root(self.coded.pack(included, weights))
         if self.top is not None:
             # The first tree is the model's, and any later one a fold's.
             frontier, self._is_first = impose(self.top, grower, root, rules, strict=self._is_first), False

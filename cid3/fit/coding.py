@@ -44,10 +44,11 @@ class CodedTable:
             self._arrays[feature], self._ranked[feature] = found
             self._arities[feature] = len(found[1])
 
-    def pack(self, included: Mask | None) -> Root:
+    def pack(self, included: Mask | None, weights: Floats | None = None) -> Root:
         """The root's rows."""
         table = self._table
-        root = Root(self.layout, table.labels, table.targets, table.weights, included)
+        weights = table.weights if weights is None else weights
+        root = Root(self.layout, table.labels, table.targets, weights, included)
         ranges = row_ranges(len(table.labels), max(tuning.CELLS_PER_TASK // len(table.arrays), 256))
         tasks: list[Callable[[], object]] = [
             partial(self._fill_list, root, feature) for feature in self.listed
