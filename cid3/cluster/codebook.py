@@ -84,8 +84,9 @@ class Codebook:
         if names := [name for name, scale in pairs if scale and scale.shift]:
             warn(
                 f"With more than {grid.MOST_EXACT_VALUES:,} different values, {some(names)} can be cut only "
-                f"between {grid.N_BINS:,} bins of about as many rows each, so the tree may differ a little from "
-                "one machine's. To have every cut tried, round such a column to fewer values."
+                f"between {grid.N_BINS:,} bins of about as many rows each and finer ones at the ends, so the "
+                "tree may differ a little from one machine's. To have every cut tried, round such a column to "
+                "fewer values."
             )
 
 

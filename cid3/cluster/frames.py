@@ -8,6 +8,7 @@ from typing import Any
 
 import dask
 import dask.dataframe as dd
+import numpy as np
 
 from cid3.errors import Message, warn
 from cid3.table.libraries import is_instance
@@ -43,21 +44,42 @@ def warn_of_collecting(reason: MustCollect) -> None:
 def collect(reason: MustCollect, X: Any, y: Any, weights: Any) -> tuple[Any, Any, Any]:
     """In one go, so that what they share is read once. Anything that is not Dask's is passed through."""
     warn_of_collecting(reason)
-    X, y, weights = dask.compute(X, y, weights, traverse=False)
+    lazy = X, y, weights
+    X, y, weights = dask.compute(*map(computable, lazy), traverse=False)
+    _check_indexes(X, [y, weights], list(map(_has_index, lazy[1:])))
     return X, y, weights
+
+
+def computable(data: Any) -> Any:
+    """Mend or refuse the frames that Dask 2026.11 builds but can't compute. Other data is passed through."""
+    if not _has_index(data):
+        return data
+    for step in data.expr.walk():
+        name = type(step).__name__
+        if name == "FromGraph" and len(step.operand("keys")) != step.npartitions:
+            raise ValueError(
+                "Dask can't compute this frame: it lost count of the partitions when a choice of Parquet columns "
+                "was persisted. Persist the frame with all its columns and choose afterwards, or don't persist it."
+            )
+        if name == "Categorize":  # It fails on the columns that a later step leaves out; astype does not.
+            types = {column: step._meta.dtypes[column] for column in step.operand("categories")}
+            typed = dd.get_collection_type(step.frame._meta)(step.frame).astype(types)
+            return computable(type(data)(data.expr.substitute(step, typed.expr)))
+    return data
 
 
 def for_each_partition(function: Callable[..., Any], X: Any, y: Any, weights: Any) -> list[Any]:
     """Tasks that call `function(X, y, weights)` with pandas objects. Pass each result through `checked`."""
     if isinstance(X, Loaders):
         return [dask.delayed(_load_and_call, pure=False)(function, load) for load in X.functions]
-    others = [_as_series(y), *([] if weights is None else [_as_series(weights)])]
+    X, given = computable(X), [y] if weights is None else [y, weights]
+    others = [_as_series(computable(other)) for other in given]
     if not all(isinstance(other, dd.Series) and other.npartitions == X.npartitions for other in others):
         raise _misaligned(others)
     with dask.config.set(KEEP_PARTITIONS):
         # As one expression, they are read together and only the function's result outlives the task.
         results = X.map_partitions(
-            partial(_call, function),
+            partial(_call, function, list(map(_has_index, given))),
             *others,
             meta=(None, object),
             enforce_metadata=False,
@@ -79,10 +101,32 @@ def in_partition(error: Exception, which: str) -> Exception:
     return type(error)(Message(error.args[0], f" (Rows are counted from the start of {which}.)"))
 
 
-def _call(function: Callable[..., Any], X: Any, *others: Any) -> Any:
+def _call(function: Callable[..., Any], indexed: list[bool], X: Any, *others: Any) -> Any:
+    def load() -> tuple[Any, Any, Any]:
+        _check_indexes(X, others, indexed)
+        return X, others[0], others[1] if len(others) > 1 else None
+
     if any(len(other) != len(X) for other in others):
         return _misaligned(others)
-    return _load_and_call(function, lambda: (X, others[0], others[1] if len(others) > 1 else None))
+    return _load_and_call(function, load)
+
+
+def _has_index(data: Any) -> bool:
+    return isinstance(data, dd.DataFrame | dd.Series)
+
+
+def _check_indexes(X: Any, others: Sequence[Any], indexed: list[bool]) -> None:
+    """Rows are paired by position, and Dask may put them in another order each time that it shuffles."""
+    for name, other, has_index in zip(("y", "sample_weight"), others, indexed, strict=False):
+        if not has_index or len(other) != len(X) or X.index.equals(other.index):
+            continue
+        # An index that was reset says nothing against one that is made of other labels.
+        was_reset = any(np.array_equal(side.index, np.arange(len(X))) for side in (X, other))
+        if not was_reset or (X.index.isin(other.index).all() and other.index.isin(X.index).all()):
+            raise ValueError(
+                f"X and {name} have different indexes, so their rows may not be in the same order. Take them from "
+                "one Dask frame, after any shuffle or persist. If the order is right, reset both indexes."
+            )
 
 
 def _load_and_call(function: Callable[..., Any], load: Callable[[], tuple[Any, Any, Any]]) -> Any:

@@ -16,6 +16,7 @@ from cid3.table.columns import MISSING
 MOST_EXACT_VALUES = 65_536
 MOST_ROUNDED_VALUES = 32_767  # so that their codes take two bytes
 N_BINS = 1024
+TAIL_BINS = 16  # for each halving of the rows that lie further out
 
 
 class Tally(NamedTuple):
@@ -83,12 +84,17 @@ def add_tallies(first: Tally, second: Tally) -> Tally:
 
 
 def scale_for(tally: Tally) -> Scale:
-    """Rounded values are put in bins of about as many rows each."""
+    """Rounded values are put in bins of about as many rows each, and ever smaller ones towards both ends."""
     if tally.shift == 0:
         return Scale(tally.keys, tally.keys, 0)
     n_rows = tally.n_rows[:, 0].astype(np.int64)
     # Placing a value by its middle row gives a very common one a bin of its own.
-    starts = _run_starts((2 * n_rows.cumsum() - n_rows) * N_BINS // (2 * n_rows.sum()))
+    middles, total = 2 * n_rows.cumsum() - n_rows, 2 * n_rows.sum()
+    # A rare event often lies in a tail, where it would be lost in a bin of the usual size.
+    beyond = np.minimum(np.minimum(middles, total - middles), total * TAIL_BINS // N_BINS)
+    mantissas, exponents = np.frexp(beyond)
+    tail_bins = exponents * TAIL_BINS + (2 * TAIL_BINS * mantissas).astype(int)
+    starts = np.union1d(_run_starts(middles * N_BINS // total), _run_starts(tail_bins))
     return Scale(tally.keys[starts], tally.keys[np.append(starts[1:], len(n_rows)) - 1], tally.shift)
 
 

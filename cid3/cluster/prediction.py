@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from cid3._typing import Array
-from cid3.cluster.frames import in_partition
+from cid3.cluster.frames import computable, in_partition
 from cid3.model.prediction import Options, predict
 from cid3.table.containers import Source, read_table
 from cid3.tree import Tree
@@ -20,7 +20,8 @@ def predict_lazily(tree: Tree, X: Any, answer: Answer, options: Options, target:
     positions = tree.schema.locate(read_table(X._meta), options.owner)
     wanted = [X.columns[positions[feature]] for feature in tree.tested_features] or list(X.columns[:1])
     predictor = _Predictor(tree, answer, options._replace(n_threads=1), target)
-    return X[wanted].map_partitions(predictor, meta=predictor.empty(X._meta.index), enforce_metadata=False)
+    tested = computable(X)[wanted]
+    return tested.map_partitions(predictor, meta=predictor.empty(X._meta.index), enforce_metadata=False)
 
 
 @dataclass

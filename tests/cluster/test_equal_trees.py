@@ -149,4 +149,15 @@ def test_the_grid_holds_extreme_numbers():
     assert (scale.lowest()[bins] <= numbers).all() and (numbers <= scale.highest()[bins]).all()
     assert (scale.highest()[:-1] < scale.lowest()[1:]).all()
     assert scale.first_keys[bins[-1]] == scale.last_keys[bins[-1]]  # A common value has a bin of its own.
-    assert 900 < len(scale.last_keys) <= 1024
+    assert 1000 < len(scale.last_keys) <= 1250
+
+
+@pytest.mark.filterwarnings("ignore:With more than")
+@pytest.mark.parametrize("sign", [1, -1])
+def test_the_grid_reaches_into_the_tails(sign):
+    x = np.random.default_rng(0).random(200_000)
+    frame = pd.DataFrame({"x": sign * x, "y": x > np.quantile(x, 0.9997)})
+    parts = cut_at(frame, [70_000])
+    found = CARTClassifier(max_depth=2, pruning=None).fit(parts[["x"]], parts["y"]).predict(frame)
+    assert frame["y"].sum() == 60
+    assert (found != frame["y"]).sum() <= 12

@@ -39,6 +39,39 @@ def test_a_target_with_other_partitions_is_collected(edges):
         assert expected.score(X, y) == pytest.approx(expected.score(FRAME, FRAME["y"]))
 
 
+@pytest.mark.filterwarnings("ignore:The whole table is collected")
+@pytest.mark.parametrize("edges", [[100], []], ids=["in place", "collected"])
+def test_rows_in_another_order_are_refused(edges):
+    X, model = cut_at(FRAME, [100])[["c0", "n0"]], ID3Classifier(max_depth=2)
+    reordered = cut_at(FRAME.iloc[np.r_[:100, 199:99:-1]], edges)
+    with pytest.raises(ValueError, match="X and y have different indexes"):
+        model.fit(X, reordered["y"])
+    with pytest.raises(ValueError, match="X and sample_weight have different indexes"):
+        model.fit(X, cut_at(FRAME, [100])["y"], reordered["whole"])
+    model.fit(X, cut_at(FRAME, [100])["y"].reset_index(drop=True))
+    assert_equal_models(model, ID3Classifier(max_depth=2).fit(FRAME[["c0", "n0"]], FRAME["y"]))
+    with pytest.raises(ValueError, match="X and y have different indexes"):
+        model.score(X, reordered["y"])
+
+
+def test_columns_chosen_after_categorize():
+    plain = FRAME[["c0", "c2", "n0", "y"]]
+    frame = needs_module("dask.dataframe").from_pandas(plain, 2).categorize(["c0"]).categorize(["c2"])
+    model = CARTClassifier(max_depth=2, pruning=None).fit(frame[["c0", "n0"]], frame["y"])
+    expected = CARTClassifier(max_depth=2, pruning=None).fit(plain[["c0", "n0"]], plain["y"]).predict(plain)
+    assert model.predict(frame).compute().tolist() == expected.tolist()
+
+
+def test_a_persisted_choice_of_parquet_columns(tmp_path):
+    dd, model = needs_module("dask.dataframe"), ID3Classifier(max_depth=1)
+    dd.from_pandas(FRAME, 4).to_parquet(tmp_path)
+    chosen = dd.read_parquet(tmp_path)[["n0", "y"]].persist()
+    with pytest.raises(ValueError, match="Persist the frame with all its columns"):
+        model.fit(chosen[["n0"]], chosen["y"])
+    whole = dd.read_parquet(tmp_path).persist()
+    assert model.fit(whole[["n0"]], whole["y"]).get_n_leaves() == 2
+
+
 def test_a_dask_array_as_target_and_names_for_numbered_columns():
     frame = needs_module("dask.dataframe").from_pandas(FRAME[["c0", "n0", "y"]].set_axis(range(3), axis=1), 3)
     model = ID3Classifier(max_depth=2).fit(
