@@ -72,7 +72,7 @@ def compare(
     if validation_source is not None:
         held_out = _columns(copy.tree_, validation_source)
         validation = ({name: as_list(column) for name, column in held_out.items()}, _plain_labels(y_val))
-    ordered = [feature.name for feature in tree.schema.features if feature.ordered and tree.is_cart]
+    ordered = [feature.name for feature in tree.schema.features if feature.kind == "scale" and tree.is_cart]
     options = _reference_options(copy._fitted().params)
     started = time.perf_counter()
     table = make_table(

@@ -206,14 +206,14 @@ class Tree:
             return {}
         if self.is_cart:
             return {self._side_key(child): child for child in children}
-        if (values := self.feature_at(id).values) is None:
+        if not (feature := self.feature_at(id)).is_categorical:
             return dict(zip(threshold_keys(self.arrays.threshold.item(id)), children, strict=True))
-        return {values[code]: child for child in children for code in self.codes_into(child)}
+        return {feature.categories[code]: child for child in children for code in self.codes_into(child)}
 
     def _side_key(self, id: int) -> str:
         feature, sign, threshold, codes, takes_missing, takes_other = self.branch_into(id)
-        values = self.schema.features[feature].values
-        if values is None or not codes:
+        values = self.schema.features[feature].categories
+        if not codes:
             return side_key(Side(sign, threshold, (), takes_missing))
         return side_key(Side("in", None, tuple(values[code] for code in codes), takes_missing, takes_other))
 
@@ -251,7 +251,7 @@ class Tree:
         if (tree := self._for_float_types.get(key)) is None:
             threshold = self.arrays.threshold.copy()
             for feature in {*given, *self._learned_float_types}:
-                if self.schema.features[feature].values is None:
+                if self.schema.features[feature].kind == "number":
                     cuts = self.arrays.feature == feature
                     learned_as = self._learned_float_types.get(feature)
                     threshold[cuts] = thresholds_for(threshold[cuts], learned_as, given.get(feature))
@@ -365,7 +365,7 @@ class Node:
     def threshold(self) -> float | None:
         """Values up to and including this go to the first child; None unless the test cuts numbers."""
         threshold = self._tree.arrays.threshold.item(self._id)
-        is_cut = math.isfinite(threshold) and self._tree.feature_at(self._id).values is None
+        is_cut = math.isfinite(threshold) and not self._tree.feature_at(self._id).is_categorical
         return threshold if is_cut else None
 
     @property

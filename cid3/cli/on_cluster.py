@@ -76,7 +76,7 @@ def learn_on_cluster(options: Namespace) -> TreeEstimator | None:
             raise MemoryError(
                 "The workers died again and again. Use fewer workers, or files with smaller row groups."
             ) from None
-    n_categorical = sum(feature.values is not None for feature in model.tree_.schema.features)
+    n_categorical = sum(feature.is_categorical for feature in model.tree_.schema.features)
     print(
         f"Read {wording.counted(sum(piece.n_rows for piece in pieces), 'row')} in "
         f"{wording.counted(len(pieces), 'partition')}: {n_categorical:,} categorical and "

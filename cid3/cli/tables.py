@@ -50,12 +50,12 @@ class LabelledTable:
         rows = []
         for feature in tree.schema.features[:COLUMNS_DESCRIBED]:
             column = self.features[feature.name]
-            if feature.values is not None:
-                kind, content = "categorical", wording.counted(len(feature.values), "value")
-                if feature.values:
-                    examples = [shortened(str(value)) for value in feature.values[:VALUES_DESCRIBED]]
+            if feature.is_categorical:
+                kind, content = "categorical", wording.counted(len(feature.categories), "value")
+                if feature.categories:
+                    examples = [shortened(str(value)) for value in feature.categories[:VALUES_DESCRIBED]]
                     content += " " + wording.listed(
-                        examples + ["..."] * (len(feature.values) > len(examples))
+                        examples + ["..."] * (len(feature.categories) > len(examples))
                     )
                 n_missing = int(np.count_nonzero(as_coded(column).codes < 0))
             else:
@@ -171,10 +171,10 @@ class TableReader:
         ):
             if index not in tested:
                 columns[feature.name] = self._blank()
-            elif feature.values is None:
+            elif not feature.is_categorical:
                 columns[feature.name] = column.numbers(finite_only=False)
             else:
-                columns[feature.name] = column.categories_among(feature.values)
+                columns[feature.name] = column.categories_among(feature.categories)
         return columns or {"": self._blank()}
 
     def kept(self) -> dict[str, tuple[Array, list[str]]]:

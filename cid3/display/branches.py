@@ -48,13 +48,14 @@ def feature_name(tree: Tree, node: int) -> str:
 
 def relation_into(tree: Tree, node: int) -> Relation:
     branch = tree.branch_into(node)
-    values = tree.schema.features[branch.feature].values
+    feature = tree.schema.features[branch.feature]
+    values = feature.categories
     also = ("other",) * branch.takes_other + ("missing",) * branch.takes_missing
-    if values is not None and branch.sign == "in":
+    if branch.sign == "in":
         return Relation("in", None, tuple([values[code] for code in branch.codes]), also)
     if branch.threshold is None:
         return Relation(branch.sign)
-    if values is not None:
+    if feature.kind == "scale":
         return Relation(branch.sign, None, (values[math.floor(branch.threshold)],), also)
     return Relation(branch.sign, branch.threshold, (), also)
 
@@ -106,17 +107,14 @@ def _step_into(tree: Tree, node: int, met: Conditions) -> tuple[Step, Conditions
 
 def _steps_from(tree: Tree, node: int, met: Conditions) -> list[tuple[Step, Conditions]]:
     """A test's branches, with the empty ones gathered into a last one."""
-    steps, values = (
-        [_step_into(tree, child, met) for child in tree.child_ids(node)],
-        tree.feature_at(node).values,
-    )
-    if values is None or tree.is_cart:
+    steps, feature = [_step_into(tree, child, met) for child in tree.child_ids(node)], tree.feature_at(node)
+    if not feature.is_categorical or tree.is_cart:
         return steps
     taken, possible = tree.codes_tested(node), _possible_codes(tree, node)
     if len(possible) - len(taken) > EMPTY_VALUES_NAMED:
         relation = Relation("any other value")
     elif empty := sorted(set(possible) - set(taken)):
-        relation = Relation("in", None, tuple(values[code] for code in empty))
+        relation = Relation("in", None, tuple(feature.categories[code] for code in empty))
     else:
         return steps
     return [*steps, (Step(tree.depths.item(node), node, None, relation), met)]

@@ -40,7 +40,7 @@ def condition_into(tree: Tree, node: int) -> Condition:
     if branch.takes_other:
         sibling = next(child for child in tree.child_ids(tree.parents.item(node)) if child != node)
         return Among(frozenset(tree.branch_into(sibling).codes), True, branch.takes_missing)
-    if tree.schema.features[branch.feature].values is not None:
+    if tree.schema.features[branch.feature].is_categorical:
         return Among(frozenset(branch.codes), False, branch.takes_missing)
     threshold = math.inf if branch.threshold is None else branch.threshold
     if branch.sign in ("<=", "is not missing"):

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cid3._typing import Name, Value
+from cid3._typing import Name
 from cid3.display import branches, wording
 from cid3.display.figures import Measure
 from cid3.display.tables import Printable, Table
@@ -18,6 +18,7 @@ from cid3.fit.stages import rows_to_grow_on
 from cid3.model.parameters import check_parameters
 from cid3.model.storage import Fitted
 from cid3.table.containers import Source
+from cid3.table.schema import Feature
 from cid3.table.training import table_for_schema
 from cid3.tree import EPSILON
 
@@ -186,32 +187,33 @@ class Working:
         return GainTable(rows, caption, measure), splits
 
     def _in_words(self, counts: NodeCounts, index: int, score: FeatureScore) -> str:
-        values = self._tree.schema.features[index].values
-        cut = [f"at {wording.exact(score.threshold)}"] * (values is None and math.isfinite(score.threshold))
+        feature = self._tree.schema.features[index]
+        is_cut = not feature.is_categorical and math.isfinite(score.threshold)
+        cut = [f"at {wording.exact(score.threshold)}"] if is_cut else []
         return (
-            f"another split [{', '.join(cut + _division(values, score, not counts.is_known(index).all()))}]"
+            f"another split [{', '.join(cut + _division(feature, score, not counts.is_known(index).all()))}]"
         )
 
     def _notes(self, counts: NodeCounts, index: int, score: FeatureScore) -> list[str]:
-        values, is_c45 = self._tree.schema.features[index].values, self._settings.criterion == "c45"
+        feature, is_c45 = self._tree.schema.features[index], self._settings.criterion == "c45"
         if score.verdict == Verdict.ONE_VALUE:
             return ["not a candidate: fewer than two distinct known values here"]
         if score.verdict == Verdict.SMALL_BRANCHES:
-            if values is None and is_c45:
+            if is_c45 and not feature.is_categorical:
                 return ["not a candidate: no cut leaves enough rows on both sides (min_samples_leaf or more)"]
             least = wording.amount(self._replay.min_leaf)
             return [f"not a candidate: no two branches reach min_samples_leaf ({least})"]
         notes = []
-        choice = "cut" if values is None else "grouping"
+        choice = "grouping" if feature.is_categorical else "cut"
         if score.verdict == Verdict.BELOW_MEAN:
             notes.append("ruled out: gain is below the mean")
         if score.verdict == Verdict.BELOW_PENALTY:
             notes.append(f"not a candidate: no gain is left after the penalty for choosing a {choice}")
-        elif is_c45 and (values is None or score.groups):
+        elif is_c45 and (score.groups or not feature.is_categorical):
             notes.append(f"gain is net of the penalty for choosing a {choice}")
         if score.many_valued:
             notes.append("many-valued, so left out of the mean gain")
-        return notes + _division(values, score, self._tree.is_cart and not counts.is_known(index).all())
+        return notes + _division(feature, score, self._tree.is_cart and not counts.is_known(index).all())
 
     def _why_not_used(self, node: int, search: NodeSearch) -> str:
         if not self._tree.child_ids(node):
@@ -239,7 +241,7 @@ def _row(
     feature, charge, gini_index = counts.table.schema.features[index], None, None
     row = GainRow(feature.name, None, None, None, None, chosen, note)
     if score is not None:
-        cut = score.threshold if feature.values is None and math.isfinite(score.threshold) else None
+        cut = score.threshold if not feature.is_categorical and math.isfinite(score.threshold) else None
         row = GainRow(feature.name, cut, score.gain, score.split_information, score.gain_ratio, chosen, note)
         charge = score.charge
         if measure.is_gini:
@@ -249,16 +251,16 @@ def _row(
     return CARTGainRow(*row, charge, gini_index) if measure.is_cart else row
 
 
-def _division(values: tuple[Value, ...] | None, score: FeatureScore, has_gaps: bool) -> list[str]:
+def _division(feature: Feature, score: FeatureScore, has_gaps: bool) -> list[str]:
     """How a feature would divide the rows, where the table's threshold column can't say it."""
     if score.threshold == math.inf:
         return ["is not missing | is missing"]
-    notes = []
-    if values is not None and score.groups:
+    notes, values = [], feature.categories
+    if score.groups:
         notes.append(
             " | ".join(wording.listed([values[code] for code in group], 8) for group in score.groups)
         )
-    elif values is not None and math.isfinite(score.threshold):
+    elif feature.kind == "scale" and math.isfinite(score.threshold):
         notes.append(f"cut after {wording.shown(values[math.floor(score.threshold)])}")
     if has_gaps and score.gap_child is not None:
         sides = (

@@ -89,7 +89,7 @@ class Opener:
     def _branches(self) -> list[BranchRow]:
         node, score = self._node, self._score
         if score is None:
-            return [] if self._feature.values is None else self._by_value()
+            return self._by_value() if self._feature.is_categorical else []
         if score.groups is None and math.isnan(score.threshold):
             return self._by_value()
         names = self._side_names(score)
@@ -98,7 +98,7 @@ class Opener:
         return self._rows(node.branch_of_rows(self._index, score), names)
 
     def _side_names(self, score: FeatureScore) -> list[str]:
-        values = self._feature.values or ()
+        values = self._feature.categories
         if score.threshold == math.inf:
             return ["is not missing", "is missing"]
         if score.groups:
@@ -106,7 +106,7 @@ class Opener:
         return [f"{sign} {self._cut_text(self._cut_at(score.threshold))}" for sign in ("<=", ">")]
 
     def _by_value(self) -> list[BranchRow]:
-        names = list(map(wording.shown, self._feature.values or ()))
+        names = list(map(wording.shown, self._feature.categories))
         codes = self._node.table.arrays[self._index].astype(np.intp)
         gaps_to = len(names) if self._measure.is_cart else SHARED
         return self._rows(np.where(self._is_known, codes, gaps_to), [*names, "is missing"])
@@ -168,10 +168,10 @@ class Opener:
         ]
 
     def _cut_at(self, threshold: float) -> Value:
-        return threshold if self._feature.values is None else self._feature.values[math.floor(threshold)]
+        return self._feature.categories[math.floor(threshold)] if self._feature.kind == "scale" else threshold
 
     def _cut_text(self, cut: Value) -> str:
-        return wording.exact(float(cut)) if self._feature.values is None else wording.shown(cut)
+        return wording.shown(cut) if self._feature.kind == "scale" else wording.exact(float(cut))
 
     def _gini_index(self, gain: float) -> float | None:
         return self._measure.gini_index(self._impurity or 0.0, gain, self._share)

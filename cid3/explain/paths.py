@@ -142,7 +142,7 @@ class _Explainer:
         if node not in self._listed:
             self._listed[node] = frozenset(branch.codes)
         is_named = value is not None and (
-            feature.values is None or feature.code_of.get(value) in self._listed[node]
+            not feature.is_categorical or feature.code_of.get(value) in self._listed[node]
         )
         if is_named or branch.sign in ("is missing", "is not missing"):
             return condition

@@ -36,8 +36,8 @@ def to_dict(tree: Tree, empty_branches: bool) -> Any:
     for node in np.flatnonzero(tree.is_test)[::-1].tolist():
         feature, children = tree.feature_at(node), tree.children_by_key(node)
         branches: dict[Value, Any] = {}
-        if feature.values is not None and not tree.is_cart:
-            keys = feature.values if empty_branches else sorted(children, key=feature.code_of.__getitem__)
+        if feature.is_categorical and not tree.is_cart:
+            keys = feature.categories if empty_branches else sorted(children, key=feature.code_of.__getitem__)
             branches = dict.fromkeys(keys, subtrees[node])
         for key, child in children.items():
             branches[key] = subtrees[child]

@@ -226,7 +226,7 @@ class Picture:
         tree = self._tree
         texts = [*tree.schema.names, *tree.labels]
         for feature in {tree.tested_at(box.node) for box in self.boxes if box.children}:
-            texts += tree.schema.features[feature].values or ()
+            texts += tree.schema.features[feature].categories
         return told_apart(map(wording.shown, texts))
 
     def short(self, text: str) -> str:

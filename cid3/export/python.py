@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 
 from cid3._typing import Value
 from cid3.display import nodes, wording
+from cid3.table.schema import Feature
 from cid3.tree import EPSILON, Branch, Tree
 
 MAX_NODES = 500_000
@@ -69,8 +70,8 @@ def to_python(tree: Tree, handle_unknown: str) -> str:
     tree = tree.for_float_types({})
     tested = [tree.schema.features[j] for j in tree.tested_features]
     constants, body = [], []
-    if handle_unknown == "error" and any(feature.values for feature in tested):
-        entries = (f"{INDENT}{f.name!r}: {_set(f.values)}," for f in tested if f.values)
+    if handle_unknown == "error" and any(feature.categories for feature in tested):
+        entries = (f"{INDENT}{f.name!r}: {_set(f.categories)}," for f in tested if f.categories)
         constants.append("\n".join(["_CATEGORIES = {", *entries, "}"]))
         body.append(_REFUSE_UNSEEN)
     if tree.is_cart or not tested:
@@ -81,7 +82,7 @@ def to_python(tree: Tree, handle_unknown: str) -> str:
         constants.append("\n".join([_TABLE_KEY, "_NODES = {", _joined(tree, _table(tree)), "}"]))
         body.append(_WALK)
     functions = ["\n".join(["def predict(row):", *body]), *[_VALUE] * bool(tested)]
-    if any(feature.values is None for feature in tested) or (tested and not tree.is_cart):
+    if any(not feature.is_categorical for feature in tested) or (tested and not tree.is_cart):
         # Thresholds learned from narrow floats may lie between two of them, which takes a float64 to hold.
         functions.append(_NUMBER + (_AS_FLOAT if any(f.float_type for f in tested) else _AS_GIVEN))
     return "\n\n\n".join(["\n\n".join([_HEADER, *constants]), *functions]) + "\n"
@@ -130,17 +131,17 @@ def _ifs(tree: Tree) -> Iterator[str]:
             continue
         smaller, larger = sorted(children, key=tree.leaves_below.item)
         feature = tree.feature_at(node)
-        yield f"{indent}x = {'_number' if feature.values is None else '_value'}(row, {feature.name!r})"
-        yield f"{indent}if {_condition(feature.values, tree.branch_into(smaller), tree.branch_into(larger))}:"
+        yield f"{indent}x = {'_value' if feature.is_categorical else '_number'}(row, {feature.name!r})"
+        yield f"{indent}if {_condition(feature, tree.branch_into(smaller), tree.branch_into(larger))}:"
         pending += [(larger, indent), (smaller, indent + INDENT)]
 
 
-def _condition(values: tuple[Value, ...] | None, branch: Branch, sibling: Branch) -> str:
+def _condition(feature: Feature, branch: Branch, sibling: Branch) -> str:
     if branch.sign in ("is missing", "is not missing"):
         return "x is None" if branch.takes_missing else "x is not None"
-    if values is None:
+    if not feature.is_categorical:
         test = f"x {branch.sign} {branch.threshold!r}"
         return f"x is None or {test}" if branch.takes_missing else f"x is not None and {test}"
     named = sibling if branch.takes_other else branch
-    listed = [*(values[code] for code in named.codes), *[None] * named.takes_missing]
+    listed = [*(feature.categories[code] for code in named.codes), *[None] * named.takes_missing]
     return f"x {'in' if named is branch else 'not in'} {_set(listed)}"

@@ -182,7 +182,7 @@ def _uniform_labels(tree: Tree) -> list[int]:
 def _rules_at(tree: Tree, node: int, conditions: Conditions, answer: list[int]) -> Iterator[Rule]:
     """The rules that end with this node's test. Branches with one answer are joined, empty ones too."""
     feature = tree.tested_at(node)
-    values = tree.schema.features[feature].values
+    values = tree.schema.features[feature].categories
     own_label = tree.router.labels.item(node)
     siblings: dict[int, list[int]] = {}
     for child in tree.child_ids(node):
@@ -193,7 +193,7 @@ def _rules_at(tree: Tree, node: int, conditions: Conditions, answer: list[int]) 
         siblings.setdefault(own_label, [])
     for label, ends in siblings.items():
         last: Range | Among
-        if values is None:
+        if not tree.feature_at(node).is_categorical:
             last = condition_into(tree, ends[0]) if len(ends) == 1 else Range()
         else:
             codes = frozenset(code for child in ends for code in tree.codes_into(child))
@@ -209,8 +209,7 @@ def _rules_at(tree: Tree, node: int, conditions: Conditions, answer: list[int]) 
 
 
 def _has_empty_branches(tree: Tree, node: int) -> bool:
-    values = tree.feature_at(node).values
-    return values is not None and len(tree.codes_tested(node)) < len(values)
+    return len(tree.codes_tested(node)) < len(tree.feature_at(node).categories)
 
 
 def _stops_under(tree: Tree, tops: list[int]) -> list[int]:
@@ -241,7 +240,7 @@ def _in_values(feature: Feature, condition: Range | Among) -> Condition:
     if isinstance(condition, Range):
         written = Condition(feature.name, low=condition.low, high=condition.high)
     else:
-        values = tuple((feature.values or ())[code] for code in sorted(condition.codes))
+        values = tuple(feature.categories[code] for code in sorted(condition.codes))
         written = Condition(feature.name, values, condition.negated)
     if condition.missing or feature.float_type:
         written.missing, written._float_type = condition.missing, feature.float_type

@@ -81,7 +81,7 @@ class Blender:
             node
         )
         whens = [when(self._columns[tree.tested_at(node)].is_missing(), self._double(if_null))]
-        otherwise = own.popitem()[1] if tree.feature_at(node).values is None else payoff.item(node)
+        otherwise = payoff.item(node) if tree.feature_at(node).is_categorical else own.popitem()[1]
         whens += [
             when(self._test(child), self._double(value)) for child, value in own.items() if value != otherwise
         ]

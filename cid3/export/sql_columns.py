@@ -78,10 +78,10 @@ def _content(type_name: Any, feature: Feature, dialect: Dialect) -> str | None:
             ", which is unknown. Use one such as INTEGER, REAL, DOUBLE, TEXT or BOOLEAN, or leave it out."
         )
         raise ValueError(Message(Option("types"), problem, advice))
-    if feature.values is None and content == "time":
+    if feature.kind == "number" and content == "time":
         raise ValueError(Message(Option("types"), problem, ", but it held numbers in training."))
-    if feature.values and all(_stored_as(content, value) is None for value in feature.values):
-        raise ValueError(Message(Option("types"), problem, f", which can't hold {some(feature.values)}."))
+    if feature.categories and all(_stored_as(content, value) is None for value in feature.categories):
+        raise ValueError(Message(Option("types"), problem, f", which can't hold {some(feature.categories)}."))
     return content
 
 
@@ -124,8 +124,8 @@ class Column:
         self._subject = self._or_null = self._name
         self._literals: list[list[str]] = []  # each category's spellings
         self._fractions: list[str] = []  # see _read_as_text
-        values = feature.values
-        if values is None:
+        values = feature.categories
+        if not feature.is_categorical:
             self._read_as_number()
         elif content == "boolean" or (content is None and set(map(type, values)) == {bool}):
             self._read_as_boolean(values)

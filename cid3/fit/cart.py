@@ -16,7 +16,7 @@ CV_MARGIN = 0.1  # over the square root of the table's weight: about a tenth of 
 
 
 def rules(table: TrainingTable, settings: Settings, weight: float) -> Rules:
-    is_cut = np.array([feature.values is None or feature.ordered for feature in table.schema.features])
+    is_cut = np.array([feature.kind != "category" for feature in table.schema.features])
     # A limit of 1 is no limit, so that a row of less weight can be a leaf.
     min_leaf = least_leaf(settings.min_samples_leaf * (settings.min_samples_leaf != 1), settings, weight)
     cut_charge, group_charge = NUMBER_CHARGES if settings.regression else CLASS_CHARGES

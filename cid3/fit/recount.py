@@ -135,7 +135,7 @@ def _staying_categories(
         codes = codes_of[index] = np.array(routed.arrays[index], np.int32)
         if len(rows := rows[codes[rows] == UNSEEN]) == 0:
             continue
-        column, known = as_coded(source.column(positions[index], feature.name)), feature.values or ()
+        column, known = as_coded(source.column(positions[index], feature.name)), feature.categories
         cells: list[Value] = [column.values[code] for code in column.codes[rows].tolist()]
         new = sorted(set(cells), key=lambda value: (isinstance(value, str), value))
         if math.inf in new or -math.inf in new:

@@ -89,7 +89,7 @@ def _read_test(
     is_cart = settings.algorithm == "cart"
     sides = None if all(key in feature.code_of for key in branches) else sides_of(branches)
     if sides is None:
-        if feature.values is None:
+        if not feature.is_categorical:
             _refuse(
                 feature,
                 f"it holds numbers, so its keys must be a pair such as '<=3.5' and '>3.5', not {some(list(branches))}",
@@ -113,9 +113,7 @@ def _read_test(
 def _codes(feature: Feature, values: Any) -> list[int]:
     for value in values:
         if isinstance(value, list | dict) or value not in feature.code_of:
-            _refuse(
-                feature, f"it has no value {brief(value)}; its values are {some(feature.values or (), 10)}"
-            )
+            _refuse(feature, f"it has no value {brief(value)}; its values are {some(feature.categories, 10)}")
     return [feature.code_of[value] for value in values]
 
 
@@ -138,11 +136,11 @@ def _by_sides(index: int, feature: Feature, sides: list[Side], is_cart: bool) ->
     test = FixedTest(
         index, feature.name, [Branch(side_key(side), _codes(feature, side.values)) for side in sides]
     )
-    if first.threshold is not None and feature.values is not None:
+    if first.threshold is not None and feature.is_categorical:
         _refuse(
             feature, "it holds categories, which have no threshold. For numbers, set categorical_features=[]"
         )
-    if first.sign == "in" and feature.values is None:
+    if first.sign == "in" and not feature.is_categorical:
         _refuse(feature, "it holds numbers, so its keys must be a pair such as '<=3.5' and '>3.5'")
     if first.sign != "in":
         # "<=0.1" is meant to take a float32 column's 0.1, which is a little more.
@@ -169,7 +167,7 @@ def _as_two_way(test: FixedTest, subtrees: list[Any], feature: Feature) -> tuple
             f"it has {len(test.branches)} branches, and CART's tests have two. Group values in a tuple",
         )
     if len(test.branches) == 1:
-        rest = sorted(set(range(len(feature.values or ()))) - set(test.branches[0].codes))
+        rest = sorted(set(range(len(feature.categories))) - set(test.branches[0].codes))
         test.branches.append(Branch("any other value", rest))
         test.other_branch, subtrees = 1, [*subtrees, ...]
     if not math.isnan(test.threshold):
@@ -181,7 +179,7 @@ def _as_two_way(test: FixedTest, subtrees: list[Any], feature: Feature) -> tuple
         test.gap_branch, test.other_branch = (
             None if side is None else 1 - side for side in (test.gap_branch, test.other_branch)
         )
-    if feature.ordered:
+    if feature.kind == "scale":
         highest, lowest = max(test.branches[0].codes), min(test.branches[1].codes)
         if highest > lowest:
             _refuse(feature, "its categories are ordered, so it can only be cut between neighbours")

@@ -49,7 +49,7 @@ def _warn_of_row_counters(tree: Tree, table: TrainingTable) -> None:
         is_named_integer = table.kinds[index] == "integer" and isinstance(feature.name, str)
         if (
             is_named_integer
-            and feature.values is None
+            and not feature.is_categorical
             and counts_rows(table.arrays[index], some_left_out=True)
         ):
             warn(

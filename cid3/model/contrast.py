@@ -56,7 +56,7 @@ def clearest_contrast(table: TrainingTable, label: int, least_weight: float) -> 
     if best < starts[-1]:
         position = int(np.searchsorted(starts, best, "right")) - 1
         feature, code = features[categorical[position]], best - starts[position] - 1
-        state = "missing" if code < 0 else brief((feature.values or ())[code])
+        state = "missing" if code < 0 else brief(feature.categories[code])
     else:
         position, cut = divmod(best - int(starts[-1]), edges.shape[1])
         feature, edge = features[numeric[position]], edges[position, cut]

@@ -89,7 +89,7 @@ def to_document(estimator: str, fitted: Fitted) -> dict[str, Any]:
         "features": [
             {
                 "name": feature.name,
-                "values": None if feature.values is None else list(feature.values),
+                "values": list(feature.categories) if feature.is_categorical else None,
                 "ordered": feature.ordered,
                 "float_type": feature.float_type,
             }

@@ -102,7 +102,7 @@ def _thresholds(lists: dict[str, Any], is_cut: Mask, feature: Ints, arity: Array
     threshold[has_threshold] = thresholds
 
     on_scale = has_threshold & (arity != NUMERIC)
-    is_ordered = np.array([entry.ordered for entry in schema.features], bool)
+    is_ordered = np.array([entry.kind == "scale" for entry in schema.features], bool)
     require(is_ordered[feature[on_scale]].all(), "categories without an order are cut at a threshold")
     cuts = threshold[on_scale]
     require(((cuts >= 0) & (cuts < arity[on_scale] - 1)).all(), "a cut lies outside its ordered categories")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -30,18 +30,39 @@ from cid3.table.suspicions import twin_of_other_type
 
 NUMERIC = -1
 
+# A scale is a column of ordered categories.
+FeatureKind: TypeAlias = Literal["category", "scale", "number", "date"]
+
 
 @dataclass(frozen=True)
 class Feature:
+    """A column as a model knows it. Read `kind` and `categories`; the fields are how pickles hold them."""
+
     name: Name
-    values: tuple[Value, ...] | None = field(default=None, repr=False)  # None if numeric
+    values: tuple[Value, ...] | None = field(default=None, repr=False)
     # Older pickles lack these fields, and find the defaults on the class.
     ordered: bool = field(default=False, repr=False)  # whether `values` is a scale
     float_type: Narrow | None = field(default=None, repr=False)  # of a numeric column in training
 
+    @property
+    def kind(self) -> FeatureKind:
+        if self.values is None:
+            return "number"
+        return "scale" if self.ordered else "category"
+
+    @property
+    def is_categorical(self) -> bool:
+        """Whether the kernels get the column as codes. They get the other kinds as floats."""
+        return self.values is not None
+
+    @property
+    def categories(self) -> tuple[Value, ...]:
+        """The values that the codes stand for. Numbers and dates have none."""
+        return self.values or ()
+
     @cached_property
     def code_of(self) -> dict[Value, int]:
-        return {value: code for code, value in enumerate(self.values or ())}
+        return {value: code for code, value in enumerate(self.categories)}
 
 
 class Encoded(NamedTuple):
@@ -67,11 +88,11 @@ class Schema:
 
     @cached_property
     def arities(self) -> Ints:
-        return np.array([NUMERIC if f.values is None else len(f.values) for f in self.features], np.int32)
+        return np.array([len(f.categories) if f.is_categorical else NUMERIC for f in self.features], np.int32)
 
     @cached_property
     def lookups(self) -> list[dict[Value, int] | None]:
-        return [None if feature.values is None else feature.code_of for feature in self.features]
+        return [feature.code_of if feature.is_categorical else None for feature in self.features]
 
     def locate(self, source: Source, owner: str) -> Sequence[int]:
         """Where each feature is among the source's columns. `owner` is the model's class, for errors."""
@@ -127,7 +148,7 @@ class Schema:
             column = source.column(positions[index], feature.name)
             if source.is_all_text and isinstance(column, Coded):
                 column = _as_before_numpy(column, feature)
-            if feature.values is None:
+            if not feature.is_categorical:
                 arrays[index] = self._as_numbers(column, feature)
                 if column.narrow:
                     narrow[index] = column.narrow
@@ -135,9 +156,9 @@ class Schema:
             coded = as_coded(column)
             code_of = _codes_when_rounded(feature, column.narrow) if column.narrow else feature.code_of
             codes = [code_of.get(value, UNSEEN) for value in coded.values]
-            arrays[index] = recode(coded.codes, codes, len(feature.values))
+            arrays[index] = recode(coded.codes, codes, len(feature.categories))
             # A feature without values comes from a nested dict that only asks whether it is missing.
-            if feature.values and UNSEEN in codes and handle_unknown != "ignore":
+            if feature.categories and UNSEEN in codes and handle_unknown != "ignore":
                 new = [coded.values[code] for code in used_codes(coded) if codes[code] == UNSEEN]
                 if new:
                     unseen.append(f"column {feature.name!r} has {some(new)}{_type_hint(new[0], feature)}")
@@ -159,11 +180,11 @@ class Schema:
 
 def _as_before_numpy(column: Coded, feature: Feature) -> Column:
     """Undo NumPy's turning numbers and booleans into text, as scikit-learn has it do to a list of rows."""
-    spelled: dict[Value, Value] = {"nan": math.nan, **{str(value): value for value in feature.values or ()}}
+    spelled: dict[Value, Value] = {"nan": math.nan, **{str(value): value for value in feature.categories}}
 
     def restored(text: Value) -> Value:
         with suppress(ValueError):
-            return float(text) if feature.values is None else spelled.get(text, text)
+            return spelled.get(text, text) if feature.is_categorical else float(text)
         return text
 
     return from_codes(
@@ -183,7 +204,7 @@ def _codes_when_rounded(feature: Feature, narrow: Narrow) -> dict[Value, int]:
 
 
 def _type_hint(unseen: Value, feature: Feature) -> str:
-    twin = twin_of_other_type(unseen, feature.values or ())
+    twin = twin_of_other_type(unseen, feature.categories)
     if twin is None:
         return ""
     return f" (the model knows {brief(twin)}, which is {'text' if isinstance(twin, str) else 'not text'})"

@@ -11,6 +11,7 @@ import cid3
 from cid3 import C45Classifier, CARTClassifier, CARTRegressor, ID3Classifier
 from cid3.display.wording import display_width
 from cid3.explain.gains import _division
+from cid3.table.schema import Feature
 
 
 def gains(table):
@@ -113,10 +114,8 @@ def test_another_table(watermelon):
     ],
 )
 def test_how_a_cart_division_is_noted(values, threshold, groups, gap_child, notes):
-    assert (
-        _division(values, SimpleNamespace(threshold=threshold, groups=groups, gap_child=gap_child), True)
-        == notes
-    )
+    score = SimpleNamespace(threshold=threshold, groups=groups, gap_child=gap_child)
+    assert _division(Feature("x", values, ordered=values is not None), score, True) == notes
 
 
 def test_the_gini_index_is_beside_the_gain_and_the_rows_keep_their_length():
