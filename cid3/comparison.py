@@ -8,7 +8,6 @@ from typing import Any
 
 from cid3.display.branches import path_text
 from cid3.estimators import TreeEstimator
-from cid3.model.parameters import check_parameters
 from cid3.reference import tree as reference_tree
 from cid3.reference.fit import fit
 from cid3.reference.nested_dict import threshold_keys
@@ -73,7 +72,7 @@ def compare(
         held_out = _columns(copy.tree_, validation_source)
         validation = ({name: as_list(column) for name, column in held_out.items()}, _plain_labels(y_val))
     ordered = [feature.name for feature in tree.schema.features if feature.kind == "scale" and tree.is_cart]
-    options = _reference_options(copy._fitted().params)
+    options = _reference_options(copy)
     started = time.perf_counter()
     table = make_table(
         cells, labels, None if weights is None else weights.tolist(), options, declared, ordered
@@ -85,11 +84,13 @@ def compare(
     return Comparison(difference, compiled_seconds, reference_seconds)
 
 
-def _reference_options(params: dict[str, Any]) -> Options:
-    settings = check_parameters(params)
+def _reference_options(model: TreeEstimator) -> Options:
+    params, settings = model._fitted().params, model._fitted_settings()
     if settings.splits is not None:
         raise ValueError("The reference deals its own folds. Give cv a number of folds to compare.")
-    return options_for(settings.algorithm, params | ({"regression": True} if settings.regression else {}))
+    return options_for(
+        settings.description.algorithm, params | ({"regression": True} if settings.regression else {})
+    )
 
 
 def _columns(tree: Tree, source: Source) -> dict[Any, Column]:

@@ -11,6 +11,7 @@ import numpy as np
 from cid3._typing import Array
 from cid3.errors import InPython, Message, Option, brief, one_of
 from cid3.export.nested_dict import from_dict
+from cid3.fit.doubts import warn_of_tree
 from cid3.fit.stages import learn
 from cid3.fit.top import read_top
 from cid3.methods import ClassifierMethods, RegressorMethods, TreeMethods
@@ -18,6 +19,7 @@ from cid3.methods.sizes import SizeMethods
 from cid3.methods.steps import StepMethods
 from cid3.model import storage
 from cid3.model.advice import advise
+from cid3.model.description import Description
 from cid3.model.parameters import Settings, check_parameters
 from cid3.model.sklearn_protocol import SklearnEstimator, parameter_defaults
 from cid3.runtime.progress import LineReport, Report, silent
@@ -61,7 +63,7 @@ class TreeEstimator(TreeMethods, SklearnEstimator):
         top: Any = None,
     ) -> Self:
         params = self._tree_params()
-        settings = check_parameters(params)
+        settings = check_parameters(self._description, params)
         _check_validation_rows(X_val, y_val, settings)
         report = report or (LineReport() if settings.verbose else silent)
         report("encoding", 0.0)
@@ -75,6 +77,7 @@ class TreeEstimator(TreeMethods, SklearnEstimator):
             validation = None if X_val is None else validation_rows(read_table(X_val), y_val, table, owner)
             learned = learn(table, settings, validation, report, read_top(top, table.schema, settings))
             advise(learned.tree, table, settings)
+            warn_of_tree(learned.tree, table, settings)
         tree, alpha, sizes, unpruned, judged = learned
         held_out_rows = settings.pruning in ("pre", "post") and X_val is None
         self._state = storage.Fitted(
@@ -91,15 +94,15 @@ class TreeEstimator(TreeMethods, SklearnEstimator):
 
     def _tree_params(self) -> dict[str, Any]:
         """Those of cid3's own class, whatever a subclass adds."""
-        return {name: getattr(self, name) for name in parameter_defaults(_ESTIMATORS[self._name_in_file])}
+        return {name: getattr(self, name) for name in parameter_defaults(_ESTIMATORS[self._description.name])}
 
     @classmethod
     def from_dict(cls, tree: Any, feature_names: Sequence[Any] | None = None) -> Self:
         """A model from a nested dict. A dict holds no counts, so every leaf gets weight 1."""
         model = cls()
         params = model._tree_params()
-        settings = check_parameters(params)
-        if settings.algorithm != "cart":
+        settings = check_parameters(cls._description, params)
+        if not cls._description.is_two_way:
             built = from_dict(tree, feature_names, "multiway")
         else:
             built = from_dict(tree, feature_names, "regression" if settings.regression else "cart")
@@ -109,12 +112,12 @@ class TreeEstimator(TreeMethods, SklearnEstimator):
     def __getstate__(self) -> dict[str, Any]:
         attributes = dict(vars(self))
         state = attributes.pop("_state", None)
-        document = None if state is None else storage.to_document(self._name_in_file, state)
+        document = None if state is None else storage.to_document(self._description.name, state)
         return {"attributes": attributes, "model": document}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # Parameters added since the pickle was made take their defaults.
-        defaults = {**parameter_defaults(_ESTIMATORS[self._name_in_file]), **self._defaults()}
+        defaults = {**parameter_defaults(_ESTIMATORS[self._description.name]), **self._defaults()}
         vars(self).update(
             {name: value for name, value in defaults.items() if value is not inspect.Parameter.empty}
         )
@@ -137,7 +140,17 @@ class ID3Classifier(StepMethods, TreeClassifier):
     docs/api.md describes the parameters, and docs/rules.md the exact tree that they give.
     """
 
-    _name_in_file = "ID3Classifier"
+    _description = Description(
+        name="ID3Classifier",
+        algorithm="id3",
+        target="classes",
+        criteria=("entropy", "gini", "gain_ratio"),
+        branching="by value",
+        gaps="shared",
+        prunings=(None, "pre", "post", "pessimistic", "cost_complexity"),
+        sized_by="errors",
+        integers_as_categories=True,
+    )
 
     def __init__(
         self,
@@ -173,7 +186,19 @@ class C45Classifier(StepMethods, TreeClassifier):
     and docs/rules.md the exact tree that they give.
     """
 
-    _name_in_file = "C45Classifier"
+    _description = Description(
+        name="C45Classifier",
+        algorithm="c45",
+        target="classes",
+        criteria=("c45",),
+        branching="by value",
+        gaps="shared",
+        prunings=(None, "pre", "post", "pessimistic", "cost_complexity"),
+        sized_by="errors",
+        collapses=True,
+        cuts_at_values=True,
+        on_cluster=False,
+    )
 
     def __init__(
         self,
@@ -216,7 +241,16 @@ class CARTClassifier(_CART, TreeClassifier):
     and docs/rules.md the exact tree that they give.
     """
 
-    _name_in_file = "CARTClassifier"
+    _description = Description(
+        name="CARTClassifier",
+        algorithm="cart",
+        target="classes",
+        criteria=("gini", "entropy"),
+        branching="two-way",
+        gaps="one side",
+        prunings=(None, "cost_complexity"),
+        sized_by="loss",
+    )
 
     def __init__(
         self,
@@ -248,7 +282,9 @@ class CARTRegressor(_CART, RegressorMethods):
     docs/api.md describes the parameters, and docs/rules.md the exact tree that they give.
     """
 
-    _name_in_file = "CARTRegressor"
+    _description = replace(
+        CARTClassifier._description, name="CARTRegressor", target="number", criteria=("squared_error",)
+    )
     _estimator_type = "regressor"
 
     def __init__(
@@ -272,7 +308,7 @@ class CARTRegressor(_CART, RegressorMethods):
 
 
 _ESTIMATORS: dict[str, type[TreeEstimator]] = {
-    estimator._name_in_file: estimator
+    estimator._description.name: estimator
     for estimator in (ID3Classifier, C45Classifier, CARTClassifier, CARTRegressor)
 }
 
@@ -282,6 +318,15 @@ def fit_with_report(
 ) -> None:
     """`model.fit`, telling `report` how far it is. `target` names a y that has no name of its own."""
     model._fit(X, y, weights, report=report, target=target)
+
+
+def description_of(model: TreeEstimator | type[TreeEstimator]) -> Description:
+    return model._description
+
+
+def settings_of(model: TreeEstimator) -> Settings:
+    """The model's parameters as they stand now, checked."""
+    return check_parameters(model._description, model._tree_params())
 
 
 def estimator_for(algorithm: Any) -> type[TreeClassifier]:
@@ -295,7 +340,7 @@ def _check_validation_rows(X_val: Any, y_val: Any, settings: Settings) -> None:
         raise ValueError("X_val and y_val go together: give both or neither.")
     if X_val is None or settings.pruning in ("pre", "post"):
         return
-    if settings.algorithm == "cart":
+    if "post" not in settings.description.prunings:
         raise ValueError("CART cross-validates on the training rows. Leave X_val and y_val out.")
     raise ValueError(
         Message(
@@ -336,10 +381,11 @@ def _restore(document: Any) -> TreeEstimator:
     if unknown := sorted(params.keys() - model.get_params().keys(), key=str):
         raise ValueError(f"{name} has no parameter {brief(unknown[0])}: it is damaged, or needs a newer cid3")
     try:
-        settings = check_parameters(params)
+        check_parameters(model._description, params)
     except ValueError as error:
         raise ValueError(f"it is damaged: {str(error).rstrip('.')}") from None
-    if (state.tree.is_cart, state.tree.is_regression) != (settings.algorithm == "cart", settings.regression):
+    described = model._description
+    if (state.tree.is_cart, state.tree.is_regression) != (described.is_two_way, described.is_regression):
         raise ValueError(f"it is damaged: its tree is not one that {name} grows")
     model.set_params(**params)._state = replace(state, params=params)
     return model

@@ -5,10 +5,9 @@ from typing import Any
 import numpy as np
 
 from cid3._split import Verdict, impurities
-from cid3.estimators import CARTRegressor, ID3Classifier, estimator_for
+from cid3.estimators import CARTRegressor, ID3Classifier, estimator_for, settings_of
 from cid3.fit.builder import Builder, FeatureScore
 from cid3.fit.stages import rules_for
-from cid3.model.parameters import check_parameters
 from cid3.reference.textbook import BestSplit
 from cid3.table import targets
 from cid3.table.containers import Source, clean_names, length_of, read_column, read_table
@@ -98,7 +97,7 @@ def _score_column(column: Any, y: Any) -> FeatureScore:
 def _score_root(
     source: Source, y: Any, *, warn_of_identifiers: bool
 ) -> tuple[TrainingTable, int | None, list[FeatureScore]]:
-    settings = check_parameters(ID3Classifier().get_params())
+    settings = settings_of(ID3Classifier())
     table = training_table(source, y, None, settings, warn_of_identifiers=warn_of_identifiers)
     rules = rules_for(table, settings)
     return table, *Builder(table, rules.ways).score_root(rules)

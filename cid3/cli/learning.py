@@ -15,11 +15,11 @@ from cid3.cli import output
 from cid3.cli.arguments import ALGORITHMS, PARAMETERS, PREDICTION_PARAMETERS, flag_for
 from cid3.cli.spelling import label_spelled
 from cid3.errors import some, whole_number
-from cid3.estimators import CARTRegressor, TreeEstimator, estimator_for, fit_with_report
+from cid3.estimators import CARTRegressor, TreeEstimator, estimator_for, fit_with_report, settings_of
 from cid3.explain.trial import Trial
 from cid3.fit.draws import draw_folds
 from cid3.methods import trial_of
-from cid3.model.parameters import MAX_FOLDS, check_parameters
+from cid3.model.parameters import MAX_FOLDS
 from cid3.table.targets import read_labels
 
 if TYPE_CHECKING:
@@ -52,7 +52,7 @@ def new_model(options: Namespace, table: LabelledTable) -> TreeEstimator:
         params["class_weight"] = _class_weight(params["class_weight"], table.classes)
     if "costs" in params:
         params["costs"] = dict(_cost(entry, table.classes) for entry in params["costs"])
-    check_parameters(model.set_params(**params).get_params())
+    settings_of(model.set_params(**params))
     return model
 
 
@@ -102,7 +102,7 @@ def cross_validate(options: Namespace, table: LabelledTable) -> tuple[list[Trial
     strata, classes = (
         (np.zeros(n_rows, np.int32), None) if options.regression else read_labels(table.labels, n_rows)
     )
-    folds = draw_folds(strata, n_folds, check_parameters(params).seed)
+    folds = draw_folds(strata, n_folds, settings_of(model).seed)
     trials, n_leaves = [], []
     while_learning: list[warnings.WarningMessage] = []
     while_predicting: list[warnings.WarningMessage] = []

@@ -26,8 +26,8 @@ from cid3.cluster.stages import check_settings
 from cid3.cluster.tasks import task
 from cid3.display import wording
 from cid3.errors import whole_number
-from cid3.estimators import TreeEstimator, fit_with_report
-from cid3.model.parameters import MAX_THREADS, check_parameters
+from cid3.estimators import TreeEstimator, fit_with_report, settings_of
+from cid3.model.parameters import MAX_THREADS
 from cid3.table.columns import Coded
 
 CELLS_PER_PARTITION = 10_000_000
@@ -58,7 +58,7 @@ def learn_on_cluster(options: Namespace) -> TreeEstimator | None:
     del reader  # and with it the rows
     try:
         without_classes = Namespace(**vars(options) | dict.fromkeys(NAME_CLASSES))
-        check_settings(check_parameters(new_model(without_classes, first).get_params()))
+        check_settings(settings_of(new_model(without_classes, first)))
     except MustCollect as reason:
         warn_of_collecting(reason)
         return None

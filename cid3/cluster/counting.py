@@ -9,9 +9,10 @@ import numpy as np
 
 from cid3._growth.grower import add_counts, count_level, group_items
 from cid3._native.runtime import Columns, StopSignal
-from cid3._predict import EVERY_CHILD, Router
+from cid3._predict import Router
 from cid3._typing import Array, Floats, Ints
 from cid3.cluster.codebook import CodedRows, Weighting
+from cid3.fit.sharing import NO_PARTS, Fork, Parts, descend
 from cid3.tree import TreeArrays
 
 ITEMS_PER_WAVE = 1 << 20
@@ -113,29 +114,18 @@ def _shared_items(halts: Ints, columns: Columns, request: Request) -> Iterator[t
     slot_of_node[tests] = np.arange(len(tests))
     halted, starts = group_items(halts, slot_of_node, len(tests))
 
-    def below(node: int, rows: Array, shares: Floats) -> Iterator[tuple[int, Array, Floats]]:
-        if slot := slot_of_node[node] + 1:
-            own = halted[starts[slot - 1] : starts[slot]]
-            rows, shares = np.append(rows, own), np.append(shares, np.ones(len(own)))
-        children = request.router.children_for(columns, node, rows)
-        order = np.argsort(children, kind="stable")
-        first, end = arrays.child_start[node : node + 2].tolist()
-        edges = np.searchsorted(children[order], np.arange(first, end + 1))
-        gaps = np.flatnonzero(children == EVERY_CHILD)
-        for child in range(first, end):
+    def below(node: int, parts: Parts) -> Iterator[tuple[int, Parts]]:
+        if node in wanted:
+            return
+        own = halted[starts[slot_of_node[node]] : starts[slot_of_node[node] + 1]]
+        children = range(*arrays.child_start[node : node + 2].tolist())
+        fork = Fork(request.router, columns, node, children, parts.plus(Parts(own, np.ones(len(own)))))
+        for child in children:
             if child in wanted or arrays.feature[child] >= 0:
-                known = order[edges[child - first] : edges[child - first + 1]]
-                gap_shares = shares[gaps] * (weights[child] / weights[node])
-                yield child, np.append(rows[known], rows[gaps]), np.append(shares[known], gap_shares)
+                yield child, fork.into(child, weights[child] / weights[node])
 
-    waiting = [below(0, np.empty(0, np.intp), np.empty(0))] if len(halted) else []
-    while waiting:  # Depth first and lazily, since every branch gets a copy of the gaps.
-        if (arrival := next(waiting[-1], None)) is None:
-            waiting.pop()
-        elif arrival[0] in wanted:
-            yield arrival
-        else:
-            waiting.append(below(*arrival))
+    if len(halted):
+        yield from ((node, *parts) for node, parts in descend(below, 0, NO_PARTS) if node in wanted)
 
 
 def _in_waves(arrivals: Iterator[tuple[int, Array, Floats]]) -> Iterator[_Items]:

@@ -3,6 +3,7 @@
 import heapq
 import math
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -14,11 +15,13 @@ from cid3.cluster.codebook import Weighting
 from cid3.cluster.counting import Counts, Request
 from cid3.cluster.nodes import Node, Tables, Test, flatten
 from cid3.cluster.tasks import PartitionedTable
-from cid3.fit import cart, id3, sizing
+from cid3.fit import sizing
+from cid3.fit.assembly import Grown
 from cid3.fit.best_first import best_first
+from cid3.fit.stages import rules_for
 from cid3.model.parameters import Settings
 from cid3.runtime import tuning
-from cid3.tree import EPSILON, TreeArrays
+from cid3.tree import EPSILON
 
 BYTES_PER_PASS = 32 << 20  # of tables; a level that has more takes several passes
 BYTES_KEPT = 64 << 20  # of parents' tables, to subtract from
@@ -35,7 +38,7 @@ class Growth:
     ) -> None:
         """Counts and searches the root. `prefix` starts the names of the stages."""
         self._table, self._book, self._fold, self._prefix = table, table.book, fold, prefix
-        self._two_way = settings.algorithm == "cart"
+        self._description, self._gini = settings.description, settings.criterion != "entropy"
         self._numeric = numeric = settings.regression
         self._width = 2 if numeric else len(self._book.classes)
         self._bytes_kept = 0
@@ -46,28 +49,27 @@ class Growth:
         (tables,) = self._unpack([root], 1, counts)
         if not numeric:
             root.counts = counts.figures[0]
-        self.weighted = counts.weighting != Weighting.NONE
+        weights = None if counts.weighting == Weighting.NONE else np.empty(0)
+        self.empty_table = replace(self._book.empty_table(settings), weights=weights)
         root.is_whole = not numeric and counts.weighting != Weighting.FRACTIONS and root.counts.sum() < 2**53
         weight = root.counts[0] if numeric else root.counts.sum()
-        self.rules = (cart if self._two_way else id3).rules(
-            self._book.empty_table(settings), settings, weight
-        )
+        self.rules = rules_for(self.empty_table, settings, weight)
         self._search = Search(self.rules, len(self._book.classes), tuning.VECTOR_INSTRUCTIONS)
         if self._numeric:
             self._search.root_variance = root.counts[2] / root.counts[0]
         self._choose(root, tables)
 
-    def grow_levels(self) -> tuple[TreeArrays, list[Node]]:
+    def grow_levels(self) -> Grown:
         level = [self.root]
         while level := [node for node in level if node.test]:
             self._search_children(level, f"depth {level[0].depth + 1}")
             level = [child for node in level for child in node.children]
-        return self._flatten(lambda node: True)
+        return self._flatten(lambda node: True)[0]
 
-    def grow_to_budget(self, n_leaves: int, gini: bool) -> tuple[TreeArrays, list[Node]]:
+    def grow_to_budget(self, n_leaves: int) -> Grown:
         """Best first. A pass costs much the same for many nodes as for one, so it also serves the likely next ones."""
         if n_leaves < 2 or self.root.test is None:
-            return self._flatten(lambda node: False)
+            return self._flatten(lambda node: False)[0]
         unopened, n_made = {self.root: None}, 1
 
         def offers_below(node: Node) -> list[Node]:
@@ -82,14 +84,15 @@ class Growth:
                     unopened.update(dict.fromkeys(child for child in parent.children if child.test))
             return [child for child in node.children if child.test]
 
-        root_loss = sizing.losses(self._flatten(lambda node: False)[0], gini)[0]
+        root_loss = sizing.losses(self._flatten(lambda node: False)[0].arrays, self._gini)[0]
         made = best_first(self.root, n_leaves, EPSILON * root_loss, offers_below)
         if made[-1] in unopened:
             self._search_children(made[-1:], f"leaf {n_leaves} of {n_leaves}", measure_only=True)
-        return self._flatten(set(made).__contains__)
+        return self._flatten(set(made).__contains__)[0]
 
-    def held_out_errors(self, arrays: TreeArrays, nodes: list[Node]) -> Floats:
+    def held_out_errors(self) -> Floats:
         """For each node of the grown tree, the squared error of its answer on the fold's own rows."""
+        (arrays, _), nodes = self._flatten(lambda node: True)
         leaves = np.flatnonzero(arrays.feature < 0)
         figures = self._count([nodes[id] for id in leaves], 0, "held-out rows", held_out=True).figures
         if arrays.means is None:
@@ -134,10 +137,8 @@ class Growth:
             is_held = sums.any(axis=1)
             self._choose(largest, Tables(keys[is_held], sums[is_held]))
 
-    def _flatten(
-        self, is_split: Callable[[Node], bool], in_codes: bool = False
-    ) -> tuple[TreeArrays, list[Node]]:
-        return flatten(self.root, is_split, two_way=self._two_way, numeric=self._numeric, in_codes=in_codes)
+    def _flatten(self, is_split: Callable[[Node], bool], in_codes: bool = False) -> tuple[Grown, list[Node]]:
+        return flatten(self.root, is_split, self._description, in_codes=in_codes)
 
     def _may_split(self, node: Node) -> bool:
         return self._search.stop_reason(node.counts, node.depth) == Stop.NO_STOP
@@ -166,7 +167,7 @@ class Growth:
         for node in nodes:
             while node.parent is not None and node.parent not in above:
                 above.add(node := node.parent)
-        arrays, flat = self._flatten(above.__contains__, in_codes=True)
+        (arrays, _), flat = self._flatten(above.__contains__, in_codes=True)
         id_of = {node: id for id, node in enumerate(flat)}
         leaves = np.array([id_of[node] for node in nodes], np.int32)
         origins = np.array([node.counts[1] for node in nodes]) if self._numeric else None

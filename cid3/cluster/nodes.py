@@ -8,6 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from cid3._typing import Array, Floats
+from cid3.fit.assembly import Grown, flattened
+from cid3.model.description import Description
 from cid3.tree import TreeArrays
 
 
@@ -48,27 +50,24 @@ class Node:
 
 
 def flatten(
-    root: Node, is_split: Callable[[Node], bool], *, two_way: bool, numeric: bool, in_codes: bool = False
-) -> tuple[TreeArrays, list[Node]]:
+    root: Node, is_split: Callable[[Node], bool], description: Description, *, in_codes: bool = False
+) -> tuple[Grown, list[Node]]:
     """The tree whose tests are those that `is_split` accepts, and its nodes in their order."""
     nodes, tests = [root], []
     for node in nodes:
         tests.append(node.test if node.test and is_split(node) else _NO_TEST)
         nodes += [] if tests[-1] is _NO_TEST else node.children
-    counts = np.array([node.counts for node in nodes])
     arrays = TreeArrays.from_sizes(
         [test.feature for test in tests],
         [test.code_threshold if in_codes else test.threshold for test in tests],
         [0 if test is _NO_TEST else len(node.children) for node, test in zip(nodes, tests, strict=True)],
         [len(node.codes) for node in nodes],
         np.concatenate([node.codes for node in nodes]),
-        counts[:, :1] if numeric else counts,
-        [test.gap_branch for test in tests] if two_way else None,
-        [test.other_branch for test in tests] if two_way else None,
-        counts[:, 1] if numeric else None,
-        counts[:, 2] if numeric else None,
+        [node.counts for node in nodes],
+        [test.gap_branch for test in tests],
+        [test.other_branch for test in tests],
     )
-    return arrays, nodes
+    return flattened(*arrays[:8], np.array([test.charge for test in tests]), description=description), nodes
 
 
 _NO_TEST = Test(-1, math.nan, math.nan, 0, 0, 0.0, 0.0)

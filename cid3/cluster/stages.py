@@ -1,24 +1,21 @@
 """A fit on a Dask frame: whether it can be done where the rows are, and its stages if so."""
 
+from functools import partial
 from typing import Any
-
-import numpy as np
 
 from cid3._typing import Floats
 from cid3.cluster.folds import deal_folds
 from cid3.cluster.frames import Loaders, MustCollect, collect
 from cid3.cluster.growth import Growth
-from cid3.cluster.nodes import Node
 from cid3.cluster.tasks import PartitionedTable
 from cid3.errors import InPython, Message, Option
 from cid3.fit import sizing
-from cid3.fit.pruning import WeakestLinks
-from cid3.fit.stages import Learned, prune_cart
+from cid3.fit.assembly import Learned
+from cid3.fit.cost_complexity import FoldLosses, Pricing, choose_size
 from cid3.model.parameters import NO_DEPTH_LIMIT, Settings
 from cid3.runtime.progress import Report
 from cid3.table.containers import read_table
 from cid3.table.training import training_table
-from cid3.tree import Tree, TreeArrays
 
 
 def learn_or_collect(
@@ -43,9 +40,12 @@ def _with_names(X: Any, y: Any, names: Any, settings: Settings) -> Any:
 
 
 def check_settings(settings: Settings) -> None:
-    if settings.algorithm == "c45":
+    described = settings.description
+    if not described.on_cluster:
         raise MustCollect(
-            Message(InPython("C45Classifier", "--algorithm c45"), " is not fitted on a cluster"),
+            Message(
+                InPython(described.name, f"--algorithm {described.algorithm}"), " is not fitted on a cluster"
+            ),
             Message(
                 "use ", InPython("CART or ID3", "--algorithm cart or id3"), " with ", Option("max_depth")
             ),
@@ -59,7 +59,7 @@ def check_settings(settings: Settings) -> None:
         raise MustCollect("nothing bounds the tree", Message("set ", Option("max_depth")))
     if settings.splits is not None:
         raise MustCollect(Message(Option("cv"), " lists rows"), "give it a number of folds")
-    if settings.algorithm == "id3" and settings.pruning is not None and settings.ccp_alpha is None:
+    if described.sized_by == "errors" and settings.pruning is not None and settings.ccp_alpha is None:
         raise MustCollect(
             Message("ID3's ", Option("pruning", settings.pruning), " goes back to the rows"),
             Message("set ", Option("pruning", None)),
@@ -68,32 +68,21 @@ def check_settings(settings: Settings) -> None:
 
 def _learn(rows: PartitionedTable, settings: Settings) -> Learned:
     rows.book.warn()
-    table, gini = rows.book.empty_table(settings), settings.criterion != "entropy"
     growth = Growth(rows, settings)
+    grown = (
+        growth.grow_levels()
+        if settings.max_leaf_nodes is None
+        else growth.grow_to_budget(settings.max_leaf_nodes)
+    )
 
-    def tree_of(arrays: TreeArrays) -> Tree:
-        return Tree(arrays, table.schema, table.classes, table.priority, table.costs, growth.weighted)
-
-    def cross_validate(path: Floats, margin: float) -> Floats:
-        n_folds, errors = min(settings.cv, sum(rows.book.partition_rows)), np.zeros(len(path))
+    def folds() -> list[FoldLosses]:
+        n_folds = min(settings.cv, sum(rows.book.partition_rows))
         rows.set_folds(deal_folds(rows, n_folds, settings.seed))
-        for fold in range(n_folds):
-            without = Growth(rows, settings, fold, f"fold {fold + 1} of {n_folds}, ")
-            own, own_nodes = without.grow_levels()
-            grown = sizing.with_alphas(own, _charges(own, own_nodes), gini, float(arrays.counts[0].sum()))
-            errors += sizing.errors_by_size(grown, without.held_out_errors(own, own_nodes), path, margin)
-        return errors
+        return [partial(held_out_losses, fold, n_folds) for fold in range(n_folds)]
 
-    if settings.max_leaf_nodes is None:
-        arrays, nodes = growth.grow_levels()
-    else:
-        arrays, nodes = growth.grow_to_budget(settings.max_leaf_nodes, gini)
-    if settings.algorithm == "cart":
-        return prune_cart(arrays, _charges(arrays, nodes), settings, tree_of, cross_validate)
-    if settings.ccp_alpha is not None:
-        arrays = WeakestLinks(tree_of(arrays)).pruned(settings.ccp_alpha)
-    return Learned(tree_of(arrays), settings.ccp_alpha)
+    def held_out_losses(fold: int, n_folds: int, pricing: Pricing, alphas: Floats) -> Floats:
+        without = Growth(rows, settings, fold, f"fold {fold + 1} of {n_folds}, ")
+        own = without.grow_levels()
+        return sizing.sum_by_alpha(pricing.with_alphas(own), alphas, without.held_out_errors())
 
-
-def _charges(arrays: TreeArrays, nodes: list[Node]) -> Floats:
-    return np.where(arrays.feature >= 0, [node.test.charge if node.test else 0.0 for node in nodes], 0.0)
+    return choose_size(grown, growth.empty_table, settings, folds)

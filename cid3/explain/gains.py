@@ -15,7 +15,7 @@ from cid3.explain.one_feature import FeatureWorking, Opener
 from cid3.fit.node_counts import NodeCounts
 from cid3.fit.replay import FeatureScore, NodeSearch, Replay, Stop, Verdict
 from cid3.fit.stages import rows_to_grow_on
-from cid3.model.parameters import check_parameters
+from cid3.model.parameters import Settings
 from cid3.model.storage import Fitted
 from cid3.table.containers import Source
 from cid3.table.schema import Feature
@@ -93,10 +93,18 @@ class Working:
     """Words a fit's search at any node of its tree, given the training table again."""
 
     def __init__(
-        self, fitted: Fitted, source: Source, y: Any, sample_weight: Any, owner: str, *, warns: bool = True
+        self,
+        fitted: Fitted,
+        settings: Settings,
+        source: Source,
+        y: Any,
+        sample_weight: Any,
+        owner: str,
+        *,
+        warns: bool = True,
     ) -> None:
         tree = self._tree = fitted.tree
-        settings = self._settings = check_parameters(fitted.params)
+        self._settings = settings
         table = table_for_schema(tree.schema, tree.classes, source, y, sample_weight, settings, owner)
         included = rows_to_grow_on(table, settings, not fitted.held_out_rows)
         self._replay = Replay(tree, table, settings, included)

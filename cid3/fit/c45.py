@@ -3,8 +3,9 @@
 import numpy as np
 
 from cid3._split import Impurity, Verdict, Way
-from cid3._typing import Floats
+from cid3._typing import Floats, Mask
 from cid3.errors import InPython, Message, some, warn
+from cid3.fit.assembly import Grown
 from cid3.fit.builder import Builder
 from cid3.fit.rules import Rules, least_leaf, ways_of
 from cid3.model.parameters import Settings
@@ -42,6 +43,16 @@ def rules(table: TrainingTable, settings: Settings, weight: float) -> Rules:
 def thresholds(training_values: Floats, midpoints: Floats) -> Floats:
     """For each midpoint, the largest of the sorted training values that is not above it."""
     return training_values[np.searchsorted(training_values, midpoints, side="right") - 1] + 0.0
+
+
+def move_cuts_to_values(grown: Grown, builder: Builder, included: Mask | None) -> None:
+    """Lower each learned threshold to a training value. No training row changes sides, so this can come last."""
+    arrays = grown.arrays
+    numeric_tests = np.flatnonzero(~np.isnan(arrays.threshold) & ~grown.fixed)
+    tested = arrays.feature[numeric_tests]
+    for feature in np.unique(tested).tolist():
+        nodes, values = numeric_tests[tested == feature], builder.coded.sorted_values(feature, included)
+        arrays.threshold[nodes] = thresholds(values, arrays.threshold[nodes])
 
 
 def warn_if_many_values_block_the_root(builder: Builder, rules: Rules) -> None:

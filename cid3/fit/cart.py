@@ -12,7 +12,6 @@ IMPURITIES = {"gini": Impurity.GINI, "entropy": Impurity.ENTROPY, "squared_error
 CLASS_CHARGES = 1.0, 2.5  # for cuts and for groups
 NUMBER_CHARGES = 1.0, 1.0
 PURE_SHARE = 1e-18  # of the root's variance
-CV_MARGIN = 0.1  # over the square root of the table's weight: about a tenth of a standard error
 
 
 def rules(table: TrainingTable, settings: Settings, weight: float) -> Rules:
@@ -27,7 +26,7 @@ def rules(table: TrainingTable, settings: Settings, weight: float) -> Rules:
         ways=ways_of(is_cut, Way.BY_GROUPS),
         min_leaf=min_leaf,
         in_mean=np.ones(len(is_cut), np.uint8),
-        two_way=True,
+        two_way=settings.description.gaps == "one side",
         cut_charge=0 if settings.pruning is None else cut_charge,
         group_charge=group_charge,
         pure_share=PURE_SHARE,

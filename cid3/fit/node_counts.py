@@ -2,13 +2,17 @@
 
 import math
 from bisect import bisect_left
+from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from cid3._growth.grower import Grower, OpenNodes
+from cid3._native.runtime import Columns
 from cid3._split import Impurity, Search, Verdict, Way, impurities
 from cid3._typing import Array, Floats, Mask
-from cid3.fit.builder import FeatureScore
+from cid3.fit.builder import Builder, FeatureScore
 from cid3.fit.rules import Rules
 from cid3.table.columns import MISSING
 from cid3.table.schema import NUMERIC
@@ -34,11 +38,24 @@ def variance(targets: Floats, weights: Floats) -> float:
     return float(np.cov(targets - targets[0], aweights=weights, ddof=0))
 
 
+def some_rows(table: TrainingTable, rows: Array, weights: Floats) -> TrainingTable:
+    """A table of these rows alone, with these weights."""
+    arrays = [array[rows] for array in table.arrays]
+    return replace(
+        table,
+        arrays=arrays,
+        columns=Columns(arrays, table.schema.arities.tolist(), len(rows)),
+        labels=table.labels[rows],
+        weights=None if (weights == 1).all() else weights,
+        targets=None if table.targets is None else table.targets[rows],
+    )
+
+
 class NodeCounts:
     """`table` holds the node's rows alone."""
 
     def __init__(self, table: TrainingTable, rules: Rules) -> None:
-        self.table, self._rules = table, rules
+        self.table, self._rules, self.builder = table, rules, Builder(table, rules.ways)
         self.weights = np.ones(len(table.labels)) if table.weights is None else table.weights
         self.weight = float(self.weights.sum())
         self.counts = np.bincount(table.labels, self.weights, len(table.classes)).astype(np.float64)
@@ -79,27 +96,44 @@ class NodeCounts:
 
     def figures_of(self, branch_of_rows: Array) -> tuple[float, float]:
         """The gain and the split information of sending each row to branch 0 or 1."""
-        parts = self._tally(branch_of_rows, 2)
-        return self._gains(parts[np.newaxis]).item(), impurities(parts.sum(axis=1)[np.newaxis]).item()
+        sizes = np.bincount(branch_of_rows, self.weights, 2).astype(np.float64)
+        after = sum(sizes[side] * self.impurity_of(branch_of_rows == side) for side in np.flatnonzero(sizes))
+        return max(float(self.impurity - after / self.weight), 0.0), impurities(sizes[np.newaxis]).item()
+
+    def count_table(self, feature: int) -> tuple[Array, Floats]:
+        """The numbers or codes that the node holds, and the table that the search scores, with the gaps first.
+
+        Its columns are the node's classes or, for a numeric target, the weight and the sum of deviations.
+        """
+        grower, root = self._opened
+        values, table = grower.count_table(root, feature)
+        return np.array(values, self.table.arrays[feature].dtype), table
+
+    @cached_property
+    def _opened(self) -> tuple[Grower, OpenNodes]:
+        grower = self.builder.grower(self._rules, self.builder.new_tree(), 0, Grower, scores_all=True)
+        return grower, grower.open_root(self.builder.coded.pack(None))[0]
 
     def is_cut(self, feature: int) -> bool:
         return bool(self._rules.ways[feature] == Way.BY_CUT)
 
     def cuts(self, feature: int) -> list[Cuts]:
         """One list or, where gaps take a side, one for each side."""
-        is_known = self.is_known(feature)
-        values, ranks = np.unique(self.table.arrays[feature][is_known], return_inverse=True)
-        if len(values) < 2:
+        n_values = len(np.unique(self.table.arrays[feature][self.is_known(feature)]))
+        if n_values < 2:
             return []
-        rank_of_rows = np.full(len(is_known), len(values))
-        rank_of_rows[is_known] = ranks
-        tally = self._tally(rank_of_rows, len(values) + 1)
-        by_value, gaps = tally[:-1], tally[-1]
+        if (n_values + 1) * len(self.classes) > MAX_CELLS:
+            raise ValueError(
+                f"The feature has {n_values:,} values and {len(self.classes):,} classes at this node, and the "
+                f"limit for their product is {MAX_CELLS:,}. Open it at a node with fewer rows."
+            )
+        values, table = self.count_table(feature)
+        gaps, by_value = table[0], table[1:]
         sides = np.stack([by_value.cumsum(axis=0)[:-1], by_value[::-1].cumsum(axis=0)[-2::-1]], axis=1)
         found = []
         for gap_child in (0, 1) if self._rules.two_way and gaps.any() else (None,):
             parts = sides if gap_child is None else sides + np.outer(np.arange(2) == gap_child, gaps)
-            weights = parts.sum(axis=2)
+            weights = self._weights(parts)
             admissible = self._admissible(feature, weights)
             found.append(Cuts(gap_child, values[:-1], values[1:], weights, self._gains(parts), admissible))
         return found
@@ -122,36 +156,19 @@ class NodeCounts:
         stop = bisect_left(cuts, True, even, key=lambda cut: not self.is_admissible(feature, weights[cut]))
         return (first <= cuts) & (cuts < stop)
 
-    def _tally(self, group_of_rows: Array, n_groups: int) -> Floats:
-        """By group and class.
-
-        A numeric target, scaled to run from 0 to 1, counts as that much of one class and the rest of another.
-        A split then gains twice as much in Gini impurity as in the scaled target's variance.
-        """
-        if (targets := self.table.targets) is not None:
-            level = (targets - targets.min()) / (np.ptp(targets) or 1)
-            columns = [
-                np.bincount(group_of_rows, self.weights * part, n_groups) for part in (level, 1 - level)
-            ]
-            return np.stack(columns, axis=1).astype(np.float64)
-        width = len(self.classes)
-        if n_groups * width > MAX_CELLS:
-            raise ValueError(
-                f"The feature has {n_groups - 1:,} values and {width:,} classes at this node, and the limit for "
-                f"their product is {MAX_CELLS:,}. Open it at a node with fewer rows."
-            )
-        cells = group_of_rows * width + np.searchsorted(self.classes, self.table.labels)
-        return np.bincount(cells, self.weights, n_groups * width).astype(np.float64).reshape(n_groups, width)
+    def _weights(self, parts: Floats) -> Floats:
+        return parts.sum(axis=-1) if self.table.targets is None else parts[..., 0]
 
     def _gains(self, parts: Floats) -> Floats:
-        """From weights by split, branch and class."""
-        whole = parts[0].sum(axis=0)
-        removed = self._impurities(whole) * whole.sum() - (self._impurities(parts) * parts.sum(axis=2)).sum(
-            axis=1
-        )
-        unit = 1.0 if self.table.targets is None else np.ptp(self.table.targets) ** 2 / 2
-        gains: Floats = np.maximum(removed, 0) / self.weight * unit
-        return gains
+        """Each split's gain, from rows of a count table by split and branch."""
+        removed = self._losses(parts[0].sum(axis=0)) - self._losses(parts).sum(axis=1)
+        return np.asarray(np.maximum(removed, 0) / self.weight)
+
+    def _losses(self, parts: Floats) -> Floats:
+        """For a numeric target this leaves out the sum of squares, which no split changes."""
+        if self.table.targets is not None:
+            return np.asarray(-parts[..., 1] * (parts[..., 1] / parts[..., 0]))
+        return np.asarray(self._impurities(parts) * parts.sum(axis=-1))
 
     def _impurities(self, counts: Floats) -> Floats:
         flat = np.ascontiguousarray(counts.reshape(-1, counts.shape[-1]))

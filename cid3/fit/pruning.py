@@ -25,10 +25,12 @@ LARGEST_ALPHA = 1e230  # It cuts all that can be cut, whatever the target's unit
 FIXED_SAVING = 1e290  # A test that the user has fixed is said to save this much, and so outlasts every alpha.
 
 
-def prune_pessimistic(tree: LinkedTree, builder: Builder, settings: Settings, included: Mask | None) -> None:
+def prune_pessimistic(
+    tree: LinkedTree, builder: Builder, settings: Settings, included: Mask | None, weights: Floats | None
+) -> None:
     """Under any other `pruning` it only raises subtrees, and leaves the cutting to that method."""
     table, z = builder.table, -NormalDist().inv_cdf(settings.confidence)
-    if (whole := whole_tree(tree, table.labels, table.weights, included)) is None:
+    if (whole := whole_tree(tree, table.labels, weights, included)) is None:
         return
     idle: queue.SimpleQueue[Pruner] = queue.SimpleQueue()
     options = (settings.confidence, z, settings.subtree_raising, settings.pruning == "pessimistic")
@@ -65,7 +67,7 @@ def prune_by_validation(
     tree: Tree, held_out: Rows, rows: Array, method: str, fixed: Mask
 ) -> tuple[TreeArrays, Validation]:
     """The pruned tree, and what its pruning went by. The `fixed` tests stay."""
-    as_leaf, staying = _judge(tree, held_out, rows)
+    as_leaf, staying = judge(tree, held_out, rows)
     weight = float(len(rows) if held_out.weights is None else held_out.weights[rows].sum())
     validation = Validation(tree.arrays, as_leaf, staying, weight, fixed)
     made_leaf = validation_leaves(validation, method)
@@ -87,36 +89,6 @@ def validation_leaves(validation: Validation, method: str) -> Mask:
     return (with_split <= as_leaf + EPSILON) & ~fixed
 
 
-class WeakestLinks:
-    """A tree's cost-complexity path. An alpha is a training error rate per leaf."""
-
-    def __init__(self, tree: Tree, fixed: Mask | None = None) -> None:
-        self._tree = tree
-        self._weight = float(tree.arrays.counts[0].sum())
-        errors = _prune.errors(tree.arrays.counts)
-        savings = errors - np.bincount(tree.parents[1:], errors[1:], tree.n_nodes)
-        if fixed is not None:
-            savings[fixed] = FIXED_SAVING
-        self._strengths = _prune.link_strengths(tree.arrays.child_start, savings)
-
-    def pruned(self, alpha: float) -> TreeArrays:
-        return cut(self._tree.arrays, self._strengths <= min(alpha, LARGEST_ALPHA) * self._weight + EPSILON)
-
-    def path(self) -> Floats:
-        """0, then each alpha at which the tree gets smaller."""
-        strengths = np.unique(
-            np.append(self._strengths[(self._strengths > EPSILON) & (self._strengths < LARGEST_ALPHA)], 0.0)
-        )
-        path: Floats = strengths[np.diff(strengths, prepend=-np.inf) > EPSILON] / self._weight
-        return path
-
-    def weight_right(self, alphas: Floats, held_out: Rows, rows: Array) -> Floats:
-        """The held-out weight that the tree gets right when it is pruned at each of the rising `alphas`."""
-        as_leaf, staying = _judge(self._tree, held_out, rows)
-        leaf_from = np.searchsorted(alphas * self._weight + EPSILON, self._strengths)
-        return sums_by_size(self._tree.arrays, leaf_from, len(alphas), as_leaf, staying)
-
-
 def sums_by_size(
     arrays: TreeArrays, leaf_from: Array, n_sizes: int, as_leaf: Floats, as_test: Floats | None = None
 ) -> Floats:
@@ -132,7 +104,8 @@ def sums_by_size(
     return np.asarray(as_test.sum() + np.cumsum(changes)[:-1])
 
 
-def _judge(tree: Tree, held_out: Rows, rows: Array) -> tuple[Floats, Floats]:
+def judge(tree: Tree, held_out: Rows, rows: Array) -> tuple[Floats, Floats]:
+    """The held-out weight that each node gets right: as a leaf, and among the rows that stay at its test."""
     return tree.router.judge(held_out.columns, rows, held_out.labels, held_out.weights, StopSignal())
 
 

@@ -2,18 +2,16 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from cid3._native.runtime import Columns
-from cid3._predict import EVERY_CHILD
 from cid3._split import Search, Stop, Verdict
 from cid3._typing import Array, Floats, Mask
 from cid3.fit import c45
-from cid3.fit.builder import Builder, FeatureScore
-from cid3.fit.node_counts import NodeCounts, variance
+from cid3.fit.builder import FeatureScore
+from cid3.fit.node_counts import NodeCounts, some_rows, variance
+from cid3.fit.sharing import Fork, Parts
 from cid3.fit.stages import rules_for
 from cid3.model.parameters import Settings
 from cid3.table.training import TrainingTable
@@ -37,7 +35,7 @@ class NodeSearch(NamedTuple):
 class Replay:
     def __init__(self, tree: Tree, table: TrainingTable, settings: Settings, included: Mask | None) -> None:
         self._tree, self._table, self._settings = tree, table, settings
-        self._rules = rules_for(table, settings, included)
+        self._rules = rules_for(table, settings, table.weight(included))
         self.min_leaf = self._rules.min_leaf
         numbers = np.arange(len(table.labels)) if included is None else np.flatnonzero(included)
         self.root_rows = NodeRows(
@@ -58,36 +56,15 @@ class Replay:
         self, node: int, rows: NodeRows, children: range | None = None
     ) -> Iterator[tuple[int, NodeRows]]:
         """The rows of each of the node's children, or of some of them."""
-        tree = self._tree
-        children = tree.child_ids(node) if children is None else children
-        goes_to = tree.router.children_for(self._table.columns, node, rows.numbers)
-        shared, order = np.flatnonzero(goes_to == EVERY_CHILD), np.argsort(goes_to, kind="stable")
-        starts = np.searchsorted(goes_to[order], np.arange(children.start, children.stop + 1)).tolist()
-        for child, start, stop in zip(children, starts, starts[1:], strict=False):
-            own = order[start:stop]
-            weights = np.append(
-                rows.weights[own], rows.weights[shared] * (tree.weights[child] / tree.weights[node])
-            )
-            yield (
-                child,
-                NodeRows(
-                    np.append(rows.numbers[own], rows.numbers[shared])[weights > 0], weights[weights > 0]
-                ),
-            )
+        tree, every_child = self._tree, self._tree.child_ids(node)
+        fork = Fork(tree.router, self._table.columns, node, every_child, Parts(*rows))
+        for child in every_child if children is None else children:
+            yield child, NodeRows(*fork.into(child, tree.weights[child] / tree.weights[node]))
 
     def search(self, node: int, rows: NodeRows) -> NodeSearch:
-        whole, rules = self._table, self._rules
-        arrays = [array[rows.numbers] for array in whole.arrays]
-        table = replace(
-            whole,
-            arrays=arrays,
-            columns=Columns(arrays, whole.schema.arities.tolist(), len(rows.numbers)),
-            labels=whole.labels[rows.numbers],
-            weights=None if (rows.weights == 1).all() else rows.weights,
-            targets=None if whole.targets is None else whole.targets[rows.numbers],
-        )
-        winner, scores = Builder(table, rules.ways).score_root(rules)
-        counts = NodeCounts(table, rules)
+        rules = self._rules
+        counts = NodeCounts(some_rows(self._table, *rows), rules)
+        table, (winner, scores) = counts.table, counts.builder.score_root(rules)
         search = Search(rules, len(table.classes))
         search.root_variance = self._root_variance
         moments = np.array([counts.weight, 0, counts.impurity * counts.weight])  # The mean does not matter.
@@ -106,7 +83,7 @@ class Replay:
 
     def thresholds(self, feature: int, midpoints: Floats) -> Floats:
         """Where the algorithm would write the cuts."""
-        if self._settings.algorithm != "c45":
+        if not self._settings.description.cuts_at_values:
             return midpoints
         if feature not in self._sorted_columns:
             self._sorted_columns[feature] = np.sort(self._table.arrays[feature][self.root_rows.numbers])

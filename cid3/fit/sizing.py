@@ -1,6 +1,4 @@
-"""CART's cost-complexity pruning: the sizes that a tree can be cut to, and how each does on held-out rows."""
-
-import math
+"""The arithmetic of cost-complexity pruning: the sizes that a tree can be cut to, and their errors."""
 
 import numpy as np
 
@@ -8,7 +6,6 @@ from cid3 import _prune
 from cid3._native.runtime import Columns
 from cid3._split import impurities
 from cid3._typing import Array, Floats
-from cid3.fit.cart import CV_MARGIN
 from cid3.fit.pruning import FIXED_SAVING, LARGEST_ALPHA, cut, sums_by_size
 from cid3.model.prediction import route
 from cid3.model.storage import PruningRow, Unpruned
@@ -24,15 +21,29 @@ def losses(arrays: TreeArrays, gini: bool) -> Floats:
 
 
 def with_alphas(
-    arrays: TreeArrays, charges: Floats, gini: bool, table_weight: float, *, charged: bool = True
+    arrays: TreeArrays, charges: Floats, gini: bool, table_weight: float, *, charged: bool
 ) -> Unpruned:
-    """Each node's is the least at which it is a leaf. A negative charge marks a fixed test."""
+    """Give each node its alpha: the lowest price per leaf, in loss, at which pruning makes it a leaf."""
     loss = losses(arrays, gini)
-    gains = np.maximum(loss - np.bincount(arrays.parents()[1:], loss[1:], len(loss)), 0)
+    savings = np.maximum(_savings(arrays, loss), 0)
     if charged:
-        gains -= charges if arrays.means is None else charges + loss / arrays.counts[:, 0]
-    gains[charges < 0] = FIXED_SAVING
-    return Unpruned(arrays, np.maximum(_prune.link_strengths(arrays.child_start, gains), 0) / table_weight)
+        savings -= charges if arrays.means is None else charges + loss / arrays.counts[:, 0]
+    return _weakest_links(arrays, savings, charges, table_weight)
+
+
+def with_error_alphas(arrays: TreeArrays, charges: Floats) -> Unpruned:
+    """Give each node its alpha as ID3 and C4.5 have it: a price per leaf in training error rate."""
+    savings = _savings(arrays, _prune.errors(arrays.counts))
+    return _weakest_links(arrays, savings, charges, float(arrays.counts[0].sum()))
+
+
+def _savings(arrays: TreeArrays, as_leaf: Floats) -> Floats:
+    return as_leaf - np.bincount(arrays.parents()[1:], as_leaf[1:], len(as_leaf))
+
+
+def _weakest_links(arrays: TreeArrays, savings: Floats, charges: Floats, weight: float) -> Unpruned:
+    savings[charges < 0] = FIXED_SAVING  # A negative charge marks a fixed test.
+    return Unpruned(arrays, np.maximum(_prune.link_strengths(arrays.child_start, savings), 0) / weight)
 
 
 def alpha_margin(arrays: TreeArrays, gini: bool) -> float:
@@ -72,27 +83,23 @@ def pruning_table(grown: Unpruned, margin: float, cv_errors: Floats | None = Non
     return list(zip(n_leaves.astype(int).tolist(), path.tolist(), training, held_out, strict=True))
 
 
-def held_out_errors(
-    fold: Unpruned, tree: Tree, table: TrainingTable, rows: Array, path: Floats, margin: float
-) -> Floats:
-    """The squared error on these rows for each size on the whole tree's `path`. `tree` is `fold` as a Tree."""
+def held_out_errors(tree: Tree, table: TrainingTable, rows: Array, weights: Floats | None) -> Floats:
+    """Each node's squared error on these rows, were it a leaf. `weights` has one for each row of the table."""
     tested = set(tree.tested_features)
     cells = [array[rows] if feature in tested else None for feature, array in enumerate(table.arrays)]
     leaves = route(tree, Columns(cells, table.schema.arities.tolist(), len(rows)), "nodes", 1)
-    weights = np.ones(len(rows)) if table.weights is None else table.weights[rows]
-    if table.targets is not None and fold.arrays.means is not None:
-        errors = _prune.squared_errors(tree.parents, fold.arrays.means, leaves, table.targets[rows], weights)
-    else:
-        counts = fold.arrays.counts
-        arrivals = np.bincount(
-            leaves.astype(np.intp) * counts.shape[1] + table.labels[rows], weights, counts.size
-        )
-        errors = brier_scores(fold.arrays, arrivals.reshape(counts.shape).astype(np.float64))
-    return errors_by_size(fold, errors, path, margin)
+    weights = np.ones(len(rows)) if weights is None else weights[rows]
+    if table.targets is not None:
+        return _prune.squared_errors(tree.parents, tree.means, leaves, table.targets[rows], weights)
+    counts = tree.counts
+    arrivals = np.bincount(
+        leaves.astype(np.intp) * counts.shape[1] + table.labels[rows], weights, counts.size
+    )
+    return brier_scores(tree.arrays, arrivals.reshape(counts.shape).astype(np.float64))
 
 
 def brier_scores(arrays: TreeArrays, arrivals: Floats) -> Floats:
-    """Each node's, given the class weights that end in each leaf. Those are added up in place."""
+    """Each node's Brier score, given the class weights that end in each leaf. Those are added up in place."""
     _prune.add_up(arrays.child_start, arrivals)
     shares = arrays.counts / arrays.counts.sum(axis=1, keepdims=True)
     return np.asarray(
@@ -100,13 +107,6 @@ def brier_scores(arrays: TreeArrays, arrivals: Floats) -> Floats:
     )
 
 
-def errors_by_size(fold: Unpruned, errors: Floats, path: Floats, margin: float) -> Floats:
-    """A size stands for the alphas up to the next one's, so a fold's tree is pruned midway."""
-    midway = np.append(np.sqrt(path[:-1]) * np.sqrt(path[1:]), LARGEST_ALPHA)
-    return sums_by_size(fold.arrays, np.searchsorted(midway + margin, fold.alphas), len(path), errors)
-
-
-def best_size(cv_errors: Floats, table_weight: float) -> int:
-    """The smallest whose error is close to the least."""
-    bar = cv_errors.min() * (1 + CV_MARGIN / math.sqrt(table_weight)) + EPSILON * cv_errors[-1]
-    return int(np.flatnonzero(cv_errors <= bar)[-1])
+def sum_by_alpha(grown: Unpruned, alphas: Floats, as_leaf: Floats, as_test: Floats | None = None) -> Floats:
+    """A figure of the nodes, added up over the tree that is left at each of the rising `alphas`."""
+    return sums_by_size(grown.arrays, np.searchsorted(alphas, grown.alphas), len(alphas), as_leaf, as_test)

@@ -1,5 +1,6 @@
 """Counts labelled rows in a finished tree. The router says where each one goes."""
 
+from collections import deque
 from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
@@ -7,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from cid3._native.runtime import Columns
-from cid3._predict import EVERY_CHILD, NO_CHILD
 from cid3._typing import Array, Floats
+from cid3.fit.sharing import NO_PARTS, Fork, Parts, descend
 from cid3.model.prediction import Options, encode, route
 from cid3.table.containers import Source
 from cid3.tree import Tree
@@ -26,13 +27,6 @@ class Routed(NamedTuple):
 class Tally(NamedTuple):
     ends: Floats  # by node and class: the weight that ends in a leaf, or stays at a test
     staying: dict[int, Array]  # by test, the rows whose category has no branch there
-
-
-class _Parts(NamedTuple):
-    """Rows, or the shares of them that gaps have left."""
-
-    rows: Array
-    weights: Floats
 
 
 def send_down(tree: Tree, source: Source, options: Options) -> Routed:
@@ -78,7 +72,7 @@ def tally(routed: Routed, labels: Array, n_classes: int, weights: Floats, *, new
 
 
 class _Sharing:
-    """Takes the rows that halt at a test on from there: depth first, so that one path's copies exist at a time."""
+    """Takes the rows that halt at a test on from there."""
 
     def __init__(
         self, routed: Routed, labels: Array, weights: Floats, halted: Array, new_shares: bool, result: Tally
@@ -86,50 +80,37 @@ class _Sharing:
         tree, stops = routed.tree, routed.stops
         self._tree, self._columns, self._labels, self._result = tree, routed.columns, labels, result
         self._halting = {
-            node: _Parts(halted[own], weights[halted[own]]) for node, own in rows_by_key(stops[halted])
+            node: Parts(halted[own], weights[halted[own]]) for node, own in rows_by_key(stops[halted])
         }
         self._whole_weight = (  # of the rows that reach each node without meeting a gap
             summed_upwards(tree, sums_by(stops, weights, tree.n_nodes)) if new_shares else None
         )
 
     def run(self) -> None:
-        nothing = _Parts(np.empty(0, np.intp), np.empty(0))
         for top in list(self._halting):  # Those above come first, and may take in those below.
-            pending = [self._divide(top, nothing)] if top in self._halting else []
-            while pending:
-                if (step := next(pending[-1], None)) is None:
-                    pending.pop()
-                else:
-                    pending.append(self._divide(*step))
+            if top in self._halting:
+                deque(descend(self._divide, top, NO_PARTS), maxlen=0)
 
-    def _divide(self, node: int, parts: _Parts) -> Iterator[tuple[int, _Parts]]:
+    def _divide(self, node: int, parts: Parts) -> Iterator[tuple[int, Parts]]:
         """Count what ends at the test or in its leaves, and give what goes on to each other child."""
         tree, ends = self._tree, self._result.ends
-        rows, weights = parts
-        if (own := self._halting.pop(node, None)) is not None:
-            rows, weights = np.concatenate([rows, own.rows]), np.concatenate([weights, own.weights])
+        rows, weights = parts = parts.plus(self._halting.pop(node, NO_PARTS))
         children = tree.child_ids(node)
         below, n_classes = slice(children.start, children.stop), ends.shape[1]
-        goes_to = tree.router.children_for(self._columns, node, rows)
-        # A count table with a row for each child, then one for the rows that stay, and one for the gaps.
-        branch = np.where(goes_to >= 0, goes_to - children.start, len(children) + (goes_to == EVERY_CHILD))
-        table = sums_by(branch * n_classes + self._labels[rows], weights, (len(children) + 2) * n_classes)
+        fork = Fork(tree.router, self._columns, node, children, parts)
+        table = sums_by(
+            fork.branches * n_classes + self._labels[rows], weights, (len(children) + 2) * n_classes
+        )
         known, gaps = table[:-n_classes].reshape(-1, n_classes), table[-n_classes:]
         if known[-1].any():
-            self._result.staying[node] = rows[goes_to == NO_CHILD]
+            self._result.staying[node] = rows[fork.branches == len(children)]
         shares = self._shares(below, known)
         known += shares[:, np.newaxis] * gaps
         ends[node] += known[-1]
         ends[below] += known[:-1] * ~tree.is_test[below, np.newaxis]
-        if len(tests := np.flatnonzero(tree.is_test[below])) == 0:
-            return
-        positions, nobody = dict(rows_by_key(branch)), rows[:0]
-        shared = positions.get(len(children) + 1, nobody)
-        for position in tests.tolist():
-            whole, in_part = positions.get(position, nobody), shared if shares[position] else nobody
-            if len(whole) or len(in_part):
-                onward = np.concatenate([weights[whole], weights[in_part] * shares[position]])
-                yield children.start + position, _Parts(rows[np.concatenate([whole, in_part])], onward)
+        for position in np.flatnonzero(tree.is_test[below]).tolist():
+            if len((onward := fork.into(children[position], shares[position])).rows):
+                yield children[position], onward
 
     def _shares(self, children: slice, known: Floats) -> Floats:
         """For each child, and last for the rows that stay. With no known row to go by, the tree's own."""

@@ -86,7 +86,7 @@ def _read_test(
     index: int, feature: Feature, branches: Mapping[Any, Any], settings: Settings
 ) -> tuple[FixedTest, list[Any]]:
     """The test, and what each of its branches leads to."""
-    is_cart = settings.algorithm == "cart"
+    is_two_way = settings.description.is_two_way
     sides = None if all(key in feature.code_of for key in branches) else sides_of(branches)
     if sides is None:
         if not feature.is_categorical:
@@ -94,16 +94,16 @@ def _read_test(
                 feature,
                 f"it holds numbers, so its keys must be a pair such as '<=3.5' and '>3.5', not {some(list(branches))}",
             )
-        test, subtrees = _by_values(index, feature, branches, joins=is_cart or settings.group_values)
+        test, subtrees = _by_values(index, feature, branches, joins=is_two_way or settings.group_values)
     else:
         test, subtrees = (
-            _by_sides(index, feature, [side for side, _ in sides], is_cart),
+            _by_sides(index, feature, [side for side, _ in sides], is_two_way),
             [below for _, below in sides],
         )
     codes = [code for branch in test.branches for code in branch.codes]
     if len(set(codes)) < len(codes):
         _refuse(feature, "a value has two branches")
-    if is_cart:
+    if is_two_way:
         return _as_two_way(test, subtrees, feature)
     if not settings.group_values and any(len(branch.codes) > 1 for branch in test.branches):
         _refuse(feature, "it groups values, which only CART and C4.5 with group_values=True do")
@@ -131,7 +131,7 @@ def _by_values(
     ]
 
 
-def _by_sides(index: int, feature: Feature, sides: list[Side], is_cart: bool) -> FixedTest:
+def _by_sides(index: int, feature: Feature, sides: list[Side], is_two_way: bool) -> FixedTest:
     first = sides[0]
     test = FixedTest(
         index, feature.name, [Branch(side_key(side), _codes(feature, side.values)) for side in sides]
@@ -151,7 +151,7 @@ def _by_sides(index: int, feature: Feature, sides: list[Side], is_cart: bool) ->
         [i for i, side in enumerate(sides) if getattr(side, kind)]
         for kind in ("takes_missing", "takes_other")
     )
-    if (gaps or others) and not is_cart:
+    if (gaps or others) and not is_two_way:
         _refuse(feature, "only CART gives missing and other values a side")
     if len(gaps) > 1 or len(others) > 1:
         _refuse(feature, "both of its sides take the missing or the other values")

@@ -20,7 +20,14 @@ from cid3.export.report import Report, report_of
 from cid3.fit.recount import recount
 from cid3.fit.tally import send_down
 from cid3.model import storage
-from cid3.model.parameters import check_handle_unknown, check_max_depth, thread_count
+from cid3.model.description import Description
+from cid3.model.parameters import (
+    Settings,
+    check_handle_unknown,
+    check_max_depth,
+    check_parameters,
+    thread_count,
+)
 from cid3.model.prediction import Options, Output, predict
 from cid3.table.containers import is_partitioned, read_table
 from cid3.table.targets import name_of
@@ -28,7 +35,7 @@ from cid3.tree import Node, Tree
 
 
 class TreeMethods:
-    _name_in_file: ClassVar[str]
+    _description: ClassVar[Description]
     _state: storage.Fitted
     handle_unknown: str
     n_jobs: int | None
@@ -42,6 +49,10 @@ class TreeMethods:
                 f"This {type(self).__name__} is not fitted yet. Call fit first."
             )
         return self._state
+
+    def _fitted_settings(self) -> Settings:
+        """The parameters as they were in the fit."""
+        return check_parameters(self._description, self._fitted().params)
 
     @property
     def tree_(self) -> Tree:
@@ -120,7 +131,7 @@ class TreeMethods:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as JSON, for `cid3.load`. If that fails, an existing file is left as it was."""
         state, options = self._fitted(), self._predict_options()
-        document = storage.to_document(self._name_in_file, state)
+        document = storage.to_document(self._description.name, state)
         # These two act when predicting, so they may have been changed since the fit.
         document["params"].update(
             handle_unknown=options.handle_unknown, n_jobs=self.n_jobs and int(self.n_jobs)
@@ -154,7 +165,9 @@ class TreeMethods:
         return self._working(X, y, sample_weight).table_at(id, feature)
 
     def _working(self, X: Any, y: Any, sample_weight: Any) -> Working:
-        return Working(self._fitted(), read_table(X), y, sample_weight, type(self).__name__)
+        return Working(
+            self._fitted(), self._fitted_settings(), read_table(X), y, sample_weight, type(self).__name__
+        )
 
     def explain(self, X: Any) -> list[Explanation]:
         """For each row: the conditions it met, the training rows behind its answer, and the probabilities."""
@@ -215,7 +228,9 @@ class TreeMethods:
         with suppress(
             ValueError
         ):  # The table is sound, so this fails only for values that the fit never met.
-            working = Working(state, source, y, sample_weight, options.owner, warns=False)
+            working = Working(
+                state, self._fitted_settings(), source, y, sample_weight, options.owner, warns=False
+            )
         page = page._replace(trial=trial, working=working, target=state.target or name_of(y))
         return html.to_html(state.tree, page)
 

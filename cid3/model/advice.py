@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from cid3.errors import InPython, Message, brief, warn
-from cid3.model.contrast import clearest_contrast
+from cid3.errors import InPython, Message, warn
 from cid3.model.parameters import Settings
 from cid3.table.suspicions import counts_rows
 from cid3.table.targets import REGRESSOR
@@ -18,8 +17,6 @@ def advise(tree: Tree, table: TrainingTable, settings: Settings) -> None:
         _warn_if_target_is_measured(table)
     if tree.n_nodes > 1:
         _warn_of_row_counters(tree, table)
-    elif len(table.classes) > 1 and _is_one_leaf_for_want_of_errors(table, settings):
-        _warn_of_hidden_contrast(tree, table, settings)
 
 
 def _warn_if_target_is_measured(table: TrainingTable) -> None:
@@ -62,35 +59,3 @@ def _warn_of_row_counters(tree: Tree, table: TrainingTable) -> None:
                     ),
                 )
             )
-
-
-def _is_one_leaf_for_want_of_errors(table: TrainingTable, settings: Settings) -> bool:
-    """Collapsing and pruning count errors, so they undo any split whose sides give the same label."""
-    was_asked_for = (
-        settings.max_depth == 0
-        or settings.ccp_alpha is not None
-        or settings.min_gain > 0
-        or settings.min_samples_split > table.weight()
-    )
-    counts_errors = settings.algorithm == "c45" or (
-        settings.algorithm == "id3" and settings.pruning is not None
-    )
-    return counts_errors and not was_asked_for
-
-
-def _warn_of_hidden_contrast(tree: Tree, table: TrainingTable, settings: Settings) -> None:
-    label = tree.label(0)
-    least_weight = max(settings.min_samples_leaf, settings.min_weight_fraction_leaf * table.weight(), 1)
-    if (contrast := clearest_contrast(table, tree.labels.index(label), least_weight)) is None:
-        return
-    others = [other for other in tree.labels if other != label]
-    outcome = brief(others[0]) if len(others) == 1 else f"not {brief(label)}"
-    warn(
-        Message(
-            f"The tree is a single leaf, although {100 * contrast.inside:.3g}% of the rows where "
-            f"{contrast.condition} are {outcome}, against {100 * contrast.outside:.3g}% of the rest. This tree "
-            "keeps a split only if it saves enough errors. ",
-            InPython("CARTClassifier", "--algorithm cart"),
-            " also splits where just the risk differs.",
-        )
-    )

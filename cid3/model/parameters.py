@@ -1,55 +1,65 @@
 """Checks an estimator's parameters and gathers them for the stages of a fit."""
 
 import secrets
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from cid3.errors import Message, Option, brief, is_whole, one_of, whole_number
+from cid3.model.description import Description
 from cid3.runtime.threads import available_cores
 
 NO_DEPTH_LIMIT = 2**31 - 1
 MAX_FOLDS = 1000
 MAX_THREADS = 256
 
-_CRITERIA = {"id3": ("entropy", "gini", "gain_ratio"), "cart": ("gini", "entropy")}
-_PRUNINGS = (None, "pre", "post", "pessimistic", "cost_complexity")
-_CART_PRUNINGS = (None, "cost_complexity")
-
 
 @dataclass(slots=True)
 class Settings:
-    """A parameter that an estimator lacks has the value at which it does nothing."""
+    """An estimator's checked parameters. One that it lacks has the default here, at which it does nothing."""
 
-    algorithm: str  # "id3", "c45" or "cart"
-    regression: bool
-    criterion: str  # one of _CRITERIA, or "c45", or "squared_error"
-    group_values: bool
-    max_depth: int
-    max_leaf_nodes: int | None
-    lookahead: bool
-    min_samples_split: float
-    min_samples_leaf: float
-    min_weight_fraction_leaf: float
-    min_gain: float
-    categorical_features: str | list[Any] | None
-    integers_as_categories: bool
-    class_priority: list[Any]
-    class_weight: str | dict[Any, float] | None
-    costs: dict[tuple[Any, Any], float] | None
-    pruning: str | None
-    confidence: float
-    subtree_raising: bool
-    ccp_alpha: float | None
-    cv: int
-    splits: list[tuple[Any, Any]] | None  # if `cv` listed the folds, and they are used
-    validation_fraction: float
-    seed: int
-    n_threads: int
-    verbose: bool
+    description: Description
+    criterion: str
+    group_values: bool = False
+    max_depth: int = NO_DEPTH_LIMIT
+    max_leaf_nodes: int | None = None
+    lookahead: bool = False
+    min_samples_split: float = 0.0
+    min_samples_leaf: float = 0.0
+    min_weight_fraction_leaf: float = 0.0
+    min_gain: float = 0.0
+    categorical_features: str | list[Any] | None = None
+    class_priority: list[Any] = field(default_factory=list)
+    class_weight: str | dict[Any, float] | None = None
+    costs: dict[tuple[Any, Any], float] | None = None
+    handle_unknown: str = "warn"
+    pruning: str | None = None
+    confidence: float = 0.25
+    subtree_raising: bool = False
+    ccp_alpha: float | None = None
+    cv: int = 5
+    splits: list[tuple[Any, Any]] | None = None  # if `cv` listed the folds, and they are used
+    validation_fraction: float = 0.25
+    seed: int = 0
+    n_threads: int = 1
+    verbose: bool = False
+
+    @property
+    def regression(self) -> bool:
+        return self.description.is_regression
+
+    @property
+    def integers_as_categories(self) -> bool:
+        return self.description.integers_as_categories
+
+    @property
+    def cross_validates(self) -> bool:
+        """Whether folds choose the tree's size."""
+        return self.pruning == "cost_complexity" and self.ccp_alpha is None and self.max_leaf_nodes is None
 
     @property
     def raises_subtrees(self) -> bool:
@@ -58,52 +68,30 @@ class Settings:
         return self.subtree_raising and (self.pruning == "pessimistic" or grouped_and_cut)
 
 
-def check_parameters(params: Mapping[str, Any]) -> Settings:
-    """`params` are all of an estimator's, so the names among them tell which estimator it is."""
-    algorithm = "cart" if "max_leaf_nodes" in params else "c45" if "group_values" in params else "id3"
-    regression = "class_weight" not in params
-    if "criterion" in params:
-        criterion = one_of("criterion", params["criterion"], _CRITERIA[algorithm])
-    else:
-        criterion = "squared_error" if regression else "c45"
-    pruning = one_of("pruning", params["pruning"], _CART_PRUNINGS if algorithm == "cart" else _PRUNINGS)
-    ccp_alpha = _ccp_alpha(params["ccp_alpha"], pruning)
-    check_handle_unknown(params["handle_unknown"])
-    group_values = _flag("group_values", params.get("group_values", False))
-    if (min_leaf := params["min_samples_leaf"]) is None and algorithm != "cart":
-        min_leaf = 0 if algorithm == "id3" else 1 if group_values else 2
-    if (max_leaf_nodes := params.get("max_leaf_nodes")) is not None:
-        max_leaf_nodes = min(whole_number("max_leaf_nodes", max_leaf_nodes, 1), NO_DEPTH_LIMIT)
-    cross_validates = pruning == "cost_complexity" and ccp_alpha is None and max_leaf_nodes is None
-    cv, splits = _folds(params["cv"], is_used=cross_validates, takes_splits=algorithm == "cart")
-    return Settings(
-        algorithm=algorithm,
-        regression=regression,
-        criterion=criterion,
-        group_values=group_values,
-        max_depth=check_max_depth(params["max_depth"]),
-        max_leaf_nodes=max_leaf_nodes,
-        lookahead=_flag("lookahead", params.get("lookahead", False)),
-        min_samples_split=_number("min_samples_split", params.get("min_samples_split", 0)),
-        min_samples_leaf=_number("min_samples_leaf", min_leaf, above_zero=algorithm == "c45"),
-        min_weight_fraction_leaf=_number("min_weight_fraction_leaf", params["min_weight_fraction_leaf"], 0.5),
-        min_gain=_number("min_gain", params.get("min_gain", 0)),
-        categorical_features=_categorical_features(params["categorical_features"]),
-        integers_as_categories=algorithm == "id3",
-        class_priority=_class_priority(params.get("class_priority")),
-        class_weight=_class_weight(params.get("class_weight")),
-        costs=_costs(params.get("costs")),
-        pruning=pruning,
-        confidence=_number("confidence", params.get("confidence", 0.25), 0.5, above_zero=True),
-        subtree_raising=_flag("subtree_raising", params.get("subtree_raising", False)),
-        ccp_alpha=ccp_alpha,
-        cv=cv,
-        splits=splits,
-        validation_fraction=_validation_fraction(params.get("validation_fraction", 0.25)),
-        seed=_seed(params["random_state"]),
-        n_threads=thread_count(params["n_jobs"]),
-        verbose=_verbose(params["verbose"]),
+def check_parameters(description: Description, params: Mapping[str, Any]) -> Settings:
+    """Check all of an estimator's parameters: first each on its own, then those that depend on others."""
+    settings = Settings(description, description.criteria[0])
+    for name, value in params.items():
+        if name in _CHECKS:
+            setattr(settings, name, _CHECKS[name](name, value))
+    settings.seed, settings.n_threads = _seed(params["random_state"]), thread_count(params["n_jobs"])
+    settings.criterion = one_of(
+        "criterion", params.get("criterion", settings.criterion), description.criteria
     )
+    settings.pruning = one_of("pruning", params["pruning"], description.prunings)
+    settings.ccp_alpha = _ccp_alpha(params["ccp_alpha"], settings.pruning)
+    settings.min_samples_leaf = _min_samples_leaf(params["min_samples_leaf"], settings)
+    settings.cv, settings.splits = _folds(
+        params["cv"], is_used=settings.cross_validates, takes_splits=description.sized_by == "loss"
+    )
+    return settings
+
+
+def _min_samples_leaf(value: Any, settings: Settings) -> float:
+    algorithm = settings.description.algorithm
+    if value is None:
+        value = {"id3": 0, "c45": 1 if settings.group_values else 2}.get(algorithm)
+    return _number("min_samples_leaf", value, above_zero=algorithm == "c45")
 
 
 def _must_be(name: str, expected: str, value: Any) -> ValueError:
@@ -176,13 +164,17 @@ def _folds(cv: Any, *, is_used: bool, takes_splits: bool) -> tuple[int, list[tup
     return len(cv), cv
 
 
-def _verbose(value: Any) -> bool:
-    return value > 0 if is_whole(value) else _flag("verbose", value)
+def _leaf_budget(name: str, value: Any) -> int | None:
+    return None if value is None else min(whole_number(name, value, 1), NO_DEPTH_LIMIT)
 
 
-def _validation_fraction(value: Any) -> float:
+def _verbose(name: str, value: Any) -> bool:
+    return value > 0 if is_whole(value) else _flag(name, value)
+
+
+def _open_share(name: str, value: Any) -> float:
     if not isinstance(value, Real) or not 0 < float(value) < 1:
-        raise _must_be("validation_fraction", "a number above 0 and below 1", value)
+        raise _must_be(name, "a number above 0 and below 1", value)
     return float(value)
 
 
@@ -204,43 +196,43 @@ def _listed(name: str, value: Any, expected: str) -> list[Any]:
     return items
 
 
-def _categorical_features(value: Any) -> str | list[Any] | None:
+def _categorical_features(name: str, value: Any) -> str | list[Any] | None:
     if value is None or (isinstance(value, str) and value == "all"):
         return value
     expected = "None, 'all', or a list of column names or positions"
-    items = _listed("categorical_features", value, expected)
+    items = _listed(name, value, expected)
     if any(isinstance(item, bool | float) for item in items):
-        raise _must_be("categorical_features", expected, value)
+        raise _must_be(name, expected, value)
     return items
 
 
-def _class_priority(value: Any) -> list[Any]:
-    return [] if value is None else _listed("class_priority", value, "None or a list of class labels")
+def _class_priority(name: str, value: Any) -> list[Any]:
+    return [] if value is None else _listed(name, value, "None or a list of class labels")
 
 
-def _class_weight(value: Any) -> str | dict[Any, float] | None:
+def _class_weight(name: str, value: Any) -> str | dict[Any, float] | None:
     if value is None or (isinstance(value, str) and value == "balanced"):
         return value
     if not isinstance(value, Mapping):
-        raise _must_be("class_weight", "None, 'balanced' or a dict by label", value)
-    labels = _listed("class_weight", list(value), "a dict whose keys are class labels")
-    return {label: _entry("class_weight", label, value[label]) for label in labels}
+        raise _must_be(name, "None, 'balanced' or a dict by label", value)
+    labels = _listed(name, list(value), "a dict whose keys are class labels")
+    return {label: _entry(name, label, value[label]) for label in labels}
 
 
-def _costs(value: Any) -> dict[tuple[Any, Any], float] | None:
+def _costs(name: str, value: Any) -> dict[tuple[Any, Any], float] | None:
     if value is None:
         return None
     expected = "None or a dict such as {(true label, predicted label): cost}"
     if not isinstance(value, Mapping) or not all(
         isinstance(pair, tuple) and len(pair) == 2 for pair in value
     ):
-        raise _must_be("costs", expected, value)
+        raise _must_be(name, expected, value)
     costs = {}
     for pair, cost in value.items():
-        true, predicted = _listed("costs", pair, expected)
-        costs[true, predicted] = _entry("costs", (true, predicted), cost)
+        true, predicted = _listed(name, pair, expected)
+        costs[true, predicted] = _entry(name, (true, predicted), cost)
         if true == predicted and cost != 0:
-            raise _must_be("costs", f"0 for {brief((true, predicted))}, which is a right answer", cost)
+            raise _must_be(name, f"0 for {brief((true, predicted))}, which is a right answer", cost)
     return costs
 
 
@@ -249,3 +241,24 @@ def _entry(name: str, key: Any, value: Any) -> float:
         return _number(name, value)
     except ValueError:
         raise _must_be(name, f"a finite number of at least 0 for {brief(key)}", value) from None
+
+
+# The parameters that can be checked on their own. Each check takes the name and the value, and gives the setting.
+_CHECKS: dict[str, Callable[[str, Any], Any]] = {
+    "group_values": _flag,
+    "max_depth": lambda _, value: check_max_depth(value),
+    "max_leaf_nodes": _leaf_budget,
+    "lookahead": _flag,
+    "min_samples_split": _number,
+    "min_weight_fraction_leaf": partial(_number, high=0.5),
+    "min_gain": _number,
+    "categorical_features": _categorical_features,
+    "class_priority": _class_priority,
+    "class_weight": _class_weight,
+    "costs": _costs,
+    "handle_unknown": lambda _, value: check_handle_unknown(value),
+    "confidence": partial(_number, high=0.5, above_zero=True),
+    "subtree_raising": _flag,
+    "validation_fraction": _open_share,
+    "verbose": _verbose,
+}

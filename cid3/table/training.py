@@ -25,7 +25,6 @@ from cid3.table.columns import (
     select_rows,
 )
 from cid3.table.containers import Source, read_column
-from cid3.table.folds import fold_of_rows
 from cid3.table.schema import Feature, Schema
 from cid3.table.suspicions import DoubtfulCategories, check_integers_stay_apart
 
@@ -39,9 +38,11 @@ class TableOptions(Protocol):
     class_priority: list[Any]
     class_weight: str | dict[Any, float] | None
     costs: dict[tuple[Any, Any], float] | None
-    splits: list[tuple[Any, Any]] | None
-    integers_as_categories: bool  # if they are few, and `categorical_features` is None
-    regression: bool
+
+    @property
+    def integers_as_categories(self) -> bool: ...  # if they are few, and `categorical_features` is None
+    @property
+    def regression(self) -> bool: ...
 
 
 @dataclass(slots=True)
@@ -65,7 +66,7 @@ class TrainingTable(Rows):
     targets: Floats | None = None  # For regression, which has one class, 0, as every row's label.
     kinds: list[Kind] = field(default_factory=list)  # what each column was before it was encoded
     costs: Floats | None = None  # by true and predicted class
-    folds: Ints | None = None  # each row's fold, from 0, if the user chose them
+    kept: Mask | None = None  # which of the user's rows these are, unless all
 
     def weight(self, included: Mask | None = None) -> float:
         if self.weights is None:
@@ -119,9 +120,7 @@ def training_table(
 
     schema = Schema(tuple(features), "positions" if source.names is None else "names")
     table = _assemble(rows, arrays, schema, classes, options)
-    table.kinds = kinds
-    if options.splits is not None:
-        table.folds = fold_of_rows(options.splits, source.n_rows, rows.kept)
+    table.kinds, table.kept = kinds, rows.kept
     return table
 
 

@@ -7,16 +7,16 @@ from helpers import LISTS, RANKS, entropy_times_weight, needs_avx2, noisy_table,
 
 from cid3 import ID3Classifier
 from cid3._growth.grower import Grower, midpoint, rank_column, screened_gain, sorted_list
+from cid3.estimators import settings_of
 from cid3.fit.builder import Builder
 from cid3.fit.stages import rules_for
-from cid3.model.parameters import check_parameters
 from cid3.reference import splits
 from cid3.table.containers import read_table
 from cid3.table.training import training_table
 
 
 def id3_grower(X, y, weights=None):
-    settings = check_parameters(ID3Classifier().get_params())
+    settings = settings_of(ID3Classifier())
     table = training_table(read_table(X), y, weights, settings, warn_of_identifiers=False)
     rules = rules_for(table, settings)
     builder = Builder(table, rules.ways)

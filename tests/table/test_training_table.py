@@ -9,8 +9,7 @@ from scipy import sparse
 from sklearn.model_selection import LeaveOneGroupOut
 
 from cid3 import C45Classifier, ID3Classifier
-from cid3.estimators import CARTClassifier, CARTRegressor
-from cid3.model.parameters import check_parameters
+from cid3.estimators import CARTClassifier, CARTRegressor, settings_of
 from cid3.table import targets
 from cid3.table.containers import read_table
 from cid3.table.one_row import encode_one_row
@@ -18,7 +17,7 @@ from cid3.table.training import training_table
 
 
 def encoded(model, X, y, weights=None):
-    return training_table(read_table(X), y, weights, check_parameters(model.get_params()))
+    return training_table(read_table(X), y, weights, settings_of(model))
 
 
 LEVELS = ["low", "mid", "high"]

@@ -1,0 +1,48 @@
+"""Puts a tree together from what growth leaves behind, for a fit in memory and on Dask alike."""
+
+from typing import Any, NamedTuple
+
+from cid3._typing import Floats, Mask
+from cid3.model.description import Description
+from cid3.model.storage import PruningRow, Unpruned, Validation
+from cid3.table.training import TrainingTable
+from cid3.tree import Tree, TreeArrays
+
+
+class Grown(NamedTuple):
+    """A tree before its size is chosen, with the charge that each test paid. A fixed test's is negative."""
+
+    arrays: TreeArrays
+    charges: Floats
+
+    @property
+    def fixed(self) -> Mask:
+        return self.charges < 0
+
+
+class Learned(NamedTuple):
+    """The finished tree, and what its pruning went by."""
+
+    tree: Tree
+    ccp_alpha: float | None = None  # that cost-complexity pruning used
+    pruning_table: list[PruningRow] | None = None
+    unpruned: Unpruned | None = None
+    validation: Validation | None = None
+
+
+def flattened(*fields: Any, description: Description) -> Grown:
+    """Make a tree from the fields of `TreeArrays` up to `other_child`, and then the charges.
+
+    For a numeric target the counts come as three columns: weight, mean and squared error.
+    """
+    *structure, counts, gap_child, other_child, charges = fields
+    sides = (gap_child, other_child) if description.gaps == "one side" else (None, None)
+    if not description.is_regression:
+        return Grown(TreeArrays._make([*structure, counts, *sides, None, None]), charges)
+    weights, means, squared_errors = counts.T.copy()
+    return Grown(TreeArrays._make([*structure, weights[:, None], *sides, means, squared_errors]), charges)
+
+
+def tree_of(arrays: TreeArrays, table: TrainingTable) -> Tree:
+    """Give a flat tree the table's columns and classes. The table's rows are not read, so it may have none."""
+    return Tree(arrays, table.schema, table.classes, table.priority, table.costs, table.weights is not None)

@@ -1,0 +1,82 @@
+"""The driver of cost-complexity pruning: a grown tree goes in, and comes out at the size that its folds favour.
+
+Every estimator uses it, in memory and on Dask. They differ only in their `Pricing`, and in how a fold is grown.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import TypeAlias
+
+import numpy as np
+
+from cid3._typing import Floats
+from cid3.fit import sizing
+from cid3.fit.assembly import Grown, Learned, tree_of
+from cid3.fit.pruning import LARGEST_ALPHA
+from cid3.model.parameters import Settings
+from cid3.model.storage import Unpruned
+from cid3.table.training import TrainingTable
+from cid3.tree import EPSILON
+
+CV_MARGIN = 0.1  # over the square root of the table's weight: about a tenth of a standard error
+
+
+class Pricing:
+    """How one fit turns tests into alphas, for its own tree and for its folds' trees."""
+
+    def __init__(self, whole: Grown, settings: Settings) -> None:
+        self.by_loss = settings.description.sized_by == "loss"
+        self.gini, self.weight = settings.criterion != "entropy", float(whole.arrays.counts[0].sum())
+        # Under a budget, a test may pay off only through those below it, so it is not charged again.
+        self.charged = settings.pruning is not None and settings.max_leaf_nodes is None
+        # Alphas closer than this are tied.
+        self.margin = sizing.alpha_margin(whole.arrays, self.gini) if self.by_loss else EPSILON / self.weight
+
+    def with_alphas(self, grown: Grown) -> Unpruned:
+        if self.by_loss:
+            return sizing.with_alphas(*grown, self.gini, self.weight, charged=self.charged)
+        return sizing.with_error_alphas(*grown)
+
+    def priced(self, grown: Grown) -> Unpruned:
+        """The tree with its alphas, and without the tests that even an alpha of 0 cuts."""
+        return sizing.pruned_at(self.with_alphas(grown), 0, self.margin)
+
+
+# Grows a tree without one fold, and gives that fold's loss when the tree is pruned at each of the rising alphas.
+FoldLosses: TypeAlias = Callable[[Pricing, Floats], Floats]
+
+
+def choose_size(
+    grown: Grown, table: TrainingTable, settings: Settings, folds: Callable[[], Sequence[FoldLosses]]
+) -> Learned:
+    """Prune at the user's alpha, or at the one that does best on the `folds`, which are dealt only if needed."""
+    by_loss = settings.description.sized_by == "loss"
+    prunes = settings.ccp_alpha is not None or settings.cross_validates
+    # The sizes of an unpruned tree can wait until they are asked for, unless a test is fixed.
+    if not prunes and not (by_loss and grown.charges[0] < 0):
+        return Learned(tree_of(grown.arrays, table))
+    pricing = Pricing(grown, settings)
+    priced, alpha, cv_errors = pricing.priced(grown), settings.ccp_alpha, None
+    if settings.cross_validates:
+        alpha, cv_errors = _cross_validate(sizing.alpha_path(priced, pricing.margin), pricing, folds)
+    arrays = grown.arrays if alpha is None else sizing.pruned_at(priced, alpha, pricing.margin).arrays
+    if not by_loss:
+        return Learned(tree_of(arrays, table), alpha)
+    return Learned(
+        tree_of(arrays, table), alpha, sizing.pruning_table(priced, pricing.margin, cv_errors), priced
+    )
+
+
+def _cross_validate(
+    path: Floats, pricing: Pricing, folds: Callable[[], Sequence[FoldLosses]]
+) -> tuple[float, Floats | None]:
+    """The alpha of the smallest size whose held-out loss is close to the least, and every size's loss."""
+    if len(path) == 1:
+        return 0.0, None
+    # A size stands for the alphas up to the next one's, so a fold's tree is pruned midway.
+    midway = np.append(np.sqrt(path[:-1]) * np.sqrt(path[1:]), LARGEST_ALPHA)
+    losses = np.sum([fold(pricing, midway + pricing.margin) for fold in folds()], axis=0)
+    if pricing.by_loss:
+        bar = losses.min() * (1 + CV_MARGIN / math.sqrt(pricing.weight)) + EPSILON * losses[-1]
+        return float(path[losses <= bar][-1]), losses
+    return float(min(midway[losses <= losses.min() + EPSILON * pricing.weight][-1], path[-1])), losses
