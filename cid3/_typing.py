@@ -1,5 +1,6 @@
 """Names for the types that recur."""
 
+from datetime import date, time, timedelta
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,3 +14,7 @@ Mask: TypeAlias = NDArray[np.bool_]
 # A category or a class label. A bool is an int.
 Value: TypeAlias = str | int | float
 Name: TypeAlias = str | int
+# A value of a date column. A datetime is a date.
+Moment: TypeAlias = date | time | timedelta
+# Where a column of numbers or dates is cut, in the user's terms.
+Threshold: TypeAlias = float | Moment

@@ -12,7 +12,7 @@ from cid3.reference import tree as reference_tree
 from cid3.reference.fit import fit
 from cid3.reference.nested_dict import threshold_keys
 from cid3.reference.table import Options, Table, make_table, options_for
-from cid3.table import targets
+from cid3.table import dates, targets
 from cid3.table.columns import Coded, Column, as_list
 from cid3.table.containers import Source, read_table
 from cid3.tree import Tree
@@ -63,14 +63,14 @@ def compare(
     declared = {
         name: c.values for name, c in columns.items() if isinstance(c, Coded) and c.kind == "declared"
     }
-    cells = {name: as_list(column) for name, column in columns.items()}
+    cells = {name: _cells(column) for name, column in columns.items()}
     tree = copy.tree_
     labels = targets.read_numbers(y, source.n_rows).tolist() if tree.is_regression else _plain_labels(y)
     weights = targets.read_weights(sample_weight, source.n_rows)
     validation: tuple[Any, Any] = (None, None)
     if validation_source is not None:
         held_out = _columns(copy.tree_, validation_source)
-        validation = ({name: as_list(column) for name, column in held_out.items()}, _plain_labels(y_val))
+        validation = ({name: _cells(column) for name, column in held_out.items()}, _plain_labels(y_val))
     ordered = [feature.name for feature in tree.schema.features if feature.kind == "scale" and tree.is_cart]
     options = _reference_options(copy)
     started = time.perf_counter()
@@ -101,6 +101,12 @@ def _columns(tree: Tree, source: Source) -> dict[Any, Column]:
     }
 
 
+def _cells(column: Column) -> list[Any]:
+    if isinstance(column, Coded) or column.date_type is None:
+        return as_list(column)
+    return [None if math.isnan(n) else dates.from_number(n, column.date_type) for n in column.array.tolist()]
+
+
 def _plain_labels(y: Any) -> list[Any]:
     labels, classes = targets.read_labels(y, None)
     return list(classes[labels].tolist())
@@ -117,11 +123,11 @@ def _tree_difference(tree: Tree, root: reference_tree.Node, table: Table) -> str
         for key, child in node.children.items():
             keys.setdefault(child.id, []).append(key)
         if twin.gap_child is not None:
-            twin_keys = [[key] for key in reference_tree.two_way_keys(twin)]
+            twin_keys = [[key] for key in reference_tree.two_way_keys(twin, table)]
         else:
-            twin_keys = (
-                twin.groups if twin.threshold is None else [[key] for key in threshold_keys(twin.threshold)]
-            )
+            twin_keys = twin.groups
+            if twin.threshold is not None:
+                twin_keys = [[key] for key in threshold_keys(table.value_at(twin.feature, twin.threshold))]
         counts = node.counts.tolist()
         for what, compiled, reference in (
             ("feature", node.feature, table.names[twin.feature] if twin.children else None),
@@ -147,12 +153,15 @@ def _answer(twin: reference_tree.Node, table: Table, tree: Tree, compiled: Any) 
 def _prediction_difference(model: Any, root: reference_tree.Node, table: Table) -> str | None:
     numbers = [row for row, _ in table.rows[:: math.ceil(len(table.rows) / ROWS_TO_PREDICT)]]
     rows = [[column[row] for column in table.columns] for row in numbers]
+    given = [
+        [cell if cell is None else table.value_at(j, cell) for j, cell in enumerate(row)] for row in rows
+    ]
     if model.tree_.is_regression:
-        for number, row, mean in zip(numbers, rows, model.predict(rows).tolist(), strict=True):
+        for number, row, mean in zip(numbers, rows, model.predict(given).tolist(), strict=True):
             if mean != (expected := _answer(reference_tree.leaf_for(root, row), table, model.tree_, mean)):
                 return f"at row {number}, in the prediction: compiled {mean}, reference {expected}"
         return None
-    for number, row, compiled in zip(numbers, rows, model.predict_proba(rows).tolist(), strict=True):
+    for number, row, compiled in zip(numbers, rows, model.predict_proba(given).tolist(), strict=True):
         reference = reference_tree.probabilities(root, row)
         if not _close(compiled, reference):
             return f"at row {number}, in the probabilities: compiled {compiled}, reference {reference}"

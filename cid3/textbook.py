@@ -9,7 +9,7 @@ from cid3.estimators import CARTRegressor, ID3Classifier, estimator_for, setting
 from cid3.fit.builder import Builder, FeatureScore
 from cid3.fit.stages import rules_for
 from cid3.reference.textbook import BestSplit
-from cid3.table import targets
+from cid3.table import dates, targets
 from cid3.table.containers import Source, clean_names, length_of, read_column, read_table
 from cid3.table.training import TrainingTable, training_table
 
@@ -47,9 +47,11 @@ def best_split(X: Any, y: Any) -> BestSplit | None:
     table, winner, scores = _score_root(read_table(X), y, warn_of_identifiers=True)
     if winner is None or len(table.classes) == 1:
         return None
-    threshold = scores[winner].threshold
+    feature, threshold = table.schema.features[winner], scores[winner].threshold
+    if feature.kind == "date":
+        threshold = dates.short_cuts(np.sort(table.arrays[winner]), np.array([threshold])).item()
     return BestSplit(
-        table.schema.names[winner], None if np.isnan(threshold) else threshold, scores[winner].gain
+        feature.name, None if np.isnan(threshold) else feature.value_at(threshold), scores[winner].gain
     )
 
 

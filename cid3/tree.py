@@ -11,7 +11,7 @@ import numpy as np
 
 from cid3 import _prune
 from cid3._predict import Router
-from cid3._typing import Array, Floats, Ints, Mask, Name, Value
+from cid3._typing import Array, Floats, Ints, Mask, Name, Threshold, Value
 from cid3.errors import one_of
 from cid3.table._encode import codes_in_use
 from cid3.table.dict_keys import Side, side_key, threshold_keys
@@ -207,14 +207,18 @@ class Tree:
         if self.is_cart:
             return {self._side_key(child): child for child in children}
         if not (feature := self.feature_at(id)).is_categorical:
-            return dict(zip(threshold_keys(self.arrays.threshold.item(id)), children, strict=True))
+            keys = threshold_keys(feature.value_at(self.arrays.threshold.item(id)))
+            return dict(zip(keys, children, strict=True))
         return {feature.categories[code]: child for child in children for code in self.codes_into(child)}
 
     def _side_key(self, id: int) -> str:
-        feature, sign, threshold, codes, takes_missing, takes_other = self.branch_into(id)
-        values = self.schema.features[feature].categories
+        index, sign, threshold, codes, takes_missing, takes_other = self.branch_into(id)
+        feature = self.schema.features[index]
         if not codes:
-            return side_key(Side(sign, threshold, (), takes_missing))
+            return side_key(
+                Side(sign, None if threshold is None else feature.value_at(threshold), (), takes_missing)
+            )
+        values = feature.categories
         return side_key(Side("in", None, tuple(values[code] for code in codes), takes_missing, takes_other))
 
     def codes_into(self, id: int) -> list[int]:
@@ -362,11 +366,11 @@ class Node:
         return None if self.is_leaf else self._tree.feature_at(self._id).name
 
     @property
-    def threshold(self) -> float | None:
-        """Values up to and including this go to the first child; None unless the test cuts numbers."""
+    def threshold(self) -> Threshold | None:
+        """Values up to and including this go to the first child; None unless the test cuts numbers or dates."""
         threshold = self._tree.arrays.threshold.item(self._id)
         is_cut = math.isfinite(threshold) and not self._tree.feature_at(self._id).is_categorical
-        return threshold if is_cut else None
+        return self._tree.feature_at(self._id).value_at(threshold) if is_cut else None
 
     @property
     def counts(self) -> Floats:

@@ -137,8 +137,8 @@ def test_columns_are_matched_by_name(watermelon):
     model, X, y = watermelon
     assert model.predict({"extra": [object()] * 17, **dict(reversed(X.items()))}).tolist() == y
     assert model.predict(np.array(as_rows(X))).tolist() == y
-    with pytest.raises(ValueError, match=r"lacks the model's column '敲声'.*'sound'"):
-        model.predict(pd.DataFrame(X).rename(columns={"敲声": "sound"}))
+    with pytest.raises(ValueError, match=r"lacks the model's column '纹理'.*'texture'"):
+        model.predict(pd.DataFrame(X).rename(columns={"纹理": "texture"}))
     assert model.predict([]).shape == (0,)
 
 

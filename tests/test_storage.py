@@ -76,6 +76,9 @@ def assert_saved_as(model, name, path):
     model.save(path)
     saved, sample = json.loads(path.read_bytes()), json.loads((DATA / name).read_bytes())
     assert sample.pop("params").items() <= saved.pop("params").items()
+    if sample["version"] == 2:
+        features = [entry | {"date_type": None, "had_gaps": None} for entry in sample["features"]]
+        sample |= {"version": 3, "formats": None, "features": features}
     assert saved == sample
 
 
@@ -94,7 +97,7 @@ def test_what_is_known_of_the_training_table_is_kept(tmp_path):
         assert (x.float_type, size.ordered, twin._fitted().target) == ("float32", True, "fits")
 
 
-SAMPLES = ["model-v2-cart.json", "model-v2-regression.json", "model-v2-post.json"]
+SAMPLES = ["model-v2-cart.json", "model-v2-regression.json", "model-v2-post.json", "model-v3.json"]
 
 
 @pytest.mark.parametrize("name", SAMPLES)
@@ -121,6 +124,21 @@ def test_models_of_version_2_keep_their_answers(kind, suffix):
         assert model.prune(3).to_text() == expected["text_of_3_leaves"]
     if kind == "cart":
         assert (model.costs, model.tree_.costs.tolist()) == ({("yes", "no"): 5}, [[0, 1], [5, 0]])
+
+
+@pytest.mark.parametrize("suffix", [".json", ".pickle"])
+def test_a_model_of_version_3_keeps_its_dates(suffix):
+    path = DATA / f"model-v3{suffix}"
+    model = cid3.load(path) if suffix == ".json" else unpickled(path)
+    answers = json.loads((DATA / "model-v3-answers.json").read_bytes())
+    assert (model.to_text(), model.predict(answers["rows"]).tolist()) == (
+        answers["text"],
+        answers["predictions"],
+    )
+    features = model.tree_.schema.features
+    assert [feature.date_type for feature in features] == ["date", "datetime", "utc", "time", "duration"]
+    assert [feature.had_gaps for feature in features] == [False, True, True, True, True]
+    assert model._fitted().formats == {"day": "%d/%m/%Y"}
 
 
 @pytest.mark.parametrize(
@@ -158,6 +176,11 @@ def test_models_of_version_2_keep_their_answers(kind, suffix):
         ("model-v2.json", "tree.other_child", [], "only CART"),
         ("model-v2.json", "params.later", 1, "no parameter 'later'.*newer cid3"),
         ("model-v1.json", "features.0", 1, "not an object"),
+        ("model-v3.json", "features.0.date_type", "week", "date_type"),
+        ("model-v3.json", "features.0.float_type", "float32", "date_type"),
+        ("model-v3.json", "tree.thresholds.0", 1e18, "not a date"),
+        ("model-v3.json", "tree.thresholds.0", 0.5, "not a date"),
+        ("model-v3.json", "formats.day", 1, "format is not text"),
     ],
 )
 def test_each_kind_of_damage_is_named(name, place, value, reason, tmp_path):
@@ -217,7 +240,7 @@ def test_a_failed_save_leaves_the_file_whole(model, tmp_path, monkeypatch):
         (b"a,b\n1,2\n", "not a JSON object"),
         (b'{"format": "cid3", "vers', "cut short"),
         (b'{"a": 1}', "lacks"),
-        (b'{"format": "cid3", "version": 99}', "version 99.*up to version 2. Upgrade"),
+        (b'{"format": "cid3", "version": 99}', "version 99.*up to version 3. Upgrade"),
         (b'{"a":' * 200_000, "nested too deeply"),
         (b'{"\xff": 1}', "not JSON"),
     ],

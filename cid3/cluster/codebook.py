@@ -11,10 +11,11 @@ from dask.sizeof import sizeof
 from cid3._native.runtime import Columns
 from cid3._typing import Array, Floats, Ints, Name, Value
 from cid3.cluster import grid
+from cid3.cluster.date_grid import DateScale
 from cid3.cluster.partitions import Census, ColumnCensus, Partition, bytes_in
 from cid3.errors import InPython, Message, brief, some, warn
 from cid3.model.parameters import Settings
-from cid3.table import targets
+from cid3.table import dates, targets
 from cid3.table.columns import Coded, Kind, as_floats, in_sorted_order
 from cid3.table.schema import Feature, Schema
 from cid3.table.suspicions import DoubtfulCategories
@@ -62,6 +63,12 @@ class Codebook:
             [arity if scale is None else len(scale.last_keys) for arity, scale in pairs], np.int32
         )
 
+    def bounds_of(self, feature: int) -> Floats:
+        """The least and the greatest value of each of a numeric feature's codes."""
+        scale = self.scales[feature]
+        assert scale is not None
+        return np.append(scale.lowest(), scale.highest())
+
     def empty_table(self, settings: Settings) -> TrainingTable:
         """The training table without its rows, which is all that the rules and a `Tree` are made from."""
         arrays = [np.empty(0, np.float64 if arity < 0 else np.int8) for arity in self.schema.arities]
@@ -108,6 +115,9 @@ def make_codebook(census: Census, settings: Settings) -> Codebook:
     scales: list[grid.Scale | None] = []
     for position, (name, column) in enumerate(zip(census.names, census.columns, strict=True)):
         is_listed = None if listed is None else position in listed
+        date_type = _date_type_of(column, name)
+        n_known = sum(column.categories.values()) + (column.numbers.n_rows.sum() if column.numbers else 0)
+        had_gaps = bool(n_known < n_rows)
         kind, values = _kind_of(column, name, is_listed), list(column.categories)
         coded = Coded(np.arange(len(values), dtype=np.int32), values, kind, column.ordered)
         has_numbers = column.numbers is not None and len(column.numbers.keys) > 0
@@ -116,18 +126,27 @@ def make_codebook(census: Census, settings: Settings) -> Codebook:
             used = np.flatnonzero([column.categories[value] for value in coded.values]).astype(np.int32)
             coded.codes = np.resize(used, min(n_rows, ROWS_TO_DOUBT * len(values)) if len(used) else 0)
             doubts.look_at(coded, name, is_listed=bool(is_listed), trusts_text=False)
-            features.append(Feature(name, tuple(coded.values), coded.ordered))
+            features.append(Feature(name, tuple(coded.values), coded.ordered, None, date_type, had_gaps))
             scales.append(None)
         else:
             tally = _as_numbers(column, name)[1]
-            features.append(
-                Feature(name, float_type=next(iter(column.narrows)) if len(column.narrows) == 1 else None)
-            )
-            scales.append(
-                grid.scale_for(grid.add_tallies(tally, column.numbers) if column.numbers else tally)
-            )
+            narrow = next(iter(column.narrows)) if len(column.narrows) == 1 else None
+            features.append(Feature(name, None, False, narrow, date_type, had_gaps))
+            scale = grid.scale_for(grid.add_tallies(tally, column.numbers) if column.numbers else tally)
+            scales.append(DateScale(*scale) if date_type else scale)
     schema = Schema(tuple(features), "names")
     return Codebook(schema, scales, classes, factors, mean_weight, mean_target, partition_rows, doubts)
+
+
+def _date_type_of(column: ColumnCensus, name: Name) -> dates.DateType | None:
+    found = sorted(date_type for date_type in column.date_types if date_type)
+    if found and (None in column.date_types or not dates.shared_type(found)):
+        example = f", such as {some(list(column.categories), 1)}" if column.categories else ""
+        raise ValueError(
+            f"Column {name!r} has {dates.DESCRIPTIONS[found[0]]} in some partitions and other values in others"
+            f"{example}. Give it one type."
+        )
+    return dates.shared_type(found)
 
 
 def _kind_of(column: ColumnCensus, name: Name, is_listed: bool | None) -> Kind:

@@ -8,13 +8,14 @@ import numpy as np
 from dask.sizeof import sizeof
 
 from cid3._typing import Array, Floats, Name, Value
-from cid3.cluster import grid
+from cid3.cluster import date_grid, grid
 from cid3.cluster.frames import checked
 from cid3.errors import InPython, Message
 from cid3.model.parameters import Settings
 from cid3.table import targets
-from cid3.table.columns import Column, Kind, Narrow, as_coded, as_floats, select_rows
+from cid3.table.columns import Column, Kind, Narrow, as_coded, as_floats, date_type_of, select_rows
 from cid3.table.containers import read_table
+from cid3.table.dates import DateType
 from cid3.table.suspicions import check_integers_stay_apart
 from cid3.table.training import check_values, is_categorical, listed_positions
 
@@ -29,6 +30,7 @@ class ColumnCensus(NamedTuple):
     categories: dict[Value, int]  # rows by value, in the order of the codes
     numbers: grid.Tally | None = None
     ordered: bool = False
+    date_types: frozenset[DateType | None] = frozenset()  # of the partitions that have values
 
 
 class ClassCensus(NamedTuple):
@@ -117,20 +119,25 @@ def _code(
     column: Column, name: Name, is_listed: bool | None, settings: Settings
 ) -> tuple[Array, ColumnCensus]:
     kinds, narrows = frozenset([column.kind]), frozenset([column.narrow])
+    date_types = frozenset([date_type_of(column)])
     if is_categorical(column, is_listed, settings):
         coded = as_coded(column)
         kinds = kinds if coded.values else kinds - {"integer"}  # which is how a column of None is read
         _check_size(len(coded.values), name)
         n_rows = np.bincount(coded.codes + np.intp(1), minlength=len(coded.values) + 1)[1:]
         categories = dict(zip(coded.values, n_rows.tolist(), strict=True))
-        census = ColumnCensus(kinds, narrows, categories, None, coded.ordered)
+        census = ColumnCensus(
+            kinds, narrows, categories, None, coded.ordered, date_types if categories else frozenset()
+        )
         return coded.codes.astype(grid.code_type(len(categories))), census
     numbers = as_floats(column, f"Column {name!r}")
     if column.kind == "integer":
         check_integers_stay_apart(column, numbers, name)
-    codes, tally = grid.code_numbers(numbers)
+    codes, tally = grid.code_numbers(date_grid.padded(numbers) if column.kind == "date" else numbers)
     kinds = kinds if len(tally.keys) else kinds - {"integer"}
-    return codes, ColumnCensus(kinds, narrows, {}, tally)
+    return codes, ColumnCensus(
+        kinds, narrows, {}, tally, False, date_types if len(tally.keys) else frozenset()
+    )
 
 
 def add_censuses(*parts: Census) -> Census:
@@ -159,6 +166,7 @@ def _add_columns(parts: list[ColumnCensus], name: Name) -> ColumnCensus:
         categories,
         reduce(grid.add_tallies, tallies) if tallies else None,
         all(part.ordered and list(part.categories) == list(categories) for part in parts),
+        frozenset().union(*(part.date_types for part in parts)),
     )
 
 

@@ -17,7 +17,7 @@ Answer = Literal["nodes", "predictions", "proba"]
 
 def predict_lazily(tree: Tree, X: Any, answer: Answer, options: Options, target: str | None) -> Any:
     """Missing columns are an error now, and bad cells when it is computed. Only tested columns are read."""
-    positions = tree.schema.locate(read_table(X._meta), options.owner)
+    positions = tree.schema.locate(read_table(X._meta), options.owner, tree.tested_features)
     wanted = [X.columns[positions[feature]] for feature in tree.tested_features] or list(X.columns[:1])
     predictor = _Predictor(tree, answer, options._replace(n_threads=1), target)
     tested = computable(X)[wanted]

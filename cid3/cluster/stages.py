@@ -10,7 +10,7 @@ from cid3.cluster.growth import Growth
 from cid3.cluster.tasks import PartitionedTable
 from cid3.errors import InPython, Message, Option
 from cid3.fit import sizing
-from cid3.fit.assembly import Learned
+from cid3.fit.assembly import Learned, shorten_date_cuts
 from cid3.fit.cost_complexity import FoldLosses, Pricing, choose_size
 from cid3.model.parameters import NO_DEPTH_LIMIT, Settings
 from cid3.runtime.progress import Report
@@ -74,6 +74,7 @@ def _learn(rows: PartitionedTable, settings: Settings) -> Learned:
         if settings.max_leaf_nodes is None
         else growth.grow_to_budget(settings.max_leaf_nodes)
     )
+    shorten_date_cuts(grown, rows.book.schema, rows.book.bounds_of)
 
     def folds() -> list[FoldLosses]:
         n_folds = min(settings.cv, sum(rows.book.partition_rows))

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from cid3._typing import Value
+from cid3._typing import Threshold, Value
 from cid3.display import wording
 from cid3.display.conditions import Among, Conditions, condition_into, narrowed
 from cid3.tree import Tree
@@ -17,7 +17,7 @@ class Relation(NamedTuple):
     """What follows a feature's name, as in "= red" or "<= 3.5 or missing"."""
 
     sign: str  # "<=", ">", "in", "is not missing", "is missing" or "any other value"
-    threshold: float | None = None
+    threshold: Threshold | None = None
     values: tuple[Value, ...] = ()  # a group, or the one ordered category at the cut
     also: tuple[str, ...] = ()  # of "other" and "missing", those that the branch takes besides
 
@@ -57,7 +57,7 @@ def relation_into(tree: Tree, node: int) -> Relation:
         return Relation(branch.sign)
     if feature.kind == "scale":
         return Relation(branch.sign, None, (values[math.floor(branch.threshold)],), also)
-    return Relation(branch.sign, branch.threshold, (), also)
+    return Relation(branch.sign, feature.value_at(branch.threshold), (), also)
 
 
 def condition_text(tree: Tree, node: int) -> str:

@@ -5,12 +5,16 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
-from cid3._typing import Value
+from cid3._typing import Threshold, Value
 from cid3.errors import Message, Option
+from cid3.table import dates
 from cid3.tree import EPSILON
 
-# Terminals obey these and XML forbids them. Tab and line feed are harmless.
-_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+# A longer list of categories is printed only as far as VALUES_PRINTED.
+LONG_LIST = 50
+VALUES_PRINTED = 20
+# Terminals obey these, XML forbids them, or they would start a line that looks like another branch.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
 
 
 def shown(value: object) -> str:
@@ -25,6 +29,8 @@ def list_item(text: str) -> str:
 
 
 def listed(values: Sequence[Value], most: int | None = None) -> str:
+    """Write the values in brackets: up to `most` of them or, by default, all unless the list is long."""
+    most = most or (VALUES_PRINTED if len(values) > LONG_LIST else None)
     items = [list_item(shown(value)) for value in values[:most]]
     more = f" and {len(values) - len(items):,} more" if len(values) > len(items) else ""
     return f"({', '.join(items)}{more})"
@@ -34,8 +40,8 @@ def membership(values: Sequence[Value]) -> str:
     return f"= {shown(values[0])}" if len(values) == 1 else f"in {listed(values)}"
 
 
-def exact(number: float) -> str:
-    return repr(number).removesuffix(".0")
+def exact(value: Threshold) -> str:
+    return repr(value).removesuffix(".0") if isinstance(value, float | int) else dates.spelled(value)
 
 
 def amount(weight: float) -> str:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cid3._typing import Name
+from cid3._typing import Name, Threshold
 from cid3.display import branches, wording
 from cid3.display.figures import Measure
 from cid3.display.tables import Printable, Table
@@ -31,7 +31,7 @@ WHY_NOT_SPLIT = {
 
 class _GainFields(NamedTuple):
     feature: Name
-    threshold: float | None
+    threshold: Threshold | None
     gain: float | None
     split_information: float | None
     gain_ratio: float | None
@@ -52,7 +52,7 @@ class CARTGainRow(NamedTuple):
     """The same under CART, where the best gain less charge wins."""
 
     feature: Name
-    threshold: float | None
+    threshold: Threshold | None
     gain: float | None
     split_information: float | None
     gain_ratio: float | None
@@ -184,7 +184,7 @@ class Working:
                     f"{self._in_words(counts, index, offer)} gains more here, {measure.figure(offer.gain)}"
                 )
             cut = tree.node(node).threshold if index == tested and not as_grown else None
-            if cut is not None and cut != score.threshold:
+            if cut is not None and cut != tree.feature_at(node).value_at(score.threshold):
                 notes.append(f"the tree cuts it at {wording.exact(cut)}")
             if index == search.winner != tested:
                 notes.append(self._why_not_used(node, search))
@@ -197,7 +197,7 @@ class Working:
     def _in_words(self, counts: NodeCounts, index: int, score: FeatureScore) -> str:
         feature = self._tree.schema.features[index]
         is_cut = not feature.is_categorical and math.isfinite(score.threshold)
-        cut = [f"at {wording.exact(score.threshold)}"] if is_cut else []
+        cut = [f"at {wording.exact(feature.value_at(score.threshold))}"] if is_cut else []
         return (
             f"another split [{', '.join(cut + _division(feature, score, not counts.is_known(index).all()))}]"
         )
@@ -249,7 +249,8 @@ def _row(
     feature, charge, gini_index = counts.table.schema.features[index], None, None
     row = GainRow(feature.name, None, None, None, None, chosen, note)
     if score is not None:
-        cut = score.threshold if not feature.is_categorical and math.isfinite(score.threshold) else None
+        is_cut = not feature.is_categorical and math.isfinite(score.threshold)
+        cut = feature.value_at(score.threshold) if is_cut else None
         row = GainRow(feature.name, cut, score.gain, score.split_information, score.gain_ratio, chosen, note)
         charge = score.charge
         if measure.is_gini:

@@ -2,12 +2,12 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from cid3._growth.grower import midpoint
-from cid3._typing import Array, Name, Value
+from cid3._typing import Array, Name, Threshold, Value
 from cid3.display import wording
 from cid3.display.figures import Measure
 from cid3.display.tables import Printable, Table
@@ -29,7 +29,8 @@ class BranchRow(NamedTuple):
 
 
 class CutRow(NamedTuple):
-    threshold: Value | None  # a number, the last ordered category of the first side, or None for "is missing"
+    # A number or a date, the last ordered category of the first side, or None for "is missing".
+    threshold: Threshold | Value | None
     missing: str | None  # "<=" or ">": the side that takes the node's gaps, under CART
     weight_below: float
     weight_above: float
@@ -167,11 +168,16 @@ class Opener:
             for threshold, below, above, gain, admissible, is_chosen in zip(thresholds, *columns, strict=True)
         ]
 
-    def _cut_at(self, threshold: float) -> Value:
-        return self._feature.categories[math.floor(threshold)] if self._feature.kind == "scale" else threshold
+    def _cut_at(self, threshold: float) -> Threshold | Value:
+        feature = self._feature
+        return (
+            feature.categories[math.floor(threshold)]
+            if feature.kind == "scale"
+            else feature.value_at(threshold)
+        )
 
-    def _cut_text(self, cut: Value) -> str:
-        return wording.shown(cut) if self._feature.kind == "scale" else wording.exact(float(cut))
+    def _cut_text(self, cut: Any) -> str:
+        return wording.shown(cut) if self._feature.kind == "scale" else wording.exact(cut)
 
     def _gini_index(self, gain: float) -> float | None:
         return self._measure.gini_index(self._impurity or 0.0, gain, self._share)

@@ -1,6 +1,7 @@
 """Why each row gets its answer: the conditions that it met, and the training rows at their end."""
 
 import heapq
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -43,7 +44,7 @@ class Explanation:
         lines = [self._answer(), *(f"  {line}" for line in (*self.conditions, self.note) if line)]
         for share, conditions, _, counts in self.outcomes:
             lines.append(f"    {wording.percent(share)}: {' and '.join(conditions)} -> {self._rows(counts)}")
-        if self.outcomes and (rest := 1 - sum(outcome.share for outcome in self.outcomes)) > EPSILON:
+        if self.outcomes and (rest := 1 - math.fsum(outcome.share for outcome in self.outcomes)) > EPSILON:
             lines.append(f"    {wording.percent(rest)}: other leaves")
         if self.spread is not None:
             size = nodes.size(self.support or 0, self.weighted, training=True)
@@ -64,7 +65,7 @@ class Explanation:
         classes = ", ".join(
             f"{wording.shown(label)} {wording.amount(n)}" for label, n in counts.items() if n > 0
         )
-        return f"{nodes.size(sum(counts.values()), self.weighted, training=True)}: {classes}"
+        return f"{nodes.size(math.fsum(counts.values()), self.weighted, training=True)}: {classes}"
 
 
 def explain(tree: Tree, source: Source, options: Options) -> list[Explanation]:
@@ -82,7 +83,7 @@ class _Explainer:
             route(self._routing, self._columns, kind, options.n_threads).tolist()
             for kind in ("nodes", "labels", "proba")
         )
-        positions, names = tree.schema.locate(source, options.owner), tree.schema.names
+        positions, names = tree.schema.locate(source, options.owner, tree.tested_features), tree.schema.names
         self._cells: dict[int, list[Any]] = {}  # the user's own values, and None for a gap
         for j, array in enumerate(arrays):
             if array is not None and array.dtype.kind == "f":

@@ -1,5 +1,6 @@
 """Each decision of "pre" or "post" pruning, with the validation accuracy on either side of it."""
 
+import math
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -78,7 +79,7 @@ def _top_down(tree: Tree, validation: Validation, made_leaf: Mask) -> Iterator[t
     """Level by level: each test that is considered, and the weight that is right without it and with it."""
     as_leaf, right = validation.right_as_leaf, validation.right_as_leaf.item(0)
     for node in np.flatnonzero(tree.is_test & _prune.survivors(tree.arrays.child_start, made_leaf)).tolist():
-        with_split = validation.right_staying.item(node) + sum(map(as_leaf.item, tree.child_ids(node)))
+        with_split = validation.right_staying.item(node) + math.fsum(map(as_leaf.item, tree.child_ids(node)))
         after = right + with_split - as_leaf.item(node)
         yield node, right, after
         right = right if made_leaf[node] else after
@@ -89,7 +90,9 @@ def _bottom_up(tree: Tree, validation: Validation, made_leaf: Mask) -> Iterator[
     below = validation.right_as_leaf.tolist()  # by node, once it is decided: what its subtree gets right
     right = float(np.where(tree.is_test, validation.right_staying, validation.right_as_leaf).sum())
     for node in sorted(np.flatnonzero(tree.is_test).tolist(), key=lambda node: -tree.depths.item(node)):
-        as_tree = validation.right_staying.item(node) + sum(below[child] for child in tree.child_ids(node))
+        as_tree = validation.right_staying.item(node) + math.fsum(
+            below[child] for child in tree.child_ids(node)
+        )
         after = right - as_tree + below[node]
         yield node, right, after
         if made_leaf[node]:

@@ -17,7 +17,8 @@ _TYPE_NAMES = {
     "decimal": "DECIMAL DEC NUMERIC",
     "text": "TEXT STRING VARCHAR NVARCHAR",
     "boolean": "BOOLEAN BOOL",
-    "time": "DATE TIME DATETIME TIMESTAMP TIMESTAMPTZ TIMESTAMP_NTZ",
+    "time": "DATE TIME DATETIME TIMESTAMP TIMESTAMPTZ TIMESTAMP_NTZ TIMESTAMP_LTZ TIMESTAMP_S TIMESTAMP_MS "
+    "TIMESTAMP_NS INTERVAL",
     "other": "CHAR CHARACTER BPCHAR ENUM UUID CITEXT",  # read as text, by a cast
 }
 _CONTENT_OF = {name: content for content, names in _TYPE_NAMES.items() for name in names.split()}

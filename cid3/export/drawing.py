@@ -5,6 +5,7 @@ run only between levels, so nothing overlaps. Lengths are in pixels from the top
 format is known here, so that any renderer can share the layout.
 """
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
@@ -62,13 +63,13 @@ def text_width(text: str, size: float, *, bold: bool = False) -> float:
     def ems(character: str) -> float:
         if not character.isascii():
             return (0.0, 0.72 if character.islower() else 0.92, 1.05)[wording.display_width(character)]
-        if character in "mwMW@%\t":
+        if character in "mwMW@%":
             return 1.0
         if character in "fijlrtI.,:;'|!()[]- ":
             return 0.4
         return 0.62 if character.islower() or character.isdigit() else 0.8
 
-    return sum(map(ems, text)) * size * (1.1 if bold else 1)
+    return math.fsum(map(ems, text)) * size * (1.1 if bold else 1)
 
 
 @dataclass
@@ -121,18 +122,19 @@ class _Layout:
         places = self.places
         for box in reversed(boxes):
             places[box].room = max(
-                self._own_room(places[box]), sum(places[child].room for child in box.children)
+                self._own_room(places[box]), math.fsum(places[child].room for child in box.children)
             )
         for box in boxes:
             start = (
-                places[box].start + (places[box].room - sum(places[child].room for child in box.children)) / 2
+                places[box].start
+                + (places[box].room - math.fsum(places[child].room for child in box.children)) / 2
             )
             for child in box.children:
                 places[child].start, start = start, start + places[child].room
         for box in reversed(boxes):
             place, half = places[box], self._own_room(places[box]) / 2
             ends = [places[child].across for child in box.children[:1] + box.children[-1:]]
-            middle = sum(ends) / 2 if ends else place.start + place.room / 2
+            middle = math.fsum(ends) / 2 if ends else place.start + place.room / 2
             place.across = min(max(middle, place.start + half), place.start + place.room - half)
 
     def point(self, along: float, across: float) -> Point:

@@ -101,7 +101,7 @@ def _text(shape: Text, families: list[str]) -> _ScalingText:
     text = _ScalingText(
         shape.x,
         shape.y,
-        shape.text.replace("\n", " ").replace("\t", " "),  # as SVG shows them
+        shape.text,
         color=shape.colour,
         horizontalalignment=ALIGNMENT[shape.anchor],
         verticalalignment="baseline",

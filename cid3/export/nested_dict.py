@@ -6,12 +6,21 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from cid3._typing import Floats, Ints, Name, Value
+from cid3._typing import Floats, Ints, Name, Threshold, Value
 from cid3.errors import InPython, Message, brief, some
-from cid3.table import targets
-from cid3.table.columns import plain_value
+from cid3.table import dates, targets
+from cid3.table.columns import Narrow, plain_value
 from cid3.table.containers import clean_names
-from cid3.table.dict_keys import Side, feature_and_branches, read_side, sides_of, threshold_of
+from cid3.table.dict_keys import (
+    NarrowKey,
+    Side,
+    feature_and_branches,
+    keyed_for,
+    number_and_type,
+    read_side,
+    sides_of,
+    threshold_of,
+)
 from cid3.table.schema import Feature, Schema
 from cid3.tree import Tree, TreeArrays
 
@@ -40,7 +49,7 @@ def to_dict(tree: Tree, empty_branches: bool) -> Any:
             keys = feature.categories if empty_branches else sorted(children, key=feature.code_of.__getitem__)
             branches = dict.fromkeys(keys, subtrees[node])
         for key, child in children.items():
-            branches[key] = subtrees[child]
+            branches[keyed_for(key, feature.float_type) if isinstance(key, str) else key] = subtrees[child]
         subtrees[node] = {feature.name: branches}
     return subtrees[0]
 
@@ -48,7 +57,7 @@ def to_dict(tree: Tree, empty_branches: bool) -> Any:
 class _Test(NamedTuple):
     subtrees: Sequence[Any] = ()
     groups: Sequence[Sequence[Value]] = ()  # each child's categories
-    threshold: float = math.nan
+    threshold: Threshold = math.nan
     gap_child: int = -1  # -1 where the dict does not say
     other_child: int = -1
 
@@ -57,14 +66,26 @@ def from_dict(root: Any, feature_names: Any, kind: Kind = "multiway") -> Tree:
     subtrees = _distinct_subtrees(root)
     tests = _multiway_tests(subtrees) if kind == "multiway" else [_two_way_test(s) for s in subtrees]
     names = [_plain_name(next(iter(subtree))) for subtree in subtrees]
-    schema = _schema_of(names, tests, feature_names)
+    keys = (next(iter(feature_and_branches(subtree)[1])) for subtree in subtrees)
+    float_types = {
+        name: key.float_type for name, key in zip(names, keys, strict=True) if isinstance(key, NarrowKey)
+    }
+    schema = _schema_of(names, tests, feature_names, float_types)
     position_of = {name: position for position, name in enumerate(schema.names)}
     test_of = {id(s): (position_of[name], test) for s, name, test in zip(subtrees, names, tests, strict=True)}
 
     nodes, found, n_values, codes, leaf = [root], [], [0], [], (-1, _Test())
     for node in nodes:
         position, test = test_of[id(node)] if isinstance(node, Mapping) else leaf
-        found.append((position, test.threshold, len(test.subtrees), test.gap_child, test.other_child))
+        found.append(
+            (
+                position,
+                number_and_type(test.threshold)[0],
+                len(test.subtrees),
+                test.gap_child,
+                test.other_child,
+            )
+        )
         nodes += test.subtrees
         for group in test.groups:
             n_values.append(len(group))
@@ -213,23 +234,29 @@ def _distinct_subtrees(root: Any) -> list[Mapping[Any, Any]]:
     return subtrees
 
 
-def _schema_of(tested: list[Name], tests: list[_Test], feature_names: Any) -> Schema:
+def _schema_of(
+    tested: list[Name], tests: list[_Test], feature_names: Any, float_types: dict[Name, Narrow]
+) -> Schema:
     keys: dict[Name, dict[Value, None]] = {}
-    numeric = set()
+    cut_types: dict[Name, set[Any]] = {}  # None stands for numbers
     for name, test in zip(tested, tests, strict=True):
         keys.setdefault(name, {}).update((value, None) for group in test.groups for value in group)
-        if math.isfinite(test.threshold):
-            numeric.add(name)
-    if mixed := [name for name in keys if name in numeric and keys[name]]:
-        raise ValueError(
-            f"The tree tests {some(mixed)} both as numbers and as categories. Use one kind of key."
-        )
-    categorical = keys.keys() - numeric
+        number, date_type = number_and_type(test.threshold)
+        if math.isfinite(number):
+            cut_types.setdefault(name, set()).add(date_type)
+    features = {name: Feature(name, tuple(values)) for name, values in keys.items()}
+    for name, types in cut_types.items():
+        kinds = sorted({dates.DESCRIPTIONS[date_type] for date_type in types})
+        if len(kinds := kinds + ["categories"] * bool(keys[name])) > 1:
+            raise ValueError(
+                f"The tree tests {name!r} both as {kinds[0]} and as {kinds[1]}. Use one kind of key."
+            )
+        features[name] = Feature(name, float_type=float_types.get(name), date_type=dates.shared_type(types))
     names = list(keys) if feature_names is None else clean_names(feature_names)
     if absent := sorted(keys.keys() - set(names), key=str):
         raise ValueError(f"The tree tests {some(absent)}, which feature_names lacks.")
-    features = tuple(Feature(name, tuple(keys[name]) if name in categorical else None) for name in names)
-    return Schema(features, "dict" if feature_names is None else "named_dict")
+    origin = "dict" if feature_names is None else "named_dict"
+    return Schema(tuple(features.get(name) or Feature(name) for name in names), origin)
 
 
 def _plain_name(name: Any) -> Name:

@@ -1,5 +1,6 @@
 """What every picture shows: where a large tree is cut, what each box and branch says, and the colours."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -7,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cid3._typing import Floats, Mask
+from cid3._typing import Floats, Mask, Threshold
 from cid3.display import branches, nodes, wording
 from cid3.display.branches import Relation
 from cid3.display.shortening import shortened, told_apart
@@ -67,7 +68,7 @@ class _ClassPalette:
     def paint(self, node: int) -> Paint:
         label = self._tree.router.labels.item(node)
         shares = (self._tree.counts[node, self._named] / self._tree.weights[node]).tolist()
-        parts = [*zip(COLOURS, shares, strict=False), (OTHER_COLOUR, 1 - sum(shares))]
+        parts = [*zip(COLOURS, shares, strict=False), (OTHER_COLOUR, 1 - math.fsum(shares))]
         return Paint(
             COLOURS[self._named.index(label)] if label in self._named else OTHER_COLOUR,
             [(colour, share) for colour, share in parts if share > 1e-4],
@@ -246,7 +247,9 @@ class Picture:
         is_unsaid = any(box.relation and box.relation.also and not self.aside(box) for box in self.boxes)
         return notes + [LARGER_NOTE] * is_unsaid + [WEIGHT_NOTE] * tree.weighted
 
-    def _threshold(self, node: int, threshold: float) -> str:
+    def _threshold(self, node: int, threshold: Threshold) -> str:
+        if not isinstance(threshold, float):  # A date is as short as it can be already.
+            return wording.exact(threshold)
         tree, feature = self._tree, self._tree.tested_at(node)
         if feature not in self._thresholds:
             drawn = tree.arrays.threshold[

@@ -6,8 +6,9 @@ as a table, with a loop that walks it. Users' text appears only as `repr` writes
 
 from collections.abc import Iterable, Iterator
 
-from cid3._typing import Value
+from cid3._typing import Threshold, Value
 from cid3.display import nodes, wording
+from cid3.table import dates
 from cid3.table.schema import Feature
 from cid3.tree import EPSILON, Branch, Tree
 
@@ -35,6 +36,26 @@ _NUMBER = """def _number(row, name):
 _AS_FLOAT = "    return None if value is None else float(value)"
 _AS_GIVEN = """    # A NumPy float32 is left to compare at its own precision.
     return value if value is None or hasattr(value, "dtype") else float(value)"""
+
+_DATE = '''def _date(value, name, kind):
+    """Python's own datetime, time or timedelta, to the microsecond. ISO 8601 text is read."""
+    if hasattr(value, "start_time"):  # a period of pandas
+        value = value.start_time
+    if hasattr(value, "as_unit"):  # a timestamp or duration of pandas
+        value = value.as_unit("us")
+    elif hasattr(value, "astype") and value.dtype.kind in "Mm":  # one of NumPy
+        value = value.astype(value.dtype.kind + "8[us]").item()
+    elif isinstance(value, str) and kind is not datetime.timedelta:
+        value = kind.fromisoformat(value)
+    if type(value) is datetime.date:
+        value = datetime.datetime.combine(value, datetime.time())
+    if value is not None and not isinstance(value, kind):
+        raise ValueError(f"Column {name!r} has {value!r}. Pass a {kind.__name__}, or None for a gap.")
+    return value.astimezone(datetime.timezone.utc) if getattr(value, "tzinfo", None) else value'''
+_CLASS_OF = {"time": "datetime.time", "duration": "datetime.timedelta"}
+_READ_DATES = """    row = dict(row)
+    for name, kind in _DATES.items():
+        row[name] = _date(_value(row, name), name, kind)"""
 
 _REFUSE_UNSEEN = """    for name, known in _CATEGORIES.items():
         if _value(row, name) is not None and row[name] not in known:
@@ -70,8 +91,16 @@ def to_python(tree: Tree, handle_unknown: str) -> str:
     tree = tree.for_float_types({})
     tested = [tree.schema.features[j] for j in tree.tested_features]
     constants, body = [], []
+    if dated := [feature for feature in tested if feature.date_type]:
+        entries = (f"{f.name!r}: {_CLASS_OF.get(str(f.date_type), 'datetime.datetime')}" for f in dated)
+        constants += ["import datetime", f"_DATES = {{{', '.join(entries)}}}"]
+        body.append(_READ_DATES)
     if handle_unknown == "error" and any(feature.categories for feature in tested):
-        entries = (f"{INDENT}{f.name!r}: {_set(f.categories)}," for f in tested if f.categories)
+        entries = (
+            f"{INDENT}{f.name!r}: {_set(_category(f, value) for value in f.categories)},"
+            for f in tested
+            if f.categories
+        )
         constants.append("\n".join(["_CATEGORIES = {", *entries, "}"]))
         body.append(_REFUSE_UNSEEN)
     if tree.is_cart or not tested:
@@ -80,9 +109,15 @@ def to_python(tree: Tree, handle_unknown: str) -> str:
         classes = ", ".join(repr(tree.labels[k]) for k in tree.priority.tolist())
         constants.append(f"_CLASSES = [{classes}]  # The first wins a tie.")
         constants.append("\n".join([_TABLE_KEY, "_NODES = {", _joined(tree, _table(tree)), "}"]))
-        body.append(_WALK)
-    functions = ["\n".join(["def predict(row):", *body]), *[_VALUE] * bool(tested)]
-    if any(not feature.is_categorical for feature in tested) or (tested and not tree.is_cart):
+        body.append(
+            _WALK.replace(
+                "if threshold is None else _number", "if threshold is None or column in _DATES else _number"
+            )
+            if dated
+            else _WALK
+        )
+    functions = ["\n".join(["def predict(row):", *body]), *[_VALUE] * bool(tested), *[_DATE] * bool(dated)]
+    if any(feature.kind == "number" for feature in tested) or (tested and not tree.is_cart):
         # Thresholds learned from narrow floats may lie between two of them, which takes a float64 to hold.
         functions.append(_NUMBER + (_AS_FLOAT if any(f.float_type for f in tested) else _AS_GIVEN))
     return "\n\n\n".join(["\n\n".join([_HEADER, *constants]), *functions]) + "\n"
@@ -98,23 +133,39 @@ def _joined(tree: Tree, lines: Iterable[str]) -> str:
     return "\n".join(kept)
 
 
-def _set(values: Iterable[Value | None]) -> str:
+def _threshold(feature: Feature, number: float) -> Threshold:
+    """A threshold as the source compares it. There, a date is always a datetime."""
+    date_type = "datetime" if feature.date_type == "date" else feature.date_type
+    return number if date_type is None else dates.from_number(number, date_type)
+
+
+def _category(feature: Feature, value: Value) -> Value | Threshold:
+    if feature.date_type is None:
+        return value
+    return _threshold(feature, dates.number_among(value, feature.date_type, f"Column {feature.name!r}"))
+
+
+def _set(values: Iterable[object]) -> str:
     return f"{{{', '.join(map(repr, values))}}}"
 
 
-def _dict(items: Iterable[tuple[Value, Value]]) -> str:
+def _dict(items: Iterable[tuple[object, object]]) -> str:
     return f"{{{', '.join(f'{key!r}: {value!r}' for key, value in items)}}}"
 
 
 def _table(tree: Tree) -> Iterator[str]:
     for node in range(tree.n_nodes):
         name = threshold = None
-        branches: dict[Value, int] = {}
+        branches: dict[object, int] = {}
         if children := tree.child_ids(node):
-            name, threshold = tree.feature_at(node).name, tree.branch_into(children[0]).threshold
-            branches = (
-                tree.children_by_key(node) if threshold is None else {"<=": children[0], ">": children[1]}
-            )
+            feature = tree.feature_at(node)
+            name, number = feature.name, tree.branch_into(children[0]).threshold
+            if number is None:
+                branches = {
+                    _category(feature, key): child for key, child in tree.children_by_key(node).items()
+                }
+            else:
+                threshold, branches = _threshold(feature, number), {"<=": children[0], ">": children[1]}
         counts = _dict(
             (label, n) for label, n in zip(tree.labels, tree.counts[node].tolist(), strict=True) if n
         )
@@ -131,7 +182,8 @@ def _ifs(tree: Tree) -> Iterator[str]:
             continue
         smaller, larger = sorted(children, key=tree.leaves_below.item)
         feature = tree.feature_at(node)
-        yield f"{indent}x = {'_value' if feature.is_categorical else '_number'}(row, {feature.name!r})"
+        is_number = feature.kind == "number"
+        yield f"{indent}x = {'_number' if is_number else '_value'}(row, {feature.name!r})"
         yield f"{indent}if {_condition(feature, tree.branch_into(smaller), tree.branch_into(larger))}:"
         pending += [(larger, indent), (smaller, indent + INDENT)]
 
@@ -139,9 +191,12 @@ def _ifs(tree: Tree) -> Iterator[str]:
 def _condition(feature: Feature, branch: Branch, sibling: Branch) -> str:
     if branch.sign in ("is missing", "is not missing"):
         return "x is None" if branch.takes_missing else "x is not None"
-    if not feature.is_categorical:
-        test = f"x {branch.sign} {branch.threshold!r}"
+    if branch.threshold is not None and not feature.is_categorical:
+        test = f"x {branch.sign} {_threshold(feature, branch.threshold)!r}"
         return f"x is None or {test}" if branch.takes_missing else f"x is not None and {test}"
     named = sibling if branch.takes_other else branch
-    listed = [*(feature.categories[code] for code in named.codes), *[None] * named.takes_missing]
+    listed = [
+        *(_category(feature, feature.categories[code]) for code in named.codes),
+        *[None] * named.takes_missing,
+    ]
     return f"x {'in' if named is branch else 'not in'} {_set(listed)}"

@@ -118,7 +118,7 @@ class ClassReport(Report):
         self._colours = dict(zip(coloured, COLOURS, strict=False))
         # Two classes rank the rows in opposite orders, so one speaks for both.
         self._aucs = aucs[1:] if len(known) == len(present) == len(aucs) == 2 else aucs
-        self.auc = sum(self._aucs) / len(self._aucs) if aucs else None
+        self.auc = math.fsum(self._aucs) / len(self._aucs) if aucs else None
 
     @property
     def confusion_matrix(self) -> Floats:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cid3._typing import Name, Value
+from cid3._typing import Name, Threshold, Value
 from cid3.display import nodes, wording
 from cid3.display.branches import EMPTY_VALUES_NAMED
 from cid3.display.conditions import (
@@ -22,7 +22,8 @@ from cid3.display.conditions import (
     narrowed,
     walk_conditions,
 )
-from cid3.table.dict_keys import is_missing
+from cid3.table import dates
+from cid3.table.dict_keys import is_missing, number_and_type
 from cid3.table.precision import threshold_for
 from cid3.table.schema import Feature
 from cid3.tree import Tree
@@ -35,12 +36,12 @@ class _ConditionFields(NamedTuple):
     feature: Name
     values: tuple[Value, ...] | None = None
     negated: bool = False
-    low: float = -math.inf
-    high: float = math.inf
+    low: Threshold = -math.inf
+    high: Threshold = math.inf
 
 
 class Condition(_ConditionFields):
-    """`low < value <= high` for a number. For a category: among `values` or, if `negated`, not.
+    """`low < value <= high` for a number or a date. For a category: among `values` or, if `negated`, not.
 
     A gap meets it only if `missing` is true. Programs unpack the five fields, so anything more is an attribute.
     """
@@ -71,9 +72,16 @@ class Condition(_ConditionFields):
         if is_missing(value):
             return self.missing
         if self.values is not None:
-            return (value in self.values) != self.negated
-        low, high = self.low, self.high
-        if self._float_type or isinstance(value, np.float32 | np.float16):
+            category = (
+                dates.category_of(*dates.to_number(value)) if dates.is_date_class(type(value)) else value
+            )
+            return (category in self.values) != self.negated
+        (low, low_type), (high, high_type) = number_and_type(self.low), number_and_type(self.high)
+        if date_type := low_type or high_type:
+            value = dates.number_among(value, date_type, f"Column {self.feature!r}")
+        elif math.isinf(low) and math.isinf(high):  # It asks only whether the value is missing.
+            return low < high
+        elif self._float_type or isinstance(value, np.float32 | np.float16):
             given_as = value.dtype.name if isinstance(value, np.float32 | np.float16) else None
             low, high = (threshold_for(bound, self._float_type, given_as) for bound in (low, high))
             value = float(value)
@@ -82,7 +90,8 @@ class Condition(_ConditionFields):
     def __str__(self) -> str:
         name = wording.shown(self.feature)
         if self.values is None:
-            takes_all, takes_none = (self.low, self.high) == (-math.inf, math.inf), self.low >= self.high
+            low, high = number_and_type(self.low)[0], number_and_type(self.high)[0]
+            takes_all, takes_none = (low, high) == (-math.inf, math.inf), low >= high
         else:
             takes_all, takes_none = not self.values and self.negated, not self.values and not self.negated
         if takes_all or takes_none:
@@ -222,8 +231,8 @@ def _stops_under(tree: Tree, tops: list[int]) -> list[int]:
 
 def _rule(tree: Tree, conditions: Conditions, label: int, ends: list[int], tests: Sequence[int] = ()) -> Rule:
     """It covers the subtrees at `ends`, and the empty branches of `tests`."""
-    support = float(sum(tree.weights.item(node) for node in ends))
-    accuracy = sum(tree.counts.item(node, label) for node in ends) / support if ends else None
+    support = math.fsum(tree.weights.item(node) for node in ends)
+    accuracy = math.fsum(tree.counts.item(node, label) for node in ends) / support if ends else None
     stops = tuple(sorted([*tests, *_stops_under(tree, ends)]))
     return Rule(
         in_user_terms(tree, conditions), tree.labels[label], support, accuracy, None, tree.weighted, stops
@@ -238,7 +247,9 @@ def in_user_terms(tree: Tree, conditions: Conditions) -> tuple[Condition, ...]:
 
 def _in_values(feature: Feature, condition: Range | Among) -> Condition:
     if isinstance(condition, Range):
-        written = Condition(feature.name, low=condition.low, high=condition.high)
+        written = Condition(
+            feature.name, low=feature.value_at(condition.low), high=feature.value_at(condition.high)
+        )
     else:
         values = tuple(feature.categories[code] for code in sorted(condition.codes))
         written = Condition(feature.name, values, condition.negated)

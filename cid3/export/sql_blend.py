@@ -1,5 +1,6 @@
 """SQL for a row that an ID3 or C4.5 tree shares among branches, or keeps at a test."""
 
+import math
 from collections.abc import Callable
 
 from cid3._typing import Floats
@@ -77,9 +78,8 @@ class Blender:
         """The payoff from the part of a row that ends in one of this test's leaves, or at the test itself."""
         tree = self._tree
         own = {child: 0.0 if self._heights[child] else payoff.item(child) for child in tree.child_ids(node)}
-        if_null = sum(tree.weights.item(child) * value for child, value in own.items()) / tree.weights.item(
-            node
-        )
+        total = math.fsum(tree.weights.item(child) * value for child, value in own.items())
+        if_null = total / tree.weights.item(node)
         whens = [when(self._columns[tree.tested_at(node)].is_missing(), self._double(if_null))]
         otherwise = payoff.item(node) if tree.feature_at(node).is_categorical else own.popitem()[1]
         whens += [

@@ -10,12 +10,15 @@ import unicodedata
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+import numpy as np
+
 from cid3._typing import Name, Value
 from cid3.display.conditions import Among, Condition, Range
 from cid3.errors import Message, Option, brief, some
-from cid3.export import sql_lines
+from cid3.export import sql_dates, sql_lines
 from cid3.export.dialects import Dialect
 from cid3.export.sql_lines import Lines
+from cid3.table import dates
 from cid3.table.precision import rounded_to, threshold_for
 from cid3.table.schema import Feature
 from cid3.tree import Tree
@@ -42,9 +45,22 @@ def columns_for(tree: Tree, dialect: Dialect, types: Any) -> dict[int, "Column"]
     told = _told_types(types, tree.schema.names, dialect)
     features = {index: tree.schema.features[index] for index in tree.tested_features}
     return {
-        index: Column(feature, dialect, _content(told.get(dialect.identity(feature.name)), feature, dialect))
+        index: Column(
+            feature,
+            dialect,
+            _content(told.get(dialect.identity(feature.name)), feature, dialect),
+            _may_be_flag(tree, index),
+        )
         for index, feature in features.items()
     }
+
+
+def _may_be_flag(tree: Tree, index: int) -> bool:
+    """Whether the tree only tells 0 from 1 in the feature, so that a table may hold it as booleans."""
+    feature = tree.schema.features[index]
+    if feature.is_categorical:
+        return set(feature.categories) <= {0, 1}
+    return bool(np.isin(tree.arrays.threshold[tree.tested == index], (0, 0.5, np.inf)).all())
 
 
 def _told_types(types: Any, names: list[Name], dialect: Dialect) -> dict[str | bytes, Any]:
@@ -80,7 +96,11 @@ def _content(type_name: Any, feature: Feature, dialect: Dialect) -> str | None:
         raise ValueError(Message(Option("types"), problem, advice))
     if feature.kind == "number" and content == "time":
         raise ValueError(Message(Option("types"), problem, ", but it held numbers in training."))
-    if feature.categories and all(_stored_as(content, value) is None for value in feature.categories):
+    if feature.date_type:
+        if content not in ("time", "text", "other", *_NUMBER_TYPES * (feature.date_type == "duration")):
+            held = dates.DESCRIPTIONS[feature.date_type]
+            raise ValueError(Message(Option("types"), problem, f", but it held {held} in training."))
+    elif feature.categories and all(_stored_as(content, value) is None for value in feature.categories):
         raise ValueError(Message(Option("types"), problem, f", which can't hold {some(feature.categories)}."))
     return content
 
@@ -116,7 +136,8 @@ def _folded(text: str) -> str:
 class Column:
     """`content` is what the column is known to hold, as `Dialect.content_of` names it, or None."""
 
-    def __init__(self, feature: Feature, dialect: Dialect, content: str | None) -> None:
+    def __init__(self, feature: Feature, dialect: Dialect, content: str | None, may_be_flag: bool) -> None:
+        self._may_be_flag = may_be_flag
         self._feature, self._dialect, self._content = feature, dialect, content
         self._name = dialect.identifier(feature.name)
         self._is_sqlite = dialect.name == "sqlite"
@@ -125,7 +146,9 @@ class Column:
         self._literals: list[list[str]] = []  # each category's spellings
         self._fractions: list[str] = []  # see _read_as_text
         values = feature.categories
-        if not feature.is_categorical:
+        if feature.date_type:
+            self._read_as_date(feature.date_type)
+        elif not feature.is_categorical:
             self._read_as_number()
         elif content == "boolean" or (content is None and set(map(type, values)) == {bool}):
             self._read_as_boolean(values)
@@ -177,6 +200,12 @@ class Column:
         return [test, [f"{self._or_null} IS NOT NULL"]] if hides_gaps else [test]
 
     def _threshold(self, threshold: float) -> str:
+        if date_type := self._feature.date_type:
+            return (
+                self._dialect.number(threshold / dates.SECOND)
+                if self._holds_seconds
+                else sql_dates.literal(threshold, date_type, self._dialect)
+            )
         wide, narrow = (
             threshold_for(threshold, self._feature.float_type, given) for given in (None, "float32")
         )
@@ -194,6 +223,21 @@ class Column:
             return choice.format(self._name, number(narrow), number(wide))
         return number(narrow if self._content == "float32" else wide)
 
+    @property
+    def _holds_seconds(self) -> bool:
+        """Whether the column is of durations that are stored as numbers. SQLite has no other way."""
+        return self._feature.date_type == "duration" and (self._is_sqlite or self._content in _NUMBER_TYPES)
+
+    def _read_as_date(self, date_type: dates.DateType) -> None:
+        if self._holds_seconds:
+            self._read_as_number()
+        else:
+            self._subject = self._or_null = sql_dates.subject(
+                self._name, date_type, self._dialect, self._content
+            )
+        numbers = (dates.number_among(value, date_type, self._name) for value in self._feature.categories)
+        self._literals = [[self._threshold(number)] for number in numbers]
+
     def _read_as_number(self, categories: list[Any] | None = None) -> None:
         name, content, double = self._name, self._content, self._dialect.double
         keeps_digits = any(type(value) is int and abs(value) > _LARGEST_EXACT for value in categories or ())
@@ -206,6 +250,9 @@ class Column:
             source = {"text": f"NULLIF({name}, '')", "boolean": f"CAST({name} AS INTEGER)"}.get(
                 content or "", name
             )
+            if content is None and self._may_be_flag and self._dialect.name == "postgresql":
+                # It refuses to cast a boolean to a float, even on a branch that no row takes.
+                source = f"CASE {name}::text WHEN 'true' THEN '1' WHEN 'false' THEN '0' ELSE {name}::text END"
             self._subject = name if content == "double" else f"CAST({source} AS {double})"
             self._or_null = f"NULLIF({self._subject}, 'NaN')"
         for value in categories or ():
@@ -228,6 +275,10 @@ class Column:
             return
         if self._content != "boolean":
             source = f"NULLIF({self._name}, '')" if self._content == "text" else self._name
+            if (
+                self._content is None and self._dialect.name == "postgresql"
+            ):  # Of its numbers, it casts only INTEGER.
+                source += "::text"
             self._subject = self._or_null = f"CAST({source} AS BOOLEAN)"
         self._literals = [[] if truth is None else [self._dialect.literal(truth)] for truth in truths]
 

@@ -1,10 +1,15 @@
 """Puts a tree together from what growth leaves behind, for a fit in memory and on Dask alike."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from cid3._typing import Floats, Mask
 from cid3.model.description import Description
 from cid3.model.storage import PruningRow, Unpruned, Validation
+from cid3.table import dates
+from cid3.table.schema import Schema
 from cid3.table.training import TrainingTable
 from cid3.tree import Tree, TreeArrays
 
@@ -41,6 +46,14 @@ def flattened(*fields: Any, description: Description) -> Grown:
         return Grown(TreeArrays._make([*structure, counts, *sides, None, None]), charges)
     weights, means, squared_errors = counts.T.copy()
     return Grown(TreeArrays._make([*structure, weights[:, None], *sides, means, squared_errors]), charges)
+
+
+def shorten_date_cuts(grown: Grown, schema: Schema, values_of: Callable[[int], Floats]) -> None:
+    """Round each learned cut of dates, without passing any of the values that its feature has in training."""
+    thresholds = grown.arrays.threshold
+    for feature in schema.dated:
+        if (cuts := (grown.arrays.feature == feature) & np.isfinite(thresholds) & ~grown.fixed).any():
+            thresholds[cuts] = dates.short_cuts(np.sort(values_of(feature)), thresholds[cuts])
 
 
 def tree_of(arrays: TreeArrays, table: TrainingTable) -> Tree:

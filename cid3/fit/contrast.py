@@ -9,6 +9,7 @@ from cid3._typing import Array, Floats
 from cid3.errors import brief
 from cid3.fit.node_counts import NodeCounts, some_rows
 from cid3.fit.rules import Rules
+from cid3.table import dates
 from cid3.table.columns import MISSING
 from cid3.table.schema import NUMERIC
 from cid3.table.training import TrainingTable
@@ -61,8 +62,10 @@ def clearest_contrast(table: TrainingTable, rules: Rules, label: int) -> Contras
     feature, value = features[searched[position]], values[position].item(best - ends[position])
     if feature.is_categorical:
         state = "missing" if value == MISSING else brief(feature.categories[value])
+    elif isinstance(edge := feature.value_at(value), float):
+        state = "not missing" if edge == math.inf else f"at most {edge:.12g}"
     else:
-        state = "not missing" if value == math.inf else f"at most {value:.12g}"
+        state = f"at most {dates.spelled(edge)}"
     inside, outside = groups[:, best], node.counts - groups[:, best]
     return Contrast(f"{feature.name!r} is {state}", inside[1] / inside.sum(), outside[1] / outside.sum())
 

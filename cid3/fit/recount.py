@@ -125,7 +125,7 @@ def _staying_categories(
     tree: Tree, routed: Routed, staying: dict[int, Array], source: Source, owner: str
 ) -> tuple[Schema, list[Array]]:
     """The schema with the categories that it lacked, and the codes that stay at each test."""
-    features, positions = list(tree.schema.features), tree.schema.locate(source, owner)
+    features, positions = list(tree.schema.features), tree.schema.locate(source, owner, tree.tested_features)
     rows_of: dict[int, list[Array]] = {}
     for node, rows in staying.items():
         rows_of.setdefault(tree.tested_at(node), []).append(rows)

@@ -14,6 +14,7 @@ from cid3.fit.node_counts import NodeCounts, some_rows, variance
 from cid3.fit.sharing import Fork, Parts
 from cid3.fit.stages import rules_for
 from cid3.model.parameters import Settings
+from cid3.table import dates
 from cid3.table.training import TrainingTable
 from cid3.tree import EPSILON, Tree
 
@@ -42,6 +43,7 @@ class Replay:
             numbers, np.ones(len(numbers)) if table.weights is None else table.weights[numbers]
         )
         self._sorted_columns: dict[int, Floats] = {}
+        self._sorted_dates: dict[int, Floats] = {}
         self._root_variance = 0.0
         if table.targets is not None:
             self._root_variance = variance(table.targets[numbers], self.root_rows.weights)
@@ -83,11 +85,16 @@ class Replay:
 
     def thresholds(self, feature: int, midpoints: Floats) -> Floats:
         """Where the algorithm would write the cuts."""
-        if not self._settings.description.cuts_at_values:
-            return midpoints
-        if feature not in self._sorted_columns:
-            self._sorted_columns[feature] = np.sort(self._table.arrays[feature][self.root_rows.numbers])
-        return c45.thresholds(self._sorted_columns[feature], midpoints)
+        cuts, column = midpoints, self._table.arrays[feature]
+        if self._settings.description.cuts_at_values:
+            if feature not in self._sorted_columns:
+                self._sorted_columns[feature] = np.sort(column[self.root_rows.numbers])
+            cuts = c45.thresholds(self._sorted_columns[feature], cuts)
+        if feature in self._table.schema.dated:
+            if feature not in self._sorted_dates:  # Held-out rows, too, stay on their side.
+                self._sorted_dates[feature] = np.sort(column)
+            cuts = dates.short_cuts(self._sorted_dates[feature], cuts)
+        return cuts
 
     def test_in_place(self, node: int, search: NodeSearch) -> FeatureScore:
         """The score of a CART node's own test, which look-ahead may have preferred to its feature's offer."""

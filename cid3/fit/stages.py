@@ -8,7 +8,7 @@ import numpy as np
 from cid3._typing import Floats, Mask
 from cid3.errors import InPython, Message, Option
 from cid3.fit import c45, cart, id3, sizing
-from cid3.fit.assembly import Grown, Learned, flattened, tree_of
+from cid3.fit.assembly import Grown, Learned, flattened, shorten_date_cuts, tree_of
 from cid3.fit.builder import Builder
 from cid3.fit.cost_complexity import FoldLosses, Pricing, choose_size
 from cid3.fit.draws import draw_validation
@@ -35,6 +35,7 @@ def learn(
     builder = Builder(table, rules.ways, settings.n_threads, reused=settings.cross_validates, top=top)
     growth = _Growth(builder, settings, report)
     grown = growth.grow(rules, included, table.weights, "growing")
+    shorten_date_cuts(grown, table.schema, table.arrays.__getitem__)
     is_leaf = len(grown.charges) == 1
     if is_leaf and included is None:
         c45.warn_if_many_values_block_the_root(builder, rules)

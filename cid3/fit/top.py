@@ -7,7 +7,15 @@ from typing import Any, NoReturn
 
 from cid3.errors import Message, Option, brief, some
 from cid3.model.parameters import Settings
-from cid3.table.dict_keys import Side, feature_and_branches, side_key, sides_of
+from cid3.table import dates
+from cid3.table.dict_keys import (
+    Side,
+    feature_and_branches,
+    number_and_type,
+    side_key,
+    sides_of,
+    threshold_keys,
+)
 from cid3.table.precision import threshold_for
 from cid3.table.schema import Feature, Schema
 
@@ -82,6 +90,13 @@ def _refuse(feature: Feature, reason: str) -> NoReturn:
     raise ValueError(f"top's test of {feature.name!r} can't be kept: {reason}.")
 
 
+def _keys_wanted(feature: Feature) -> str:
+    examples = {"time": 14 * dates.UNITS["h"], "duration": 3 * dates.DAY, None: 3.5}
+    lower, upper = threshold_keys(feature.value_at(examples.get(feature.date_type, 19_737 * dates.DAY)))
+    held = dates.DESCRIPTIONS[feature.date_type]
+    return f"it holds {held}, so its keys must be a pair such as {lower!r} and {upper!r}"
+
+
 def _read_test(
     index: int, feature: Feature, branches: Mapping[Any, Any], settings: Settings
 ) -> tuple[FixedTest, list[Any]]:
@@ -90,10 +105,7 @@ def _read_test(
     sides = None if all(key in feature.code_of for key in branches) else sides_of(branches)
     if sides is None:
         if not feature.is_categorical:
-            _refuse(
-                feature,
-                f"it holds numbers, so its keys must be a pair such as '<=3.5' and '>3.5', not {some(list(branches))}",
-            )
+            _refuse(feature, f"{_keys_wanted(feature)}, not {some(list(branches))}")
         test, subtrees = _by_values(index, feature, branches, joins=is_two_way or settings.group_values)
     else:
         test, subtrees = (
@@ -141,12 +153,13 @@ def _by_sides(index: int, feature: Feature, sides: list[Side], is_two_way: bool)
             feature, "it holds categories, which have no threshold. For numbers, set categorical_features=[]"
         )
     if first.sign == "in" and not feature.is_categorical:
-        _refuse(feature, "it holds numbers, so its keys must be a pair such as '<=3.5' and '>3.5'")
+        _refuse(feature, _keys_wanted(feature))
     if first.sign != "in":
+        number, date_type = number_and_type(math.inf if first.threshold is None else first.threshold)
+        if number < math.inf and dates.DESCRIPTIONS[date_type] != dates.DESCRIPTIONS[feature.date_type]:
+            _refuse(feature, f"{_keys_wanted(feature)}, not {side_key(first)!r}")
         # "<=0.1" is meant to take a float32 column's 0.1, which is a little more.
-        test.threshold = (
-            math.inf if first.threshold is None else threshold_for(first.threshold, None, feature.float_type)
-        )
+        test.threshold = threshold_for(number, None, feature.float_type)
     gaps, others = (
         [i for i, side in enumerate(sides) if getattr(side, kind)]
         for kind in ("takes_missing", "takes_other")

@@ -178,7 +178,7 @@ class TreeMethods:
         return rules.to_rules(self.tree_)
 
     def to_python(self) -> str:
-        """The source of a function `predict(row)` that answers for one dict, and imports nothing."""
+        """The source of a function `predict(row)` that answers for one dict, and needs only Python."""
         return python.to_python(self.tree_, self._predict_options().handle_unknown)
 
     def to_svg(

@@ -12,12 +12,11 @@ from cid3.model.fields import field, require
 
 def _from_version_1(document: dict[str, Any]) -> dict[str, Any]:
     """Version 2 added what CART needs, and what is known of the training table."""
-    features = field(document, "features", list)
-    require(all(isinstance(entry, dict) for entry in features), "a feature is not an object")
+    features = _features_with(document, ordered=False, float_type=None)
     has_class_weight = field(document, "params", dict).get("class_weight") is not None
     return {
         **document,
-        "features": [{**entry, "ordered": False, "float_type": None} for entry in features],
+        "features": features,
         "target": None,
         "weighted": True if has_class_weight else None,  # Sample weights left no trace.
         "costs": None,
@@ -31,7 +30,18 @@ def _from_version_1(document: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-_STEPS: list[Callable[[dict[str, Any]], dict[str, Any]]] = [_from_version_1]
+def _from_version_2(document: dict[str, Any]) -> dict[str, Any]:
+    """Version 3 added columns of dates, whether each column had gaps, and how the command read it."""
+    return {**document, "features": _features_with(document, date_type=None, had_gaps=None), "formats": None}
+
+
+def _features_with(document: dict[str, Any], **added: Any) -> list[dict[str, Any]]:
+    features = field(document, "features", list)
+    require(all(isinstance(entry, dict) for entry in features), "a feature is not an object")
+    return [entry | added for entry in features]
+
+
+_STEPS: list[Callable[[dict[str, Any]], dict[str, Any]]] = [_from_version_1, _from_version_2]
 VERSION = len(_STEPS) + 1
 
 

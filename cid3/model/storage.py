@@ -21,6 +21,7 @@ from cid3.model.fields import (
 )
 from cid3.model.migrations import VERSION, up_to_date
 from cid3.runtime.files import replacing
+from cid3.table import dates
 from cid3.table.schema import Feature, Schema
 from cid3.table.targets import MAX_CLASSES, MAX_WEIGHT
 from cid3.tree import Tree, TreeArrays
@@ -68,6 +69,7 @@ class Fitted:
     pruning_table: list[PruningRow] | None = None
     unpruned: Unpruned | None = None
     validation: Validation | None = None
+    formats: dict[str, str] | None = None  # by column, how the command read its text
 
 
 def to_document(estimator: str, fitted: Fitted) -> dict[str, Any]:
@@ -92,9 +94,12 @@ def to_document(estimator: str, fitted: Fitted) -> dict[str, Any]:
                 "values": list(feature.categories) if feature.is_categorical else None,
                 "ordered": feature.ordered,
                 "float_type": feature.float_type,
+                "date_type": feature.date_type,
+                "had_gaps": feature.had_gaps,
             }
             for feature in tree.schema.features
         ],
+        "formats": fitted.formats,
         "target": fitted.target,
         "classes": tree.labels,
         "label_type": label_type if label_type in _LABEL_TYPES else "object",
@@ -179,6 +184,8 @@ def from_document(document: Any) -> tuple[str, Fitted]:
 
     alpha = field(document, "ccp_alpha", float, int, type(None))
     require(alpha is None or is_amount(alpha), "ccp_alpha must be a finite number of at least 0")
+    formats = field(document, "formats", dict, type(None))
+    require(all(type(text) is str for text in (formats or {}).values()), "a column's format is not text")
     fitted = Fitted(
         tree,
         _params(document),
@@ -188,6 +195,7 @@ def from_document(document: Any) -> tuple[str, Fitted]:
         _pruning_table(document),
         _unpruned(document, tree),
         _validation(document, tree),
+        formats,
     )
     return field(document, "estimator", str), fitted
 
@@ -290,7 +298,15 @@ def _schema(document: dict[str, Any]) -> Schema:
             float_type is None or (values is None and float_type in ("float32", "float16")),
             f"the float_type of {brief(name)} can't be {brief(float_type)}",
         )
-        features.append(Feature(name, values, ordered, float_type))
+        date_type, had_gaps = (
+            field(entry, "date_type", str, type(None)),
+            field(entry, "had_gaps", bool, type(None)),
+        )
+        require(
+            date_type is None or (date_type in dates.DESCRIPTIONS and float_type is None),
+            f"the date_type of {brief(name)} can't be {brief(date_type)}",
+        )
+        features.append(Feature(name, values, ordered, float_type, date_type, had_gaps))
     distinct_values([feature.name for feature in features], "the feature names")
     origin = field(document, "columns_known_by", str)
     require(origin in ("names", "positions", "dict", "named_dict"), f"columns_known_by is {brief(origin)}")

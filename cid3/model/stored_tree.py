@@ -6,6 +6,7 @@ import numpy as np
 
 from cid3._typing import Array, Floats, Ints, Mask
 from cid3.model.fields import is_null, numbers, require
+from cid3.table import dates
 from cid3.table.schema import NUMERIC, Schema
 from cid3.table.targets import MAX_TARGET
 from cid3.tree import TreeArrays
@@ -106,6 +107,11 @@ def _thresholds(lists: dict[str, Any], is_cut: Mask, feature: Ints, arity: Array
     require(is_ordered[feature[on_scale]].all(), "categories without an order are cut at a threshold")
     cuts = threshold[on_scale]
     require(((cuts >= 0) & (cuts < arity[on_scale] - 1)).all(), "a cut lies outside its ordered categories")
+    for index in schema.dated:
+        cuts, date_type = threshold[has_threshold & (feature == index)], schema.features[index].date_type
+        require(
+            date_type and (dates.is_in_range(cuts, date_type) & (cuts % 1 == 0)).all(), "a cut is not a date"
+        )
     return threshold
 
 

@@ -8,12 +8,12 @@ from itertools import pairwise
 from math import inf, sqrt
 from typing import Any
 
-from . import cart, lookahead, prune, sizes
+from . import cart, dates, lookahead, prune, sizes
 from .grow import grow
 from .measures import EPSILON
 from .nested_dict import is_missing
 from .table import Options, Rows, Table
-from .tree import Node
+from .tree import Node, with_short_thresholds
 
 
 def fit(
@@ -33,7 +33,7 @@ def fit(
         else:
             judged = _validation_table(table, validation_columns, validation_labels)
             training, validation = table.rows, judged.rows
-        root = grow(table, training, options)
+        root = with_short_thresholds(grow(table, training, options), table)
         if root.children and not validation:
             raise ValueError("There are no validation rows to prune with. Pass X_val and y_val.")
         (prune.pre_prune if options.pruning == "pre" else prune.post_prune)(root, judged, validation)
@@ -41,7 +41,7 @@ def fit(
     if validation_columns is not None:
         raise ValueError("X_val and y_val are used only by pruning='pre' and pruning='post'.")
 
-    root = _grow_and_raise(table, table.rows, options)
+    root = with_short_thresholds(_grow_and_raise(table, table.rows, options), table)
     if options.pruning == "cost_complexity":
         alpha = _cross_validate(table, options) if options.ccp_alpha is None else options.ccp_alpha
         prune.cut_weakest_links(root, alpha)
@@ -53,7 +53,7 @@ def fit_cart(table: Table, options: Options) -> tuple[Node, list[sizes.Size]]:
     root = cart.grow(table, table.rows, options)
     if options.max_leaf_nodes is not None and options.lookahead:
         lookahead.revise(root, options.max_leaf_nodes, table, options)
-    path = sizes.pruning_path(root, table, options)
+    path = sizes.pruning_path(with_short_thresholds(root, table), table, options)
     if options.ccp_alpha is not None:
         return sizes.Pruner(root, root, options).pruned(options.ccp_alpha), path
     if options.pruning is None or options.max_leaf_nodes is not None or len(table.rows) == 1:
@@ -124,9 +124,12 @@ def _validation_table(table: Table, columns: Mapping[Any, Sequence[Any]], labels
         if name not in columns or len(columns[name]) != len(labels):
             raise ValueError(f"X_val needs the column {name!r}, with one value for each label in y_val.")
     positions = [table.classes.index(label) if label in table.classes else -1 for label in labels]
+    cells = [[None if is_missing(cell) else cell for cell in columns[name]] for name in table.names]
     return replace(
         table,
-        columns=[[None if is_missing(cell) else cell for cell in columns[name]] for name in table.names],
+        columns=[
+            dates.converted(own, as_categories=j not in table.date_types) for j, own in enumerate(cells)
+        ],
         labels=positions,
         rows=[(row, table.class_weights[label]) for row, label in enumerate(positions) if label >= 0],
     )

@@ -7,7 +7,10 @@ from contextlib import suppress
 from math import isclose, isfinite
 from typing import Any
 
+from . import dates
+
 _NO_DEFAULT: Any = object()
+_STRUCT_CODES = {"float32": "f", "float16": "e"}
 _JSON_ADVICE = (
     "The dict's keys have become text, as they do in JSON. Convert them back, or keep the tree with pickle "
     "or with an estimator's save."
@@ -21,22 +24,24 @@ def is_missing(value: Any) -> bool:
         return True
 
 
-def threshold_keys(threshold: float) -> tuple[str, str]:
-    return f"<={threshold!r}", f">{threshold!r}"
+def threshold_keys(threshold: Any) -> tuple[str, str]:
+    text = dates.written(threshold) if dates.is_date(threshold) else repr(threshold)
+    return f"<={text}", f">{text}"
 
 
-def read_threshold(key: Any, sign: str) -> float | None:
-    """The number in a key that is exactly `sign` followed by a number's repr."""
+def read_threshold(key: Any, sign: str) -> Any:
+    """The threshold in a key that is exactly `sign` followed by a number's repr or a date; otherwise None."""
     if isinstance(key, str) and key.startswith(sign):
         text = key.removeprefix(sign)
         with suppress(ValueError):
             number = float(text)
             if isfinite(number) and text in (repr(number), repr(int(number))):
                 return number
+        return dates.read(text)
     return None
 
 
-def threshold_of(branches: Mapping[Any, Any]) -> tuple[float, Any, Any] | None:
+def threshold_of(branches: Mapping[Any, Any]) -> tuple[Any, Any, Any] | None:
     """The threshold and the lower and upper subtrees, if the keys are exactly such a pair."""
     if len(branches) == 2:
         for key in branches:
@@ -74,11 +79,13 @@ def classify(tree: Any, names: Iterable[Any] | None, row: Any, default: Any = _N
                     f"The tree tests {feature!r}, but the row's names are not text. {_JSON_ADVICE}"
                 )
             raise ValueError(f"The tree tests {feature!r}, but the row has only {list(cells)[:20]!r}.")
-        value = cells[feature]
-        if not is_missing(value) and value in branches:
-            tree = branches[value]
+        value = category = cells[feature]
+        if dates.is_date(value) and not is_missing(value) and value not in branches:
+            category = dates.as_category(value)
+        if not is_missing(value) and category in branches:
+            tree = branches[category]
             continue
-        if (key := _two_way_key(branches, value)) is not None:
+        if (key := _two_way_key(branches, category)) is not None:
             tree = branches[key]
             continue
         if is_missing(value):
@@ -110,16 +117,26 @@ def _two_way_key(branches: Mapping[Any, Any], value: Any) -> str | None:
         chosen = takes_gaps
     elif cut:
         threshold, lower, upper = cut
-        chosen = [] if isinstance(value, str) else [lower if _is_at_most(value, threshold) else upper]
+        if dates.is_date(threshold):
+            is_lower = dates.is_at_most(value, threshold)
+        else:
+            learned_as = _STRUCT_CODES.get(getattr(lower, "float_type", ""))
+            is_lower = None if isinstance(value, str) else _is_at_most(value, threshold, learned_as)
+        chosen = [] if is_lower is None else [lower if is_lower else upper]
     else:
         chosen = [key for key, group in groups.items() if value in (group or ())] or takes_others
     return chosen[0] if chosen else None
 
 
-def _is_at_most(value: Any, threshold: float) -> bool:
-    """A float32's 0.1 is a little more than 0.1, so a narrow float is compared at its own precision."""
+def _is_at_most(value: Any, threshold: float, learned_as: str | None) -> bool:
+    """A float32's 0.1 is a little more than 0.1, so the two are compared at the narrower one's precision."""
     number, code = float(value), getattr(getattr(value, "dtype", None), "char", None)
-    if number > threshold and code in ("e", "f"):
+    if number > threshold and learned_as and code not in ("e", learned_as):
+        # A threshold that is a rounded training value takes all that rounds to it.
+        spellings = (float(f"{threshold:.{digits}g}") for digits in range(1, 18))
+        shortest = next((t for t in spellings if _narrowed(t, learned_as) == threshold), threshold)
+        return shortest != threshold and _narrowed(number, learned_as) == threshold
+    if number > threshold and code in ("e", "f") and code != learned_as:
         with suppress(OverflowError):
             rounded, below = struct.unpack(
                 f"={code * 2}", struct.pack(f"={code * 2}", threshold, 2 * threshold - number)
@@ -128,6 +145,12 @@ def _is_at_most(value: Any, threshold: float) -> bool:
             separates = below < number and isclose(threshold, (below + number) / 2, rel_tol=1e-11)
             return bool(rounded == number and not separates)
     return number <= threshold
+
+
+def _narrowed(number: float, code: str) -> float:
+    with suppress(OverflowError):
+        return float(struct.unpack(f"={code}", struct.pack(f"={code}", number))[0])
+    return number
 
 
 def _read_group(head: str) -> list[Any] | None:

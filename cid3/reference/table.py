@@ -6,6 +6,7 @@ from math import inf, isfinite
 from numbers import Integral, Number, Real
 from typing import Any, TypeAlias
 
+from . import dates
 from .nested_dict import is_missing
 
 # Some of a table's rows, as (row number, weight). Missing values make the weights fractional.
@@ -108,6 +109,17 @@ class Table:
     ordered: set[int] = field(default_factory=set)  # the categorical features whose order means something
     targets: list[float] | None = None  # for regression, where all rows are of one class
     costs: list[list[float]] | None = None  # [true class][predicted class]
+    date_types: dict[int, str] = field(
+        default_factory=dict
+    )  # of the features that are dates, held as numbers
+
+    def value_at(self, feature: int, threshold: float) -> Any:
+        """A threshold as a number or, if the feature holds dates, as one of those."""
+        return (
+            dates.from_number(threshold, self.date_types[feature])
+            if feature in self.date_types
+            else threshold
+        )
 
     def counts(self, rows: Rows) -> list[float]:
         counts = [0.0] * len(self.classes)
@@ -147,7 +159,12 @@ def make_table(
     names = list(columns)
     cells = [[None if is_missing(cell) else cell for cell in column] for column in columns.values()]
     spaces: list[list[Any] | None] = []
-    for name, column in zip(names, cells, strict=True):
+    date_types = {}
+    for feature, (name, column) in enumerate(zip(names, cells, strict=True)):
+        if date_type := dates.type_of_column(name, column):
+            column[:] = dates.converted(column, as_categories=_is_listed(name, names, options))
+            if not _is_listed(name, names, options):
+                date_types[feature] = date_type
         in_use = [column[row] for row, _ in rows if column[row] is not None]
         if declared and name in declared:
             spaces.append(list(declared[name]))
@@ -162,7 +179,18 @@ def make_table(
     scales = {names.index(name) for name in ordered}
     costs = _cost_matrix(options.costs, classes) if options.costs else None
     return Table(
-        names, cells, spaces, positions, classes, tie_order, class_weights, rows, scales, targets, costs
+        names,
+        cells,
+        spaces,
+        positions,
+        classes,
+        tie_order,
+        class_weights,
+        rows,
+        scales,
+        targets,
+        costs,
+        date_types,
     )
 
 
@@ -216,13 +244,17 @@ def _class_weights(
     return [sum(totals) / (n_present * total) if total > 0 else 1.0 for total in totals]
 
 
-def _is_categorical(
-    name: Any, names: list[Any], column: list[Any], in_use: list[Any], options: Options
-) -> bool:
+def _is_listed(name: Any, names: list[Any], options: Options) -> bool:
     listed = options.categorical_features
     if listed not in (None, "all"):
         listed = [item if item in names or not isinstance(item, int) else names[item] for item in listed]
-    is_listed = listed == "all" or name in (listed or [])
+    return listed == "all" or name in (listed or [])
+
+
+def _is_categorical(
+    name: Any, names: list[Any], column: list[Any], in_use: list[Any], options: Options
+) -> bool:
+    listed, is_listed = options.categorical_features, _is_listed(name, names, options)
     numbers = [cell for cell in column if isinstance(cell, Number) and not isinstance(cell, bool)]
     if numbers and not is_listed and any(isinstance(cell, str) for cell in column):
         raise ValueError(f"Column {name!r} mixes numbers with text. List it in categorical_features.")

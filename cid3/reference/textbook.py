@@ -8,12 +8,12 @@ from .fit import fit
 from .grow import find_split
 from .splits import Split, id3_candidate
 from .table import Table, make_table, options_for
-from .tree import most_likely, to_dict
+from .tree import most_likely, short_threshold, to_dict
 
 
 class BestSplit(NamedTuple):
     feature: Any
-    threshold: float | None
+    threshold: Any  # a number, a date or None
     gain: float
 
 
@@ -53,7 +53,9 @@ def best_split(X: Any, y: Sequence[Any]) -> BestSplit | None:
     split = find_split(table, table.rows, len(table.rows), options_for("id3", {}))
     if split is None or len(table.classes) == 1:
         return None
-    return BestSplit(table.names[split.feature], split.threshold, split.gain)
+    feature, cut = split.feature, split.threshold
+    threshold = None if cut is None else table.value_at(feature, short_threshold(table, feature, cut))
+    return BestSplit(table.names[feature], threshold, split.gain)
 
 
 def create_tree(

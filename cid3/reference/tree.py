@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from . import dates
 from .measures import EPSILON, Counts, error
 from .nested_dict import threshold_keys
 from .table import Rows, Table
@@ -110,10 +111,25 @@ def probabilities(root: Node, row: Sequence[Any]) -> list[float]:
     return result
 
 
-def two_way_keys(node: Node) -> list[str]:
+def short_threshold(table: Table, feature: int, threshold: float) -> float:
+    """The threshold itself or, for dates, the roundest one that divides the training rows in the same way."""
+    if feature not in table.date_types:
+        return threshold
+    values = [value for row, _ in table.rows if (value := table.columns[feature][row]) is not None]
+    return dates.roundest(max(v for v in values if v <= threshold), min(v for v in values if v > threshold))
+
+
+def with_short_thresholds(root: Node, table: Table) -> Node:
+    for node in top_down(root):
+        if node.threshold is not None:
+            node.threshold = short_threshold(table, node.feature, node.threshold)
+    return root
+
+
+def two_way_keys(node: Node, table: Table) -> list[str]:
     """A CART test's two keys in the nested dict."""
     if node.threshold is not None:
-        heads = list(threshold_keys(node.threshold))
+        heads = list(threshold_keys(table.value_at(node.feature, node.threshold)))
     elif node.groups:
         heads = ["in " + json.dumps(group, ensure_ascii=False) for group in node.groups]
     else:
@@ -133,9 +149,11 @@ def to_dict(root: Node, table: Table, empty_branches: bool = True) -> Any:
             written[node] = label
             continue
         if node.gap_child is not None:
-            branches = dict(zip(two_way_keys(node), subtrees, strict=True))
+            branches = dict(zip(two_way_keys(node, table), subtrees, strict=True))
         elif node.threshold is not None:
-            branches = dict(zip(threshold_keys(node.threshold), subtrees, strict=True))
+            branches = dict(
+                zip(threshold_keys(table.value_at(node.feature, node.threshold)), subtrees, strict=True)
+            )
         else:
             reached = {
                 v: subtree for group, subtree in zip(node.groups, subtrees, strict=True) for v in group

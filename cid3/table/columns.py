@@ -1,10 +1,9 @@
-"""One column, whatever it came from: either numbers, or codes into a list of values."""
+"""One column, whatever it came from: either numbers (which dates become), or codes into a list of values."""
 
 import math
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import date, time, timedelta
 from numbers import Complex, Integral, Number, Real
 from typing import Any, Literal, TypeAlias
 
@@ -12,10 +11,11 @@ import numpy as np
 
 from cid3._typing import Array, Floats, Mask, Value
 from cid3.errors import brief
-from cid3.table import _encode
+from cid3.table import _encode, dates
+from cid3.table.dates import DateType
 
 # "text" covers booleans too. "declared" values keep their order and need not occur; all others do occur.
-Kind: TypeAlias = Literal["declared", "text", "integer", "float", "mixed"]
+Kind: TypeAlias = Literal["declared", "text", "integer", "float", "date", "mixed"]
 # The type that a column's floats came in, where that is narrower than float64.
 Narrow: TypeAlias = Literal["float32", "float16"]
 NARROW_BY_SIZE: dict[int, Narrow] = {4: "float32", 2: "float16"}
@@ -39,6 +39,7 @@ class Numbers:
     kind: Kind
     gaps: Mask | None = None
     narrow: Narrow | None = None
+    date_type: DateType | None = None  # if the kind is "date"; the array then holds microseconds
 
 
 Column: TypeAlias = Coded | Numbers
@@ -64,6 +65,9 @@ def from_array(array: Array, where: str) -> Column:
         return Numbers(array, "integer", gaps)
     if kind == "b":
         return from_booleans(array, gaps)
+    if kind in "Mm":
+        known = array if gaps is None else np.where(gaps, np.array("NaT", array.dtype), array)
+        return from_dates(dates.from_ticks(known, where), "datetime" if kind == "M" else "duration", where)
     if kind in "OUT":
         cells = array.astype(object, copy=not array.flags.aligned)
         return from_objects(cells if gaps is None else np.where(gaps, np.array(None), cells), where)
@@ -74,13 +78,50 @@ def unsupported_type(where: str, type_name: str) -> ValueError:
     name = type_name.lower()
     if "complex" in name:
         return ValueError(f"Complex data not supported: {where} holds complex numbers. Use their real parts.")
-    if any(word in name for word in ("date", "time", "period", "duration")):
-        advice = "Turn dates and times into numbers or categories (a year, a weekday), or drop the column."
-    elif "binary" in name or "bytes" in name or name.startswith("|s"):
+    if "binary" in name or "bytes" in name or name.startswith("|s"):
         advice = "Decode bytes into text first."
     else:
         advice = "Convert it, or drop the column."
-    return ValueError(f"{where} has type {type_name}, but cid3 reads text, numbers and booleans. {advice}")
+    return ValueError(
+        f"{where} has type {type_name}, but cid3 reads text, numbers, booleans and dates. {advice}"
+    )
+
+
+def from_dates(numbers: Floats, date_type: DateType, where: str) -> Numbers:
+    """Make a column of dates, times or durations from their microseconds."""
+    if not (fits := dates.is_in_range(numbers, date_type)).all():
+        raise ValueError(
+            f"{where} has a value at row {np.argmin(fits)} that is out of range: dates run from the year 1 to 9999, "
+            "and durations up to 8,000 years. Check the column's unit, or replace the value with a gap."
+        )
+    if date_type == "datetime" and not (np.floor(numbers / dates.DAY) * dates.DAY < numbers).any():
+        date_type = "date"
+    return Numbers(numbers, "date", date_type=date_type)
+
+
+def from_date_objects(codes: Array, cells: Sequence[Any], where: str) -> Numbers | None:
+    """Make a column of dates from coded cells; None if no cell is a date. Gaps may be of any type."""
+    numbers = np.full(len(cells) + 1, np.nan)
+    first_code: dict[DateType | None, int] = {}  # None stands for all that is not a date
+    for code, cell in enumerate(cells):
+        if not dates.is_date_class(type(cell)):
+            if None not in first_code and plain_value(cell, where, None) is not None:
+                first_code[None] = code
+        elif cell == cell:
+            numbers[code], own_type = dates.to_number(cell, where)
+            first_code.setdefault(own_type, code)
+    if not (date_types := [own_type for own_type in first_code if own_type]):
+        return None
+    for other_type, code in first_code.items():
+        if other_type is None or not dates.shared_type({other_type, date_types[0]}):
+            usual, odd = (
+                f"row {np.argmax(codes == c)}: {brief(cells[c])}" for c in (first_code[date_types[0]], code)
+            )
+            raise ValueError(
+                f"{where} mixes {dates.DESCRIPTIONS[date_types[0]]} ({usual}) with other values ({odd}). Convert "
+                "them to one type, and replace those that mean missing with None."
+            )
+    return from_dates(numbers[codes], dates.shared_type(date_types) or date_types[0], where)
 
 
 def from_booleans(array: Mask, gaps: Mask | None) -> Coded:
@@ -97,10 +138,18 @@ def from_objects(cells: Array, where: str) -> Column:
         codes, distinct, types = _encode.factorize(cells)
     except TypeError:
         for row, cell in enumerate(cells):  # Some cell can't be hashed; this names it.
-            plain_value(cell, where, row)
+            if not dates.is_date_class(type(cell)):
+                plain_value(cell, where, row)
         raise
     if types == {str}:
         return Coded(codes, distinct, "text")
+    if any(map(dates.is_date_class, types)):
+        # Equality hides the hour that is repeated when clocks go back, and NumPy's durations among integers.
+        if np.timedelta64 in types or any(getattr(cell, "tzinfo", None) for cell in distinct):
+            codes, distinct = np.arange(len(cells), dtype=np.int32), cells.tolist()
+        if (dated := from_date_objects(codes, distinct, where)) is not None:
+            return dated
+        types.discard(np.timedelta64)  # These are all NaT, and would pass for integers.
     column = _with_plain_values(codes, distinct, where, "text")
     has_text = any(isinstance(value, str) for value in column.values)
     number_types = [kind for kind in types - {bool} if issubclass(kind, Number)]
@@ -122,13 +171,18 @@ def _narrow_type_of(cells: Array, float_types: tuple[type, ...]) -> Narrow | Non
     return "float32" if types == {np.float32} else "float16" if types == {np.float16} else None
 
 
-def from_codes(codes: Array, values: Sequence[Any], where: str, kind: Kind) -> Coded:
-    """A column that its library has coded already."""
+def checked_codes(codes: Array, n_values: int, where: str) -> Array:
     if codes.dtype.kind != "i" or codes.itemsize > 4:
         codes = codes.astype(np.int32)
     codes = np.ascontiguousarray(codes)
-    if not _encode.codes_fit(codes, len(values)):
+    if not _encode.codes_fit(codes, n_values):
         raise ValueError(f"{where} has codes that point to no category. Build the column again.")
+    return codes
+
+
+def from_codes(codes: Array, values: Sequence[Any], where: str, kind: Kind) -> Coded:
+    """A column that its library has coded already."""
+    codes = checked_codes(codes, len(values), where)
     if set(map(type, values)) <= {str} and len(set(values)) == len(values):
         return Coded(codes, values, kind)
     return _with_plain_values(codes, values, where, kind)
@@ -148,7 +202,7 @@ def _with_plain_values(codes: Array, cells: Sequence[Any], where: str, kind: Kin
 
 
 def plain_value(cell: Any, where: str, row: int | None) -> Value | None:
-    """The cell as a built-in str, bool, int or float; None if it is missing."""
+    """The cell as a category: a built-in str, bool, int or float; None if it is missing."""
     if isinstance(cell, str):
         return str.__str__(cell)
     if isinstance(cell, bool | np.bool_):
@@ -157,7 +211,9 @@ def plain_value(cell: Any, where: str, row: int | None) -> Value | None:
     if cell is None or (pandas and (cell is pandas.NA or cell is pandas.NaT)):
         return None
     place = where if row is None else f"{where} (row {row}: {brief(cell)})"
-    if isinstance(cell, date | time | timedelta | np.datetime64 | np.timedelta64 | bytes):
+    if dates.is_date_class(type(cell)):
+        return dates.category_of(*dates.to_number(cell, place)) if cell == cell else None
+    if isinstance(cell, bytes):
         raise unsupported_type(place, type(cell).__name__)
     if isinstance(cell, Integral):
         return int(cell)
@@ -209,7 +265,7 @@ def in_sorted_order(column: Coded) -> Coded:
 def select_rows(column: Column, rows: Mask) -> Column:
     if isinstance(column, Numbers):
         gaps = None if column.gaps is None else column.gaps[rows]
-        return Numbers(column.array[rows], column.kind, gaps, column.narrow)
+        return replace(column, array=column.array[rows], gaps=gaps)
     selected = replace(column, codes=column.codes[rows])
     return selected if column.kind == "declared" else without_unused(selected)
 
@@ -244,8 +300,16 @@ def as_coded(column: Column) -> Coded:
     codes = np.searchsorted(distinct, array).astype(np.int32)
     if gaps is not None:
         codes[gaps] = MISSING
+    if column.date_type:
+        return Coded(
+            codes, [dates.category_of(number, column.date_type) for number in distinct.tolist()], "date"
+        )
     convert = int if column.kind == "integer" else float
     return Coded(codes, [convert(value) + 0 for value in distinct.tolist()], column.kind)
+
+
+def date_type_of(column: Column) -> DateType | None:
+    return column.date_type if isinstance(column, Numbers) else None
 
 
 def as_list(column: Column) -> list[Value | None]:

@@ -6,7 +6,10 @@ from contextlib import suppress
 from math import isfinite
 from typing import Any, NamedTuple
 
-from cid3._typing import Value
+from cid3._typing import Threshold, Value
+from cid3.table import dates
+from cid3.table.columns import Narrow
+from cid3.table.dates import DateType
 
 
 def is_missing(value: Any) -> bool:
@@ -16,22 +19,44 @@ def is_missing(value: Any) -> bool:
         return True
 
 
-def threshold_keys(threshold: float) -> tuple[str, str]:
-    return f"<={threshold!r}", f">{threshold!r}"
+def threshold_keys(threshold: Threshold) -> tuple[str, str]:
+    text = repr(threshold) if isinstance(threshold, float | int) else dates.spelled(threshold)
+    return f"<={text}", f">{text}"
 
 
-def read_threshold(key: Any, sign: str) -> float | None:
-    """The number in a key that is exactly `sign` followed by a number's repr."""
+class NarrowKey(str):
+    """The key of a cut in a float32 or float16 column. It is the usual text, and tells its readers that type."""
+
+    float_type: Narrow
+
+
+def keyed_for(key: str, float_type: Narrow | None) -> str:
+    if float_type is None:
+        return key
+    narrow_key = NarrowKey(key)
+    narrow_key.float_type = float_type
+    return narrow_key
+
+
+def number_and_type(threshold: Threshold) -> tuple[float, DateType | None]:
+    """A key's threshold as the kernels compare it, and its type if it is a date."""
+    return (threshold, None) if isinstance(threshold, float | int) else dates.to_number(threshold)
+
+
+def read_threshold(key: Any, sign: str) -> Threshold | None:
+    """The threshold in a key that is exactly `sign` followed by a number's repr, or by a date."""
     if isinstance(key, str) and key.startswith(sign):
         text = key.removeprefix(sign)
         with suppress(ValueError):
             number = float(text)
             if isfinite(number) and text in (repr(number), repr(int(number))):
                 return number
+        if (moment := dates.read(text)) is not None and dates.is_in_range(*dates.to_number(moment)):
+            return moment
     return None
 
 
-def threshold_of(branches: Mapping[Any, Any]) -> tuple[float, Any, Any] | None:
+def threshold_of(branches: Mapping[Any, Any]) -> tuple[Threshold, Any, Any] | None:
     """The threshold and the lower and upper subtrees, if the keys are exactly such a pair."""
     if len(branches) == 2:
         for key in branches:
@@ -54,7 +79,7 @@ class Side(NamedTuple):
     """One of the two keys of a CART test, such as '<=3.5 or missing' or 'in ["a", "b"] or other'."""
 
     sign: str  # "<=", ">", "in", "is not missing" or "is missing"
-    threshold: float | None = None
+    threshold: Threshold | None = None
     values: tuple[Value, ...] = ()
     takes_missing: bool = False
     takes_other: bool = False
@@ -64,7 +89,7 @@ def side_key(side: Side) -> str:
     if side.sign == "in":
         head = f"in {json.dumps(side.values, ensure_ascii=False)}"
     elif side.threshold is not None:
-        head = f"{side.sign}{side.threshold!r}"
+        head = threshold_keys(side.threshold)[side.sign == ">"]
     else:
         return side.sign
     return head + " or missing" * side.takes_missing + " or other" * side.takes_other

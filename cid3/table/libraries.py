@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from cid3._typing import Array
+from cid3.table import dates
 from cid3.table._encode import TextCoder
 from cid3.table.columns import (
     MISSING,
@@ -18,9 +19,12 @@ from cid3.table.columns import (
     Coded,
     Column,
     Numbers,
+    checked_codes,
     from_array,
     from_booleans,
     from_codes,
+    from_date_objects,
+    from_dates,
     unsupported_type,
 )
 
@@ -61,8 +65,10 @@ def from_pandas(array: Any, where: str) -> Column:
         return Numbers(array.to_numpy(dtype=array.dtype.numpy_dtype, na_value=0), "integer", array.isna())
     if isinstance(array, pandas.arrays.BooleanArray):
         return from_booleans(array.to_numpy(dtype=bool, na_value=False), array.isna())
-    if isinstance(array, pandas.arrays.DatetimeArray | pandas.arrays.PeriodArray):
-        raise unsupported_type(where, str(array.dtype))
+    if isinstance(array, pandas.arrays.PeriodArray):
+        array = array.to_timestamp()
+    if isinstance(array, pandas.arrays.DatetimeArray) and array.tz is not None:
+        return from_dates(dates.from_ticks(np.asarray(array.tz_convert(None)), where), "utc", where)
     return from_array(np.asarray(array), where)
 
 
@@ -79,6 +85,12 @@ def from_polars(series: Any, where: str) -> Column:
     if dtype.is_float() or dtype.is_decimal() or dtype == polars.Null:
         narrow = NARROW_BY_SIZE.get(polars_float_size(dtype))
         return Numbers(series.cast(polars.Float64).to_numpy(), "float", None, narrow)
+    if dtype.is_temporal():
+        ticks = series.to_physical().cast(polars.Int64).fill_null(dates.NO_TICK).to_numpy()
+        unit = getattr(dtype, "time_unit", "D" if dtype == polars.Date else "ns")
+        return _from_ticks(
+            ticks, unit, type(dtype).__name__.lower(), getattr(dtype, "time_zone", None), where
+        )
     gaps = series.is_null().to_numpy() if series.null_count() else None
     if dtype == polars.Boolean:
         return from_booleans(series.fill_null(False).to_numpy(), gaps)
@@ -94,7 +106,20 @@ def polars_float_size(dtype: Any) -> int:
     return {"Float32": 4, "Float16": 2}.get(type(dtype).__name__, 8)
 
 
-def _declared(codes: Array, values: list[Any], where: str, ordered: bool) -> Coded:
+def _from_ticks(ticks: Array, unit: str, type_name: str, zone: str | None, where: str) -> Numbers:
+    """Make a column of dates from the integers that polars and Arrow keep for them."""
+    numbers = dates.from_ticks(ticks.view(f"m8[{unit}]"), where)
+    if type_name.startswith(("date", "timestamp")):
+        return from_dates(numbers, "utc" if zone else "datetime", where)
+    return from_dates(numbers, "time" if type_name.startswith("time") else "duration", where)
+
+
+def _declared(codes: Array, values: list[Any], where: str, ordered: bool) -> Column:
+    """Dates stay dates, even where a library stores them as categories."""
+    if any(map(dates.is_date_class, set(map(type, values)) - {str})):
+        dated = from_date_objects(checked_codes(codes, len(values), where), values, where)
+        if dated is not None:
+            return dated
     column = from_codes(codes, values, where, "declared")
     column.ordered = ordered
     return column
@@ -103,6 +128,8 @@ def _declared(codes: Array, values: list[Any], where: str, ordered: bool) -> Cod
 def from_arrow(column: Any, where: str) -> Column:
     arrow = sys.modules["pyarrow"]
     types, dtype = arrow.types, column.type
+    if types.is_dictionary(dtype) and types.is_temporal(dtype.value_type):
+        return from_arrow(column.cast(dtype.value_type), where)
     declared, is_text = types.is_dictionary(dtype), types.is_string(dtype) or types.is_large_string(dtype)
     if is_text and (few := code_few_texts(column, where)):
         return Coded(*few, "text")
@@ -123,6 +150,12 @@ def from_arrow(column: Any, where: str) -> Column:
     if types.is_floating(dtype) or types.is_null(dtype):
         floats = column if types.is_floating(column.type) else column.cast("float64")
         return from_array(floats.to_numpy(zero_copy_only=False), where)
+    if types.is_temporal(dtype) and not types.is_interval(dtype):
+        ticks = column.cast(f"int{dtype.bit_width}").cast("int64").fill_null(dates.NO_TICK)
+        unit = getattr(dtype, "unit", "D" if types.is_date32(dtype) else "ms")
+        return _from_ticks(
+            ticks.to_numpy(zero_copy_only=False), unit, str(dtype), getattr(dtype, "tz", None), where
+        )
     gaps = column.is_null().to_numpy(zero_copy_only=False) if column.null_count else None
     if types.is_boolean(dtype):
         return from_booleans(column.fill_null(False).to_numpy(zero_copy_only=False), gaps)

@@ -17,9 +17,11 @@ _UNUSUAL = object()
 
 def encode_one_row(schema: Schema, source: Source, wanted: list[int], owner: str) -> Columns | None:
     """None if a cell is anything but plain and known; the general path then converts or reports it."""
+    if not schema.dated.isdisjoint(wanted):
+        return None
     row, raw_column = source.first_row, source.raw_column
     cell_at = (lambda position: _only_cell(raw_column(position))) if row is None else row.__getitem__
-    cells = encode_row(cell_at, schema.locate(source, owner), wanted, schema.lookups)
+    cells = encode_row(cell_at, schema.locate(source, owner, wanted), wanted, schema.lookups)
     return None if cells is None else one_row(cells, schema.arities)
 
 

@@ -5,30 +5,37 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from cid3._native.runtime import Columns
-from cid3._typing import Array, Ints, Name, Value
+from cid3._typing import Array, Ints, Name, Threshold, Value
 from cid3.errors import InPython, Message, Option, brief, some, warn
+from cid3.table import dates
 from cid3.table.columns import (
+    MISSING,
     UNSEEN,
     Coded,
     Column,
     Narrow,
     as_coded,
     as_floats,
+    date_type_of,
+    first_row,
     first_text,
     from_codes,
     recode,
     used_codes,
 )
 from cid3.table.containers import Source
-from cid3.table.dict_keys import read_threshold
+from cid3.table.dates import DateType
+from cid3.table.dict_keys import number_and_type, read_threshold
 from cid3.table.suspicions import twin_of_other_type
 
 NUMERIC = -1
+# In fewer rows than this, a column that is all gaps may well be so by chance.
+ROWS_TO_DOUBT_GAPS = 10
 
 # A scale is a column of ordered categories.
 FeatureKind: TypeAlias = Literal["category", "scale", "number", "date"]
@@ -43,11 +50,17 @@ class Feature:
     # Older pickles lack these fields, and find the defaults on the class.
     ordered: bool = field(default=False, repr=False)  # whether `values` is a scale
     float_type: Narrow | None = field(default=None, repr=False)  # of a numeric column in training
+    date_type: DateType | None = field(
+        default=None, repr=False
+    )  # also of dates that were listed as categories
+    had_gaps: bool | None = field(
+        default=None, repr=False, compare=False
+    )  # in training; None if that is not known
 
     @property
     def kind(self) -> FeatureKind:
         if self.values is None:
-            return "number"
+            return "date" if self.date_type else "number"
         return "scale" if self.ordered else "category"
 
     @property
@@ -59,6 +72,12 @@ class Feature:
     def categories(self) -> tuple[Value, ...]:
         """The values that the codes stand for. Numbers and dates have none."""
         return self.values or ()
+
+    def value_at(self, number: float) -> Threshold:
+        """A threshold in the user's terms: the number itself, or the date that it stands for."""
+        return (
+            dates.from_number(number, self.date_type) if self.date_type and math.isfinite(number) else number
+        )
 
     @cached_property
     def code_of(self) -> dict[Value, int]:
@@ -94,19 +113,31 @@ class Schema:
     def lookups(self) -> list[dict[Value, int] | None]:
         return [feature.code_of if feature.is_categorical else None for feature in self.features]
 
-    def locate(self, source: Source, owner: str) -> Sequence[int]:
-        """Where each feature is among the source's columns. `owner` is the model's class, for errors."""
+    @cached_property
+    def dated(self) -> set[int]:
+        """The positions of the features whose kind is "date"."""
+        return {
+            index
+            for index, feature in enumerate(self.features)
+            if feature.date_type and feature.kind == "date"
+        }
+
+    def locate(self, source: Source, owner: str, wanted: Sequence[int] | None = None) -> Sequence[int]:
+        """Find each feature among the source's columns. `owner` is the model's class, for errors.
+
+        A table with names needs only the features that are `wanted`, and has no position for one that it lacks.
+        """
         in_order = range(len(self.features))
         if source.names == self.names or not self.features:
             return in_order
         if source.names is not None:
             position_of = {name: position for position, name in enumerate(source.names)}
-            absent = [name for name in self.names if name not in position_of]
-            if not absent:
-                return [position_of[name] for name in self.names]
             # pandas numbers the columns of a frame that was given no names.
-            unnamed = source.names == list(range(source.n_columns))
-            if self.origin != "positions" and not unnamed:
+            by_name = self.origin != "positions" and source.names != list(range(source.n_columns) or [0])
+            needed = [self.names[index] for index in wanted] if by_name and wanted is not None else self.names
+            if not (absent := [name for name in needed if name not in position_of]):
+                return [position_of.get(name, source.n_columns) for name in self.names]
+            if by_name:
                 raise ValueError(
                     f"X lacks the model's column{'s' * (len(absent) > 1)} {some(absent)}. It has "
                     f"{some(source.names, 10) or 'none'}. Add or rename columns to match."
@@ -141,7 +172,7 @@ class Schema:
         narrow: dict[int, Narrow] = {}
         if source.n_rows == 0 and source.n_columns == 0:
             return Encoded(arrays, narrow)
-        positions = self.locate(source, owner)
+        positions = self.locate(source, owner, wanted)
         unseen = []
         for index in wanted:
             feature = self.features[index]
@@ -149,7 +180,11 @@ class Schema:
             if source.is_all_text and isinstance(column, Coded):
                 column = _as_before_numpy(column, feature)
             if not feature.is_categorical:
-                arrays[index] = self._as_numbers(column, feature)
+                arrays[index] = (
+                    self._as_numbers(column, feature)
+                    if feature.date_type is None
+                    else _as_dates(column, feature.name, feature.date_type)
+                )
                 if column.narrow:
                     narrow[index] = column.narrow
                 continue
@@ -164,18 +199,58 @@ class Schema:
                     unseen.append(f"column {feature.name!r} has {some(new)}{_type_hint(new[0], feature)}")
         if unseen:
             _report_unseen(unseen, handle_unknown)
+        if source.n_rows >= ROWS_TO_DOUBT_GAPS and handle_unknown != "ignore":
+            pairs = ((self.features[index], arrays[index]) for index in wanted)
+            if empty := [
+                feature.name for feature, array in pairs if feature.had_gaps is False and _is_empty(array)
+            ]:
+                _report_empty(empty, source.n_rows)
         return Encoded(arrays, narrow)
 
     def _as_numbers(self, column: Column, feature: Feature) -> Array:
         where = f"Column {feature.name!r}"
+        if date_type_of(column) and not _is_empty(numbers := as_floats(column, where)):
+            raise ValueError(
+                f"{where} held numbers in training, but row {np.argmin(np.isnan(numbers))} has a date, time or "
+                "duration. Convert it to the number that the model was fitted on, or fit the model on such values."
+            )
         if isinstance(column, Coded) and self.origin.endswith("dict"):
-            column = Coded(column.codes, [_side_as_number(value) for value in column.values], column.kind)
+            sides = [_side_as_number(value, None) for value in column.values]
+            column = Coded(column.codes, sides, column.kind)
         if text := first_text(column):
             raise ValueError(
                 f"{where} held numbers in training, but row {text[0]} has the text {brief(text[1])}. "
                 "Convert it to a number, or to None if it means missing."
             )
         return as_floats(column, where)
+
+
+def _as_dates(column: Column, name: Name, date_type: DateType) -> Array:
+    """Convert a column to the microseconds of a date feature. Text is read as ISO 8601, as JSON carries dates."""
+    where, own_type = f"Column {name!r}", date_type_of(column)
+    if own_type and dates.shared_type({own_type, date_type}):
+        return as_floats(column, where)
+    coded = as_coded(column)
+    numbers = np.full(len(coded.values) + 1, np.nan)
+    for code in used_codes(coded):
+        value = coded.values[code]
+        try:
+            side = _side_as_number(value, date_type)
+            numbers[code] = side if side is not value else dates.number_among(value, date_type, where)
+        except ValueError:
+            row, _ = first_row(coded, [code]) or (0, None)
+            raise ValueError(
+                f"{where} held {dates.DESCRIPTIONS[date_type]} in training, but row {row} has {brief(value)}. "
+                "Convert the column to such values or their ISO 8601 text, with None for a gap."
+            ) from None
+    return numbers[coded.codes]
+
+
+def _is_empty(array: Any) -> bool:
+    """Whether a column's codes or numbers are all gaps. The first row settles it for most."""
+    if array.dtype.kind == "f":
+        return len(array) == 0 or (math.isnan(array[0]) and bool(np.isnan(array).all()))
+    return bool(array[0] == MISSING and (array == MISSING).all())
 
 
 def _as_before_numpy(column: Coded, feature: Feature) -> Column:
@@ -210,12 +285,26 @@ def _type_hint(unseen: Value, feature: Feature) -> str:
     return f" (the model knows {brief(twin)}, which is {'text' if isinstance(twin, str) else 'not text'})"
 
 
-def _side_as_number(value: Value) -> Value:
+def _side_as_number(value: Value, date_type: DateType | None) -> Value:
     """In a nested dict, categories spelled "<=30" and ">30" look like a threshold, and follow its keys."""
     for sign in ("<=", ">"):
         if (threshold := read_threshold(value, sign)) is not None:
-            return threshold if sign == "<=" else math.nextafter(threshold, math.inf)
+            number, own_type = number_and_type(threshold)
+            if bool(own_type) == bool(date_type):
+                return number if sign == "<=" else math.nextafter(number, math.inf)
     return value
+
+
+def _report_empty(names: list[Name], n_rows: int) -> None:
+    warn(
+        Message(
+            f"The tree tests {some(names)}, which had no gaps in training but {'are' if names[1:] else 'is'} empty "
+            f"in all these {n_rows:,} rows, so the answers may be poor. Check how the table was joined or read, "
+            "or set ",
+            Option("handle_unknown", "ignore"),
+            " to silence this.",
+        )
+    )
 
 
 def _report_unseen(findings: list[str], handle_unknown: str) -> None:

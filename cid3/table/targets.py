@@ -7,7 +7,7 @@ import numpy as np
 
 from cid3._typing import Array, Floats, Ints, Value
 from cid3.errors import DataConversionWarning, InPython, Message, Option, as_in_sklearn, brief, some, warn
-from cid3.table.columns import Coded, as_coded, as_floats, first_text, in_sorted_order, without_unused
+from cid3.table.columns import Coded, Column, as_coded, as_floats, first_text, in_sorted_order, without_unused
 from cid3.table.containers import length_of, read_column, read_table
 from cid3.table.suspicions import twin_of_other_type
 
@@ -26,7 +26,7 @@ SAMPLE_WEIGHT = InPython("sample_weight", "The weight column")
 def read_labels(y: Any, n_rows: int | None, name: str = "y") -> tuple[Ints, Array]:
     """Each row's class number, and the sorted classes in the labels' own type."""
     y = _as_one_column(y, name)
-    column = as_coded(read_column(y, name))
+    column = as_coded(_read_undated(y, name))
     _check_length(name, length_of(column), n_rows)
     if len(column.codes) and column.codes.min() < 0:
         raise ValueError(
@@ -61,6 +61,16 @@ def read_labels(y: Any, n_rows: int | None, name: str = "y") -> tuple[Ints, Arra
     return column.codes.astype(np.int32, copy=False), classes
 
 
+def _read_undated(y: Any, name: str) -> Column:
+    column = read_column(y, name)
+    if column.kind == "date":
+        raise ValueError(
+            f"{name} holds dates, times or durations, which only the features may. Convert it to text for classes, "
+            "or to numbers such as days."
+        )
+    return column
+
+
 def class_array(labels: Sequence[Value]) -> Array:
     types = set(map(type, labels))
     if types == {int} and all(-(2**63) <= int(label) < 2**63 for label in labels):
@@ -70,7 +80,7 @@ def class_array(labels: Sequence[Value]) -> Array:
 
 def read_numbers(y: Any, n_rows: int | None, name: str = "y") -> Floats:
     """A numeric target, as contiguous and finite float64."""
-    column = read_column(_as_one_column(y, name), name)
+    column = _read_undated(_as_one_column(y, name), name)
     _check_length(name, length_of(column), n_rows)
     if text := first_text(column):
         raise ValueError(

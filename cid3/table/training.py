@@ -19,6 +19,7 @@ from cid3.table.columns import (
     as_coded,
     as_floats,
     code_type,
+    date_type_of,
     first_row,
     first_text,
     in_sorted_order,
@@ -107,11 +108,15 @@ def training_table(
             coded = column if isinstance(column, Coded) and column.kind == "declared" else None
             coded = coded or in_sorted_order(as_coded(column))
             doubts.look_at(coded, name, is_listed=bool(is_listed), trusts_text=isinstance(raw, Coded))
-            features.append(Feature(name, tuple(coded.values), coded.ordered))
+            had_gaps = bool(coded.codes.min() < 0)
+            features.append(
+                Feature(name, tuple(coded.values), coded.ordered, None, date_type_of(column), had_gaps)
+            )
             arrays.append(coded.codes.astype(code_type(len(coded.values)), copy=False))
         else:
-            features.append(Feature(name, float_type=column.narrow))
             arrays.append(as_floats(column, where))
+            had_gaps = bool(np.isnan(arrays[-1]).any())
+            features.append(Feature(name, None, False, column.narrow, date_type_of(column), had_gaps))
             # In other columns every value is a float, or an integer of at most 32 bits.
             if not isinstance(column, Numbers) or column.array.dtype.char in "lLqQ":
                 check_integers_stay_apart(column, arrays[-1], name)

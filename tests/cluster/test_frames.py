@@ -86,7 +86,7 @@ def test_a_dask_array_as_target_and_names_for_numbered_columns():
         ({"x": [1.0, np.inf]}, "Column 'x' has an infinite value at row 1.*start of partition 1"),
         ({"x": [1.0, "n/a"]}, "Column 'x' mixes numbers with text .first at row 1.*start of partition 1"),
         ({"x": ["a", "b"]}, r"Column 'x' has numbers in some partitions and text in others \('a'\)"),
-        ({"x": pd.to_datetime(["2024-01-01"] * 2)}, "Column 'x' has type datetime64"),
+        ({"x": pd.to_datetime(["2024-01-01"] * 2)}, "Column 'x' has dates .* in some partitions"),
         ({"y": [0, None]}, "y has a missing label .* at row 1.*start of partition 1"),
         ({"whole": [-1, 1]}, "sample_weight is negative at row 0.*start of partition 1"),
     ],

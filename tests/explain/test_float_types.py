@@ -1,5 +1,6 @@
 """Rows keep their answers whichever float type they come in, in every form of the tree."""
 
+import pickle
 import sqlite3
 from contextlib import closing
 
@@ -82,3 +83,19 @@ def test_a_fixed_cut_at_a_value_takes_that_value_in_any_float_type(estimator):
     model = estimator().fit({"x": x.astype(np.float32)}, y, top={"x": {"<=0.1": "a", ">0.1": "b"}})
     assert model.tree_.node(1).counts.tolist() == [10, 0]
     assert model.predict({"x": x}).tolist() == y
+
+
+@pytest.mark.parametrize("estimator", [ID3Classifier, C45Classifier, CARTClassifier])
+@pytest.mark.parametrize("learned_as", ["float16", "float32", "float64"])
+def test_the_nested_dict_answers_as_its_model_does(estimator, learned_as):
+    """The training values are -0.05, -0.03 and so on, and the rows also lie halfway between them."""
+    rows = np.arange(-45, 46)[:, np.newaxis] / 100
+    model = estimator(pruning=None, min_samples_leaf=1).fit(
+        np.repeat(rows[::2], 3, 0).astype(learned_as), np.repeat(range(46), 3) % 23 // 2
+    )
+    tree = model.to_dict()
+    assert model.get_n_leaves() > 12
+    for given in (rows, rows.astype(np.float32), rows.astype(np.float16)):
+        expected = model.predict(given).tolist()
+        assert estimator.from_dict(pickle.loads(pickle.dumps(tree))).predict(given).tolist() == expected
+        assert [classify(tree, None, row) for row in given] == expected

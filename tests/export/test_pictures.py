@@ -9,7 +9,7 @@ import pytest
 from cart_trees import LOANS, as_model, build, random_spec
 from helpers import AWKWARD_TEXTS, chain_model, needs_module, noisy_table, public_table, unavailable
 
-from cid3 import C45Classifier, ID3Classifier
+from cid3 import C45Classifier, CARTClassifier, ID3Classifier
 from cid3.display.shortening import told_apart
 
 pytestmark = pytest.mark.xdist_group("browser")
@@ -71,11 +71,58 @@ def test_text_is_cut_at_a_depth(watermelon):
 
 def test_text_stays_text(awkward):
     model, _, texts = awkward
+    texts = [text.replace("\n", "\\n").replace("\t", "\\t") for text in texts]
     for text in texts:
         assert f"{texts[0]} = {text}: {text} (1)" in model.to_text()
         assert texts_in(model.to_svg()).count(text) >= 2
     drawn = render_dot(model)
-    assert all(drawn.count(line) >= 2 for text in texts for line in text.split("\n"))
+    assert all(drawn.count(text) >= 2 for text in texts)
+
+
+@pytest.mark.parametrize("line_break", ["\n", "\r", "\x85", "\u2028", "\u2029"])
+def test_a_line_break_in_a_category_starts_no_line(line_break):
+    model = ID3Classifier().fit({"note": [f"a{line_break}note = b", "c"]}, ["Y", "N"])
+    assert model.to_text().splitlines() == [
+        f"note = a{ascii(line_break)[1:-1]}note = b: Y (1)",
+        "note = c: N (1)",
+    ]
+    assert len(str(model.to_rules()).splitlines()) == 2
+
+
+def test_a_long_list_of_categories_is_shortened_in_print_but_not_in_data():
+    X, y = {"shop": [f"s{n:03}" for n in range(400)] * 3}, [n >= 50 for n in range(400)] * 3
+    model = CARTClassifier(max_leaf_nodes=2).fit(X, y)
+    views = [
+        model.to_text(),
+        model.to_rules(),
+        model.explain({"shop": ["s399"]})[0],
+        model.to_html(X, y),
+        model.to_svg(),
+    ]
+    assert all("s069 and 330 more)" in str(view) for view in views[::2])
+    assert not any("s200" in str(view) for view in views)
+    assert "s048, s049)" in model.to_text()
+    assert '"s200"' in "".join(model.to_dict()["shop"])
+    assert [rule.label for rule in model.to_rules() if rule.matches({"shop": "s200"})] == [True]
+
+
+def test_views_do_not_depend_on_how_python_sums_floats(monkeypatch):
+    """`sum` is compensated from Python 3.12 on. Refusing floats shows any use of it, on every version."""
+    X, y = noisy_table(0, 200, gaps=0.1)
+    models = [ID3Classifier(pruning="post").fit(X, y), CARTClassifier(max_leaf_nodes=9).fit(X, y)]
+    plain_sum = sum
+
+    def sum_of_integers(items, start=0):
+        total = plain_sum(items, start)
+        assert type(total) is not float, "Use math.fsum."
+        return total
+
+    monkeypatch.setattr("builtins.sum", sum_of_integers)
+    views = [str(models[0].pruning_steps_)]
+    for model in models:
+        views += [model.to_svg(orientation=way) for way in ("top-down", "left-right")]
+        views += [model.to_dot(), model.to_html(X, y), model.to_sql("duckdb"), str(model.explain(X))]
+    assert all(views)
 
 
 def test_control_characters_and_long_labels():

@@ -64,7 +64,7 @@ def test_text_is_never_mathtext(plt):
     with plt.rc_context({"text.usetex": True}):
         ax = ID3Classifier().fit({texts[0]: texts * 2}, texts * 2).plot()
     ax.figure.savefig(io.BytesIO())
-    assert {text.replace("\n", " ") for text in texts} <= {text.get_text() for text in ax.texts}
+    assert {text.replace("\n", "\\n") for text in texts} <= {text.get_text() for text in ax.texts}
 
 
 @pytest.mark.usefixtures("chinese_font")

@@ -8,10 +8,11 @@ import numpy as np
 import pyarrow as pa
 import pytest
 from cart_trees import EVERY_COLUMN, EVERY_ROW, LOANS, build, label_for, mean_for, random_spec
+from dated import DATE_TYPES, dated_table, with_edges
 from helpers import AWKWARD_TEXTS, as_rows, chain_model, noisy_table, pick, public_table
 from sql_engines import DuckDB, PostgreSQL, Spark, SQLite
 
-from cid3 import C45Classifier, ID3Classifier
+from cid3 import C45Classifier, CARTClassifier, ID3Classifier
 from cid3.export.dialects import DIALECTS
 from cid3.export.sql import to_sql
 
@@ -301,3 +302,57 @@ def test_what_can_not_be_written():
             model.to_sql(*arguments)
     with pytest.raises(ValueError, match="can't hold"):
         ID3Classifier().fit({"a": ["\0", "y"]}, ["Y", "N"]).to_sql("sqlite")
+
+
+def test_dates_in_their_own_types_and_as_text(engine):
+    """One query holds every case, since starting one is most of an engine's time."""
+    columns, expressions, expected = {}, [], []
+    for date_type in DATE_TYPES:
+        X, y = dated_table(date_type, 40)
+        for model in (
+            CARTClassifier(max_leaf_nodes=4, min_samples_leaf=1),
+            ID3Classifier(max_depth=2),
+            ID3Classifier(max_depth=1, categorical_features="all"),
+        ):
+            name = f"c{len(columns)}"
+            cells = X["when"][:9] * 2 if model.categorical_features else X["when"]
+            model.fit({name: cells}, y[: len(cells)])
+            cells = cells if model.categorical_features else with_edges(model, X)["when"][::-1]
+            cells = (cells * 4)[:60]
+            for column, types in _stored_dates(cells, date_type, engine.dialect):
+                own = f"c{len(columns)}"
+                sql = model.to_sql(engine.dialect, 1, types=types and {name: types})
+                expressions.append(sql.replace(*map(DIALECTS[engine.dialect].identifier, (name, own))))
+                columns[own] = column
+                expected.append(model.predict_proba({name: cells})[:, 1])
+    found = in_order(engine.run(pa.table(numbered(columns)), select(expressions)))
+    np.testing.assert_allclose(found, expected, rtol=0, atol=1e-9)
+
+
+def _stored_dates(cells, date_type, dialect):
+    """The ways in which the engine can hold the cells, each with the type to tell `to_sql`, if any."""
+    if date_type == "duration":
+        seconds = [None if cell is None else cell.total_seconds() for cell in cells]
+        yield seconds, None if dialect == "sqlite" else "DOUBLE"
+    else:
+        yield [None if cell is None else str(cell) for cell in cells], None
+        yield ["" if cell is None else cell.isoformat() for cell in cells], "TEXT"
+    if dialect != "sqlite" and (dialect, date_type) != ("spark", "time"):
+        yield cells, None
+        yield cells, {"utc": "TIMESTAMPTZ", "duration": "INTERVAL"}.get(date_type, date_type)
+
+
+@pytest.mark.parametrize("stored_as", ["SMALLINT", "BIGINT", "BOOLEAN"])
+def test_flags_need_no_types_whether_booleans_or_numbers_hold_them(engine, on_csv, stored_as):
+    models = [
+        estimator.fit({"flag": cells * 6}, ["off", "on"] * 6)
+        for estimator, cells in [
+            (ID3Classifier(), [False, True]),
+            (ID3Classifier(), [0, 1]),
+            (C45Classifier(), [0, 1]),
+            (CARTClassifier(), [0.0, 1.0]),
+        ]
+    ]
+    cells = ["true", "false"] if stored_as == "BOOLEAN" and engine.dialect != "sqlite" else ["1", "0"]
+    expressions = [model.to_sql(engine.dialect) for model in models]
+    assert on_csv({"flag": cells}, expressions, {"flag": stored_as}) == [["on", "off"]] * len(models)

@@ -17,6 +17,12 @@ def create_table(types):
 
 def types_of(table):
     names = {"string": "TEXT", "int64": "BIGINT", "double": "DOUBLE PRECISION", "bool": "BOOLEAN"}
+    names |= {
+        "date32[day]": "DATE",
+        "timestamp[us]": "TIMESTAMP",
+        "timestamp[us, tz=Europe/Berlin]": "TIMESTAMPTZ",
+    }
+    names |= {"time64[us]": "TIME", "duration[us]": "INTERVAL"}
     return {field.name: names[str(field.type)] for field in table.schema}
 
 

@@ -1,6 +1,5 @@
 """The same table gives the same tree from every container, and a bad one gets an error that names the cause."""
 
-import datetime
 from decimal import Decimal
 
 import numpy as np
@@ -158,10 +157,6 @@ def test_id3_takes_up_to_twenty_integers_as_categories():
         assert (ID3Classifier().fit({"x": column}, column > 9).tree_.root.threshold is not None) == is_numeric
 
 
-DAYS = [datetime.date(2024, 1, day) for day in (1, 2)]
-DATE_ERROR = "'day'.*Turn dates and times into numbers"
-
-
 @pytest.mark.parametrize(
     ("table", "y", "weights", "message"),
     [
@@ -182,10 +177,8 @@ DATE_ERROR = "'day'.*Turn dates and times into numbers"
         ({"h": [1.0, np.inf]}, "YN", None, "'h' has an infinite value at row 1"),
         ({"h": [1, "n/a"]}, "YN", None, r"'h' mixes numbers with text \(first at row 1: 'n/a'\)"),
         ({"h": [1, 10**400, 0.5]}, "YNY", None, "'h' holds a number too large"),
-        ({"day": DAYS}, "YN", None, DATE_ERROR),
-        (pd.DataFrame({"day": pd.to_datetime(DAYS)}), "YN", None, DATE_ERROR),
-        (pl.DataFrame({"day": DAYS}), "YN", None, DATE_ERROR),
-        (pa.table({"day": DAYS}), "YN", None, DATE_ERROR),
+        (pl.DataFrame({"b": [b"a", b"b"]}), "YN", None, "'b' has type Binary.*Decode bytes"),
+        (pa.table({"l": [[1], [2]]}), "YN", None, "'l' has type list.*Convert it"),
         (
             {"c": pd.Categorical.from_codes([0, 9], ["a"], validate=False)},
             "YN",

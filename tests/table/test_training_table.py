@@ -116,7 +116,7 @@ def test_a_numeric_target(container):
         ([1], "2 rows, but y has 1"),
         (None, "requires y to be passed"),
         (np.ones((2, 2)), "1d array"),
-        (np.array([1, 2], "datetime64[D]"), "Turn dates and times into numbers"),
+        (np.array([1, 2], "datetime64[D]"), "y holds dates"),
     ],
 )
 def test_a_bad_numeric_target(y, message):
