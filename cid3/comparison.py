@@ -71,7 +71,9 @@ def compare(
     if validation_source is not None:
         held_out = _columns(copy.tree_, validation_source)
         validation = ({name: _cells(column) for name, column in held_out.items()}, _plain_labels(y_val))
-    ordered = [feature.name for feature in tree.schema.features if feature.kind == "scale" and tree.is_cart]
+    ordered = [
+        feature.name for feature in tree.schema.features if feature.kind == "scale" and tree.is_two_way
+    ]
     options = _reference_options(copy)
     started = time.perf_counter()
     table = make_table(

@@ -102,10 +102,7 @@ class TreeEstimator(TreeMethods, SklearnEstimator):
         model = cls()
         params = model._tree_params()
         settings = check_parameters(cls._description, params)
-        if not cls._description.is_two_way:
-            built = from_dict(tree, feature_names, "multiway")
-        else:
-            built = from_dict(tree, feature_names, "regression" if settings.regression else "cart")
+        built = from_dict(tree, feature_names, cls._description)
         model._state = storage.Fitted(built, _plain(params, settings))
         return model
 
@@ -385,7 +382,7 @@ def _restore(document: Any) -> TreeEstimator:
     except ValueError as error:
         raise ValueError(f"it is damaged: {str(error).rstrip('.')}") from None
     described = model._description
-    if (state.tree.is_cart, state.tree.is_regression) != (described.is_two_way, described.is_regression):
+    if (state.tree.is_two_way, state.tree.is_regression) != (described.is_two_way, described.is_regression):
         raise ValueError(f"it is damaged: its tree is not one that {name} grows")
     model.set_params(**params)._state = replace(state, params=params)
     return model

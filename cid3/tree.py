@@ -119,8 +119,8 @@ class Tree:
         return len(self.arrays.feature)
 
     @property
-    def is_cart(self) -> bool:
-        """Whether every row, gaps and all, goes down one side of each test."""
+    def is_two_way(self) -> bool:
+        """Whether each test has two children and sends every row, gaps and all, to one of them, as in CART."""
         return self.arrays.gap_child is not None
 
     @property
@@ -204,7 +204,7 @@ class Tree:
         children = self.child_ids(id)
         if not children:
             return {}
-        if self.is_cart:
+        if self.is_two_way:
             return {self._side_key(child): child for child in children}
         if not (feature := self.feature_at(id)).is_categorical:
             keys = threshold_keys(feature.value_at(self.arrays.threshold.item(id)))
@@ -297,7 +297,7 @@ class Tree:
     def n_empty_branches(self) -> int:
         """How many times a test has no branch for one of its feature's categories, and keeps the row."""
         n_categories = np.append(self.schema.arities, 0).clip(0)[self.arrays.feature].sum(dtype=np.int64)
-        return 0 if self.is_cart else int(n_categories) - len(self.arrays.values)
+        return 0 if self.is_two_way else int(n_categories) - len(self.arrays.values)
 
     @cached_property
     def router(self) -> Router:

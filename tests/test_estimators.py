@@ -235,5 +235,5 @@ def test_an_estimator_is_what_it_declares_whatever_its_parameters():
     )
     table = training_table(read_table({"x": list("abc")}), [0, 1, 2], None, settings)
     tree = learn(table, settings, None, silent).tree
-    assert not tree.is_cart
+    assert not tree.is_two_way
     assert list(tree.root.children) == ["a", "b", "c"]

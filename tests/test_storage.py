@@ -84,7 +84,7 @@ def assert_saved_as(model, name, path):
 
 def test_version_1_is_migrated_to_the_sample_of_version_2(tmp_path):
     model = cid3.load(DATA / "model-v1.json")
-    assert (model.tree_.weighted, model.tree_.is_cart, model._fitted().target) == (True, False, None)
+    assert (model.tree_.weighted, model.tree_.is_two_way, model._fitted().target) == (True, False, None)
     assert_saved_as(model, "model-v2.json", tmp_path / "model.json")
 
 

@@ -171,7 +171,7 @@ def show(options: Namespace) -> None:
         is_text = form in ("dot", "svg")
         content = getattr(model, f"to_{form}")(**view) if is_text else picture_file(model, form, **view)
     elif form == "pruning":
-        if (steps := model.pruning_table_ if tree.is_cart else model.pruning_steps_) is None:
+        if (steps := model.pruning_table_ if tree.is_two_way else model.pruning_steps_) is None:
             raise ValueError("--format pruning needs a CART tree, or one fitted with --pruning pre or post.")
         content = str(steps)
     elif form == "dict":

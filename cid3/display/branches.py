@@ -93,7 +93,7 @@ def walk_steps(tree: Tree, max_depth: int) -> Iterator[Step]:
 def _step_into(tree: Tree, node: int, met: Conditions) -> tuple[Step, Conditions]:
     """Gaps and other values go unmentioned if the conditions `met` so far have sent them elsewhere."""
     parent, relation = tree.parents.item(node), relation_into(tree, node)
-    if tree.is_cart:
+    if tree.is_two_way:
         feature = tree.tested_at(parent)
         met = narrowed(met, feature, condition_into(tree, node))
         arriving = met[feature]
@@ -108,7 +108,7 @@ def _step_into(tree: Tree, node: int, met: Conditions) -> tuple[Step, Conditions
 def _steps_from(tree: Tree, node: int, met: Conditions) -> list[tuple[Step, Conditions]]:
     """A test's branches, with the empty ones gathered into a last one."""
     steps, feature = [_step_into(tree, child, met) for child in tree.child_ids(node)], tree.feature_at(node)
-    if not feature.is_categorical or tree.is_cart:
+    if not feature.is_categorical or tree.is_two_way:
         return steps
     taken, possible = tree.codes_tested(node), _possible_codes(tree, node)
     if len(possible) - len(taken) > EMPTY_VALUES_NAMED:

@@ -12,7 +12,7 @@ NAMES = {"gini": "Gini impurity", "squared_error": "variance"}
 
 class Measure(NamedTuple):
     criterion: str = "entropy"
-    is_cart: bool = False
+    is_two_way: bool = False
     weighted: bool = False
     scale: float = 1.0  # of the figures: 1 for classes, and the node's variance for a numeric target
 

@@ -58,4 +58,4 @@ def check_size(
         found, limit = f"it has {n_nodes:,} nodes" + f" down to depth {levels}" * (levels < tree.depth), nodes
     else:
         return
-    raise wording.too_large(what, found, f"{limit:,}", can_cut=cut_at is not None, is_cart=tree.is_cart)
+    raise wording.too_large(tree, what, found, f"{limit:,}", can_cut=cut_at is not None)

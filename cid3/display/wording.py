@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from cid3._typing import Threshold, Value
 from cid3.errors import Message, Option
 from cid3.table import dates
-from cid3.tree import EPSILON
+from cid3.tree import EPSILON, Tree
 
 # A longer list of categories is printed only as far as VALUES_PRINTED.
 LONG_LIST = 50
@@ -100,10 +100,8 @@ def aligned(rows: Sequence[Sequence[str]], alignment: str) -> str:
     return "\n".join(lines)
 
 
-def too_large(
-    what: str, found: str, limit: str, *, can_cut: bool = False, is_cart: bool = False
-) -> ValueError:
+def too_large(tree: Tree, what: str, found: str, limit: str, *, can_cut: bool = False) -> ValueError:
     advice = Message("Pass a smaller ", Option("max_depth"), ", or prune") if can_cut else "Prune"
-    example = Option("max_leaf_nodes", 100) if is_cart else Option("pruning", "cost_complexity")
+    example = Option("max_leaf_nodes", 100) if tree.is_two_way else Option("pruning", "cost_complexity")
     problem = f"The tree is too large for {what}: {found}, and the limit is {limit}. "
     return ValueError(Message(problem, advice, " it, for example with ", example, "."))

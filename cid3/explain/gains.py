@@ -74,11 +74,11 @@ class GainTable(Printable, list[Any]):
     def _parts(self) -> list[str | Table]:
         measure = self._measure
         titles = ["gain", *["Gini index"] * measure.is_gini]
-        titles += ["charge", "score"] if measure.is_cart else ["split information", "gain ratio"]
+        titles += ["charge", "score"] if measure.is_two_way else ["split information", "gain ratio"]
         cells = [["feature", "threshold", *titles, "chosen", "note"]]
         for row in self:
             figures = [row.gain, *[row.gini_index] * measure.is_gini]
-            if measure.is_cart:
+            if measure.is_two_way:
                 figures += [row.charge, None if row.gain is None else row.gain - row.charge]
             else:
                 figures += [row.split_information, row.gain_ratio]
@@ -172,11 +172,11 @@ class Working:
         if as_grown and search.winner is not None and search.stop != Stop.PURE:
             tested = search.winner
         scale = (counts.impurity or 1.0) if tree.is_regression else 1.0
-        measure = Measure(self._settings.criterion, tree.is_cart, self._weighted, scale)
+        measure = Measure(self._settings.criterion, tree.is_two_way, self._weighted, scale)
         rows, splits = [], []
         for index, offer in enumerate(search.scores):
             score = offer
-            if tree.is_cart and index == tested and not as_grown:
+            if tree.is_two_way and index == tested and not as_grown:
                 score = self._replay.test_in_place(node, search)
             notes = self._notes(counts, index, score)
             if _offers_a_split(offer) and offer.gain > score.gain + 10 * EPSILON * scale:
@@ -203,7 +203,7 @@ class Working:
         )
 
     def _notes(self, counts: NodeCounts, index: int, score: FeatureScore) -> list[str]:
-        feature, is_c45 = self._tree.schema.features[index], self._settings.criterion == "c45"
+        feature, is_c45 = self._tree.schema.features[index], self._settings.description.algorithm == "c45"
         if score.verdict == Verdict.ONE_VALUE:
             return ["not a candidate: fewer than two distinct known values here"]
         if score.verdict == Verdict.SMALL_BRANCHES:
@@ -221,17 +221,19 @@ class Working:
             notes.append(f"gain is net of the penalty for choosing a {choice}")
         if score.many_valued:
             notes.append("many-valued, so left out of the mean gain")
-        return notes + _division(feature, score, self._tree.is_cart and not counts.is_known(index).all())
+        return notes + _division(feature, score, self._tree.is_two_way and not counts.is_known(index).all())
 
     def _why_not_used(self, node: int, search: NodeSearch) -> str:
         if not self._tree.child_ids(node):
-            undone = "pruned, or the tree had enough leaves" if self._tree.is_cart else "pruned or collapsed"
+            undone = (
+                "pruned, or the tree had enough leaves" if self._tree.is_two_way else "pruned or collapsed"
+            )
             return (
                 f"scores best, but its subtree was {undone}"
                 if search.stop is None
                 else WHY_NOT_SPLIT[search.stop]
             )
-        if self._tree.is_cart and self._settings.max_leaf_nodes and self._settings.lookahead:
+        if self._tree.is_two_way and self._settings.max_leaf_nodes and self._settings.lookahead:
             return "scores best on these rows, but look-ahead judges a test by the tree below it"
         return (
             "scores best on these rows"
@@ -257,7 +259,7 @@ def _row(
             scored = counts.scored_rows(index)
             share = float(counts.weights[scored].sum()) / counts.weight
             row.gini_index = gini_index = measure.gini_index(counts.impurity_of(scored), score.gain, share)
-    return CARTGainRow(*row, charge, gini_index) if measure.is_cart else row
+    return CARTGainRow(*row, charge, gini_index) if measure.is_two_way else row
 
 
 def _division(feature: Feature, score: FeatureScore, has_gaps: bool) -> list[str]:

@@ -109,7 +109,7 @@ class Opener:
     def _by_value(self) -> list[BranchRow]:
         names = list(map(wording.shown, self._feature.categories))
         codes = self._node.table.arrays[self._index].astype(np.intp)
-        gaps_to = len(names) if self._measure.is_cart else SHARED
+        gaps_to = len(names) if self._measure.is_two_way else SHARED
         return self._rows(np.where(self._is_known, codes, gaps_to), [*names, "is missing"])
 
     def _rows(self, branch_of_rows: Array, names: list[str]) -> list[BranchRow]:
@@ -133,7 +133,7 @@ class Opener:
             return []
         by_side = [self._cut_rows(cuts) for cuts in node.cuts(index)]
         rows = [row for same_cut in zip(*by_side, strict=True) for row in same_cut]
-        if self._measure.is_cart and self._is_known.any() and not self._is_known.all():
+        if self._measure.is_two_way and self._is_known.any() and not self._is_known.all():
             sides = (~self._is_known).astype(np.intp)
             weights, gain = np.bincount(sides, node.weights).astype(np.float64), node.figures_of(sides)[0]
             chosen = self._score is not None and self._score.threshold == math.inf
@@ -185,7 +185,7 @@ class Opener:
     def _known_line(self) -> str:
         measure, name = self._measure, wording.shown(self._feature.name)
         line = f"{name} is known for {measure.size(self._known_weight)}"
-        if measure.is_cart or self._impurity is None:
+        if measure.is_two_way or self._impurity is None:
             return line
         return f"{line}: ρ = {self._share:.5f}, {measure.name} {measure.figure(self._impurity)}"
 
@@ -210,13 +210,16 @@ class Opener:
         sum_of = f"{figure(self._impurity)} - {figure(after)}"
         if self._share < 1:
             sum_of = f"{self._share:.5f} × ({sum_of})"
-        if not measure.is_cart and (penalty := self._share * (self._impurity - after) - score.gain) > EPSILON:
+        if (
+            not measure.is_two_way
+            and (penalty := self._share * (self._impurity - after) - score.gain) > EPSILON
+        ):
             sum_of += f" - penalty {figure(penalty)}"
         lines = [
             f"{'Gini index' if measure.is_gini else f'weighted mean {measure.name}'} = {figure(after)}",
             f"gain = {sum_of} = {figure(score.gain)}",
         ]
-        if measure.is_cart:
+        if measure.is_two_way:
             lines.append(
                 f"score = gain - charge {figure(score.charge)} = {figure(score.gain - score.charge)}"
             )

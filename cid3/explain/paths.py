@@ -97,7 +97,7 @@ class _Explainer:
         tree, stop = self._tree, self._stops[row]
         path, support = tree.path_to(stop)[1:], tree.weights.item(stop)
         conditions = tuple(
-            [self._side_taken(n, row) for n in path] if tree.is_cart else map(self._condition, path)
+            [self._side_taken(n, row) for n in path] if tree.is_two_way else map(self._condition, path)
         )
         if tree.is_regression:
             return Explanation(

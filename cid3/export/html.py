@@ -90,7 +90,7 @@ def _gain_tables(tree: Tree, working: Working) -> dict[int, str]:
     n_rows = np.count_nonzero(tree.is_test) * len(tree.schema.features)
     if n_rows > MAX_GAIN_ROWS:
         found, limit = f"they have {n_rows:,} rows", f"{MAX_GAIN_ROWS:,}"
-        raise wording.too_large("a page with gain tables", found, limit, is_cart=tree.is_cart)
+        raise wording.too_large(tree, "a page with gain tables", found, limit)
     return {node: table._repr_html_() for node, table in working.all_tables()}
 
 

@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from cid3._typing import Floats, Ints, Name, Threshold, Value
 from cid3.errors import InPython, Message, brief, some
+from cid3.model.description import Description
 from cid3.table import dates, targets
 from cid3.table.columns import Narrow, plain_value
 from cid3.table.containers import clean_names
@@ -23,8 +24,6 @@ from cid3.table.dict_keys import (
 )
 from cid3.table.schema import Feature, Schema
 from cid3.tree import Tree, TreeArrays
-
-Kind = Literal["multiway", "cart", "regression"]
 
 MAX_EMPTY_BRANCHES = 20_000_000
 MAX_NODES = 20_000_000
@@ -45,7 +44,7 @@ def to_dict(tree: Tree, empty_branches: bool) -> Any:
     for node in np.flatnonzero(tree.is_test)[::-1].tolist():
         feature, children = tree.feature_at(node), tree.children_by_key(node)
         branches: dict[Value, Any] = {}
-        if feature.is_categorical and not tree.is_cart:
+        if feature.is_categorical and not tree.is_two_way:
             keys = feature.categories if empty_branches else sorted(children, key=feature.code_of.__getitem__)
             branches = dict.fromkeys(keys, subtrees[node])
         for key, child in children.items():
@@ -62,9 +61,9 @@ class _Test(NamedTuple):
     other_child: int = -1
 
 
-def from_dict(root: Any, feature_names: Any, kind: Kind = "multiway") -> Tree:
+def from_dict(root: Any, feature_names: Any, described: Description) -> Tree:
     subtrees = _distinct_subtrees(root)
-    tests = _multiway_tests(subtrees) if kind == "multiway" else [_two_way_test(s) for s in subtrees]
+    tests = list(map(_two_way_test, subtrees)) if described.is_two_way else _multiway_tests(subtrees)
     names = [_plain_name(next(iter(subtree))) for subtree in subtrees]
     keys = (next(iter(feature_and_branches(subtree)[1])) for subtree in subtrees)
     float_types = {
@@ -94,7 +93,7 @@ def from_dict(root: Any, feature_names: Any, kind: Kind = "multiway") -> Tree:
 
     child_start, leaves = np.cumsum(np.append(1, n_children)), np.flatnonzero(tested < 0)
     answers = np.fromiter((nodes[number] for number in leaves), object, len(leaves))
-    if kind == "regression":
+    if described.is_regression:
         labels, classes = np.zeros(len(leaves), np.int32), np.zeros(1, np.int64)
     else:
         labels, classes = targets.read_labels(answers, None, "The nested dict")
@@ -103,9 +102,9 @@ def from_dict(root: Any, feature_names: Any, kind: Kind = "multiway") -> Tree:
     for number in np.flatnonzero(n_children)[::-1].tolist():
         counts[number] = counts[child_start[number] : child_start[number + 1]].sum(axis=0)
     columns = [tested, thresholds, n_children, n_values, codes, counts]
-    if kind != "multiway":
+    if described.is_two_way:
         columns += [_or_heavier(side, child_start, counts) for side in (gap_child, other_child)]
-    if kind == "regression":
+    if described.is_regression:
         columns += _means_and_errors(answers, child_start, counts[:, 0])
     return Tree(TreeArrays.from_sizes(*columns), schema, classes, targets.tie_order([], classes))
 

@@ -103,7 +103,7 @@ def to_python(tree: Tree, handle_unknown: str) -> str:
         )
         constants.append("\n".join(["_CATEGORIES = {", *entries, "}"]))
         body.append(_REFUSE_UNSEEN)
-    if tree.is_cart or not tested:
+    if tree.is_two_way or not tested:
         body.append(_joined(tree, _ifs(tree)))
     else:
         classes = ", ".join(repr(tree.labels[k]) for k in tree.priority.tolist())
@@ -117,7 +117,7 @@ def to_python(tree: Tree, handle_unknown: str) -> str:
             else _WALK
         )
     functions = ["\n".join(["def predict(row):", *body]), *[_VALUE] * bool(tested), *[_DATE] * bool(dated)]
-    if any(feature.kind == "number" for feature in tested) or (tested and not tree.is_cart):
+    if any(feature.kind == "number" for feature in tested) or (tested and not tree.is_two_way):
         # Thresholds learned from narrow floats may lie between two of them, which takes a float64 to hold.
         functions.append(_NUMBER + (_AS_FLOAT if any(f.float_type for f in tested) else _AS_GIVEN))
     return "\n\n\n".join(["\n\n".join([_HEADER, *constants]), *functions]) + "\n"
@@ -129,7 +129,7 @@ def _joined(tree: Tree, lines: Iterable[str]) -> str:
         kept.append(line)
         if (size := size + len(line)) > MAX_CHARACTERS:
             limit = f"{MAX_CHARACTERS:,} characters"
-            raise wording.too_large("Python source", "it names too many values", limit, is_cart=tree.is_cart)
+            raise wording.too_large(tree, "Python source", "it names too many values", limit)
     return "\n".join(kept)
 
 

@@ -148,12 +148,12 @@ class Rules(list[Rule]):
 def to_rules(tree: Tree) -> Rules:
     nodes.check_size(tree, "rules", leaves=MAX_LEAVES)
     rules, size = Rules(), 0
-    for rule in _rule_for_each_leaf(tree) if tree.is_cart else _joined_rules(tree):
+    for rule in _rule_for_each_leaf(tree) if tree.is_two_way else _joined_rules(tree):
         rules.append(rule)
         size += sum(len(condition.values or "1") for condition in rule.conditions)
         if size > MAX_CONDITIONS:
             limit = f"{MAX_CONDITIONS:,}"
-            raise wording.too_large("rules", "they name too many values", limit, is_cart=tree.is_cart)
+            raise wording.too_large(tree, "rules", "they name too many values", limit)
     return rules
 
 

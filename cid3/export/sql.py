@@ -69,7 +69,7 @@ class _Writer:
         tree = self._tree
         if tree.n_nodes == 1:
             return [answer(0)]
-        if tree.is_cart or blend is None:
+        if tree.is_two_way or blend is None:
             *leaves, (last, _) = _leaves_by_elimination(tree)
             otherwise = [answer(last)]
         else:
@@ -87,7 +87,7 @@ class _Writer:
         self._n_characters += sum(map(len, lines))
         if self._n_characters > MAX_CHARACTERS:
             limit = f"{MAX_CHARACTERS:,} characters"
-            raise wording.too_large("SQL", "the expression is too long", limit, is_cart=self._tree.is_cart)
+            raise wording.too_large(self._tree, "SQL", "the expression is too long", limit)
         return lines
 
 

@@ -71,7 +71,7 @@ class TreeMethods:
     @property
     def feature_importances_(self) -> Floats:
         """Each feature's share of the impurity that the tree removes. All 0 if it removes none."""
-        return feature_importances(self.tree_, gini=self._fitted().params.get("criterion") == "gini")
+        return feature_importances(self.tree_, self._fitted_settings().criterion)
 
     @property
     def ccp_alpha_(self) -> float | None:
@@ -121,7 +121,11 @@ class TreeMethods:
         vars(model).update(unweighted)
         # What the fit noted of its own rows, such as the pruning table, is left behind.
         model._state = storage.Fitted(
-            tree, state.params | unweighted, state.ccp_alpha, target=name_of(y) or state.target
+            tree,
+            state.params | unweighted,
+            state.ccp_alpha,
+            target=name_of(y) or state.target,
+            formats=state.formats,
         )
         return model
 

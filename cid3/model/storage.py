@@ -179,7 +179,7 @@ def from_document(document: Any) -> tuple[str, Fitted]:
     weighted = field(document, "weighted", bool, type(None))
     tree = Tree(arrays, schema, classes, priority, _costs(document, len(classes)), weighted)
     require(
-        tree.costs is None or (tree.is_cart and not tree.is_regression), "only a CART classifier has costs"
+        tree.costs is None or (tree.is_two_way and not tree.is_regression), "only a CART classifier has costs"
     )
 
     alpha = field(document, "ccp_alpha", float, int, type(None))
@@ -250,7 +250,7 @@ def _unpruned(document: dict[str, Any], tree: Tree) -> Unpruned | None:
     lists = field(document, "unpruned", dict)
     arrays = stored_tree.from_lists(lists, tree.schema, len(tree.classes))
     is_same_kind = (
-        tree.is_cart and arrays.gap_child is not None and tree.is_regression == (arrays.means is not None)
+        tree.is_two_way and arrays.gap_child is not None and tree.is_regression == (arrays.means is not None)
     )
     require(is_same_kind, "the unpruned tree is of another kind")
     alphas = numbers(lists, "alphas", np.float64)

@@ -38,9 +38,9 @@ def from_lists(lists: dict[str, Any], schema: Schema, n_classes: int) -> TreeArr
         "the tree's lists differ in length",
     )
     require(feature.min() >= -1 and feature.max() < len(schema.features), "a node tests an unknown feature")
-    is_test, is_cart = feature >= 0, not is_null(lists, "gap_child")
+    is_test, is_two_way = feature >= 0, not is_null(lists, "gap_child")
     arity = np.append(schema.arities, 0)[feature]
-    _check_shape(n_children, is_test, is_test if is_cart else arity == NUMERIC)
+    _check_shape(n_children, is_test, is_test if is_two_way else arity == NUMERIC)
     parents = np.repeat(np.arange(n), n_children)  # of nodes 1 onwards
 
     # A cut is a test whose branches list no categories.
@@ -50,7 +50,7 @@ def from_lists(lists: dict[str, Any], schema: Schema, n_classes: int) -> TreeArr
     require(
         n_values[0] == 0
         and ((n_values[1:] == 0) == is_cut[parents]).all()
-        and (is_cut[arity == NUMERIC].all() if is_cart else np.array_equal(is_cut, arity == NUMERIC)),
+        and (is_cut[arity == NUMERIC].all() if is_two_way else np.array_equal(is_cut, arity == NUMERIC)),
         "a branch has the wrong number of categories",
     )
     _check_categories(values, np.repeat(parents, n_values[1:]), arity)
@@ -59,20 +59,20 @@ def from_lists(lists: dict[str, Any], schema: Schema, n_classes: int) -> TreeArr
     _check_counts(counts, parents, is_test)
 
     sides: tuple[Array | None, Array | None] = (None, None)
-    if is_cart:
+    if is_two_way:
         sides = _sides(lists, threshold, is_test, arity)
     else:
         require(is_null(lists, "other_child") and np.inf not in threshold, "only CART sends gaps to one side")
     moments: tuple[Floats | None, Floats | None] = (None, None)
     if not (is_null(lists, "means") and is_null(lists, "squared_errors")):
-        require(is_cart and n_classes == 1, "only a regression tree has means")
+        require(is_two_way and n_classes == 1, "only a regression tree has means")
         moments = _moments(lists, n)
     return TreeArrays.from_sizes(feature, threshold, n_children, n_values, values, counts, *sides, *moments)
 
 
-def _check_shape(n_children: Ints, is_test: Mask, is_two_way: Mask) -> None:
+def _check_shape(n_children: Ints, is_test: Mask, has_two: Mask) -> None:
     require(
-        np.where(is_two_way, n_children == 2, np.where(is_test, n_children >= 1, n_children == 0)).all(),
+        np.where(has_two, n_children == 2, np.where(is_test, n_children >= 1, n_children == 0)).all(),
         "a node has the wrong number of children",
     )
     n, reached = len(n_children), 1 + np.cumsum(n_children, dtype=np.int64)

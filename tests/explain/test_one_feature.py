@@ -68,7 +68,7 @@ def test_the_working_arrives_at_the_searchs_choice(model):
                 continue
             branches = pd.DataFrame(working.branches)
             after = np.average(branches.impurity, weights=branches.weight)
-            gain = (working.impurity - after) * (1 if model.tree_.is_cart else working.known_share)
+            gain = (working.impurity - after) * (1 if model.tree_.is_two_way else working.known_share)
             assert "penalty" in row.note or gain == pytest.approx(row.gain)
             assert getattr(model, "criterion", "") != "gini" or row.gini_index == pytest.approx(after)
             if working.cuts:

@@ -91,7 +91,7 @@ def test_a_rules_nodes_join_with_apply(model):
     rules = model.fit(*noisy_table(0, 200, arities=(3, 6, 20), gaps=0.05)).to_rules()
     rule_at = {node: rule for rule in rules for node in rule.nodes}
     assert len(rule_at) == sum(len(rule.nodes) for rule in rules)
-    new, _ = noisy_table(1, 400, arities=(3, 6, 20), gaps=0.2 * model.tree_.is_cart)
+    new, _ = noisy_table(1, 400, arities=(3, 6, 20), gaps=0.2 * model.tree_.is_two_way)
     for row, node in zip(as_rows(new), model.apply(new), strict=True):
         assert rule_at[node].matches(dict(zip(new, row, strict=True)))
 

@@ -144,7 +144,7 @@ def test_the_reference_and_every_export_agree(model, date_type, tmp_path):
     rebuilt = type(model).from_dict(tree)
     assert rebuilt.to_dict() == tree
     for row, answer, again in zip(rows, answers, rebuilt.predict(rows), strict=True):
-        if None not in row.values() or model.tree_.is_cart:
+        if None not in row.values() or model.tree_.is_two_way:
             assert [rule.label for rule in rules if rule.matches(row)] == [answer]
             assert cid3.classify(tree, None, row) == again == answer
     assert model.recount(X, y).to_dict().keys() == tree.keys()
