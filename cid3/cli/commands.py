@@ -175,7 +175,7 @@ def show(options: Namespace) -> None:
             raise ValueError("--format pruning needs a CART tree, or one fitted with --pruning pre or post.")
         content = str(steps)
     elif form == "dict":
-        content = output.dict_literal(model.to_dict(), model.get_depth())
+        content = output.dict_literal(model.to_dict(), model.tree_)
     elif form == "sql":
         types, label = _sql_types(options.sql_type or [], tree), _label(options, "proba_of", _classes(tree))
         content = model.to_sql(options.dialect or "sqlite", *([] if label is None else [label]), types=types)

@@ -16,6 +16,7 @@ from cid3.display import wording
 from cid3.errors import some, warn
 from cid3.runtime.files import replacing
 from cid3.runtime.progress import Report
+from cid3.tree import Tree
 
 BAR_DELAY = 0.5  # seconds; quicker work shows no bar
 MAX_DICT_DEPTH = 90  # Python reads no literal that is nested more than 200 deep.
@@ -92,10 +93,12 @@ def as_csv(columns: list[list[str]]) -> str:
     return "\n".join(map(",".join, zip(*columns, strict=True))) + "\n"
 
 
-def dict_literal(tree: Any, depth: int) -> str:
+def dict_literal(nested: Any, tree: Tree) -> str:
     """The nested dict as Python. Text has no shared subtrees, so a grouped tree can swell."""
-    if depth > MAX_DICT_DEPTH:
-        raise wording.too_large("a printed dict", f"it is {depth:,} levels deep", str(MAX_DICT_DEPTH))
+    if tree.depth > MAX_DICT_DEPTH:
+        raise wording.too_large(
+            tree, "a printed dict", f"it is {tree.depth:,} levels deep", str(MAX_DICT_DEPTH)
+        )
     size_of: dict[int, int] = {}
 
     def size(item: Any) -> int:
@@ -105,11 +108,11 @@ def dict_literal(tree: Any, depth: int) -> str:
             size_of[id(item)] = sum(len(repr(key)) + size(value) + 4 for key, value in item.items())
         return size_of[id(item)]
 
-    if (n_characters := size(tree)) > MAX_DICT_CHARACTERS:
+    if (n_characters := size(nested)) > MAX_DICT_CHARACTERS:
         raise wording.too_large(
-            "a printed dict", f"it has {n_characters:,} characters", f"{MAX_DICT_CHARACTERS:,}"
+            tree, "a printed dict", f"it has {n_characters:,} characters", f"{MAX_DICT_CHARACTERS:,}"
         )
-    return repr(tree)
+    return repr(nested)
 
 
 @contextmanager

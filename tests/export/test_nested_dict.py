@@ -5,8 +5,10 @@ from cart_trees import CELLS, EVERY_ROW, LOANS, build, label_for, mean_for, rand
 from helpers import AWKWARD_TEXTS, as_rows
 
 import cid3
-from cid3 import ID3Classifier
+from cid3 import CARTClassifier, CARTRegressor, ID3Classifier
 from cid3.export import nested_dict
+
+ESTIMATORS = {"multiway": ID3Classifier, "cart": CARTClassifier, "regression": CARTRegressor}
 
 
 @pytest.mark.parametrize("name", cid3.datasets.names())
@@ -93,7 +95,7 @@ def test_a_cart_dict_says_where_gaps_and_other_values_go():
 def test_a_cart_dict_survives_json(seed, kind, answer):
     spec = random_spec(seed)
     written = json.loads(json.dumps(nested_dict.to_dict(build(spec, regression=kind == "regression"), True)))
-    again = nested_dict.to_dict(nested_dict.from_dict(written, list(CELLS), kind), True)
+    again = nested_dict.to_dict(ESTIMATORS[kind].from_dict(written, list(CELLS)).tree_, True)
     rows = EVERY_ROW[seed::5]
     for tree in (written, again):
         assert [cid3.classify(tree, None, row) for row in rows] == [answer(spec, row) for row in rows]
@@ -102,13 +104,13 @@ def test_a_cart_dict_survives_json(seed, kind, answer):
 def test_awkward_text_in_cart_keys():
     texts = [*AWKWARD_TEXTS, '"] or missing']
     tree = {"x": {f"in {json.dumps(texts)} or missing": "a", "in [true, 2.5] or other": "b"}}
-    read = nested_dict.from_dict(tree, None, "cart")
+    read = CARTClassifier.from_dict(tree).tree_
     assert read.schema.features[0].values == (*texts, True, 2.5)
 
 
 def test_sides_that_a_dict_leaves_open_are_those_with_more_leaves():
     tree = {"x": {">1": {"c": {"p": 2.0, "q": 4.0, "r": 2.0}}, "<=1": 9.0}}
-    read = nested_dict.from_dict(tree, None, "regression")
+    read = CARTRegressor.from_dict(tree).tree_
     inner = {"c": {'in ["p", "r"] or missing or other': 2.0, 'in ["q"]': 4.0}}
     assert nested_dict.to_dict(read, True) == {"x": {"<=1.0": 9.0, ">1.0 or missing": inner}}
     assert (read.root.label, read.spread(0) ** 2) == pytest.approx((5, 26 / 3))
@@ -130,7 +132,7 @@ def test_sides_that_a_dict_leaves_open_are_those_with_more_leaves():
 )
 def test_dicts_that_are_not_cart_trees(branches, kind, message):
     with pytest.raises(ValueError, match=message):
-        nested_dict.from_dict({"x": branches}, None, kind)
+        ESTIMATORS[kind].from_dict({"x": branches})
 
 
 def test_categories_that_read_like_cart_keys_stay_categories():
