@@ -182,6 +182,13 @@ def _add_reading(sub: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--na", action="append", default=[], metavar="MARK", help="also means missing; repeatable"
     )
+    group.add_argument(
+        "--date",
+        action="append",
+        default=[],
+        metavar="COL=FORMAT",
+        help="read it as dates, as in day=%%d/%%m/%%Y; or as excel, unix, unix-ms or duration; repeatable",
+    )
 
 
 def _add_learning(sub: argparse.ArgumentParser) -> None:
@@ -190,9 +197,12 @@ def _add_learning(sub: argparse.ArgumentParser) -> None:
     for flag, summary in (
         ("--drop", "leave this column out"),
         ("--categorical", "read it as categories"),
-        ("--numeric", "read it as numbers, to be cut at thresholds"),
+        ("--numeric", "read it as numbers, even with a unit, as in 12%% or $1,200"),
     ):
         group.add_argument(flag, action="append", default=[], metavar="COL", help=f"{summary}; repeatable")
+    group.add_argument(
+        "--drop-missing-target", action="store_true", help="leave out the rows that have no target"
+    )
     group.add_argument("--weight", metavar="COL", help="column that says how many rows each row stands for")
     tree = sub.add_argument_group("the tree")
     tree.add_argument("--algorithm", choices=ALGORITHMS, help="default: c45")

@@ -1,30 +1,23 @@
 """One column of a file, as the flags or a saved model say. It is text, or has a type of its own."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from cid3._typing import Array, Value
-from cid3.cli import doubts
-from cid3.cli.cells import CellReader
+from cid3._typing import Array, Mask, Value
+from cid3.cli.cells import CellReader, numbers_among
 from cid3.cli.text_column import TextColumn, as_text_column
-from cid3.errors import brief, some
-from cid3.table.columns import (
-    Coded,
-    Column,
-    Numbers,
-    as_coded,
-    as_floats,
-    from_codes,
-    in_sorted_order,
-    without_unused,
-)
+from cid3.errors import brief, some, warn
+from cid3.table import columns, suspicions, written
+from cid3.table.columns import Coded, Column, Numbers, as_coded, as_floats
 from cid3.table.containers import read_column
-from cid3.table.suspicions import FEWEST_COUNTED_ROWS, counts_rows
+from cid3.table.text_suspicions import FEW_CODES, Doubt, doubt_about_text, explain_doubt, near_twins
+
+PAST_GAPS = "Fill it in, leave such rows out with --drop-missing-target, or name another --target."
 
 
 @dataclass(slots=True)
@@ -34,12 +27,34 @@ class FileColumn:
     cells: CellReader
 
     def guessed(self) -> Column:
-        if isinstance(self.raw, TextColumn):
-            return self.cells.guess(self.raw, self.name)
-        column = self.typed()
-        if column.kind == "text" and self._holds_text():
-            self.cells.check_text(self._text(), self.name)
+        """Dates or numbers if the cells are plainly such, and otherwise text."""
+        column = None if isinstance(self.raw, TextColumn) else self.typed()
+        if column is None or (column.kind == "text" and self._holds_text()):
+            text = self._text()
+            known, has_words = ~self.cells.gaps(text), self.cells.words(text).any()
+            if has_words and 2 * np.count_nonzero(text.matches(written.ISO)) > np.count_nonzero(known):
+                return self.cells.as_dates(text, self.name, "")
+            padded = text.matches(written.PADDED) & known
+            if column or has_words or padded.any() or not known.any():
+                coded = as_coded(column) if column else self.cells.as_text(text, self.name)
+                if has_words or not padded.any():
+                    self._report(doubt_about_text(coded.values), coded)
+                elif np.count_nonzero(known) > 2:  # Two values are divided alike either way.
+                    self._report(Doubt("padded", coded.codes[padded[text.codes].argmax()]), coded)
+                return coded
+            column = self.cells.as_numbers(text, self.name)
+        suspicions.warn_of_numbered_days(column, self.name)
         return column
+
+    def _report(self, doubt: Doubt | None, column: Coded) -> None:
+        if doubt and doubt.is_sure and isinstance(self.raw, TextColumn):
+            raise ValueError(explain_doubt(doubt, column, [self.name]))
+        if doubt:
+            warn(explain_doubt(doubt, column, [self.name]))
+
+    def dates(self, form: str) -> Column:
+        is_typed = self._is(pa.types.is_temporal) or self._is(pa.types.is_nested)
+        return self.typed() if is_typed else self.cells.as_dates(self._text(), self.name, form)
 
     def numbers(self, *, finite_only: bool = True) -> Column:
         if self._holds_text():
@@ -49,14 +64,14 @@ class FileColumn:
     def measurements(self) -> Column:
         """Numbers that are cut at thresholds, even if they are few and whole."""
         column = self.numbers()
-        if column.kind == "float":
+        if column.kind in ("float", "date"):
             return column
         floats = as_floats(column, f"Column {self.name!r}")
         # The library refuses whole numbers that floats would merge, but only while they are whole.
         return column if (np.abs(floats) >= 2**53).any() else Numbers(floats, "float")
 
     def categories(self) -> Coded:
-        if isinstance(self.raw, TextColumn) or pa.types.is_temporal(self.raw.type):
+        if isinstance(self.raw, TextColumn) or self._is(pa.types.is_temporal):
             return self.cells.as_text(self._text(), self.name)
         column = as_coded(self.typed())
         # Text is the kind of booleans too: categories, whatever their type.
@@ -65,60 +80,59 @@ class FileColumn:
     def categories_among(self, known: Sequence[Value]) -> Coded:
         """A model may have learned from a file of another format, where 1 was "1" or the other way round."""
         knows_text = any(isinstance(value, str) for value in known)
-        if isinstance(self.raw, TextColumn) or (self._holds_text() != knows_text and not self._is_nested()):
+        if isinstance(self.raw, TextColumn) or (
+            self._holds_text() != knows_text and not self._is(pa.types.is_nested)
+        ):
             return self.cells.as_text(self._text(), self.name, known)
         return as_coded(self.typed())
+
+    def missing(self, *, among_numbers: bool) -> Mask:
+        """For each row, whether it has no value."""
+        if not self._holds_text():
+            return as_coded(self.typed()).codes < 0
+        text = self._text()
+        return (self.cells.gaps if among_numbers else self.cells.marked)(text)[text.codes]
 
     def labels(self, known: Sequence[Value] = ()) -> Coded:
         is_text = isinstance(self.raw, TextColumn)
         labels = self.categories_among(known) if known or is_text else as_coded(self.typed())
         if (missing := labels.codes < 0).any():
-            row = int(missing.argmax()) + 1
-            raise ValueError(
-                f"The class column {self.name!r} has a missing label in data row {row}. Fill it in or remove the "
-                f"row{' (as you would a row of units)' * (row == 1)}, or name another column with --target."
-            )
+            row = f"data row {missing.argmax() + 1}{', which may be a row of units' * bool(missing[0])}"
+            raise ValueError(f"The class column {self.name!r} has a missing label in {row}. {PAST_GAPS}")
         if is_text and not known:
-            doubts.warn_of_near_twins(labels, self.name)
+            self._report(near_twins(labels.values), labels)
             labels = _as_whole_numbers(labels, self.name)
-        return in_sorted_order(without_unused(labels))
+        return columns.in_sorted_order(columns.without_unused(labels))
 
     def amounts(self) -> Numbers:
         """As a numeric target."""
-        if pa.types.is_temporal(getattr(self.raw, "type", pa.null())):
-            raise ValueError(
-                f"The target {self.name!r} holds dates or times. Turn them into numbers, such as days."
-            )
+        if self._is(pa.types.is_temporal):
+            raise ValueError(f"The target {self.name!r} holds dates or times. Turn them into numbers.")
         try:
             numbers = as_floats(self.numbers(), f"Column {self.name!r}")
         except ValueError as error:
             raise ValueError(f"{error} It is the target of a regression; --target names another.") from None
-        if (missing := np.isnan(numbers)).any():
-            raise ValueError(
-                f"The target {self.name!r} is missing in data row {missing.argmax() + 1}. Fill it in or remove the "
-                "row, or name another column with --target."
-            )
-        doubts.warn_of_a_total(numbers, self.name)
+        if len(rows := np.flatnonzero(np.isnan(numbers)) + 1):
+            raise ValueError(f"The target {self.name!r} is missing in data row {rows[0]}. {PAST_GAPS}")
+        suspicions.warn_of_a_total(numbers, self.name)
         return Numbers(numbers, "float")
 
     def as_written(self) -> tuple[Array, list[str]]:
         """Each row's place in a list of texts, and that list."""
-        try:
-            text = self._text()
-        except pa.ArrowException:
-            raise ValueError(
-                f"Column {self.name!r} holds {brief(str(self.raw.type))}, which CSV can't hold."
-            ) from None
-        return text.codes, text.texts()
+        return (text := self._text()).codes, text.texts()
 
-    def counts_rows(self) -> bool:
-        if isinstance(self.raw, TextColumn):
-            if len(self.raw.ids) < max(len(self.raw.codes), FEWEST_COUNTED_ROWS):
+    def counts_rows(self, *, is_first: bool) -> bool:
+        if isinstance(cells := self.raw, TextColumn):
+            if len(cells.ids) < len(cells.codes) or not cells.matches(r"^[0-9]+([.]0*)?$").all():
                 return False
-            numbers = self.cells.whole_numbers(self.raw)
-            return numbers is not None and counts_rows(numbers)
-        is_number = pa.types.is_integer(self.raw.type) or pa.types.is_floating(self.raw.type)
-        return is_number and not self.raw.null_count and counts_rows(self.raw.to_numpy())
+            cells = cells.pool.plain.take(cells.ids).cast(pa.float64())
+        is_number = not cells.null_count and (
+            pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type)
+        )
+        return is_number and suspicions.counts_rows(cells.to_numpy(), self.name, is_first=is_first)
+
+    def _is(self, is_type: Callable[[Any], bool]) -> bool:
+        return not isinstance(self.raw, TextColumn) and is_type(self.raw.type)
 
     def _holds_text(self) -> bool:
         if isinstance(self.raw, TextColumn):
@@ -126,26 +140,31 @@ class FileColumn:
         kind = self.raw.type.value_type if pa.types.is_dictionary(self.raw.type) else self.raw.type
         return kind in (pa.string(), pa.large_string(), pa.string_view())
 
-    def _is_nested(self) -> bool:
-        return bool(pa.types.is_nested(self.raw.type))
-
     def _text(self) -> TextColumn:
-        return self.raw if isinstance(self.raw, TextColumn) else as_text_column(self.raw)
+        try:
+            return self.raw if isinstance(self.raw, TextColumn) else as_text_column(self.raw)
+        except pa.ArrowException:
+            raise ValueError(
+                f"Column {self.name!r} holds {brief(str(self.raw.type))}, which CSV can't hold."
+            ) from None
 
     def typed(self) -> Column:
-        """Its type and its nulls are its own, but --na still applies to text."""
-        where = f"Column {self.name!r}"
-        if pa.types.is_temporal(self.raw.type):
-            raise ValueError(doubts.dates_advice(self.name, f"of type {self.raw.type}"))
-        if self._is_nested():
-            raise ValueError(
-                f"{where} holds lists or records ({brief(str(self.raw.type))}), not single values. Flatten it, or "
-                "leave it out with --drop."
-            )
-        column = read_column(self.raw, where)
-        if isinstance(column, Coded) and self.cells.missing_marks:
-            values = [None if value in self.cells.missing_marks else value for value in column.values]
-            return replace(from_codes(column.codes, values, where, column.kind), ordered=column.ordered)
+        """Its type and its nulls are its own, but --na still applies."""
+        where, marks = f"Column {self.name!r}", self.cells.missing_marks
+        if self._is(pa.types.is_nested):
+            raise ValueError(f"{where} holds lists or records, not single values. Flatten it, or --drop it.")
+        column, numbers = read_column(self.raw, where), set(numbers_among(marks))
+        if isinstance(column, Coded) and marks:
+            values = [
+                None if v in marks or numbers & {*numbers_among([str(v)])} else v for v in column.values
+            ]
+            coded = columns.from_codes(column.codes, values, where, column.kind)
+            return replace(coded, ordered=column.ordered)
+        if isinstance(column, Numbers) and numbers and not column.date_type:
+            gaps = np.isin(column.array, np.array([*numbers], column.narrow))
+            if column.kind == "float":
+                return replace(column, array=np.where(gaps, np.nan, column.array))
+            return replace(column, gaps=gaps if column.gaps is None else gaps | column.gaps)
         return column
 
 
@@ -155,7 +174,7 @@ def _as_whole_numbers(labels: Coded, name: str) -> Coded:
     if all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", text) for text in texts):
         return Coded(labels.codes, [int(text) for text in texts], "integer")
     if (
-        len(texts) > doubts.FEW_CODES
+        len(texts) > FEW_CODES
         and all(re.fullmatch(r"-?\d*[.,]?\d+", text) for text in texts)
         and any(re.search(r"[.,]\d*[1-9]", text) for text in texts)
     ):

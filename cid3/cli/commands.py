@@ -21,7 +21,15 @@ from cid3.estimators import ID3Classifier, TreeEstimator, load
 from cid3.export.html import document
 from cid3.export.picture import depth_to_draw
 from cid3.export.report import report_html, report_of
-from cid3.methods import class_numbers, picture_file, reasons, root_gain_table, target_of, trial_of
+from cid3.methods import (
+    class_numbers,
+    formats_of,
+    picture_file,
+    reasons,
+    root_gain_table,
+    target_of,
+    trial_of,
+)
 from cid3.tree import Tree
 
 if TYPE_CHECKING:
@@ -107,7 +115,7 @@ def predict(options: Namespace) -> None:
     tree = model.tree_
     if options.proba and tree.is_regression:
         raise ValueError("--proba is for classes, but this tree predicts numbers.")
-    reader = _reader(options, tree)
+    reader = _reader(options, model)
     columns = [output.text_cells(name, *cells) for name, cells in reader.kept().items()]
     X = reader.for_model(tree)
     if tree.is_regression:
@@ -140,7 +148,7 @@ def evaluate(options: Namespace) -> None:
         if unused := list(given(options, ["algorithm", "regression", *PARAMETERS, "categorical", "numeric"])):
             raise ValueError(f"{flag_for(unused[0])} is for learning a tree, but --model scores a saved one.")
         model = load(options.model).set_params(**given(options, PREDICTION_PARAMETERS))
-        table = _reader(options, model.tree_).for_scoring(model.tree_, target_of(model))
+        table = _reader(options, model).for_scoring(model.tree_, target_of(model))
         trials, method = [trial_of(model, table.features, table.labels, table.weights)], "The saved model"
         rate_of = _label(options, "rate_of", trials[0].labels)
     report, heading = (
@@ -221,10 +229,12 @@ def _warn_of_extension(options: Namespace, content: str) -> None:
         warn(f"Despite its name, {options.output!r} will hold {content}.")
 
 
-def _reader(options: Namespace, tree: Tree | None = None) -> TableReader:
+def _reader(options: Namespace, model: TreeEstimator | None = None) -> TableReader:
     from cid3.cli.tables import TableReader  # It needs pyarrow, which `demo` and `show` do not.
 
-    return TableReader(options, tree)
+    if model is None:
+        return TableReader(options)
+    return TableReader(options, model.tree_, formats_of(model))
 
 
 def _describe(table: LabelledTable, model: TreeEstimator) -> None:

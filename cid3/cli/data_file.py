@@ -18,6 +18,7 @@ class DataFile:
     remarks: list[str] = field(default_factory=list)
     # Columns that the file itself marks as its rows' names, each with the words that say so.
     row_names: dict[str, str] = field(default_factory=dict)
+    date_formats: dict[str, str] = field(default_factory=dict)  # for the text that it declares to be dates
 
 
 def check_width(n_columns: int) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
+from cid3._typing import Mask
 from cid3.cli.data_file import DataFile, check_names, check_width
 from cid3.cli.layout import Layout, checked_separator, find_layout, with_tabs
 from cid3.cli.quotes import check_quotes, without_space_before_quotes
@@ -80,9 +81,8 @@ def _layout_for(content: bytes, options: Namespace, lone_column: str | None) -> 
         raise ValueError(f"--skip must be at least 0; got {options.skip}")
     separator, has_header = checked_separator(options.sep), not options.no_header
     layout = find_layout(content, separator, options.skip, has_header)
-    if (
-        separator is None and (layout.gap or layout.separator == " ") and lone_column is not None
-    ):  # "New York" is then one cell.
+    is_by_blanks = layout.gap or layout.separator == " "
+    if separator is None and is_by_blanks and lone_column is not None:  # "New York" is then one cell.
         whole = find_layout(content, "\t", options.skip, has_header)
         if not has_header or [cell.strip() for cell in whole.first.cells] == [lone_column]:
             layout = whole
@@ -92,16 +92,20 @@ def _layout_for(content: bytes, options: Namespace, lone_column: str | None) -> 
     return layout
 
 
+def _rows_among(columns: list[TextColumn], texts: list[list[str]]) -> Mask:
+    """The rows in which each column has one of its texts."""
+    rows = np.ones(len(columns[0].codes), bool)
+    for column, own in zip(columns, texts, strict=True):
+        rows &= column.among(*own)[column.codes] if rows.any() else False
+    return rows
+
+
 def _without_empty_rows(columns: list[TextColumn]) -> list[TextColumn]:
     """Also without the line that a printed table has under its header."""
-    is_empty = np.ones(len(columns[0].codes), bool)
-    for column in columns:
-        if not is_empty.any():
-            break
-        is_empty &= column.among("")[column.codes]
+    is_empty = _rows_among(columns, [[""]] * len(columns))
     if len(is_empty) and all(re.fullmatch(r"(:?-{3,}:?)?", column.cell(0)) for column in columns):
         is_empty[0] = True
-    return [column.select(~is_empty) for column in columns] if is_empty.any() else columns
+    return [column.filter(~is_empty) for column in columns] if is_empty.any() else columns
 
 
 def _names_rows(column: TextColumn) -> bool:
@@ -112,11 +116,8 @@ def _names_rows(column: TextColumn) -> bool:
 
 
 def _check_header(data: DataFile) -> None:
-    repeats = np.ones(data.n_rows, bool)
-    for name, column in data.columns.items():
-        if not repeats.any():
-            break
-        repeats &= column.among(name, *[""] * bool(re.fullmatch(r"x\d+", name)))[column.codes]
+    titles = [[name, ""] if re.fullmatch(r"x\d+", name) else [name] for name in data.columns]
+    repeats = _rows_among(list(data.columns.values()), titles)
     if repeats.any():
         raise ValueError(f"data row {repeats.argmax() + 1} repeats the header. Remove it or, {_NO_HEADER}")
     if all(
@@ -129,9 +130,9 @@ def _check_header(data: DataFile) -> None:
 def _parse(content: bytes, layout: Layout, trusts_quotes: bool) -> Any:
     """Every row, the header too, as text."""
     has_quotes = b'"' in content
+    checks_quotes = has_quotes and not trusts_quotes
     content = content if content.endswith((b"\n", b"\r")) else content + b"\n"
-    if has_quotes and not trusts_quotes:
-        content = without_space_before_quotes(content, layout.separator)
+    content = without_space_before_quotes(content, layout.separator) if checks_quotes else content
     names = [str(position) for position in range(layout.width)]
     ragged: list[Any] = []
 
@@ -140,10 +141,6 @@ def _parse(content: bytes, layout: Layout, trusts_quotes: bool) -> Any:
             return "skip"
         ragged.append(row)
         return "error"
-
-    def look_for_stray_quotes() -> None:
-        if has_quotes and not trusts_quotes:
-            check_quotes(content, layout)
 
     try:
         table = pyarrow.csv.read_csv(
@@ -155,27 +152,24 @@ def _parse(content: bytes, layout: Layout, trusts_quotes: bool) -> Any:
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
         )
     except pa.ArrowInvalid as error:
-        look_for_stray_quotes()
+        if checks_quotes:
+            check_quotes(content, layout)
         if ragged:
             raise _ragged_error(content, ragged, layout) from None
         too_long = f"a row is longer than {MAX_ROW_BYTES >> 20} MB, the limit"
         raise ValueError(too_long if "straddl" in str(error) else str(error)) from None
     # The search is slow, and needless where each line is a row and the last one's quotes are closed.
-    if has_quotes and (
+    if checks_quotes and (
         table.num_rows != content.count(b"\n") + content.count(b"\r") - content.count(b"\r\n")
         or table.column(layout.width - 1)[-1].as_py().endswith(("\n", "\r"))
     ):
-        look_for_stray_quotes()
+        check_quotes(content, layout)
     return table
 
 
 def _ragged_error(content: bytes, ragged: list[Any], layout: Layout) -> ValueError:
-    def offset_of(row: Any) -> int:
-        found = re.search(rb"(?<![^\r\n])" + re.escape(row.text.encode()) + rb"(?![^\r\n])", content)
-        return found.start() if found else 0
-
-    row = min(ragged, key=offset_of)  # Each thread may have met one.
-    line = layout.first.line + len(content[: offset_of(row)].splitlines()) + 1
+    lines = [b""] * (layout.first.line + 1) + content.splitlines()
+    line, row = min((lines.index(row.text.encode().splitlines()[0]), row) for row in ragged)  # by thread
     text = row.text.replace("\t", " ") if layout.gap else row.text
     return ValueError(
         f"line {line} has {row.actual_columns} cell{'s' * (row.actual_columns != 1)} where the first row has "

@@ -4,10 +4,14 @@ import csv
 import io
 import json
 import re
+import zipfile
 from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import numpy as np
 import pyarrow as pa
@@ -15,10 +19,19 @@ import pyarrow.compute as pc
 
 from cid3.cli.data_file import DataFile, check_names, check_width
 from cid3.cli.delimited import MAX_ROW_BYTES, as_utf8, read_delimited
-from cid3.errors import brief, some
+from cid3.cli.text_column import NUMBER_CELL, as_text_column
+from cid3.errors import brief, some, warn
 
-_ARFF_WORD = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|[^\s,{}%]++"""
-_ARFF_ATTRIBUTE = rf"(?i)\s*@attribute\s+({_ARFF_WORD})\s*(?:\{{((?:{_ARFF_WORD}|[\s,])*+)\}}|(\w+))"
+TABLE_LOGS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi", "metadata/*.metadata.json": "Iceberg"}
+_WHOLE_KEY = r"0|-?[1-9]\d{0,17}|__HIVE_DEFAULT_PARTITION__"
+_QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
+_WORD = rf"{_QUOTED}|[^\s,{{}}%]++"
+_ATTRIBUTE = rf"(?i)\s*@attribute\s+({_WORD})\s*(?:\{{((?:{_WORD}|[\s,])*+)\}}|(\w+)\s*({_WORD})?)"
+# The parts of a date's format in Java, and their letters in strptime. Others are looked up by their first.
+_JAVA = dict(zip("yy MMM MMMM EEEE y M d H h m s S a E Z X".split(), "ybBAYmdHIMSfpazz", strict=True))  # noqa: SIM905
+XML_BYTES_SEARCHED = 1 << 24
+_FORMULA = rb'<c r="(\w+)"[^>]*><f\b[^<]*(?:</f>)?(?:<v>([^<]*))?'
+_MERGED_IN_ODS = rb'number-rows-spanned="(?!1")'
 
 
 def read_parquet(content: bytes, options: Namespace) -> DataFile:
@@ -32,42 +45,41 @@ def read_feather(content: bytes, options: Namespace) -> DataFile:
     return _from_arrow(open_reader(pa.BufferReader(content)).read_all())
 
 
-def read_parquet_folder(folder: Path) -> DataFile:
-    found, keys = open_parquet_folder(folder)
-    return from_parquet_parts(found.to_table(), keys)
-
-
 def open_parquet_folder(folder: Path) -> tuple[Any, list[str]]:
-    """Arrow's dataset, and the columns that the folders' names give.
-
-    It has the parts that Spark, Dask or pyarrow wrote, in folders such as year=2024 or not.
-    """
+    """Arrow's dataset of a folder's parts, and the columns that subfolders such as year=2024 give."""
     from pyarrow import dataset
 
-    parts = [
-        path.as_posix()
-        for path in folder.rglob("*")
-        if path.suffix.lower() in (".parquet", ".parq", ".pq", "")
-        and path.is_file()
-        and not any(name.startswith((".", "_")) for name in path.relative_to(folder).parts)
-    ]
-    if not parts:
+    for log, kind in TABLE_LOGS.items():
+        if any(folder.glob(log)):
+            raise ValueError(f"only its {log} says which files are live. Export the table from {kind} first")
+    base = folder.resolve().as_posix()
+    files = dataset.dataset(base, pa.schema([])).files
+    files.sort(key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(20), path))  # 2 before 10
+    named = [path for path in files if re.search(r"(?i)(/[^./]*|\.(parq|pq)[^/]*)$", path)]
+    if not (parts := list({Path(path).resolve(): path for path in named}.values())):  # Links may repeat one.
         raise ValueError("it is a folder with no Parquet files. Name a file in it")
-    parts.sort(key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(20), path))  # 2 before 10
-    layout = {"format": "parquet", "partitioning": "hive", "partition_base_dir": folder.as_posix()}
-    found = dataset.dataset(parts, **layout)
-    schemas = [fragment.physical_schema for fragment in found.get_fragments()]
+    if len(named) < len(files):
+        warn(f"Skipped {some(sorted(set(files) - set(named)), 3)}, as only Parquet files are read.")
+    schemas = [fragment.physical_schema for fragment in dataset.dataset(parts).get_fragments()]
     for path, schema in zip(parts, schemas, strict=True):
-        if odd := sorted(_named(schema.names) ^ _named(schemas[0].names)):
-            raise ValueError(
-                f"{parts[0]!r} and {path!r} are not parts of one table: only one has {some(odd)}"
-            )
-    keys = [key for key in found.schema if key.name not in schemas[0].names]
-    # A part in which a column is empty or whole has a narrower type for it.
-    schema = pa.unify_schemas(schemas, promote_options="permissive")
-    return dataset.dataset(parts, pa.schema([*keys, *schema], schema.metadata), **layout), [
-        key.name for key in keys
+        if odd := some(sorted(_named(schema.names) ^ _named(schemas[0].names))):
+            raise ValueError(f"{parts[0]!r} and {path!r} are not parts of one table: only one has {odd}")
+    # A part in which a column is empty or whole has a narrower type for it. Text wins over categories.
+    plain = {f.name: f for s in schemas for f in s if f.type != pa.null() and not _is_declared(f)}
+    schemas = [
+        pa.schema([plain.get(f.name, f) if _is_declared(f) else f for f in s], s.metadata) for s in schemas
     ]
+    schema = pa.unify_schemas(schemas, promote_options="permissive")
+    pairs = [pair for path in parts for pair in re.findall(r"([^/=]+)=([^/]*)/", path.removeprefix(base))]
+    keys = {unquote(key): pa.int64() for key, _ in pairs}
+    keys |= {unquote(key): pa.string() for key, value in pairs if not re.fullmatch(_WHOLE_KEY, value)}
+    added = pa.schema([key for key in keys.items() if key[0] not in schema.names])
+    layout = {"partitioning": dataset.partitioning(added, flavor="hive"), "partition_base_dir": base}
+    return dataset.dataset(parts, pa.schema([*added, *schema], schema.metadata), **layout), added.names
+
+
+def _is_declared(field: Any) -> bool:
+    return bool(pa.types.is_dictionary(field.type))
 
 
 def from_parquet_parts(table: Any, keys: list[str]) -> DataFile:
@@ -128,50 +140,73 @@ def read_json(content: bytes, options: Namespace) -> DataFile:
         ) from None
     if table.num_rows == 1 and any(map(pa.types.is_nested, table.schema.types)):
         raise ValueError("it is one nested object, not a table, which has an object for each row")
-    if any(map(pa.types.is_timestamp, table.schema.types)):  # Arrow's guess would respell 2024-02-17.
-        fields = [f.with_type(pa.string()) if pa.types.is_timestamp(f.type) else f for f in table.schema]
-        table = read(pa.schema(fields))
-    return _from_arrow(table)
+    # Arrow's guesses would respell 2024-02-17, and round integers that need more than 63 bits.
+    types = {f.name: pa.string() for f in table.schema if pa.types.is_timestamp(f.type)}
+    for name in (f.name for f in table.schema if f.type == pa.float64()):
+        if (np.abs(table[name].to_numpy()) >= 2**63).any() and re.search(rb":\s*-?\d{19}", content):
+            with suppress(pa.ArrowInvalid):
+                read(pa.schema({name: pa.decimal128(38)}))
+                types[name] = pa.decimal128(38)
+    data = _from_arrow(
+        read(pa.schema([f.with_type(types.get(f.name, f.type)) for f in table.schema])) if types else table
+    )
+    data.columns |= {name: as_text_column(data.columns[name]) for name in types if types[name] != pa.string()}
+    return data
 
 
 def read_arff(content: bytes, options: Namespace) -> DataFile:
     import arff
 
-    lines = (line.decode() for line in as_utf8(content, options.encoding).splitlines())
+    names: list[str] = []
+    data = DataFile({}, 0)
     try:
-        document = arff.load(map(_plain_declaration, lines))
-    except arff.ArffException as error:
-        # The library's own str() fails on a line that holds a percent sign.
+        document = arff.load(_plain_lines(as_utf8(content, options.encoding), names, data.date_formats))
+    except arff.ArffException as error:  # The library's own str() fails on a line that holds a percent sign.
         raise ValueError(error.message.replace("%d", str(error.line), 1).replace("%%", "%")) from None
     except csv.Error as error:
         raise ValueError(str(error)) from None
-    columns = {}
-    for position, (name, kind) in enumerate(document["attributes"]):
-        cells = [row[position] for row in document["data"]]
-        column = pa.array(cells, pa.float64() if kind == "NUMERIC" else pa.string())
+    check_names(names)
+    for position, (name, (_, kind)) in enumerate(zip(names, document["attributes"], strict=True)):
+        column = pa.array([row[position] for row in document["data"]], "f8" if kind == "NUMERIC" else "str")
         if isinstance(kind, list):
             declared = pa.array(kind, pa.string())
             column = pa.DictionaryArray.from_arrays(pc.index_in(column, declared), declared)
-        columns[name] = column
-    return DataFile(columns, len(document["data"]))
+        data.columns[name], data.n_rows = column, len(column)
+    return data
 
 
-def _plain_declaration(line: str) -> str:
-    """The library takes fewer spellings than Weka does, knows no dates, and cuts an INTEGER's 1.5 to 1."""
-    if re.match(r"(?i)\s*@relation", line):
-        return "@relation table"
-    if not (declared := re.match(_ARFF_ATTRIBUTE, line)):
-        return line
-    name, values, kind = declared.groups()
-    if categories := re.findall(_ARFF_WORD, values or ""):
-        return f"@attribute {name} {{{', '.join(categories)}}}"
-    kind = (kind or "string").lower()
-    kind = {"integer": "numeric", "real": "numeric", "date": "string"}.get(kind, kind)
-    return f"@attribute {name} {kind}"
+def _plain_lines(content: bytes, names: list[str], date_formats: dict[str, str]) -> Iterator[str]:
+    """The lines for the library, which would spoil names and cut an INTEGER's 1.5 to 1, and knows no dates."""
+    for number, line in enumerate(map(bytes.decode, content.splitlines()), 1):
+        if not (declared := re.match(_ATTRIBUTE, line)):
+            line = re.sub(rf"({_QUOTED})|(?<!\d)%.*|%\s.*", r"\1", line) if "%" in line else line
+            if line.rstrip().endswith("}") and re.search(r"[^\s,][\s,]*\{[\d. ]+\}\s*$", line):
+                raise ValueError(
+                    f"line {number} ends in a row weight. Make it an attribute, and pass --weight"
+                )
+            yield re.sub(r"(?i)^\s*@relation.*", "@relation table", line)
+            continue
+        name, values, kind, pattern = declared.groups("")
+        names.append(_unquoted(name))
+        if kind.lower() == "date":
+            date_formats[names[-1]] = re.sub(r"'(.*?)'|([a-zA-Z])\2*", _as_directive, _unquoted(pattern))
+        kind = {"integer": "numeric", "real": "numeric", "date": "string", "": "string"}.get(
+            kind.lower(), kind
+        )
+        categories = ", ".join(re.findall(_WORD, values))
+        yield f"@attribute a{number} " + (f"{{{categories}}}" if categories else kind)
+
+
+def _as_directive(part: re.Match[str]) -> str:
+    return part[1] or "%" + _JAVA.get(part[0], _JAVA.get(part[2], part[0]))
+
+
+def _unquoted(word: str) -> str:
+    escapes = {"n": "\n", "t": "\t", "r": "\r"}
+    return re.sub(r"\\(.)", lambda m: escapes.get(m[1], m[1]), word[1:-1]) if word[:1] in "'\"" else word
 
 
 def read_sheet(content: bytes, options: Namespace) -> DataFile:
-    """A sheet goes the way of a text file, as it has the same titles, gaps and numbers typed as text."""
     import python_calamine as calamine
 
     try:
@@ -182,21 +217,54 @@ def read_sheet(content: bytes, options: Namespace) -> DataFile:
         sheets = map(book.get_sheet_by_name, names if options.sheet is None else [options.sheet])
         if (sheet := next((sheet for sheet in sheets if sheet.height), None)) is None:
             raise ValueError("it has no rows")
-        rows = sheet.to_python()
+        rows = _with_merged_cells(sheet.to_python(), sheet.start, sheet.merged_cell_ranges or [])
     except calamine.CalamineError as error:
-        raise ValueError(f"{str(error).rstrip('.')}. Save the table as CSV") from None
+        cause = re.sub("Cannot detect.*", "it has a password, or is damaged", str(error).rstrip("."))
+        raise ValueError(f"{cause}. Save the table as CSV") from None
+    _warn_of_lost_cells(content, book.sheet_names.index(sheet.name) + 1)
     text = io.StringIO()
-    text.write("\n" * (sheet.start or (0, 0))[0])  # Lines keep the sheet's row numbers.
+    text.write("\n" * sheet.start[0])  # Lines keep the sheet's row numbers.
     csv.writer(text).writerows(map(_as_typed, row) for row in rows)
-    as_csv = Namespace(**{**vars(options), "sep": ","})
-    data = read_delimited(text.getvalue().encode(), as_csv, trusts_quotes=True)
+    data = read_delimited(
+        text.getvalue().encode(), Namespace(**vars(options) | {"sep": ","}), trusts_quotes=True
+    )
     if options.sheet is None and len(names) > 1:
-        remark = f"Read the sheet {brief(sheet.name)}; --sheet names another of {some(names, 10)}."
-        return replace(data, remarks=[remark, *data.remarks])
+        data.remarks[:0] = [
+            f"Read the sheet {brief(sheet.name)}; --sheet names another of {some(names, 10)}."
+        ]
     return data
 
 
 def _as_typed(cell: Any) -> str:
     if isinstance(cell, float):
-        return repr(cell).removesuffix(".0")
+        return (text := repr(cell).removesuffix(".0")) + NUMBER_CELL * ("." in text)
     return str(cell).upper() if isinstance(cell, bool) else str(cell)
+
+
+def _with_merged_cells(rows: list[list[Any]], start: tuple[int, int], ranges: list[Any]) -> list[list[Any]]:
+    """Give each cell of a range its value. A title, a heading or a footnote stays in its first column."""
+    width = len(rows[0])
+    header = next((number for number, row in enumerate(rows) if 2 * row.count("") < width), 0)
+    for (top, left), (bottom, right) in ([(r - start[0], c - start[1]) for r, c in ends] for ends in ranges):
+        if (
+            0 <= top < len(rows)
+            and 0 <= left < width
+            and (left == right or (top > header and right - left + 1 < width))
+        ):
+            for row in rows[top : bottom + 1]:
+                row[left : right + 1] = [rows[top][left]] * len(row[left : right + 1])
+    return rows
+
+
+def _warn_of_lost_cells(content: bytes, number: int) -> None:
+    """Libraries write formulas with no value, or with 0. calamine shows neither those nor .ods merges."""
+    with suppress(zipfile.BadZipFile, KeyError), zipfile.ZipFile(io.BytesIO(content)) as archive:
+        part = "content.xml" if "content.xml" in archive.namelist() else f"xl/worksheets/sheet{number}.xml"
+        xml = archive.open(part).read(XML_BYTES_SEARCHED)
+        if (formulas := re.findall(_FORMULA, xml)) and all(value in (b"", b"0") for _, value in formulas):
+            warn(
+                f"The sheet's formulas, such as the one in {formulas[0][0].decode()}, have no stored value, and "
+                "are read as missing or 0. Open the file in a spreadsheet program, and save it again."
+            )
+        if re.search(_MERGED_IN_ODS, xml):
+            warn("The workbook has merged cells, of which only the first has the value. Save it as .xlsx.")

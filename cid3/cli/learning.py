@@ -18,7 +18,7 @@ from cid3.errors import some, whole_number
 from cid3.estimators import CARTRegressor, TreeEstimator, estimator_for, fit_with_report, settings_of
 from cid3.explain.trial import Trial
 from cid3.fit.draws import draw_folds
-from cid3.methods import trial_of
+from cid3.methods import keep_formats, trial_of
 from cid3.model.parameters import MAX_FOLDS
 from cid3.table.targets import read_labels
 
@@ -87,6 +87,7 @@ def learn(model: TreeEstimator, table: LabelledTable, prefix: str = "") -> TreeE
     with output.progress_bar(prefix) as bar:
         report = None if model.get_params()["verbose"] else bar
         fit_with_report(model, table.features, table.labels, table.weights, report, table.target)
+    keep_formats(model, table.formats)
     return model
 
 

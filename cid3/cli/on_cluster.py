@@ -27,6 +27,7 @@ from cid3.cluster.tasks import task
 from cid3.display import wording
 from cid3.errors import whole_number
 from cid3.estimators import TreeEstimator, fit_with_report, settings_of
+from cid3.methods import keep_formats
 from cid3.model.parameters import MAX_THREADS
 from cid3.table.columns import Coded
 
@@ -49,12 +50,26 @@ class Piece:
             raise ValueError(f"Can't read {self.fragment.path!r}: {str(error).rstrip('. ')}.") from None
 
 
+@dataclass
+class Plan:
+    """How every piece is read."""
+
+    wanted: list[str]  # the columns to load
+    names: list[str]  # the features among them
+    target: str
+    date_formats: dict[str, str]
+    formats: dict[str, str]
+
+
 def learn_on_cluster(options: Namespace) -> TreeEstimator | None:
     """None, after a warning, if the flags ask for a tree that a cluster does not grow."""
     pieces, keys = _open(options.data)
     reader = TableReader(options, data=formats.from_parquet_parts(pieces[0].read(), keys))
     names, target, left_out = reader.choose_columns()
-    first, weight = replace(reader.labelled(names, target), features={}), reader.one_named("weight")
+    first, weight = reader.labelled(names, target), reader.one_named("weight")
+    # The first partition decides which texts are dates, and in which unit amounts are.
+    dated = {name: first.formats.get(name, "") for name in names if first.features[name].kind == "date"}
+    first.features = {}
     del reader  # and with it the rows
     try:
         without_classes = Namespace(**vars(options) | dict.fromkeys(NAME_CLASSES))
@@ -64,18 +79,20 @@ def learn_on_cluster(options: Namespace) -> TreeEstimator | None:
         return None
     say_left_out(left_out)
     wanted = list(dict.fromkeys([*names, target, *([weight] if weight else [])]))
+    plan = Plan(wanted, names, target, dated, first.formats)
     with _client(options), output.progress_bar() as bar:
         try:
             if given(options, NAME_CLASSES) and not options.regression:
-                found = dask.compute(*(task(partial(_classes, piece, options, target)) for piece in pieces))
+                found = dask.compute(*(task(partial(_classes, piece, options, plan)) for piece in pieces))
                 first.labels = Coded(np.empty(0, np.int8), list(dict.fromkeys(chain(*found))), "text")
             model = new_model(options, first)
-            loaders = Loaders([partial(_load, piece, options, wanted, names, target) for piece in pieces])
+            loaders = Loaders([partial(_load, piece, options, plan) for piece in pieces])
             fit_with_report(model, loaders, None, None, None if options.verbose else bar, target)
         except KilledWorker:
             raise MemoryError(
                 "The workers died again and again. Use fewer workers, or files with smaller row groups."
             ) from None
+    keep_formats(model, first.formats)
     n_categorical = sum(feature.is_categorical for feature in model.tree_.schema.features)
     print(
         f"Read {wording.counted(sum(piece.n_rows for piece in pieces), 'row')} in "
@@ -130,21 +147,19 @@ def _pieces(file: Any, schema: Any) -> Iterator[Piece]:
         )
 
 
-def _table(
-    piece: Piece, options: Namespace, wanted: list[str], names: list[str], target: str
-) -> LabelledTable:
-    cells = piece.read(wanted)
+def _table(piece: Piece, options: Namespace, plan: Plan) -> LabelledTable:
+    cells = piece.read(plan.wanted)
     # Flags may name columns that are not read.
-    columns = dict.fromkeys(piece.schema.names) | dict(zip(wanted, cells.columns, strict=True))
-    return TableReader(options, data=DataFile(columns, piece.n_rows)).labelled(names, target, doubts=False)
+    columns = dict.fromkeys(piece.schema.names) | dict(zip(plan.wanted, cells.columns, strict=True))
+    data = DataFile(columns, piece.n_rows, date_formats=plan.date_formats)
+    return TableReader(options, None, plan.formats, data).labelled(plan.names, plan.target, doubts=False)
 
 
-def _load(
-    piece: Piece, options: Namespace, wanted: list[str], names: list[str], target: str
-) -> tuple[Any, Any, Any]:
-    table = _table(piece, options, wanted, names, target)
+def _load(piece: Piece, options: Namespace, plan: Plan) -> tuple[Any, Any, Any]:
+    table = _table(piece, options, plan)
     return table.features, table.labels, table.weights
 
 
-def _classes(piece: Piece, options: Namespace, target: str) -> list[Value]:
-    return _table(piece, Namespace(**vars(options) | {"weight": None}), [target], [], target).classes
+def _classes(piece: Piece, options: Namespace, plan: Plan) -> list[Value]:
+    only_target = replace(plan, wanted=[plan.target], names=[])
+    return _table(piece, Namespace(**vars(options) | {"weight": None}), only_target).classes

@@ -1,8 +1,6 @@
 """Opens DATA, unpacks it, and hands it to the reader of its format."""
 
-import bz2
 import codecs
-import gzip
 import io
 import lzma
 import re
@@ -10,7 +8,6 @@ import sys
 import zipfile
 import zlib
 from argparse import Namespace
-from collections import Counter
 from collections.abc import Callable
 from pathlib import Path, PurePath
 from typing import Any, NamedTuple
@@ -21,6 +18,7 @@ from cid3 import datasets
 from cid3.cli import formats
 from cid3.cli.data_file import DataFile
 from cid3.cli.delimited import as_utf8, read_delimited
+from cid3.cli.layout import find_layout
 from cid3.errors import some
 
 MAX_UNPACKED_BYTES = 8 << 30
@@ -42,7 +40,7 @@ _MARKUP_START = _TEXT_START + rb"<(?i:!doctype|html|table|svg|\?xml)[\s>]"
 
 FORMATS = [
     Format("Parquet", ".parquet .parq .pq", rb"PAR1[\0-\x1f]", formats.read_parquet),
-    Format("Feather", ".feather .arrow .ipc", rb"ARROW1\0", formats.read_feather),
+    Format("Feather", ".feather .arrow .arrows .ipc", rb"ARROW1\0|\xff{4}", formats.read_feather),
     Format("a workbook", ".xlsx .xlsm .xlsb .xls .ods", rb"PK\x03\x04|\xd0\xcf\x11\xe0", formats.read_sheet),
     Format("ARFF", ".arff", _ARFF_START, formats.read_arff, is_binary=False),
     Format("JSON", ".jsonl .ndjson .json", _JSON_START, formats.read_json, is_binary=False),
@@ -58,13 +56,12 @@ FORMATS = [
     Format("an archive", ".tar .tgz .7z .rar", rb"(?s:.{257})ustar *\0|7z\xbc\xaf|Rar!\x1a"),
 ]
 
-# By extension: how the packed file starts, and what opens it.
-COMPRESSIONS: dict[str, tuple[bytes, Callable[[Any], Any]]] = {
-    ".gz": (rb"\x1f\x8b", gzip.open),
-    ".bz2": (rb"BZh[1-9]1AY&SY", bz2.open),
-    ".xz": (rb"\xfd7zXZ", lzma.open),
-    ".zst": (rb"\x28\xb5\x2f\xfd", lambda file: pa.CompressedInputStream(file, "zstd")),
-    ".lz4": (rb"\x04\x22\x4d\x18", lambda file: pa.CompressedInputStream(file, "lz4")),
+# By Arrow's name for it: how a packed file starts.
+COMPRESSIONS = {
+    "gzip": rb"\x1f\x8b",
+    "bz2": rb"BZh[1-9]1AY&SY",
+    "zstd": rb"\x28\xb5\x2f\xfd",
+    "lz4": rb"\x04\x22M\x18",
 }
 _DAMAGE = (ValueError, EOFError, OSError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException)
 
@@ -83,7 +80,8 @@ def read_file(options: Namespace, lone_column: str | None = None) -> DataFile:
         if options.sheet is not None and not (form and form.read is formats.read_sheet):
             raise ValueError("--sheet is for a workbook, and this is not one")
         if is_folder:
-            return formats.read_parquet_folder(path)
+            found, keys = formats.open_parquet_folder(path)
+            return formats.from_parquet_parts(found.to_table(), keys)
         if form is None:
             return read_delimited(as_utf8(content, options.encoding), options, lone_column)
         if form.read is None:
@@ -108,46 +106,36 @@ def _format_of(content: bytes, extension: str) -> Format | None:
 
 
 def _has_even_rows(head: bytes) -> bool:
-    """Whether the first lines, but for a title or so, are plainly a table, whatever the file is called."""
-    if re.match(_TEXT_START + rb"[\[{<]", head):
-        return False
-    lines = re.sub(rb'"[^"]*"', b"", head).splitlines()[:20]
-    lines = [line for line in lines if line.strip()]
-    for separator in b",;\t|":
-        # SQL's INSERT statements have as many commas each, too.
-        widths = Counter(line.count(separator) for line in lines if not line.endswith(b");"))
-        if any(width and n_lines > max(1, 0.7 * len(lines)) for width, n_lines in widths.items()):
-            return True
-    return False
+    """Whether the first lines are plainly a table, whatever the file is called, and not SQL's INSERT statements."""
+    layout = find_layout(head.decode(errors="ignore").encode().rpartition(b"\n")[0], None, None, True)
+    is_other = re.match(_TEXT_START + rb"[\[{<]", head) or re.search(rb"(?m)\);\r?$", head)
+    return layout.is_even and layout.separator != " " and not layout.gap and not is_other
 
 
 def _unpacked(content: bytes, path: PurePath) -> tuple[bytes, str]:
     """The content without its compression, and the extension that is left."""
-    if path.suffix.lower() == ".zip":
-        return _only_member(content)
-    extension = (path.with_suffix("") if path.suffix.lower() in COMPRESSIONS else path).suffix.lower()
-    for signature, open_packed in COMPRESSIONS.values():
-        if re.match(signature, content):
-            return _read_to_limit(open_packed(io.BytesIO(content))), extension
-    return content, extension
+    name = re.sub(r"\.(gz|bz2|xz|zst|lz4)$", "", path.name.lower())
+    if name.endswith(".zip"):
+        stream, name = _only_member(zipfile.ZipFile(io.BytesIO(content)))
+    elif codec := next((codec for codec, start in COMPRESSIONS.items() if re.match(start, content)), None):
+        stream = pa.CompressedInputStream(pa.BufferReader(content), codec)
+    elif content.startswith(b"\xfd7zXZ"):
+        stream = lzma.LZMAFile(io.BytesIO(content))  # noqa: SIM115, as it is only memory
+    else:
+        return content, PurePath(name).suffix
+    unpacked = io.BytesIO()
+    while unpacked.write(stream.read(1 << 24)):
+        if unpacked.tell() > MAX_UNPACKED_BYTES:
+            raise ValueError(f"it unpacks to over {MAX_UNPACKED_BYTES >> 30} GB, the limit. Use a sample")
+    return unpacked.getvalue(), PurePath(name).suffix
 
 
-def _only_member(content: bytes) -> tuple[bytes, str]:
-    archive = zipfile.ZipFile(io.BytesIO(content))
+def _only_member(archive: zipfile.ZipFile) -> tuple[Any, str]:
     # macOS adds hidden files to every archive.
     names = [name for name in archive.namelist() if not re.search(r"/$|(^|/)\.[^/]*$", name)]
     if len(names) != 1:
         raise ValueError(f"it is an archive of {len(names)} files ({some(names)}). Unpack it, and name one")
     try:
-        return _read_to_limit(archive.open(names[0])), PurePath(names[0]).suffix.lower()
+        return archive.open(names[0]), names[0].lower()
     except RuntimeError:
         raise ValueError("it has a password, or a rare kind of compression. Unpack it first") from None
-
-
-def _read_to_limit(stream: Any) -> bytes:
-    unpacked = io.BytesIO()
-    with stream:
-        while block := stream.read(1 << 24):
-            if unpacked.write(block) and unpacked.tell() > MAX_UNPACKED_BYTES:
-                raise ValueError(f"it unpacks to over {MAX_UNPACKED_BYTES >> 30} GB, the limit. Use a sample")
-    return unpacked.getvalue()

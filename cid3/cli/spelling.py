@@ -6,8 +6,7 @@ from contextlib import suppress
 
 from cid3._typing import Value
 from cid3.errors import brief, some
-
-MISSING_AMONG_NUMBERS = ["na", "n/a", "nan", "null", "#n/a"]  # in any case
+from cid3.table.written import MISSING_AMONG_NUMBERS
 
 
 def _plain(text: str) -> str:

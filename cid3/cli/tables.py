@@ -3,7 +3,8 @@
 import argparse
 import difflib
 import unicodedata
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,8 @@ from cid3.cli.reading import read_file
 from cid3.display import wording
 from cid3.display.shortening import shortened
 from cid3.errors import brief, some, warn
-from cid3.table.columns import Coded, Column, Numbers, as_coded, as_floats, select_rows
+from cid3.table import dates, written
+from cid3.table.columns import Coded, Column, Numbers, as_coded, as_floats, date_type_of, select_rows
 from cid3.table.containers import length_of
 from cid3.tree import Tree
 
@@ -31,6 +33,7 @@ class LabelledTable:
     labels: Column  # numbers for a regression
     weights: Array | None
     target: str
+    formats: dict[str, str] = field(default_factory=dict)  # how columns were written, for the model to keep
 
     @property
     def n_rows(self) -> int:
@@ -43,7 +46,7 @@ class LabelledTable:
     def select(self, rows: Mask) -> "LabelledTable":
         features = {name: select_rows(column, rows) for name, column in self.features.items()}
         weights = None if self.weights is None else self.weights[rows]
-        return LabelledTable(features, select_rows(self.labels, rows), weights, self.target)
+        return replace(self, features=features, labels=select_rows(self.labels, rows), weights=weights)
 
     def describe(self, tree: Tree) -> str:
         """How each column was read."""
@@ -59,7 +62,9 @@ class LabelledTable:
                     )
                 n_missing = int(np.count_nonzero(as_coded(column).codes < 0))
             else:
-                kind, (content, n_missing) = "numeric", _span(column)
+                kind, (content, n_missing) = "date" if feature.kind == "date" else "numeric", _span(column)
+                if feature.kind == "number" and (unit := self.formats.get(str(feature.name), "")[1:]):
+                    content += f", in {wording.shown(unit)}"
             rows.append(
                 [
                     f"  {wording.shown(feature.name)}",
@@ -84,24 +89,31 @@ def _span(column: Column) -> tuple[str, int]:
     """The range of its numbers, and how many are missing."""
     numbers = as_floats(column, "A column")
     known = numbers[~np.isnan(numbers)]
-    return f"{known.min():.10g} to {known.max():.10g}" if len(known) else "no values", len(numbers) - len(
-        known
-    )
+    ends, date_type = [known.min(), known.max()] if len(known) else [], date_type_of(column)
+    texts = [dates.category_of(end, date_type) if date_type else f"{end:.10g}" for end in ends]
+    return " to ".join(texts) or "no values", len(numbers) - len(known)
 
 
 class TableReader:
     """Reads DATA to learn from it or, given a tree, to predict it."""
 
     def __init__(
-        self, options: argparse.Namespace, tree: Tree | None = None, data: DataFile | None = None
+        self,
+        options: argparse.Namespace,
+        tree: Tree | None = None,
+        formats: dict[str, str] | None = None,
+        data: DataFile | None = None,
     ) -> None:
+        """`formats` says how the columns were written in the file that came first, if this one is not it."""
         wanted = [] if tree is None else tree.schema.names
         data = data or read_file(
             options, str(wanted[0]) if len(wanted) == 1 and options.command == "predict" else None
         )
-        cells = CellReader([mark.strip() for mark in options.na], options.decimal, data.separator)
+        marks, self.formats = [mark.strip() for mark in options.na], dict(formats or {})
+        cells = CellReader(data, marks, options.decimal, self.formats, formats is None)
         self._options, self._row_names, self.n_rows = options, data.row_names, data.n_rows
         self._columns = {name: FileColumn(name, raw, cells) for name, raw in data.columns.items()}
+        self._dates = data.date_formats | dict(map(self._date_flag, options.date))
         for remark in data.remarks:
             say(remark)
 
@@ -121,10 +133,12 @@ class TableReader:
         target, dropped = self.one_named("target"), self._named("drop") | self._named("weight")
         if both := sorted(numeric & categorical):
             raise ValueError(f"Both --numeric and --categorical name {some(both)}. Choose one.")
+        if both := sorted(dict(map(self._date_flag, self._options.date)).keys() & (numeric | categorical)):
+            raise ValueError(f"Both --date and --numeric or --categorical name {some(both)}. Choose one.")
         if self.n_rows == 0:
             raise ValueError("The table has no rows under its header.")
         names = [name for name in self._columns if name not in dropped]
-        asked_for = {target, *numeric, *categorical}
+        asked_for = {target, *numeric, *categorical, *self._dates}
         if self._options.regression and target is None:  # A numeric target may well run 1, 2, 3.
             asked_for.update(name for name in names[-1:] if name not in self._row_names)
         left_out = self._row_numbers([name for name in names if name not in asked_for])
@@ -152,15 +166,35 @@ class TableReader:
     def labelled(self, names: list[str], target: str, *, doubts: bool = True) -> LabelledTable:
         """Without `doubts`, for a typed file, nothing is said of text that looks like something else."""
         categorical, numeric = self._named("categorical"), self._named("numeric")
+        self._drop_missing(target, bool(self._options.regression), remarks=doubts)
         labels = (
             self._columns[target].amounts() if self._options.regression else self._columns[target].labels()
         )
         features: dict[Any, Column] = {}
         for name in names:
             column = self._columns[name]
-            read = column.measurements if name in numeric else column.guessed if doubts else column.typed
-            features[name] = column.categories() if name in categorical else read()
-        return LabelledTable(features, labels, self._weights(), target)
+            if name in categorical | numeric:
+                features[name] = column.categories() if name in categorical else column.measurements()
+            elif name in self._dates:
+                features[name] = column.dates(self._dates[name])
+            else:
+                features[name] = column.guessed() if doubts else column.typed()
+        return LabelledTable(features, labels, self._weights(), target, self.formats)
+
+    def _drop_missing(self, target: str, is_number: bool, *, remarks: bool = True) -> None:
+        if not self._options.drop_missing_target:
+            return
+        kept = ~self._columns[target].missing(among_numbers=is_number)
+        if remarks and not kept.any():
+            raise ValueError(f"No row has a value of {target!r}. Name another column with --target.")
+        if n_dropped := self.n_rows - int(kept.sum()):
+            for column in (column for column in self._columns.values() if column.raw is not None):
+                column.raw = column.raw.filter(kept)
+            self.n_rows -= n_dropped
+            if remarks:
+                say(
+                    f"Left out {wording.counted(n_dropped, 'row')} with no {target!r}; the rest are numbered anew."
+                )
 
     def for_model(self, tree: Tree) -> dict[Any, Column]:
         """Each column as the model knows it."""
@@ -169,8 +203,11 @@ class TableReader:
         for index, (feature, column) in enumerate(
             zip(tree.schema.features, self._located(tree), strict=True)
         ):
-            if index not in tested:
+            if index not in tested or column is None:
                 columns[feature.name] = self._blank()
+            elif feature.kind == "date":
+                form = self._dates.get(column.name, self.formats.get(str(feature.name), ""))
+                columns[feature.name] = column.dates(form)
             elif not feature.is_categorical:
                 columns[feature.name] = column.numbers(finite_only=False)
             else:
@@ -191,6 +228,7 @@ class TableReader:
         target = self.one_named("target") or (spare[-1] if spare else None)
         if self.n_rows == 0 or target is None:
             raise ValueError("The file needs rows, and a class column besides the model's features.")
+        self._drop_missing(target, tree.is_regression)
         features = self.for_model(tree)
         if tree.is_regression:
             return LabelledTable(features, self._columns[target].amounts(), self._weights(), target)
@@ -206,11 +244,12 @@ class TableReader:
         return {
             name: self._row_names.get(name, "only counts the rows")
             for name in names
-            if name in self._row_names or self._columns[name].counts_rows()
+            if name in self._row_names
+            or self._columns[name].counts_rows(is_first=name == next(iter(self._columns)))
         }
 
-    def _located(self, tree: Tree) -> list[FileColumn]:
-        """The file's column for each of the model's features."""
+    def _located(self, tree: Tree) -> Sequence[FileColumn | None]:
+        """The file's column for each of the model's features. It may lack those that the tree does not test."""
         wanted = [str(name) for name in tree.schema.names]
         by_name = {_composed(name): column for name, column in self._columns.items()} | self._columns
         found = [by_name.get(name) or by_name.get(_composed(name)) for name in wanted]
@@ -223,8 +262,10 @@ class TableReader:
                 say(f"Left out the column {columns.pop(0).name!r}, which only tells the rows apart.")
             if len(columns) - len(wanted) in (0, 1):  # The label may follow.
                 return columns[: len(wanted)]
+        if tree.schema.origin != "positions" and not self._options.no_header:
+            absent = [wanted[index] for index in tree.tested_features if found[index] is None]
         if not absent:
-            return [column for column in found if column]
+            return found
         raise ValueError(
             f"The file lacks the model's column{'s' * (len(absent) > 1)} {some(absent)}. "
             f"It has {some(list(self._columns), 10)}."
@@ -232,7 +273,7 @@ class TableReader:
 
     def _starts_with_an_id(self, columns: list[FileColumn], tree: Tree) -> bool:
         """With one column too many, that is either row numbers or a kept ID in front, or the labels behind."""
-        if not (columns[0].counts_rows() or columns[0].name in self._named("keep")):
+        if not (columns[0].counts_rows(is_first=True) or columns[0].name in self._named("keep")):
             return False
         last = columns[-1].categories_among(tree.labels)
         return len(columns) > len(tree.schema.names) + 1 or not set(last.values) <= set(tree.labels)
@@ -245,12 +286,20 @@ class TableReader:
         value, names = getattr(self._options, flag, None), self._columns
         given = [] if value is None else [value] if isinstance(value, str) else value
         listed = [part for text in given for part in ([text] if text in names else text.split(","))]
-        for name in listed:
-            if name not in names:
-                close = difflib.get_close_matches(name, list(names), 1)
-                hint = f"Did you mean {close[0]!r}?" if close else f"The columns are {some(list(names), 10)}."
-                raise ValueError(f"--{flag} names {brief(name)}, but there is no such column. {hint}")
-        return set(listed)
+        return {self._existing(flag, name) for name in listed}
+
+    def _existing(self, flag: str, name: str) -> str:
+        if name not in (names := self._columns):
+            close = difflib.get_close_matches(name, list(names), 1)
+            hint = f"Did you mean {close[0]!r}?" if close else f"The columns are {some(list(names), 10)}."
+            raise ValueError(f"--{flag} names {brief(name)}, but there is no such column. {hint}")
+        return name
+
+    def _date_flag(self, text: str) -> tuple[str, str]:
+        """The column and the format that a --date gives. With no format, it is ISO 8601."""
+        name, form = (text, "") if text in self._columns or "=" not in text else text.rsplit("=", 1)
+        written.check_date_format(form)
+        return self._existing("date", name), form
 
     def one_named(self, flag: str) -> str | None:
         if len(named := self._named(flag)) > 1:

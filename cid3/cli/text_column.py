@@ -1,5 +1,6 @@
 """A column of text, coded so that a cell is judged once however often it occurs."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,30 +13,31 @@ import pyarrow.compute as pc
 from cid3._typing import Array, Mask
 from cid3.errors import brief
 from cid3.table.libraries import code_few_texts
+from cid3.table.written import PLAIN_DIGITS
 
 # A call into Arrow costs more than judging a short column does, so such columns share their calls.
 POOLED_CELLS = 100_000
 
-_PLAIN_DIGITS = str.maketrans("０１２３４５６７８９．＋－−", "0123456789.+--")
+# After a workbook's cell that is a number, this rare blank says that its decimal point is sure.
+NUMBER_CELL = "\u2000"
 
 
 class Pool:
-    """The distinct cells of one or more columns, without the spaces around them."""
+    """The distinct cells of one or more columns, without the spaces around them.
 
-    def __init__(self, texts: Any) -> None:
+    Messages show `texts`. Patterns are matched with `plain`, which has ordinary digits and signs.
+    """
+
+    def __init__(self, texts: Any, plain: Any = None) -> None:
         self.texts = pc.utf8_trim_whitespace(texts)
         self._answers: dict[Any, Array] = {}
+        if plain is None and pc.all(pc.string_is_ascii(texts)).as_py() is False:
+            plain = pa.array(map(_plain, texts.to_pylist()), pa.string())
+        self.plain = self.texts if plain is None else plain
 
     @cached_property
     def strings(self) -> Array:
         return np.array(self.texts.to_pylist(), object)
-
-    @cached_property
-    def with_plain_digits(self) -> Any:
-        """Full-width digits and the typographic minus, as plain ones."""
-        if pc.all(pc.string_is_ascii(self.texts)).as_py() is not False:
-            return self.texts
-        return pa.array([text.translate(_PLAIN_DIGITS) for text in self.strings], pa.string())
 
     def answer(self, question: Callable[..., Any], *arguments: Any) -> Array:
         key = (question, *arguments)
@@ -50,8 +52,14 @@ class Pool:
         return self.answer(_among, *texts)
 
 
+def _plain(text: str) -> str:
+    if not (number := re.fullmatch(rf"(-?\d+)\.(\d+)(?:e([-+]\d+))?{NUMBER_CELL}", text)):
+        return text.strip().translate(PLAIN_DIGITS)
+    return f"{number[1]}{number[2]}e{int(number[3] or 0) - len(number[2])}"  # which has no mark to doubt
+
+
 def _matches(pool: Pool, pattern: str) -> Any:
-    return pc.match_substring_regex(pool.with_plain_digits, pattern)
+    return pc.match_substring_regex(pool.plain, pattern)
 
 
 def _among(pool: Pool, *texts: str) -> Any:
@@ -66,8 +74,13 @@ class TextColumn:
     ids: Array  # for each distinct cell, its position in the pool
     pool: Pool
 
-    def texts(self) -> list[str]:
-        return list(self.pool.strings[self.ids])
+    def texts(self, gaps: Mask | bool = False) -> list[Any]:
+        return list(np.where(gaps, np.array(None), self.pool.strings[self.ids]))
+
+    def read_as(self, spellings: list[str | None]) -> "TextColumn":
+        """The same cells, which patterns see in these spellings where there is one."""
+        plain = pc.coalesce(pa.array(spellings, pa.string()), self.pool.plain.take(self.ids))
+        return TextColumn(self.codes, np.arange(len(self.ids)), Pool(self.pool.texts.take(self.ids), plain))
 
     def cell(self, row: int) -> str:
         return str(self.pool.texts[int(self.ids[self.codes[row]])].as_py())
@@ -82,7 +95,7 @@ class TextColumn:
     def among(self, *texts: str) -> Mask:
         return self.pool.among(*texts).take(self.ids)
 
-    def select(self, rows: Mask) -> "TextColumn":
+    def filter(self, rows: Mask) -> "TextColumn":
         used, codes = np.unique(self.codes[rows], return_inverse=True)
         return TextColumn(codes.astype(np.int32), self.ids[used], self.pool)
 

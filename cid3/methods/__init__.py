@@ -2,13 +2,24 @@
 
 from cid3.methods.classifier import ClassifierMethods, class_numbers
 from cid3.methods.regressor import RegressorMethods
-from cid3.methods.shared import TreeMethods, picture_file, reasons, root_gain_table, target_of, trial_of
+from cid3.methods.shared import (
+    TreeMethods,
+    formats_of,
+    keep_formats,
+    picture_file,
+    reasons,
+    root_gain_table,
+    target_of,
+    trial_of,
+)
 
 __all__ = [
     "ClassifierMethods",
     "RegressorMethods",
     "TreeMethods",
     "class_numbers",
+    "formats_of",
+    "keep_formats",
     "picture_file",
     "reasons",
     "root_gain_table",

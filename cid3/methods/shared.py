@@ -3,6 +3,7 @@
 import copy
 import os
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, ClassVar, Literal, Self, cast, overload
 
 import numpy as np
@@ -272,3 +273,12 @@ def reasons(model: TreeMethods, X: Any) -> tuple[Array, list[str]]:
 
 def target_of(model: TreeMethods) -> str | None:
     return model._fitted().target
+
+
+def formats_of(model: TreeMethods) -> dict[str, str]:
+    """How the file that the command fitted the model on wrote its dates and amounts, by column."""
+    return model._fitted().formats or {}
+
+
+def keep_formats(model: TreeMethods, formats: dict[str, str]) -> None:
+    model._state = replace(model._fitted(), formats=formats or None)

@@ -4,7 +4,7 @@ import numpy as np
 
 from cid3.errors import InPython, Message, warn
 from cid3.model.parameters import Settings
-from cid3.table.suspicions import counts_rows
+from cid3.table.suspicions import DROP_OR_MEASURE, counts_rows
 from cid3.table.targets import REGRESSOR
 from cid3.table.training import TrainingTable
 from cid3.tree import Tree
@@ -43,19 +43,16 @@ def _warn_of_row_counters(tree: Tree, table: TrainingTable) -> None:
         return
     for index in tree.tested_features:
         feature = table.schema.features[index]
-        is_named_integer = table.kinds[index] == "integer" and isinstance(feature.name, str)
         if (
-            is_named_integer
+            table.kinds[index] == "integer"
+            and isinstance(feature.name, str)
             and not feature.is_categorical
-            and counts_rows(table.arrays[index], some_left_out=True)
+            and counts_rows(table.arrays[index], feature.name, is_first=index == 0, some_left_out=True)
         ):
             warn(
                 Message(
                     f"The tree tests {feature.name!r}, which only counts the rows, so it has learned the table's "
                     "order and will fail on new rows. ",
-                    InPython(
-                        "Drop the column or, if it is a measurement, pass it as floats.",
-                        "Leave it out with --drop or, if it is a measurement, name it in --numeric.",
-                    ),
+                    DROP_OR_MEASURE,
                 )
             )

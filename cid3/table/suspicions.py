@@ -1,4 +1,7 @@
-"""Signs that a column is not what its type says. Each test gives up on a few cells where it can."""
+"""Signs that a column is not what its type says, for the library and the command alike.
+
+These run in every fit, so each test looks at distinct values, and gives up on a few of them where it can.
+"""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -7,32 +10,49 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from cid3._typing import Array, Floats, Name, Value
-from cid3.errors import InPython, Message, brief, some, warn
-from cid3.table.columns import Coded, Column, used_codes
+from cid3.errors import InPython, Message, some, warn
+from cid3.table.columns import Coded, Column, Numbers, as_floats, used_codes
+from cid3.table.text_suspicions import (
+    MEASUREMENT_VALUES,
+    Doubt,
+    columns_hold,
+    doubt_about_text,
+    explain_doubt,
+)
 
 FEWEST_COUNTED_ROWS = 5
 # A run this long is a count wherever it starts; a shorter one could be ages or sizes.
 LONG_RUN = 50
+# A run this short is as likely to be grades, unless its name or its place says otherwise.
+SHORT_RUN = 20
 YEARS = range(1800, 2101)
 IDENTIFIER_VALUES = 10
-# Fewer whole numbers than this are as likely to be codes or grades as measurements.
-MEASUREMENT_VALUES = 6
 # From here on, float64 skips whole numbers.
 EXACT_INTEGERS = 2.0**53
 SAMPLE_CELLS = 2048
 
 # "" and "NA" are left out: they are too often meant.
 _GAP_MARKS = frozenset(["?", " ?", "? ", "nan", "NaN", "<NA>", "N/A", "n/a", "#N/A", "NULL", "null"])
-_GAPS_AMONG_NUMBERS = _GAP_MARKS | {"", "NA", "-"}
-# A leading zero marks a code, such as a postal one.
-_NUMBER = re.compile(r"\s*[-+]?(?!0\d)(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?\s*")
+# The words of a column's name that say what a run of whole numbers is.
+_COUNTER_WORDS = r"\b(id|idx|index|key|no|nr|num|number|n|rows?|rownames|obs|case|serial|unnamed)\b|[#号№]"
+_MEASURE_WORDS = (
+    r"\b(grade|level|rank|tier|band|stage|step|class|rating|score|size|dose|age|floor|decile|experience|tenure"
+    r"|seniority|hour|week|month|year)s?\b|[级級龄]"
+)
+DROP_OR_MEASURE = InPython(
+    "Drop the column or, if it is a measurement, pass it as floats.",
+    "Leave it out with --drop or, if it is a measurement, name it in --numeric.",
+)
 
 
-def counts_rows(array: Array, *, some_left_out: bool = False) -> bool:
+def counts_rows(
+    array: Array, name: str = "id", *, is_first: bool = False, some_left_out: bool = False
+) -> bool:
     """Whether the numbers, integers or floats with NaN for gaps, do no more than number the rows.
 
     That is: consecutive whole numbers, each once, in any order, that start like a count (0, 1, 101, 1000)
-    or go on for long. Years are not a count. With `some_left_out` up to half may be absent, as in a fold.
+    or go on for long. Years are not a count, nor is a column whose name is that of a grade or a measure.
+    With `some_left_out` up to half may be absent, as in a fold.
     """
     n_rows = len(array)
     if n_rows < FEWEST_COUNTED_ROWS or array.dtype.kind not in "iuf":
@@ -47,8 +67,18 @@ def counts_rows(array: Array, *, some_left_out: bool = False) -> bool:
     latest_start = 1 + (most_numbers - n_rows) // 2
     if n_rows < LONG_RUN and not (low >= 0 and low % 100 <= latest_start):
         return False
+    words = _words_of(name)
+    if not re.search(_COUNTER_WORDS, words) and (
+        re.search(_MEASURE_WORDS, words) or (n_rows <= SHORT_RUN and not is_first)
+    ):
+        return False
     steps = np.diff(np.sort(array))
     return bool(((steps >= 1) & (steps % 1 == 0)).all())
+
+
+def _words_of(name: str) -> str:
+    """A name such as `PassengerId` or `row_no`, in small letters and with spaces between its words."""
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", name).lower()
 
 
 def twin_of_other_type(value: Value, known: Iterable[Value]) -> Value | None:
@@ -88,22 +118,46 @@ def check_integers_stay_apart(column: Column, floats: Floats, name: Name) -> Non
     warn(message)
 
 
+def warn_of_a_total(targets: Floats, name: str) -> None:
+    """A sheet's last row is often a total. It has no class, but it does have a number."""
+    others, last = targets[:-1], targets[-1]
+    if len(others) >= 5 and abs(last) > np.abs(others).max() and np.isclose(last, others.sum(), 1e-3, 0):
+        warn(
+            f"The last row's {name!r}, {last:.10g}, is the sum of all the others. If that row is a total, remove it."
+        )
+
+
+def warn_of_numbered_days(column: Column, name: str) -> None:
+    """A file may hold its dates as numbers. They are cut in the right order, but can't be read in the tree."""
+    is_number = isinstance(column, Numbers) and not column.date_type
+    if not is_number or not re.search(r"\b(date|datum|fecha|timestamp|datetime|dob)\b|日期", _words_of(name)):
+        return
+    numbers = as_floats(column, name)
+    low, high = np.fmin.reduce(numbers), np.fmax.reduce(numbers)
+    spans = {"excel": (1e4, 7e4), "%Y%m%d": (19e6, 21e6), "unix": (3e8, 4e9), "unix-ms": (3e11, 4e12)}
+    for form in (form for form, (first, last) in spans.items() if first < low <= high < last):
+        warn(
+            f'Column {name!r} is read as numbers. If they are dates, pass --date "{name}={form}"; if not, --numeric.'
+        )
+
+
 @dataclass(slots=True)
 class DoubtfulCategories:
     """Collects the columns that may have become categorical by accident, to warn once of each cause."""
 
     identifiers: list[str] = field(default_factory=list)
-    numbers_as_text: dict[Name, Value] = field(default_factory=dict)
+    texts: dict[str, tuple[Doubt, Coded, list[Name]]] = field(default_factory=dict)  # by cause
     measurements: list[Name] = field(default_factory=list)
     gap_marks: dict[Name, Value] = field(default_factory=dict)
 
     def look_at(self, column: Coded, name: Name, *, is_listed: bool, trusts_text: bool) -> None:
-        """`is_listed` says that the user asked for categories; `trusts_text` that a reader chose text."""
+        """`is_listed` says that the user asked for categories; `trusts_text` that a reader has checked it."""
         values, n_rows = column.values, len(column.codes)
         if not is_listed and not trusts_text:
-            if column.kind == "text" and (example := _number_among_text(values)) is not None:
-                self.numbers_as_text[name] = example
-                return
+            if column.kind == "text" and (doubt := doubt_about_text(values)):
+                self.texts.setdefault(doubt.cause, (doubt, column, []))[2].append(name)
+                if doubt.cause != "twins":
+                    return
             if not _GAP_MARKS.isdisjoint(values):
                 for mark in (values[code] for code in used_codes(column) if values[code] in _GAP_MARKS):
                     self.gap_marks.setdefault(name, mark)
@@ -115,25 +169,14 @@ class DoubtfulCategories:
 
     def warn(self) -> None:
         for finding in self.identifiers:
-            warn(
-                Message(
-                    f"{finding}, so it looks like an identifier: a split on it would memorise the rows. ",
-                    InPython(
-                        "Drop the column or, if it is a measurement, pass it as floats.",
-                        "Leave it out with --drop or, if it is a measurement, name it in --numeric.",
-                    ),
-                )
-            )
-        if found := self.numbers_as_text:
-            warn(
-                f"{_columns_hold(list(found))} numbers as text, such as {brief(next(iter(found.values())))}, so "
-                "each value is a category of its own. Convert them with float() to cut at thresholds or, if "
-                "they are codes, list the column in categorical_features."
-            )
+            cause = f"{finding}, so it looks like an identifier: a split on it would memorise the rows. "
+            warn(Message(cause, DROP_OR_MEASURE))
+        for found_in_text in self.texts.values():
+            warn(explain_doubt(*found_in_text))
         if self.measurements:
             warn(
                 Message(
-                    f"{_columns_hold(self.measurements)} whole numbers that seldom repeat, and ID3 takes each "
+                    f"{columns_hold(self.measurements)} whole numbers that seldom repeat, and ID3 takes each "
                     "for a category, so a new number will have no branch. To cut at thresholds, ",
                     InPython(
                         "pass floats, or list only the true categories in categorical_features.",
@@ -143,30 +186,10 @@ class DoubtfulCategories:
             )
         if found := self.gap_marks:
             warn(
-                f"{_columns_hold(list(found))} {some(list(dict.fromkeys(found.values())))}, which is taken for a "
+                f"{columns_hold(list(found))} {some(list(dict.fromkeys(found.values())))}, which is taken for a "
                 "category. If it means missing, replace it with None (pandas' read_csv has na_values); if not, "
                 "list the column in categorical_features."
             )
-
-
-def _columns_hold(names: list[Name]) -> str:
-    return f"Column {names[0]!r} holds" if len(names) == 1 else f"Columns {some(names)} hold"
-
-
-def _number_among_text(values: Sequence[Value]) -> Value | None:
-    """One of the values, if all that are not gaps spell numbers, and not just a few codes."""
-    if len(values) < 3:
-        return None
-    numbers = []
-    for value in values[:: len(values) // SAMPLE_CELLS + 1]:
-        if isinstance(value, str) and _NUMBER.fullmatch(value):
-            numbers.append(value)
-        elif value not in _GAPS_AMONG_NUMBERS:
-            return None
-    fractions = [text for text in numbers if float(text) % 1 > 0]
-    if len(numbers) >= (3 if fractions else MEASUREMENT_VALUES):
-        return (fractions or numbers)[0]
-    return None
 
 
 def _look_measured(values: Sequence[Value], n_rows: int) -> bool:

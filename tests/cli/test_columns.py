@@ -50,6 +50,37 @@ def test_flags_keep_a_counter(run, melons):
     assert "17 classes" in run("fit a.csv --target 编号")[1]
 
 
+@pytest.mark.parametrize("order", [["job", "grade", "pay"], ["grade", "job", "pay"], ["job", "g", "pay"]])
+def test_a_short_run_of_grades_is_no_counter(run, order):
+    columns = {"job": list("ABCDEFGH"), "pay": [30, 34, 41, 50, 66, 90, 140, 260]}
+    pd.DataFrame({name: columns.get(name, range(1, 9)) for name in order}).to_csv("a.csv", index=False)
+    out, err = run("fit a.csv --regression --max-depth 1 --pruning none")
+    assert out.startswith(f"{order[order[0] == 'job']} <= 6.5")
+    assert "cid3:" not in err
+
+
+@pytest.mark.parametrize("path", ["a.csv", "a.parquet"])
+def test_rows_without_a_target(run, error_of, melons, path):
+    spoiled = pd.concat([melons.iloc[:2].assign(好瓜=None, 密度=None), melons], ignore_index=True)
+    spoiled.to_csv("a.csv", index=False)
+    spoiled.to_parquet("a.parquet")
+    for flags in ("", "--regression --target 密度"):
+        assert "--drop-missing-target" in error_of(f"fit {path} {flags}")
+        out, err = run(f"fit {path} {flags} --drop-missing-target -o model.json")
+        assert out == run(f"fit melon.csv {flags}")[0]
+        assert "Left out 2 rows" in err
+        scored = run(f"evaluate {path} --model model.json --drop-missing-target")[0]
+        assert scored == run("evaluate melon.csv --model model.json")[0]
+
+
+def test_a_later_file_needs_only_the_tested_columns(run, error_of):
+    run("fit tennis.csv -o model.json")
+    Path("a.csv").write_text("windy,outlook,humidity\ntrue,rainy,high\n")
+    assert run("predict model.json a.csv") == ("prediction\nno\n", "")
+    Path("a.csv").write_text("windy,outlook\ntrue,rainy\n")
+    assert "lacks the model's column 'humidity'." in error_of("predict model.json a.csv")
+
+
 def test_a_counter_stays_if_it_is_the_only_feature(run):
     Path("a.csv").write_text("n,y\n" + "".join(f"{n},{n > 6}\n" for n in range(1, 13)))
     out, err = run("fit a.csv")
@@ -112,17 +143,8 @@ def write_column(pattern, numbers=range(10, 22), repeats=4):
 @pytest.mark.parametrize(
     "pattern",
     [
-        *(
-            "2024-02-{}",
-            "{}.02.2024",
-            "2/{}/24",
-            "2024/2/{}",
-            "2024年2月{}日",
-            "{}-Feb-2024",
-            "Feb {}, 2024",
-            "20{}-02",
-        ),
-        *("09:{}", "9:{} PM", "2024-02-17T09:{}:00Z", "17.02.2024 09:{}"),
+        *("{}.02.2024", "2/{}/24", "2024/2/{}", "2024年2月{}日", "{}-Feb-2024", "Feb {}, 2024", "20{}-02"),
+        *("09:{}", "9:{} PM", "17.02.2024 09:{}", "{}. März 2024"),
     ],
 )
 def test_dates_and_times_are_named(run, pattern):
@@ -172,7 +194,7 @@ def test_padded_amounts(run):
 
 def test_numeric_reads_text_in_a_typed_file(run):
     pd.DataFrame({"c": ["1.5", "2.5", None, "10"], "y": list("aaab")}).to_parquet("a.parquet")
-    assert "its file calls it text" in run("fit a.parquet")[1]
+    assert "holds numbers as text, such as '1.5' in data row 1. Pass --numeric" in run("fit a.parquet")[1]
     run("fit a.parquet --numeric c --algorithm id3 -o model.json")
     assert cid3.load("model.json").tree_.root.threshold == 6.25
     assert run("predict model.json a.parquet")[0].split()[1:] == list("aaab")

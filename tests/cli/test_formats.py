@@ -96,7 +96,7 @@ def test_a_workbooks_sheets_titles_and_dates(run, error_of):
         sheet.append([datetime.date(2024, 2, n + 1), f'"{n % 2}', 1.234 * n if n else None, n // 3])
     book.create_sheet("notes").append(["nothing here"])
     book.save("a.xlsx")
-    assert "'day' holds dates or times ('2024-02-01' in data row 1)" in run("fit a.xlsx")[1]
+    assert "2024-02-01 to 2024-02-06" in run("fit a.xlsx")[1]
     err = run("fit a.xlsx --drop day -o model.json")[1]
     assert "Read the sheet 'loans'; --sheet names another" in err
     assert "1.234 to 6.17, 1 missing" in err
@@ -105,6 +105,45 @@ def test_a_workbooks_sheets_titles_and_dates(run, error_of):
     assert "cid3:" not in run("fit a.xlsx --drop day --sheet loans --skip 3")[1]
     assert "no sheet 'x'. It has 'empty', 'loans', 'notes'" in error_of("fit a.xlsx --sheet x")
     assert "--sheet is for a workbook" in error_of("fit melon.csv --sheet x")
+
+
+def save_sheet(rows, merged=()):
+    book = needs_module("openpyxl").Workbook()
+    for row in rows:
+        book.active.append(row)
+    for cells in merged:
+        book.active.merge_cells(cells)
+    book.save("a.xlsx")
+
+
+def test_merged_cells_have_their_value(run):
+    needs_module("openpyxl")
+    tennis = pd.read_csv("tennis.csv", dtype=str).sort_values(["outlook", "temperature"])
+    tennis.set_index(["outlook", "temperature"]).to_excel("a.xlsx", startrow=2, startcol=1)
+    assert run("fit a.xlsx") == run("fit tennis.csv")
+    save_sheet([["Title"], ["a", "b", "y"], ["u", None, "p"], ["v", "w", "q"]], ["A1:C1", "A3:B3"])
+    err = run("fit a.xlsx")[1]
+    assert "Skipped the title 'Title'" in err
+    assert "2 values (u, w)" in err
+
+
+@pytest.mark.parametrize("flags", ["", "--decimal ,"])
+def test_a_cell_that_is_a_number_is_not_parsed_again(run, flags):
+    save_sheet([["x", "y"], *([x, "p"] for x in (1.125, 3.375, 5.875, 1.5e-7)), ["2,5", "q"]])
+    assert "1.5e-07 to 5.875" in run(f"fit a.xlsx {flags} -o model.json")[1]
+    assert run("predict model.json a.xlsx --keep x")[0].startswith("x,prediction\n1.125,p\n")
+
+
+def test_what_a_workbook_does_not_hold_is_named(run, error_of):
+    save_sheet([["a", "twice", "y"], [1, "=2*A2", "p"], [2, "=2*A3", "q"]])
+    assert "formulas, such as the one in B2, have no stored value" in run("fit a.xlsx")[1]
+    book = needs_module("openpyxl").load_workbook("a.xlsx")
+    book.active["XFD1048576"] = 1
+    book.save("a.xlsx")
+    assert "Cell limit exceeded" in error_of("fit a.xlsx")
+    # A workbook with a password is such a container, in place of a zip file.
+    Path("a.xlsx").write_bytes(bytes.fromhex("d0cf11e0a1b11ae1") + bytes(600))
+    assert "it has a password" in error_of("fit a.xlsx")
 
 
 ARFF = """\
@@ -128,7 +167,7 @@ def test_arff_keeps_its_declared_categories(run, name):
     Path(name).write_text(ARFF)
     err = run(f"fit {name} {FIT} -o model.json")[1]
     assert "1.5 to 7, 1 missing" in err
-    assert "'day' holds dates" in err
+    assert "2024-02-01 to 2024-02-03" in err
     features = cid3.load("model.json").tree_.schema.features
     assert [feature.name for feature in features] == ["outlook", "wind speed", "day"]
     assert features[0].values == ("sunny", "overcast", "light rain", "snow, 5%")
@@ -141,12 +180,26 @@ def test_a_bad_arff_row_is_named(error_of, row):
     assert "line 13" in error_of("fit a.arff")
 
 
+def test_arff_as_weka_reads_it(run, error_of):
+    header = "@relation r\n@attribute 'it\\'s' {'5 %',b}\n@attribute y {p,q}\n@data\n"
+    Path("a.arff").write_text(header + "'5 %',p % a comment, with a comma\nb,q% another\n")
+    assert run(f"fit a.arff {FIT}")[0] == "it's = 5 %: p (1)\nit's = b: q (1)\n"
+    for row in ("b,q,{5}", "b,q {0.5} % heavy", "{0 b, 1 q}, {5}"):
+        Path("a.arff").write_text(header + row)
+        assert "line 5 ends in a row weight" in error_of("fit a.arff")
+
+
+def test_long_integers_in_json_stay_apart(run):
+    Path("a.jsonl").write_text("".join(f'{{"code":{2**63 + n},"x":1e30,"y":{n}}}\n' for n in range(2)))
+    assert run(f"fit a.jsonl {FIT}")[0] == f"code = {2**63}: 0 (1)\ncode = {2**63 + 1}: 1 (1)\n"
+
+
 def test_json_keeps_its_types_and_its_text(run, error_of):
     Path("a.jsonl").write_text(
         '{"day":"2024-02-17","n":1,"tags":[],"y":true}\n\n{"y":false,"day":"2024-02-18"}\n'
     )
     assert "'tags' holds lists or records" in run("fit a.jsonl", fails=True)[1]
-    assert "1 to 1, 1 missing" in run("fit a.jsonl --drop tags -o model.json")[1]
+    assert "1 to 1, 1 missing" in run("fit a.jsonl --drop tags --categorical day -o model.json")[1]
     tree = cid3.load("model.json").tree_
     assert (tree.schema.features[0].values, tree.labels) == (("2024-02-17", "2024-02-18"), [False, True])
 
@@ -168,19 +221,12 @@ def test_utf16_text_under_a_workbooks_name(run, melons):
     assert run("fit a.xls --encoding utf-16") == run("fit melon.csv")
 
 
-def test_an_arrow_stream(run, melons):
+@pytest.mark.parametrize("name", ["a.arrow", "a.arrows", "a"])
+def test_an_arrow_stream(run, melons, name):
     table = pa.Table.from_pandas(melons)
-    with pa.ipc.new_stream("a.arrow", table.schema) as writer:
+    with pa.ipc.new_stream(name, table.schema) as writer:
         writer.write_table(table)
-    assert run("fit a.arrow") == run("fit melon.csv")
-
-
-def test_dates_in_parquet(run, error_of):
-    days = [datetime.date(2024, 2, 1), datetime.date(2024, 2, 2)]
-    pd.DataFrame({"day": days, "y": ["p", "q"]}).to_parquet("a.parquet")
-    assert "'day' holds dates or times" in error_of("fit a.parquet")
-    assert run(f"fit a.parquet {FIT} --categorical day -o model.json")[0].startswith("day = 2024-02-01: p")
-    assert run("predict model.json a.parquet")[0] == "prediction\np\nq\n"
+    assert run(f"fit {name}") == run("fit melon.csv")
 
 
 def test_a_named_index_can_be_named(run, melons):
@@ -212,6 +258,47 @@ def test_a_folder_of_parquet_files(run, error_of, melons):
     out, err = run(f"fit no_order {FIT}")
     assert out == expected[0]
     assert "The folders' names give '纹理', put first" in err
+
+
+def save_part(path, **columns):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    pd.DataFrame({"x": ["u", "v"], "y": ["p", "q"]} | columns).to_parquet(path)
+
+
+def test_which_files_of_a_folder_are_read(run, error_of):
+    for path in ("parts/0.parquet", "parts/1.parquet.gzip", "elsewhere/2.parquet"):
+        save_part(path)
+    Path("parts/notes.csv").write_text("x,y\nu,p\n")
+    err = run("fit parts")[1]
+    assert "Read 4 rows" in err
+    assert "notes.csv', as only Parquet files are read" in err
+    Path("parts/_delta_log").mkdir()
+    assert "only its _delta_log says which files are live" in error_of("fit parts")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows makes links only for administrators")
+def test_a_linked_subfolder_is_read_once(run):
+    save_part("parts/0.parquet")
+    save_part("elsewhere/1.parquet")
+    for link in ("parts/linked", "parts/again"):
+        Path(link).symlink_to("../elsewhere")
+    assert "Read 4 rows" in run("fit parts")[1]
+
+
+def test_folders_of_polars_and_categories_in_some_parts(run, melons):
+    needs_module("polars").DataFrame(melons.to_dict("list")).write_parquet("by_texture", partition_by="纹理")
+    assert run(f"fit by_texture {FIT}") == run(f"fit melon.csv {FIT}")
+    save_part("parts/0.parquet", x=pd.Categorical(["u", "w"]))
+    save_part("parts/1.parquet")
+    assert "3 values (u, v, w)" in run("fit parts")[1]
+
+
+def test_folder_names_stay_apart(run):
+    save_part("parts/code=01/n=1/0.parquet")
+    save_part("parts/code=1/n=20/0.parquet")
+    err = run("fit parts")[1]
+    assert "2 values (01, 1)" in err
+    assert "1 to 20" in err
 
 
 def test_parts_may_differ_in_their_gaps_and_their_index(run):

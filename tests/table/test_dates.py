@@ -200,6 +200,7 @@ def test_top_takes_dates_as_they_are_written():
 
 
 @pytest.mark.parametrize("estimator", [ID3Classifier, CARTClassifier])
+@pytest.mark.filterwarnings("ignore:.*holds dates or times")
 def test_dates_that_are_listed_are_categories(estimator):
     X, y = {"when": pd.to_datetime([*DAYS, date(2024, 1, 30)] * 6)}, [0, 1, 0] * 6
     model = estimator(categorical_features=["when"]).fit(X, y)
@@ -211,6 +212,7 @@ def test_dates_that_are_listed_are_categories(estimator):
         assert [rule.label for rule in model.to_rules() if rule.matches(row)] == [label]
 
 
+@pytest.mark.filterwarnings("ignore:.*holds dates or times")
 def test_text_stays_categories_even_in_keys_that_look_like_a_cut():
     assert stump("2024-01-10", "2024-01-20").to_dict() == {
         "when": {"2024-01-10": "early", "2024-01-20": "late"}

@@ -44,6 +44,15 @@ def test_which_columns_count_the_rows(numbers, expected):
     assert counts_rows(np.array(numbers)) is expected
 
 
+def test_a_name_or_a_place_tells_grades_from_a_count():
+    grades = np.arange(1, 9)
+    assert counts_rows(grades, "PassengerId") and counts_rows(grades, "Day", is_first=True)
+    assert not counts_rows(grades, "Day") and not counts_rows(np.arange(80), "age_years", is_first=True)
+    X, pay = {"job": list("ABCDEFGH"), "grade": grades}, [30, 34, 41, 50, 66, 90, 140, 260]
+    model, messages = fit_and_warnings(cid3.CARTRegressor(max_depth=1, pruning=None), X, pay)
+    assert (list(model.to_dict()), messages) == (["grade"], [])
+
+
 def test_a_tested_row_counter():
     X, y = cid3.datasets.load("watermelon-3.0")
     frame, y = pd.DataFrame({"编号": range(1, 18), **X}), np.array(y)
@@ -174,6 +183,48 @@ def test_numbers_left_as_text(container, last):
     assert model.get_n_leaves() == 10
     assert "hold numbers as text, such as '" in message
     assert fit_and_warnings(ID3Classifier(categorical_features=[0, 1]), container(rows), BUYS)[1] == []
+
+
+@pytest.mark.parametrize(
+    ("pattern", "last", "finding"),
+    [
+        ("{}", " ", "looks like numbers, but has ' '. Use pd.to_numeric"),
+        ("{}", "unknown", "looks like numbers, but has 'unknown'"),
+        ("{}.0%", None, "looks like numbers, but has '18.0%'"),
+        ("${},000", "N/A", "looks like numbers, but has '$18,000'"),
+        ("{} hp", None, "looks like numbers, but has '18 hp'"),
+        (" {} months", None, "looks like numbers, but has ' 18 months'"),
+        (
+            "19{}-02-17",
+            None,
+            "dates or times ('1918-02-17'). Convert them with pd.to_datetime(column, format='%Y-%m-%d')",
+        ),
+        ("17/02/19{}", "never", "format='%d/%m/%Y')"),
+        ("Town", "town ", "has both 'Town' and 'town '"),
+    ],
+)
+def test_text_that_was_meant_as_something_else(pattern, last, finding):
+    frame = pd.DataFrame({"c": [pattern.format(18 + row % 60) for row in range(299)] + [last]})
+    assert finding in only_warning(ID3Classifier(max_depth=1), frame, np.arange(300) % 2)
+    listed = ID3Classifier(max_depth=1, categorical_features=["c"])
+    assert fit_and_warnings(listed, frame, np.arange(300) % 2)[1] == []
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        ["1", "2", "3", "4", "5+"],
+        ["18-29", "30-44", "45-59", "60+"],
+        ["1st", "2nd", "3rd", "4th"],
+        [f"{row}{seat}" for row in range(1, 9) for seat in "ABCDEF"],
+        [f"N{number}AA" for number in range(100, 130)],
+        ["AA", "Aa", "aa"],
+        [" 36 months", " 60 months"],
+    ],
+)
+def test_ordinary_categories_with_digits(values):
+    column = values * 4
+    assert fit_and_warnings(ID3Classifier(), {"c": column}, np.arange(len(column)) % 2)[1] == []
 
 
 @pytest.mark.parametrize(

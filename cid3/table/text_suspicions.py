@@ -1,0 +1,149 @@
+"""Signs that a column of text was meant to hold numbers or dates, and the words for them."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple
+
+from cid3._typing import Name
+from cid3.errors import InPython, Message, brief, some
+from cid3.table import written
+from cid3.table.columns import Coded, first_row
+
+SAMPLE_TEXTS = 200
+MOSTLY = 0.8  # With this share of its distinct values alike, a column was surely meant to hold that.
+FEW_CODES = 10  # So few distinct values may well be categories, whatever they look like.
+# Fewer whole numbers than this are as likely to be codes or grades as measurements.
+MEASUREMENT_VALUES = 6
+MOST_UNITS = 4  # With more, as in the seats 1A to 30F, the letters are part of a code.
+MOST_TWINS_CHECKED = 10_000
+
+_GAPS = frozenset(["", "?", "<na>", *written.MISSING_AMONG_NUMBERS])
+_HAS_DIGIT = re.compile(r"\d").search
+_OPEN_ENDED = r"(?i)[<>]=? ?\d+|\d+ ?(\+|(or )?more)"
+
+# By cause: the finding, and the way out in Python and in the command.
+_WORDS = {
+    "dates": ("{} dates or times ({})", "Convert them with {}", "Read them with {}, --drop them,"),
+    "numbers": ("{} numbers as text, such as {}", "Convert them to numbers", "Pass --numeric"),
+    "padded": (
+        "{} text, because of the leading zero of {}",
+        "",
+        "Pass --numeric for amounts, --date for dates",
+    ),
+    "amounts": (
+        "{} like numbers, but has {}",
+        "Convert them to numbers",
+        "Pass --numeric to read them as numbers",
+    ),
+    "stray": (
+        "{} like numbers, but has {}",
+        "Use pd.to_numeric(column, errors='coerce')",
+        "Mend it, pass --na if that means missing",
+    ),
+}
+
+
+class Doubt(NamedTuple):
+    """What a column of text was probably meant to hold, and the code of a value that shows it."""
+
+    cause: Literal["dates", "numbers", "padded", "amounts", "stray", "twins"]
+    code: int
+    detail: Sequence[str] = ()  # the formats that read the dates, or the value's twin
+    is_sure: bool = False  # The command refuses such a column of a text file.
+
+
+def doubt_about_text(values: Sequence[Any]) -> Doubt | None:
+    """The likeliest sign that these distinct values were not meant as categories. Booleans come first."""
+    if len(values) < 2 or not isinstance(values[0], str):
+        return None
+    may_be_numbers = _HAS_DIGIT(values[len(values) // 2] + values[len(values) // 4] + values[-1])
+    return (_doubt_about_digits(values) if may_be_numbers else None) or near_twins(values)
+
+
+def _form_of(text: str) -> str:
+    """One of "gap", "number", "date" and "word", or else a space and an amount's unit."""
+    if (plain := text.strip().translate(written.PLAIN_DIGITS)).lower() in _GAPS:
+        return "gap"
+    if len(plain) > written.LONGEST_AMOUNT or not _HAS_DIGIT(plain) or re.match(written.PADDED, plain):
+        return "word"
+    if written.is_number(plain):
+        return "number"
+    if re.fullmatch(written.WHEN, " ".join(plain.split())):
+        return "date"
+    amount = written.split_amount(plain.lstrip("~<>≈≤≥"))
+    return "word" if amount is None or re.match(r"(?i)(st|nd|rd|th)\b", amount.unit) else " " + amount.unit
+
+
+def _doubt_about_digits(texts: Sequence[str]) -> Doubt | None:
+    sample = range(0, len(texts), len(texts) // SAMPLE_TEXTS + 1)
+    by_form: dict[str, list[int]] = {}
+    for n_seen in range(len(sample)):
+        code = sample[n_seen * 7919 % len(sample)]  # A prime step visits them all, and mixes a sorted list.
+        by_form.setdefault(_form_of(texts[code]), []).append(code)
+        if len(by_form.get("word", ())) > 2 + n_seen / 2:
+            return None
+    n_known = len(sample) - len(by_form.pop("gap", ()))
+    dates, numbers, _ = (sorted(by_form.pop(form, ())) for form in ("date", "number", "word"))
+    # A spreadsheet may show some of its dates as numbers.
+    if len(dates) >= max(2, n_known / 2 - len(numbers)) and len(numbers) < MOSTLY * n_known:
+        return Doubt("dates", dates[0], written.date_formats([texts[code].strip() for code in dates]))
+    units = {form[1:]: codes for form, codes in by_form.items()}
+    amounts = sorted(code for codes in units.values() for code in codes) if len(units) <= MOST_UNITS else []
+    n_plain = len(numbers) + sum(len(units.get(unit, ())) for unit in ("", *"%$€£¥"))
+    is_sure = n_plain > FEW_CODES and n_plain >= MOSTLY * n_known
+    if len(amounts) > 1 and len(numbers) + len(amounts) >= max(4, MOSTLY * n_known):
+        return Doubt("amounts", amounts[0], is_sure=is_sure)
+    if len(numbers) < max(3, MOSTLY * n_known):
+        return None
+    strays = (
+        code for code, text in enumerate(texts) if text.isspace() or _form_of(text) not in ("gap", "number")
+    )
+    if (stray := next(strays, None)) is not None:
+        is_meant = len(numbers) < 4 or (not is_sure and re.fullmatch(_OPEN_ENDED, texts[stray]))
+        return None if is_meant else Doubt("stray", stray, is_sure=is_sure)
+    fractions = [code for code in numbers if re.search(r"[.,]\d*[1-9]", texts[code])]
+    is_measured = fractions or len(numbers) >= MEASUREMENT_VALUES
+    return Doubt("numbers", (fractions or numbers)[0]) if is_measured else None
+
+
+def near_twins(values: Sequence[Any]) -> Doubt | None:
+    """Text stays as it is, but "High" beside "high" is more often a slip than two categories."""
+    texts = values[:MOST_TWINS_CHECKED]
+    folded = unicodedata.normalize("NFKC", "\0".join(texts)).casefold().split("\0")
+    keys = [key.strip().rstrip(".") for key in folded]
+    if len(set(keys)) == len(keys) or len(keys) != len(texts):
+        return None
+    first_code: dict[str, int] = {}
+    for code, key in enumerate(keys):
+        if len(set(key)) > 1 and first_code.setdefault(key, code) != code:  # but not the genes Aa and AA
+            return Doubt("twins", code, [texts[first_code[key]]])
+    return None
+
+
+def explain_doubt(doubt: Doubt, column: Coded, names: list[Name]) -> Message:
+    """Word a doubt about the first of the named columns. The others have one of the same cause."""
+    name, cell = names[0], brief(column.values[doubt.code])
+    others = f" The same goes for {some(names[1:])}." * (len(names) > 1)
+    if doubt.cause == "twins":
+        finding = f"Column {name!r} has both {brief(doubt.detail[0])} and {cell}, which are read as different"
+        return Message(f"{finding} values. If they mean the same, spell them alike.{others}")
+    finding, in_python, in_command = _WORDS[doubt.cause]
+    subject = f"Column {name!r} {'looks' if 'like' in finding else 'holds'}"
+    if doubt.cause == "numbers":
+        subject, others = columns_hold(names), ""
+    row, _ = first_row(column, [doubt.code]) or (0, None)
+    calls = " or ".join(f"pd.to_datetime(column, format={form!r})" for form in doubt.detail)
+    flags = " or ".join(f'--date "{name}={form}"' for form in doubt.detail or ["FORMAT"])
+    return Message(
+        InPython(
+            f"{finding.format(subject, cell)}. {in_python.format(calls or 'pd.to_datetime')} or, to keep the "
+            f"categories, list the column in categorical_features.{others}",
+            f"{finding.format(subject, f'{cell} in data row {row + 1}')}. {in_command.format(flags)} or, to keep "
+            "the categories, pass --categorical.",
+        )
+    )
+
+
+def columns_hold(names: list[Name]) -> str:
+    return f"Column {names[0]!r} holds" if len(names) == 1 else f"Columns {some(names)} hold"
