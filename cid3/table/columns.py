@@ -180,10 +180,14 @@ def checked_codes(codes: Array, n_values: int, where: str) -> Array:
     return codes
 
 
+def are_distinct_texts(values: Sequence[Any]) -> bool:
+    return set(map(type, values)) <= {str} and len(set(values)) == len(values)
+
+
 def from_codes(codes: Array, values: Sequence[Any], where: str, kind: Kind) -> Coded:
     """A column that its library has coded already."""
     codes = checked_codes(codes, len(values), where)
-    if set(map(type, values)) <= {str} and len(set(values)) == len(values):
+    if are_distinct_texts(values):
         return Coded(codes, values, kind)
     return _with_plain_values(codes, values, where, kind)
 
@@ -241,7 +245,7 @@ def recode(codes: Array, new_codes: Sequence[int], n_values: int) -> Array:
 
 
 def used_codes(column: Coded) -> list[int]:
-    return list(np.flatnonzero(_encode.codes_in_use(column.codes, len(column.values))).tolist())
+    return list(_encode.codes_in_use(column.codes, len(column.values)).nonzero()[0].tolist())
 
 
 def without_unused(column: Coded) -> Coded:
@@ -257,7 +261,10 @@ def without_unused(column: Coded) -> Coded:
 
 def in_sorted_order(column: Coded) -> Coded:
     """Numbers and booleans come before text."""
-    values = sorted(column.values, key=lambda value: (isinstance(value, str), value))
+    try:
+        values = sorted(column.values)
+    except TypeError:
+        values = sorted(column.values, key=lambda value: (isinstance(value, str), value))
     code_of = {value: code for code, value in enumerate(values)}
     return Coded(recode(column.codes, [code_of[v] for v in column.values], len(values)), values, column.kind)
 
@@ -291,8 +298,9 @@ def as_coded(column: Column) -> Coded:
     known = array if gaps is None else array[~gaps]
     low, high = (known.min().item(), known.max().item()) if len(known) else (0, 2**63)
     if array.dtype.kind != "f" and high - low < 2**16 and high < 2**63:  # Small integers need no sorting.
-        offsets = np.empty(len(array), np.int32)
-        np.subtract(array, low, out=offsets, dtype=np.int64, casting="unsafe")
+        offsets: Array = array.astype(code_type(high - low + 1))
+        if low:  # Both may have wrapped round, but their difference is right.
+            offsets -= np.array(low).astype(offsets.dtype)
         if gaps is not None:
             offsets[gaps] = MISSING
         return without_unused(Coded(offsets, range(low, high + 1), column.kind))
@@ -306,6 +314,14 @@ def as_coded(column: Column) -> Coded:
         )
     convert = int if column.kind == "integer" else float
     return Coded(codes, [convert(value) + 0 for value in distinct.tolist()], column.kind)
+
+
+def has_gaps(column: Column) -> bool:
+    if isinstance(column, Coded):
+        return bool(np.minimum.reduce(column.codes) < 0)
+    if column.array.dtype.kind == "f":
+        return bool(np.count_nonzero(np.isnan(column.array)))
+    return column.gaps is not None and bool(column.gaps.any())
 
 
 def date_type_of(column: Column) -> DateType | None:

@@ -19,6 +19,7 @@ from cid3.table.columns import (
     Coded,
     Column,
     Numbers,
+    are_distinct_texts,
     checked_codes,
     from_array,
     from_booleans,
@@ -116,7 +117,9 @@ def _from_ticks(ticks: Array, unit: str, type_name: str, zone: str | None, where
 
 def _declared(codes: Array, values: list[Any], where: str, ordered: bool) -> Column:
     """Dates stay dates, even where a library stores them as categories."""
-    if any(map(dates.is_date_class, set(map(type, values)) - {str})):
+    if are_distinct_texts(values):
+        return Coded(checked_codes(codes, len(values), where), values, "declared", ordered)
+    if any(map(dates.is_date_class, set(map(type, values)))):
         dated = from_date_objects(checked_codes(codes, len(values), where), values, where)
         if dated is not None:
             return dated

@@ -91,8 +91,9 @@ def read_numbers(y: Any, n_rows: int | None, name: str = "y") -> Floats:
             )
         )
     numbers = np.ascontiguousarray(as_floats(column, name))
-    if not (valid := np.abs(numbers) <= MAX_TARGET).all():
-        row = int(np.argmin(valid))
+    low, high = (numbers.min(), numbers.max()) if len(numbers) else (0, 0)
+    if not -MAX_TARGET <= low <= high <= MAX_TARGET:
+        row = int(np.argmin(np.abs(numbers) <= MAX_TARGET))
         if np.isnan(numbers[row]):
             raise ValueError(
                 f"{name} has a missing value (None or NaN) at row {row}. Drop the rows that have no target."
@@ -102,7 +103,7 @@ def read_numbers(y: Any, n_rows: int | None, name: str = "y") -> Floats:
         raise ValueError(
             f"{name} is too large at row {row} ({numbers[row]}); the limit is {MAX_TARGET:.0e}. Scale it down."
         )
-    if len(numbers) and 0 < (spread := np.ptp(numbers)) < 1 / MAX_TARGET:  # Its squares would underflow.
+    if 0 < (spread := high - low) < 1 / MAX_TARGET:  # Its squares would underflow.
         raise ValueError(
             f"{name} varies by only {spread:.3g}; the least that can be told from a constant is "
             f"{1 / MAX_TARGET:.0e}. Scale it up."

@@ -22,6 +22,7 @@ from cid3.table.columns import (
     date_type_of,
     first_row,
     first_text,
+    has_gaps,
     in_sorted_order,
     select_rows,
 )
@@ -30,6 +31,7 @@ from cid3.table.schema import Feature, Schema
 from cid3.table.suspicions import DoubtfulCategories, check_integers_stay_apart
 
 ID3_CATEGORY_LIMIT = 20
+HEAD_ROWS = 1000
 
 
 class TableOptions(Protocol):
@@ -94,29 +96,32 @@ def training_table(
     names: list[Name] = source.names or [f"x{position}" for position in range(source.n_columns)]
     listed = listed_positions(options.categorical_features, names)
     doubts = DoubtfulCategories()
-    features, kinds = [], []
+    features = []
+    kinds: list[Kind] = []
     arrays: list[Array] = []
     for position, name in enumerate(names):
-        raw, where = source.raw_column(position), f"Column {name!r}"
-        column = read_column(raw, where)
+        raw = source.raw_column(position)
+        if listed is None and rows.kept is None and (had_gaps := _gaps_in_plain_floats(raw)) is not None:
+            features.append(Feature(name, had_gaps=had_gaps))
+            kinds.append("float")
+            arrays.append(raw)
+            continue
+        column = read_column(raw, where := f"Column {name!r}")
         is_listed = None if listed is None else position in listed
         check_values(column, name, is_listed)
         if rows.kept is not None:
             column = select_rows(column, rows.kept)
         kinds.append(column.kind)
+        date_type, had_gaps = date_type_of(column), has_gaps(column)
         if is_categorical(column, is_listed, options):
             coded = column if isinstance(column, Coded) and column.kind == "declared" else None
             coded = coded or in_sorted_order(as_coded(column))
             doubts.look_at(coded, name, is_listed=bool(is_listed), trusts_text=isinstance(raw, Coded))
-            had_gaps = bool(coded.codes.min() < 0)
-            features.append(
-                Feature(name, tuple(coded.values), coded.ordered, None, date_type_of(column), had_gaps)
-            )
+            features.append(Feature(name, tuple(coded.values), coded.ordered, None, date_type, had_gaps))
             arrays.append(coded.codes.astype(code_type(len(coded.values)), copy=False))
         else:
             arrays.append(as_floats(column, where))
-            had_gaps = bool(np.isnan(arrays[-1]).any())
-            features.append(Feature(name, None, False, column.narrow, date_type_of(column), had_gaps))
+            features.append(Feature(name, None, False, column.narrow, date_type, had_gaps))
             # In other columns every value is a float, or an integer of at most 32 bits.
             if not isinstance(column, Numbers) or column.array.dtype.char in "lLqQ":
                 check_integers_stay_apart(column, arrays[-1], name)
@@ -127,6 +132,19 @@ def training_table(
     table = _assemble(rows, arrays, schema, classes, options)
     table.kinds, table.kept = kinds, rows.kept
     return table
+
+
+def _gaps_in_plain_floats(raw: Any) -> bool | None:
+    """Whether a column of float64 has gaps; None if it is anything else, or has an infinity.
+
+    This is the commonest column, and the kernels take it as it is. Most need one pass for both questions.
+    """
+    if type(raw) is not np.ndarray or raw.dtype != np.float64 or raw.ndim != 1 or not raw.flags.aligned:
+        return None
+    has_early_gap = len(raw) > 10 * HEAD_ROWS and np.count_nonzero(np.isnan(raw[:HEAD_ROWS]))
+    if not has_early_gap and np.count_nonzero(np.isfinite(raw)) == len(raw):
+        return False
+    return None if np.count_nonzero(np.isinf(raw)) else True
 
 
 def table_for_schema(
@@ -289,7 +307,7 @@ def is_categorical(column: Column, is_listed: bool | None, options: TableOptions
     if column.kind != "integer" or not options.integers_as_categories:
         return False
     if not isinstance(column, Coded) and column.gaps is None:
-        head = column.array[:1000]  # Most measurements show what they are at once.
+        head = column.array[:HEAD_ROWS]  # Most measurements show what they are at once.
         if len(np.unique(head[head == head])) > ID3_CATEGORY_LIMIT:
             return False
     return len(as_coded(column).values) <= ID3_CATEGORY_LIMIT

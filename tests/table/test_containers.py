@@ -210,3 +210,13 @@ def test_text_in_a_numeric_column_at_prediction():
     with pytest.raises(ValueError, match="'h' held numbers in training, but row 1 has the text 'tall'"):
         model.predict({"h": [1.0, "tall"]})
     assert model.predict({"h": [np.inf, -np.inf]}).tolist() == ["N", "Y"]
+
+
+@pytest.mark.parametrize("span", [1, 126, 127, 200])
+@pytest.mark.parametrize(
+    ("low", "dtype"), [(-100, "i1"), (50, "u1"), (-(2**63), "i8"), (2**63 - 300, "u8"), (2**31 - 9, ">i8")]
+)
+def test_integers_far_from_zero_keep_their_values_as_categories(low, dtype, span):
+    column = np.array([low + span, low], dtype)
+    model = ID3Classifier().fit({"n": column}, column)
+    assert model.to_dict() == {"n": {low: low, low + span: low + span}}

@@ -50,3 +50,23 @@ def test_ordinary_gaps_get_none(model):
     assert len(model.predict(X.assign(age=X["age"].where(X["age"] > 38), spare=np.nan))) == 40
     model.fit(X.assign(age=X["age"].where(X["age"] > 0)), Y)
     assert len(model.predict(X.assign(age=np.nan))) == 40
+
+
+@pytest.mark.parametrize("n_rows", [20, 12_000])
+def test_gaps_and_infinities_are_found_wherever_they_lie(n_rows):
+    complete, y = np.ones(n_rows), np.arange(n_rows) % 2
+    early, late = np.append(np.nan, complete[1:]), np.append(complete[1:], np.nan)
+    columns = [
+        complete,
+        early,
+        late,
+        late.astype(np.float32),
+        pd.array(late, "Int64"),
+        pd.Categorical(late),
+        y,
+    ]
+    features = C45Classifier().fit(dict(enumerate(columns)), y).tree_.schema.features
+    assert [feature.had_gaps for feature in features] == [False, True, True, True, True, True, False]
+    for column in (complete, early):
+        with pytest.raises(ValueError, match=f"infinite value at row {n_rows - 1}"):
+            C45Classifier().fit({"x": np.append(column[:-1], -np.inf)}, y)
