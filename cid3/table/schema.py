@@ -22,7 +22,6 @@ from cid3.table.columns import (
     as_coded,
     as_floats,
     date_type_of,
-    first_row,
     first_text,
     from_codes,
     recode,
@@ -228,8 +227,17 @@ class Schema:
 def _as_dates(column: Column, name: Name, date_type: DateType) -> Array:
     """Convert a column to the microseconds of a date feature. Text is read as ISO 8601, as JSON carries dates."""
     where, own_type = f"Column {name!r}", date_type_of(column)
-    if own_type and dates.shared_type({own_type, date_type}):
-        return as_floats(column, where)
+    if own_type:
+        numbers = as_floats(column, where)
+        if dates.shared_type({own_type, date_type}) or _is_empty(numbers):
+            return numbers
+        row = np.argmin(np.isnan(numbers))
+        hint = ", as with pandas' tz_localize" if "utc" in (own_type, date_type) else ""
+        raise ValueError(
+            f"{where} held {dates.DESCRIPTIONS[date_type]} in training, but now holds "
+            f"{dates.DESCRIPTIONS[own_type]} (row {row}: {dates.category_of(numbers[row], own_type)}). Convert it"
+            f"{hint}."
+        )
     coded = as_coded(column)
     numbers = np.full(len(coded.values) + 1, np.nan)
     for code in used_codes(coded):
@@ -238,7 +246,7 @@ def _as_dates(column: Column, name: Name, date_type: DateType) -> Array:
             side = _side_as_number(value, date_type)
             numbers[code] = side if side is not value else dates.number_among(value, date_type, where)
         except ValueError:
-            row, _ = first_row(coded, [code]) or (0, None)
+            row = np.argmax(coded.codes == code)
             raise ValueError(
                 f"{where} held {dates.DESCRIPTIONS[date_type]} in training, but row {row} has {brief(value)}. "
                 "Convert the column to such values or their ISO 8601 text, with None for a gap."

@@ -185,7 +185,7 @@ def read_weights(sample_weight: Any, n_rows: int, *, may_be_zero: bool = False) 
         return None
     if isinstance(sample_weight, int | float | np.number):
         sample_weight = np.full(n_rows, sample_weight)
-    column = read_column(sample_weight, "sample_weight")
+    column = _read_undated(sample_weight, "sample_weight")
     _check_length("sample_weight", length_of(column), n_rows)
     if isinstance(column, Coded) and (text := first_text(column)):
         raise ValueError(

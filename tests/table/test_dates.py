@@ -244,8 +244,12 @@ def test_a_column_that_is_not_all_dates_of_one_type_is_refused(cells, message):
     [
         (DAYS, 45301, "dates without a time zone in training, but row 0 has 45301"),
         (DAYS, "10/01/2024", "row 0 has '10/01/2024'"),
-        (DAYS, datetime(2024, 1, 1, tzinfo=UTC), "row 0 has '2024-01-01 00:00.00:00'"),
-        ([timedelta(1), timedelta(2)], time(9), "durations in training, but row 0 has '09:00'"),
+        (DAYS, datetime(2024, 1, 1, tzinfo=UTC), "now holds dates with a time zone .*tz_localize"),
+        (
+            [timedelta(1), timedelta(2)],
+            time(9),
+            "durations in training, but now holds times of day .row 0: 09:00",
+        ),
         ([1.5, 2.5], DAYS[0], "numbers in training, but row 0 has a date"),
     ],
 )
@@ -255,7 +259,9 @@ def test_a_row_of_another_type_is_refused(trained, cell, message):
 
 
 @pytest.mark.parametrize("estimator", [ID3Classifier, CARTRegressor])
-def test_a_target_of_dates_is_refused(estimator):
+def test_a_target_or_weights_of_dates_are_refused(estimator):
+    with pytest.raises(ValueError, match="sample_weight holds dates"):
+        estimator().fit([[1], [2]], [0, 1], [timedelta(1), timedelta(2)])
     with pytest.raises(ValueError, match="y holds dates"):
         estimator().fit([[1], [2]], DAYS)
 
