@@ -14,7 +14,7 @@ from cid3.reference.nested_dict import threshold_keys
 from cid3.reference.table import Options, Table, make_table, options_for
 from cid3.table import dates, targets
 from cid3.table.columns import Coded, Column, as_list
-from cid3.table.containers import Source, read_table
+from cid3.table.containers import Source, read_column, read_table
 from cid3.tree import Tree
 
 ROWS_TO_PREDICT = 1000
@@ -48,6 +48,7 @@ def compare(
     feature_names: Sequence[Any] | None = None,
     X_val: Any = None,
     y_val: Any = None,
+    groups: Any = None,
 ) -> Comparison:
     """Fit a copy of `model` and `cid3.reference`; compare every node, and up to 1,000 rows' answers."""
     if not isinstance(model, TreeEstimator):
@@ -56,7 +57,7 @@ def compare(
     source = read_table(X, feature_names)
     validation_source = None if X_val is None else read_table(X_val)
     started = time.perf_counter()
-    copy.fit(source, y, sample_weight, X_val=validation_source, y_val=y_val)
+    copy.fit(source, y, sample_weight, X_val=validation_source, y_val=y_val, groups=groups)
     compiled_seconds = time.perf_counter() - started
 
     columns = _columns(copy.tree_, source)
@@ -79,6 +80,7 @@ def compare(
     table = make_table(
         cells, labels, None if weights is None else weights.tolist(), options, declared, ordered
     )
+    table.groups = None if groups is None else as_list(read_column(groups, "groups"))
     root = fit(table, options, *validation)
     reference_seconds = time.perf_counter() - started
 

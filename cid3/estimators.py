@@ -11,7 +11,7 @@ import numpy as np
 from cid3._typing import Array
 from cid3.errors import InPython, Message, Option, brief, one_of
 from cid3.export.nested_dict import from_dict
-from cid3.fit.doubts import warn_of_tree
+from cid3.fit.folds import Fold, deal
 from cid3.fit.stages import learn
 from cid3.fit.top import read_top
 from cid3.methods import ClassifierMethods, RegressorMethods, TreeMethods
@@ -24,8 +24,9 @@ from cid3.model.parameters import Settings, check_parameters
 from cid3.model.sklearn_protocol import SklearnEstimator, parameter_defaults
 from cid3.runtime.progress import LineReport, Report, silent
 from cid3.table.containers import is_partitioned, read_table
+from cid3.table.folds import fold_of_rows, group_of_rows
 from cid3.table.targets import name_of
-from cid3.table.training import training_table, validation_rows
+from cid3.table.training import TrainingTable, training_table, validation_rows
 
 
 class TreeEstimator(TreeMethods, SklearnEstimator):
@@ -41,14 +42,16 @@ class TreeEstimator(TreeMethods, SklearnEstimator):
         X_val: Any = None,
         y_val: Any = None,
         top: Any = None,
+        groups: Any = None,
     ) -> Self:
         """Learn the tree. If this fails, the earlier tree stays.
 
         X is a pandas or polars frame, a pyarrow table, a dict of columns, a list of dicts, a list of rows or
         a 2-D array. A row of weight 3 counts as three rows. X_val and y_val are the validation rows for
         pruning="pre" or "post". `top` is a nested dict of tests to keep, with ... where the tree is to grow on.
+        `groups` has a value for each row, such as its patient. Cross-validation keeps a group's rows in one fold.
         """
-        return self._fit(X, y, sample_weight, feature_names, X_val, y_val, top=top)
+        return self._fit(X, y, sample_weight, feature_names, X_val, y_val, top=top, groups=groups)
 
     def _fit(
         self,
@@ -61,23 +64,27 @@ class TreeEstimator(TreeMethods, SklearnEstimator):
         report: Report | None = None,
         target: str | None = None,
         top: Any = None,
+        groups: Any = None,
     ) -> Self:
         params = self._tree_params()
         settings = check_parameters(self._description, params)
         _check_validation_rows(X_val, y_val, settings)
+        groups = _groups_in_use(groups, X_val, settings)
         report = report or (LineReport() if settings.verbose else silent)
         report("encoding", 0.0)
         learned = None
         if is_partitioned(X):
             from cid3.cluster.stages import learn_or_collect
 
-            learned, X, y, weights = learn_or_collect(X, y, weights, names, settings, report, top)
+            learned, X, y, weights, groups = learn_or_collect(
+                X, y, weights, groups, names, settings, report, top
+            )
         if learned is None:
             table, owner = training_table(read_table(X, names), y, weights, settings), type(self).__name__
+            _read_folds(table, groups, settings)
             validation = None if X_val is None else validation_rows(read_table(X_val), y_val, table, owner)
             learned = learn(table, settings, validation, report, read_top(top, table.schema, settings))
             advise(learned.tree, table, settings)
-            warn_of_tree(learned.tree, table, settings)
         tree, alpha, sizes, unpruned, judged = learned
         held_out_rows = settings.pruning in ("pre", "post") and X_val is None
         self._state = storage.Fitted(
@@ -255,6 +262,7 @@ class CARTClassifier(_CART, TreeClassifier):
         criterion: str = "gini",
         max_leaf_nodes: int | None = None,
         lookahead: bool = True,
+        charge: bool = True,
         max_depth: int | None = None,
         min_samples_leaf: float = 5,
         min_weight_fraction_leaf: float = 0.0,
@@ -289,6 +297,7 @@ class CARTRegressor(_CART, RegressorMethods):
         *,
         max_leaf_nodes: int | None = None,
         lookahead: bool = True,
+        charge: bool = True,
         max_depth: int | None = None,
         min_samples_leaf: float = 2,
         min_weight_fraction_leaf: float = 0.0,
@@ -311,10 +320,31 @@ _ESTIMATORS: dict[str, type[TreeEstimator]] = {
 
 
 def fit_with_report(
-    model: TreeEstimator, X: Any, y: Any, weights: Any, report: Report | None, target: str | None = None
+    model: TreeEstimator,
+    X: Any,
+    y: Any,
+    weights: Any,
+    report: Report | None,
+    target: str | None = None,
+    groups: Any = None,
 ) -> None:
     """`model.fit`, telling `report` how far it is. `target` names a y that has no name of its own."""
-    model._fit(X, y, weights, report=report, target=target)
+    model._fit(X, y, weights, report=report, target=target, groups=groups)
+
+
+def folds_of(model: TreeEstimator, X: Any, y: Any, weights: Any, groups: Any, n_folds: int) -> list[Fold]:
+    """Up to `n_folds` folds to judge the model on, dealt as its own are. Rows of weight 0 are in none."""
+    unweighted = Settings(model._description, "", cv=n_folds, seed=settings_of(model).seed)
+    unweighted.categorical_features = settings_of(model).categorical_features
+    table = training_table(read_table(X), y, weights, unweighted, warn_of_identifiers=False)
+    _read_folds(table, groups, unweighted)
+    folds = deal(table, unweighted)
+    if table.kept is None:
+        return folds
+    all_weights, rows = np.zeros(len(table.kept)), np.flatnonzero(table.kept)
+    all_weights[rows] = table.sample_weights
+    rows = rows if folds[0].rows is None else rows[folds[0].rows]
+    return [fold._replace(weights=all_weights, rows=rows) for fold in folds]
 
 
 def description_of(model: TreeEstimator | type[TreeEstimator]) -> Description:
@@ -330,6 +360,32 @@ def estimator_for(algorithm: Any) -> type[TreeClassifier]:
     return {"id3": ID3Classifier, "c45": C45Classifier, "cart": CARTClassifier}[
         one_of("algorithm", algorithm, ("id3", "c45", "cart"))
     ]
+
+
+def _groups_in_use(groups: Any, X_val: Any, settings: Settings) -> Any:
+    """None if no folds are drawn, so that a search over sizes can pass the same groups to every fit."""
+    if groups is not None and settings.splits is not None:
+        raise ValueError("groups and a list of splits in cv both choose the folds. Give only one of them.")
+    if groups is not None and settings.pruning in ("pre", "post") and X_val is None:
+        raise ValueError(
+            Message(
+                Option("pruning", settings.pruning),
+                " draws validation rows without regard to ",
+                Option("groups"),
+                InPython(". Pass X_val and y_val, or use ", ". Use "),
+                Option("pruning", "cost_complexity"),
+                ".",
+            )
+        )
+    return groups if settings.cross_validates else None
+
+
+def _read_folds(table: TrainingTable, groups: Any, settings: Settings) -> None:
+    n_rows = len(table.labels if table.kept is None else table.kept)
+    if settings.splits is not None:
+        table.folds = fold_of_rows(settings.splits, n_rows, table.kept)
+    if groups is not None:
+        table.groups = group_of_rows(groups, n_rows, table.kept)
 
 
 def _check_validation_rows(X_val: Any, y_val: Any, settings: Settings) -> None:

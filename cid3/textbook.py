@@ -60,10 +60,10 @@ def create_tree(
 ) -> Any:
     """The nested dict learned from a table whose last column is the label.
 
-    `params` are the estimator's, along with `sample_weight`, `X_val` and `y_val`. With
+    `params` are the estimator's, along with `sample_weight`, `X_val`, `y_val` and `groups`. With
     `algorithm="cart"`, `regression=True` takes the last column as a number.
     """
-    fit_arguments = {key: params.pop(key, None) for key in ("sample_weight", "X_val", "y_val")}
+    fit_arguments = {key: params.pop(key, None) for key in ("sample_weight", "X_val", "y_val", "groups")}
     is_regression = algorithm == "cart" and params.pop("regression", False)
     model = (CARTRegressor if is_regression else estimator_for(algorithm))(**params)
     table = read_table(rows)

@@ -39,6 +39,7 @@ PARAMETERS: dict[str, dict[str, Any]] = {
         "action": argparse.BooleanOptionalAction,
         "help": "search for that tree, or grow best first",
     },
+    "charge": {"action": argparse.BooleanOptionalAction, "help": "CART only: charge splits for the search"},
     "max_depth": {"type": int, "metavar": "N", "help": "the most tests on a path"},
     "min_samples_split": {"type": float, "metavar": "N", "help": "ID3 only: rows that a node needs to split"},
     "min_samples_leaf": {"type": float, "metavar": "N", "help": "rows that two branches must reach"},

@@ -3,6 +3,8 @@
 from functools import partial
 from typing import Any
 
+import dask
+
 from cid3._typing import Floats
 from cid3.cluster.folds import deal_folds
 from cid3.cluster.frames import Loaders, MustCollect, collect
@@ -19,17 +21,22 @@ from cid3.table.training import training_table
 
 
 def learn_or_collect(
-    X: Any, y: Any, weights: Any, names: Any, settings: Settings, report: Report, top: Any = None
-) -> tuple[Learned | None, Any, Any, Any]:
-    """What was learned, or else None; and X, y and the weights, which are then in memory."""
+    X: Any, y: Any, weights: Any, groups: Any, names: Any, settings: Settings, report: Report, top: Any = None
+) -> tuple[Learned | None, Any, Any, Any, Any]:
+    """What was learned, or else None; and X, y, the weights and the groups, which are then in memory."""
     try:
         if top is not None:
             raise MustCollect(Message(Option("top"), " is not applied on a cluster"), "leave it out")
+        if groups is not None:
+            raise MustCollect(
+                Message(Option("groups"), " is not applied on a cluster"),
+                Message("set ", Option("ccp_alpha")),
+            )
         check_settings(settings)
         named = X if isinstance(X, Loaders) else _with_names(X, y, names, settings)
-        return _learn(PartitionedTable(named, y, weights, settings, report), settings), X, y, weights
+        return _learn(PartitionedTable(named, y, weights, settings, report), settings), X, y, weights, groups
     except MustCollect as reason:
-        return None, *collect(reason, X, y, weights)
+        return None, *collect(reason, X, y, weights), dask.compute(groups, traverse=False)[0]
 
 
 def _with_names(X: Any, y: Any, names: Any, settings: Settings) -> Any:

@@ -19,6 +19,8 @@ def rules(table: TrainingTable, settings: Settings, weight: float) -> Rules:
     # A limit of 1 is no limit, so that a row of less weight can be a leaf.
     min_leaf = least_leaf(settings.min_samples_leaf * (settings.min_samples_leaf != 1), settings, weight)
     cut_charge, group_charge = NUMBER_CHARGES if settings.regression else CLASS_CHARGES
+    if not settings.charge:
+        cut_charge = group_charge = 0
     return Rules(
         impurity=IMPURITIES[settings.criterion],
         max_depth=settings.max_depth,

@@ -7,12 +7,14 @@ import numpy as np
 
 from cid3._typing import Array, Floats
 from cid3.errors import brief
+from cid3.fit.folds import counted_copies, groups_of
 from cid3.fit.node_counts import NodeCounts, some_rows
 from cid3.fit.rules import Rules
 from cid3.table import dates
 from cid3.table.columns import MISSING
 from cid3.table.schema import NUMERIC
 from cid3.table.training import TrainingTable
+from cid3.tree import EPSILON
 
 # Only so much of a table is read, and numbers are cut only at these quantiles.
 ROWS_TO_SEARCH = 20_000
@@ -35,17 +37,16 @@ class Contrast(NamedTuple):
 
 def clearest_contrast(table: TrainingTable, rules: Rules, label: int) -> Contrast | None:
     """The clearest contrast between the class `label` and all the others; None if chance explains them all."""
-    n_rows, features = len(table.labels), table.schema.features
-    n_searched = min(ROWS_TO_SEARCH, CELLS_TO_SEARCH // len(features) + 1, n_rows)
-    # A regular step could fall in with a pattern in the rows.
-    rows = (
-        np.arange(n_rows)
-        if n_searched == n_rows
-        else np.random.default_rng(0).choice(n_rows, n_searched, False)
-    )
-    weights = np.ones(n_searched) if table.weights is None else table.weights[rows]
-    if table.class_factors is not None:  # The shares must be true.
-        weights = weights / table.class_factors[table.labels[rows]]
+    # Chance is judged on separate observations: one row of each group, and weights only if they are counts.
+    same = groups_of(table)
+    rows = np.arange(len(table.labels)) if same is None else np.unique(same, return_index=True)[1]
+    features = table.schema.features
+    if len(rows) > (most := min(ROWS_TO_SEARCH, CELLS_TO_SEARCH // len(features) + 1)):
+        rows = np.random.default_rng(0).choice(rows, most, False)  # A regular step could follow a pattern.
+    weights = np.ones(len(rows)) if table.sample_weights is None else table.sample_weights[rows]
+    if counted_copies(table) is None:
+        weights = weights / weights.max()
+        weights /= np.average(weights, weights=weights)  # They now add up to the effective number of rows.
     sample = some_rows(table, rows, weights)
     sample.labels, sample.classes = (sample.labels != label).astype(np.int32), np.arange(2)
     node = NodeCounts(sample, rules._replace(costs=None))
@@ -55,7 +56,7 @@ def clearest_contrast(table: TrainingTable, rules: Rules, label: int) -> Contras
         return None
     values, tables = zip(*(_groups(node, feature) for feature in searched), strict=True)
     groups, ends = np.concatenate(tables).T, np.cumsum(list(map(len, tables)))
-    if (best := _clearest(groups, node.counts, max(rules.min_leaf, 1) * n_searched / n_rows)) is None:
+    if (best := _clearest(groups, node.counts, rules.min_leaf * node.weight / table.weight())) is None:
         return None
 
     position = int(np.searchsorted(ends, best, "right"))
@@ -93,6 +94,6 @@ def _clearest(groups: Floats, total: Array, least_weight: float) -> int | None:
     surprise = np.log(np.maximum(shares, 1e-300) / (total / total.sum())[:, None])
     evidence = 2 * (sides * surprise).sum(axis=(0, 1))
     differs = np.maximum(*shares[:, 1]) >= LEAST_RATIO * np.minimum(*shares[:, 1])
-    evidence[~differs | (np.minimum(*sizes) < least_weight)] = 0
+    evidence[~differs | (np.minimum(*sizes) < max(least_weight, EPSILON))] = 0
     best = int(evidence.round(6).argmax())  # A group and the rest of the rows tie.
     return best if evidence[best] >= EVIDENCE + 2 * math.log(len(evidence) / 2) else None

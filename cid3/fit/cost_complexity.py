@@ -28,13 +28,15 @@ class Pricing:
         self.by_loss = settings.description.sized_by == "loss"
         self.gini, self.weight = settings.criterion != "entropy", float(whole.arrays.counts[0].sum())
         # Under a budget, a test may pay off only through those below it, so it is not charged again.
-        self.charged = settings.pruning is not None and settings.max_leaf_nodes is None
+        self.charged = settings.charge and settings.pruning is not None and settings.max_leaf_nodes is None
         # Alphas closer than this are tied.
         self.margin = sizing.alpha_margin(whole.arrays, self.gini) if self.by_loss else EPSILON / self.weight
 
     def with_alphas(self, grown: Grown) -> Unpruned:
         if self.by_loss:
-            return sizing.with_alphas(*grown, self.gini, self.weight, charged=self.charged)
+            return sizing.with_alphas(
+                *grown, self.gini, float(grown.arrays.counts[0].sum()), charged=self.charged
+            )
         return sizing.with_error_alphas(*grown)
 
     def priced(self, grown: Grown) -> Unpruned:

@@ -1,43 +1,174 @@
 """Warnings about a fit's own choices: a tree that is right by the rules, but probably not what was wanted."""
 
-from cid3.errors import InPython, Message, brief, warn
+import re
+
+import numpy as np
+
+from cid3._typing import Floats
+from cid3.errors import InPython, Message, Option, brief, warn
 from cid3.fit.contrast import clearest_contrast
-from cid3.fit.stages import rules_for
+from cid3.fit.copies import HEAVY
+from cid3.fit.folds import SHORT_TABLE, counted_copies
+from cid3.fit.node_counts import NodeCounts
+from cid3.fit.outliers import Outliers, usual_range
+from cid3.fit.rules import Rules
 from cid3.model.parameters import Settings
 from cid3.table.training import TrainingTable
-from cid3.tree import Tree
+from cid3.tree import EPSILON, Tree
+
+SMALL_TABLE = range(5, 50)  # rows; nobody expects a tree from fewer
+RARE_SHARE = 0.1
+# Numbers that people write for "missing", such as -1, 9, 98, -999, 999.9, 8888, -1000 or 32767.
+CODE = re.compile(r"-1(00+)?|-?(9[789]?|99[\d.]+|([1-8])\3\3+|10{5,}|3276[78]|65535|214748364[78])")
 
 
-def warn_of_tree(tree: Tree, table: TrainingTable, settings: Settings) -> None:
-    if tree.n_nodes == 1 and len(table.classes) > 1 and _is_one_leaf_for_want_of_errors(table, settings):
-        _warn_of_hidden_contrast(tree, table, settings)
+def warn_of_fit(
+    tree: Tree, table: TrainingTable, settings: Settings, rules: Rules, outliers: Outliers | None
+) -> None:
+    warn_of_fraction(settings, 1.0 if table.weights is None else table.weights.min())
+    if table.targets is not None and (
+        message := _code_for_missing(table.targets) or _far_out(table, outliers)
+    ):
+        warn(message)
+    elif tree.n_nodes == 1 and not _is_one_leaf_as_asked(table, settings):
+        if message := _hidden_contrast(tree, table, settings, rules) or _too_few_rows(table, settings, rules):
+            warn(message)
+    elif settings.pruning == "pessimistic" and tree.n_nodes > 1 and len(table.labels) > SHORT_TABLE:
+        _warn_of_heavy_weights(table)
 
 
-def _is_one_leaf_for_want_of_errors(table: TrainingTable, settings: Settings) -> bool:
-    """Collapsing and pruning count errors, so they undo any split whose sides give the same label."""
-    was_asked_for = (
+def warn_of_fraction(settings: Settings, lightest_row: float) -> None:
+    """Warn of a `min_samples_leaf` that scikit-learn would take for a share of the rows."""
+    limit = settings.min_samples_leaf
+    if 0 < limit < 0.5 and limit <= lightest_row:
+        warn(
+            Message(
+                Option("min_samples_leaf", limit),
+                " counts rows, so it lets a single row be a leaf. For a share of the table, set ",
+                Option("min_weight_fraction_leaf", limit),
+                ".",
+            )
+        )
+
+
+def _code_for_missing(targets: Floats) -> str | None:
+    """A repeated lowest or highest target that looks like a code, and lies apart from all the others."""
+    for code in (targets.min(), targets.max()):
+        if not CODE.fullmatch(text := f"{code:.12g}"):
+            continue
+        rest = targets[targets != code]
+        if len(targets) - len(rest) < 2 or len(np.unique(rest[:1000])) < 3:
+            continue
+        low, high = usual_range(rest)
+        if np.abs(rest - code).min() > (high - low) * (0 if code <= -99 and rest.min() >= 0 else 1):
+            return (
+                f"The target is {text} in {len(targets) - len(rest):,} of {len(targets):,} rows, and otherwise "
+                f'from {rest.min():.6g} to {rest.max():.6g}. That is likely a code for "missing", but the tree '
+                "averages it in as a number. If so, drop those rows."
+            )
+    return None
+
+
+def _far_out(table: TrainingTable, outliers: Outliers | None) -> str | None:
+    if outliers is None or table.targets is None:
+        return None
+    rows = outliers.rows
+    row = rows[np.abs(table.targets[rows] - outliers.clipped[rows]).argmax()]
+    place = f"row {row if table.kept is None else np.flatnonzero(table.kept)[row]}"
+    return far_out_message(table.targets[row], place, outliers, len(rows) - 1)
+
+
+def far_out_message(value: float, place: str, outliers: Outliers, n_others: int) -> str:
+    others = f", and {n_others:,} more lie{'s' * (n_others == 1)} far out too" if n_others else ""
+    return (
+        f"The target at {place} is an outlier: {value:.12g}, where most are from {outliers.low:.6g} to "
+        f"{outliers.high:.6g}{others}. Leaves answer with true means, which such values distort. Correct or drop "
+        "any that are mistakes or, if the target has a long tail, fit its logarithm."
+    )
+
+
+def _is_one_leaf_as_asked(table: TrainingTable, settings: Settings) -> bool:
+    return (
         settings.max_depth == 0
+        or settings.max_leaf_nodes == 1
         or settings.ccp_alpha is not None
         or settings.min_gain > 0
         or settings.min_samples_split > table.weight()
     )
+
+
+def _hidden_contrast(tree: Tree, table: TrainingTable, settings: Settings, rules: Rules) -> str | None:
     described = settings.description
-    counts_errors = described.collapses or (described.sized_by == "errors" and settings.pruning is not None)
-    return counts_errors and not was_asked_for
-
-
-def _warn_of_hidden_contrast(tree: Tree, table: TrainingTable, settings: Settings) -> None:
+    if len(table.classes) < 2 or not (described.collapses or settings.pruning is not None):
+        return None
     label = tree.label(0)
-    if (contrast := clearest_contrast(table, rules_for(table, settings), tree.labels.index(label))) is None:
-        return
+    if (contrast := clearest_contrast(table, rules, tree.labels.index(label))) is None:
+        return None
     others = [other for other in tree.labels if other != label]
     outcome = brief(others[0]) if len(others) == 1 else f"not {brief(label)}"
-    warn(
-        Message(
-            f"The tree is a single leaf, although {100 * contrast.inside:.3g}% of the rows where "
-            f"{contrast.condition} are {outcome}, against {100 * contrast.outside:.3g}% of the rest. This tree "
-            "keeps a split only if it saves enough errors. ",
+    finding = (
+        f"The tree is a single leaf, although {100 * contrast.inside:.3g}% of the rows where "
+        f"{contrast.condition} are {outcome}, against {100 * contrast.outside:.3g}% of the rest. "
+    )
+    if described.sized_by == "errors":
+        return Message(
+            f"{finding}This tree keeps a split only if it saves enough errors. ",
             InPython("CARTClassifier", "--algorithm cart"),
             " also splits where just the risk differs.",
+        )
+    share = 1 - tree.counts[0].max() / tree.weights[0]
+    cause = (
+        f"The event is so rare ({100 * share:.2g}%)" if share <= RARE_SHARE else "The columns tell so little"
+    )
+    return Message(
+        f"{finding}{cause} that no size did clearly better in cross-validation. To rank the rows anyway, set ",
+        Option("max_leaf_nodes", 8),
+        " and ",
+        Option("min_weight_fraction_leaf", 0.02),
+        ".",
+    )
+
+
+def _too_few_rows(table: TrainingTable, settings: Settings, rules: Rules) -> str | None:
+    if settings.description.sized_by != "loss" or int(weight := table.weight()) not in SMALL_TABLE:
+        return None
+    unlimited = rules._replace(min_leaf=0, min_weight=0)
+    node = NodeCounts(table, unlimited)
+    if not any(
+        score.gain > EPSILON * node.impurity > 0 for score in node.builder.score_root(unlimited).scores
+    ):
+        return None
+    cause: Message | str = "too few to show that a split is more than chance"
+    if weight < rules.min_weight or not settings.cross_validates:
+        limit = (
+            "min_samples_leaf" if rules.min_leaf == settings.min_samples_leaf else "min_weight_fraction_leaf"
+        )
+        cause = Message("too few to split with ", Option(limit, getattr(settings, limit)))
+    return Message(
+        f"The tree is a single leaf: the table's {weight:.3g} rows are ",
+        cause,
+        ". To grow it in full, set ",
+        Option("min_samples_leaf", 1),
+        " and ",
+        Option("pruning", None),
+        ".",
+    )
+
+
+def _warn_of_heavy_weights(table: TrainingTable) -> None:
+    """Pessimistic pruning holds no rows out, so it trusts a leaf by its weight alone."""
+    if (
+        (weights := table.sample_weights) is None
+        or weights.mean() < HEAVY
+        or counted_copies(table) is not None
+    ):
+        return
+    warn(
+        Message(
+            f"The weights average {weights.mean():,.6g}, and each counts as that many rows, so pruning trusts "
+            "leaves that hold a single row and the tree is likely too large. If they are survey weights and not "
+            "counts, divide ",
+            InPython("sample_weight", "the weight column"),
+            " by its mean.",
         )
     )

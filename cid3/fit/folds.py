@@ -1,14 +1,21 @@
-"""Deals a table's rows to the folds of cross-validation."""
+"""Deals a table's rows to the folds of cross-validation, so that each fold holds observations of its own.
+
+Rows that are one observation (a group, or copies that chance can't explain) stay in one fold. A row that counts
+many observations is divided among the folds.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from cid3._typing import Array, Floats, Ints, Mask
+from cid3.fit.copies import FEWEST_CELLS, HEAVY, Copies, find_copies
 from cid3.fit.draws import draw_folds
 from cid3.model.parameters import Settings
-from cid3.table.folds import fold_of_rows
 from cid3.table.training import TrainingTable
+
+MOST_PIECES = 2**18  # besides one for each row; larger counts are dealt in lumps
+SHORT_TABLE = 200  # rows; a table of counts that has lost a column repeats its rows
 
 
 class Division(NamedTuple):
@@ -21,24 +28,83 @@ class Division(NamedTuple):
 
 
 class Fold(NamedTuple):
+    """What is dealt is *pieces*: whole rows or, if there are `rows`, equal parts of the rows that it lists."""
+
     name: str  # as a stage of the fit
     number: int
-    fold_of_rows: Ints
+    fold_of_pieces: Ints
     weights: Floats | None
+    rows: Array | None = None
 
     def divide(self) -> Division:
-        held_out = self.fold_of_rows == self.number
-        return Division(~held_out, self.weights, np.flatnonzero(held_out), self.weights)
-
-
-def folds_for(table: TrainingTable, settings: Settings) -> list[Fold]:
-    if settings.splits is not None:
-        folds = fold_of_rows(
-            settings.splits, len(table.labels if table.kept is None else table.kept), table.kept
+        held_out = self.fold_of_pieces == self.number
+        if self.rows is None or self.weights is None:
+            return Division(~held_out, self.weights, np.flatnonzero(held_out), self.weights)
+        n_pieces, n_held_out = (
+            np.bincount(rows, minlength=len(self.weights)) for rows in (self.rows, self.rows[held_out])
         )
-    else:
-        folds = draw_folds(table.labels, min(settings.cv, len(table.labels)), settings.seed)
+        each, n_left = self.weights / np.maximum(n_pieces, 1), n_pieces - n_held_out
+        return Division(n_left > 0, each * n_left, np.flatnonzero(n_held_out), each * n_held_out)
+
+
+def deal(table: TrainingTable, settings: Settings) -> list[Fold]:
+    """The folds that the user listed, or else `cv` of them, or fewer if there is too little to deal."""
+    folds, rows = table.folds, None
+    if folds is None:
+        if (groups := groups_of(table)) is not None:
+            folds = _deal_groups(groups, table.labels, settings)
+        else:
+            rows = _pieces(table)
+            folds = draw_folds(
+                table.labels if rows is None else table.labels[rows], settings.cv, settings.seed
+            )
     n_folds = int(folds.max()) + 1
     return [
-        Fold(f"fold {number + 1} of {n_folds}", number, folds, table.weights) for number in range(n_folds)
+        Fold(f"fold {number + 1} of {n_folds}", number, folds, table.weights, rows)
+        for number in range(n_folds)
     ]
+
+
+def _deal_groups(groups: Array, labels: Ints, settings: Settings) -> Ints:
+    """Each group goes where its first row would, in a table of those first rows."""
+    _, firsts, group_of_rows = np.unique(groups, return_index=True, return_inverse=True)
+    order, folds = np.argsort(firsts), np.empty(len(firsts), np.int32)
+    folds[order] = draw_folds(labels[firsts[order]], settings.cv, settings.seed)
+    return folds[group_of_rows]
+
+
+def groups_of(table: TrainingTable) -> Array | None:
+    """A number that the rows of one observation share, or None if each row is its own."""
+    if table.groups is not None:
+        return table.groups
+    if (copies := find_copies(table)) is None:
+        return None
+    if not copies.are_by_chance():
+        return copies.cell_of_rows()
+    multiples = copies.multiples()
+    return copies.runs_of_rows(multiples) if multiples.max() > 1 else None
+
+
+def counted_copies(table: TrainingTable) -> Copies | None:
+    """The table's copies if it is a table of counts: one whose weights say how often chance repeated a row."""
+    if (weights := table.sample_weights) is None:
+        return None
+    counts, is_heavy = np.maximum(np.rint(weights), 1), weights.mean() >= HEAVY
+    if not (is_heavy or (weights == counts).all()):
+        return None
+    of_class = np.zeros(len(table.classes))
+    of_class[table.labels] = weights
+    are_class_weights = len(weights) >= FEWEST_CELLS and (weights == of_class[table.labels]).all()
+    if are_class_weights or (copies := find_copies(table, counts)) is None:
+        return None
+    is_tabulated = copies.n_distinct == len(counts) or (is_heavy and len(counts) <= SHORT_TABLE)
+    return copies if is_tabulated and copies.are_by_chance() else None
+
+
+def _pieces(table: TrainingTable) -> Array | None:
+    """A table of counts written out, as row numbers."""
+    if table.sample_weights is None or (copies := counted_copies(table)) is None:
+        return None
+    counts = np.ceil(np.maximum(np.rint(table.sample_weights), 1) / copies.multiples()[table.labels])
+    lump = max(np.ceil((counts.sum() - len(counts)) / MOST_PIECES), 1)
+    return np.repeat(np.arange(len(counts)), np.ceil(counts / lump).astype(np.intp))

@@ -27,7 +27,7 @@ def recount(tree: Tree, source: Source, y: Any, sample_weight: Any, options: Opt
     weighted = bool(((weights != 1) & (weights != 0)).any())
     if tree.is_regression:
         numbers = targets.read_numbers(y, source.n_rows)
-        arrays = _with_moments(tree, send_down(tree, source, options).stops, numbers, weights)
+        arrays = with_moments(tree, send_down(tree, source, options).stops, numbers, weights)
         return Tree(arrays, tree.schema, tree.classes, tree.priority, None, weighted)
 
     labels, classes, old = labels_with_strangers(y, source.n_rows, tree.classes)
@@ -76,7 +76,7 @@ def _nearest_reached(tree: Tree, weights: Floats) -> Array:
     return nearest
 
 
-def _with_moments(tree: Tree, leaves: Array, numbers: Floats, weights: Floats) -> TreeArrays:
+def with_moments(tree: Tree, leaves: Array, numbers: Floats, weights: Floats) -> TreeArrays:
     def by_leaf(values: Floats) -> Floats:
         return sums_by(leaves, weights * values, tree.n_nodes)
 

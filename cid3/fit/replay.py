@@ -11,6 +11,7 @@ from cid3._typing import Array, Floats, Mask
 from cid3.fit import c45
 from cid3.fit.builder import FeatureScore
 from cid3.fit.node_counts import NodeCounts, some_rows, variance
+from cid3.fit.outliers import as_searched, find_outliers
 from cid3.fit.sharing import Fork, Parts
 from cid3.fit.stages import rules_for
 from cid3.model.parameters import Settings
@@ -35,6 +36,7 @@ class NodeSearch(NamedTuple):
 
 class Replay:
     def __init__(self, tree: Tree, table: TrainingTable, settings: Settings, included: Mask | None) -> None:
+        table = as_searched(table, settings, find_outliers(table, settings))
         self._tree, self._table, self._settings = tree, table, settings
         self._rules = rules_for(table, settings, table.weight(included))
         self.min_leaf = self._rules.min_leaf

@@ -11,8 +11,10 @@ from cid3.fit import c45, cart, id3, sizing
 from cid3.fit.assembly import Grown, Learned, flattened, shorten_date_cuts, tree_of
 from cid3.fit.builder import Builder
 from cid3.fit.cost_complexity import FoldLosses, Pricing, choose_size
+from cid3.fit.doubts import warn_of_fit
 from cid3.fit.draws import draw_validation
-from cid3.fit.folds import Fold, folds_for
+from cid3.fit.folds import Fold, deal
+from cid3.fit.outliers import as_searched, charged_for, find_outliers, with_true_means
 from cid3.fit.pruning import judge, prune_by_validation, prune_pessimistic
 from cid3.fit.rules import Rules
 from cid3.fit.top import FixedTest
@@ -32,7 +34,9 @@ def learn(
 ) -> Learned:
     included = rows_to_grow_on(table, settings, validation is not None)
     rules = rules_for(table, settings, table.weight(included))
-    builder = Builder(table, rules.ways, settings.n_threads, reused=settings.cross_validates, top=top)
+    outliers = find_outliers(table, settings)
+    searched = as_searched(table, settings, outliers)
+    builder = Builder(searched, rules.ways, settings.n_threads, reused=settings.cross_validates, top=top)
     growth = _Growth(builder, settings, report)
     grown = growth.grow(rules, included, table.weights, "growing")
     shorten_date_cuts(grown, table.schema, table.arrays.__getitem__)
@@ -40,8 +44,14 @@ def learn(
     if is_leaf and included is None:
         c45.warn_if_many_values_block_the_root(builder, rules)
     if settings.pruning in ("pre", "post") and not is_leaf:
-        return _validate(grown, table, settings, validation, included)
-    return choose_size(grown, table, settings, growth.folds)
+        learned = _validate(grown, table, settings, validation, included)
+    elif outliers is None or searched is table:
+        learned = choose_size(grown, table, settings, growth.folds)
+    else:
+        grown = charged_for(grown, table, outliers)
+        learned = with_true_means(choose_size(grown, table, settings, growth.folds), table)
+    warn_of_fit(learned.tree, table, settings, rules, outliers)
+    return learned
 
 
 @dataclass
@@ -71,7 +81,7 @@ class _Growth:
         return grown
 
     def folds(self) -> list[FoldLosses]:
-        return [partial(self.held_out_losses, fold) for fold in folds_for(self.builder.table, self.settings)]
+        return [partial(self.held_out_losses, fold) for fold in deal(self.builder.table, self.settings)]
 
     def held_out_losses(self, fold: Fold, pricing: Pricing, alphas: Floats) -> Floats:
         """Grow a tree without the fold, and give the fold's loss when it is pruned at each of the rising alphas.

@@ -43,15 +43,17 @@ class SizeMethods(TreeMethods):
     def prune(self, max_leaf_nodes: int) -> Self:
         """A new model with the largest size in `pruning_table_` that has at most so many leaves."""
         n_leaves = whole_number("max_leaf_nodes", max_leaf_nodes, 1)
-        state, (grown, sizes, margin) = self._fitted(), self._sizes()
+        state, (grown, sizes) = self._fitted(), self._sizes()
         if n_leaves < sizes[-1][0]:
             raise ValueError(
                 f"The tests that top fixed have {sizes[-1][0]} leaves, so the tree can't be cut to {n_leaves}."
             )
-        alpha = next(row[1] for row in sizes if row[0] <= n_leaves)
+        size = next(number for number, row in enumerate(sizes) if row[0] <= n_leaves)
+        # A size holds up to the next one's alpha, whatever margin the fit had for ties.
+        alpha, next_alpha = sizes[size][1], sizes[size + 1][1] if size + 1 < len(sizes) else math.inf
         old = state.tree
         tree = Tree(
-            sizing.pruned_at(grown, alpha, margin).arrays,
+            sizing.pruned_at(grown, math.nextafter(next_alpha, 0), 0).arrays,
             old.schema,
             old.classes,
             old.priority,
@@ -61,22 +63,21 @@ class SizeMethods(TreeMethods):
         # So that a clone, as in cross_val_score, grows a tree of this size and not of the old one.
         params = state.params
         was_pruned = params["ccp_alpha"] is not None or (params["pruning"] and not params["max_leaf_nodes"])
-        size = {"ccp_alpha": alpha} if was_pruned else {"max_leaf_nodes": tree.n_leaves}
+        changed = {"ccp_alpha": alpha} if was_pruned else {"max_leaf_nodes": tree.n_leaves}
         model = copy.copy(self)
-        vars(model).update(size)
+        vars(model).update(changed)
         model._state = replace(
-            state, tree=tree, params=params | size, ccp_alpha=alpha, pruning_table=sizes, unpruned=grown
+            state, tree=tree, params=params | changed, ccp_alpha=alpha, pruning_table=sizes, unpruned=grown
         )
         return model
 
-    def _sizes(self) -> tuple[Unpruned, list[PruningRow], float]:
+    def _sizes(self) -> tuple[Unpruned, list[PruningRow]]:
         """A fit that did not prune leaves these to be worked out from its tree."""
         state = self._fitted()
         gini, arrays = state.params.get("criterion") != "entropy", state.tree.arrays
-        margin = sizing.alpha_margin(arrays, gini)
         if state.unpruned is not None and state.pruning_table:
-            return state.unpruned, state.pruning_table, margin
+            return state.unpruned, state.pruning_table
         grown = sizing.with_alphas(
             arrays, np.zeros(state.tree.n_nodes), gini, state.tree.weights.item(0), charged=False
         )
-        return grown, sizing.pruning_table(grown, margin), margin
+        return grown, sizing.pruning_table(grown, sizing.alpha_margin(arrays, gini))

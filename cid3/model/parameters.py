@@ -28,6 +28,7 @@ class Settings:
     max_depth: int = NO_DEPTH_LIMIT
     max_leaf_nodes: int | None = None
     lookahead: bool = False
+    charge: bool = False
     min_samples_split: float = 0.0
     min_samples_leaf: float = 0.0
     min_weight_fraction_leaf: float = 0.0
@@ -249,6 +250,7 @@ _CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "max_depth": lambda _, value: check_max_depth(value),
     "max_leaf_nodes": _leaf_budget,
     "lookahead": _flag,
+    "charge": _flag,
     "min_samples_split": _number,
     "min_weight_fraction_leaf": partial(_number, high=0.5),
     "min_gain": _number,

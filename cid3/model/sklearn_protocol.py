@@ -77,7 +77,9 @@ class SklearnEstimator:
 
     def set_fit_request(self, **requests: bool | str | None) -> Self:
         """Say which metadata scikit-learn routes to `fit`, as with its own estimators."""
-        return self._request("fit", ("sample_weight", "feature_names", "X_val", "y_val", "top"), requests)
+        return self._request(
+            "fit", ("sample_weight", "feature_names", "X_val", "y_val", "top", "groups"), requests
+        )
 
     def set_score_request(self, **requests: bool | str | None) -> Self:
         """Say which metadata scikit-learn routes to `score`."""

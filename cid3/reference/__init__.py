@@ -2,7 +2,8 @@
 
 It imports only the standard library and shares no arithmetic with the compiled kernels, which is why
 their agreement counts as evidence. It is slow, and takes lists, tuples and dicts only. A good order to
-read it in: measures, splits, grow, tree, prune; then for CART two_way, cart, lookahead, sizes.
+read it in: measures, splits, grow, tree, prune; then for CART two_way, cart, lookahead, sizes,
+folds, outliers.
 """
 
 from .nested_dict import classify, subtable

@@ -1,6 +1,5 @@
 """One whole fit: hold rows out if the pruning needs them, grow, prune."""
 
-import random
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -8,7 +7,7 @@ from itertools import pairwise
 from math import inf, sqrt
 from typing import Any
 
-from . import cart, dates, lookahead, prune, sizes
+from . import cart, dates, folds, lookahead, outliers, prune, sizes
 from .grow import grow
 from .measures import EPSILON
 from .nested_dict import is_missing
@@ -50,24 +49,19 @@ def fit(
 
 def fit_cart(table: Table, options: Options) -> tuple[Node, list[sizes.Size]]:
     """The fitted tree, and all the sizes that pruning could have given it, largest first."""
-    root = cart.grow(table, table.rows, options)
+    searched = outliers.clipped(table) if options.pruning else table
+    root = cart.grow(searched, table.rows, options)
     if options.max_leaf_nodes is not None and options.lookahead:
-        lookahead.revise(root, options.max_leaf_nodes, table, options)
-    path = sizes.pruning_path(with_short_thresholds(root, table), table, options)
+        lookahead.revise(root, options.max_leaf_nodes, searched, options)
+    if searched is not table:
+        outliers.charge_for_outliers(root, table, searched)
+    path = sizes.pruning_path(with_short_thresholds(root, table), searched, options)
     if options.ccp_alpha is not None:
-        return sizes.Pruner(root, root, options).pruned(options.ccp_alpha), path
-    if options.pruning is None or options.max_leaf_nodes is not None or len(table.rows) == 1:
-        return root, path
-    path = sizes.cross_validate(path, root, _folds(table, options), table, options)
-    return sizes.choose(path).tree, path
-
-
-def _folds(table: Table, options: Options) -> list[tuple[Rows, Rows]]:
-    """Each fold's training rows and held-out rows."""
-    shuffled = _shuffled_by_class(table, options)
-    n_folds = min(options.cv, len(shuffled))
-    held_out = (shuffled[fold::n_folds] for fold in range(n_folds))
-    return [(sorted(set(shuffled) - set(rows)), rows) for rows in held_out]
+        root = sizes.Pruner(root, root, options).pruned(options.ccp_alpha)
+    elif options.pruning is not None and options.max_leaf_nodes is None and len(table.rows) > 1:
+        path = sizes.cross_validate(path, root, folds.deal(table, options), searched, options)
+        root = sizes.choose(path).tree
+    return root if searched is table else outliers.with_true_means(root, table, options), path
 
 
 def _grow_and_raise(table: Table, rows: Rows, options: Options) -> Node:
@@ -83,7 +77,7 @@ def _cross_validate(table: Table, options: Options) -> float:
         return 0.0
     candidates = [sqrt(low * high) for low, high in pairwise(path)] + [inf]
     right = [0.0] * len(candidates)
-    for training, held_out in _folds(table, options):
+    for training, held_out in folds.deal(table, options):
         root = _grow_and_raise(table, training, options)
         for position, alpha in enumerate(candidates):
             prune.cut_weakest_links(root, alpha)
@@ -93,26 +87,13 @@ def _cross_validate(table: Table, options: Options) -> float:
     return max(alpha for alpha, score in zip(candidates, right, strict=True) if score >= max(right) - margin)
 
 
-def _mix(state: int) -> int:
-    """SplitMix64's output function (Steele, Lea and Flood, 2014)."""
-    state %= 2**64
-    state = (state ^ state >> 30) * 0xBF58476D1CE4E5B9 % 2**64
-    state = (state ^ state >> 27) * 0x94D049BB133111EB % 2**64
-    return state ^ state >> 31
-
-
-def _shuffled_by_class(table: Table, options: Options) -> Rows:
-    start = _mix(random.getrandbits(32) if options.random_state is None else options.random_state)
-    keys = {row: _mix(start + step * 0x9E3779B97F4A7C15) for step, (row, _) in enumerate(table.rows, 1)}
-    return sorted(table.rows, key=lambda item: (table.labels[item[0]], keys[item[0]]))
-
-
 def _draw_validation(table: Table, options: Options) -> tuple[Rows, Rows]:
     sizes = Counter(table.labels[row] for row, _ in table.rows)
     wanted = {label: min(int(n * options.validation_fraction + 0.5), n - 1) for label, n in sizes.items()}
     training: Rows = []
     validation: Rows = []
-    for row, weight in _shuffled_by_class(table, options):
+    labels = [table.labels[row] for row, _ in table.rows]
+    for row, weight in folds.shuffled_by_class(table.rows, labels, options):
         (validation if wanted[table.labels[row]] > 0 else training).append((row, weight))
         wanted[table.labels[row]] -= 1
     return sorted(training), validation

@@ -25,7 +25,7 @@ class Size:
 
 def worth(test: Node, options: Options) -> float:
     gain = max(test.loss - sum(child.loss for child in test.children), 0.0)
-    if options.pruning is None or options.max_leaf_nodes is not None:
+    if options.pruning is None or options.max_leaf_nodes is not None or not options.charge:
         return gain
     return gain - test.charge - (impurity(test) if options.regression else 0)
 
@@ -46,7 +46,7 @@ class Pruner:
             weakest = min(strengths, key=strengths.__getitem__)
             for node in top_down(weakest):
                 if tests.pop(node, None) is not None:
-                    self.alphas[node] = max(strengths[weakest], 0.0) / sum(whole.counts)
+                    self.alphas[node] = max(strengths[weakest], 0.0) / sum(root.counts)
 
     def pruned(self, alpha: float) -> Node:
         """A copy of the tree without the tests whose alpha is at most this."""

@@ -37,6 +37,7 @@ class Options:
     regression: bool = False
     max_leaf_nodes: int | None = None
     lookahead: bool = True
+    charge: bool = True
     costs: Mapping[tuple[Any, Any], float] | None = None
     random_state: int | None = 0
     handle_unknown: str = "warn"
@@ -44,7 +45,7 @@ class Options:
     verbose: int = 0
 
 
-_CART_ONLY = ["regression", "max_leaf_nodes", "lookahead", "costs"]
+_CART_ONLY = ["regression", "max_leaf_nodes", "lookahead", "charge", "costs"]
 _NOT_PARAMETERS = {
     "id3": ["group_values", *_CART_ONLY],
     "c45": ["criterion", "min_samples_split", "min_gain", *_CART_ONLY],
@@ -109,9 +110,11 @@ class Table:
     ordered: set[int] = field(default_factory=set)  # the categorical features whose order means something
     targets: list[float] | None = None  # for regression, where all rows are of one class
     costs: list[list[float]] | None = None  # [true class][predicted class]
+    sample_weights: list[float] = field(default_factory=list)  # as the user gave them
     date_types: dict[int, str] = field(
         default_factory=dict
     )  # of the features that are dates, held as numbers
+    groups: Sequence[Any] | None = None  # whose rows stay in one fold
 
     def value_at(self, feature: int, threshold: float) -> Any:
         """A threshold as a number or, if the feature holds dates, as one of those."""
@@ -190,6 +193,7 @@ def make_table(
         scales,
         targets,
         costs,
+        weights,
         date_types,
     )
 

@@ -67,7 +67,9 @@ def create_tree(
     **params: Any,
 ) -> Any:
     """The nested dict learned from rows whose last item is the label, or with `regression=True` a number."""
-    sample_weight, X_val, y_val = (params.pop(key, None) for key in ("sample_weight", "X_val", "y_val"))
+    sample_weight, X_val, y_val, groups = (
+        params.pop(key, None) for key in ("sample_weight", "X_val", "y_val", "groups")
+    )
     options = options_for(algorithm, params)
     columns = _as_columns(rows)
     if len(columns) < 2:
@@ -80,6 +82,7 @@ def create_tree(
             raise ValueError(f"Column names are repeated in {list(names)!r}.")
         columns = dict(zip(names, columns.values(), strict=False))
     table = make_table(columns, labels, sample_weight, options)
+    table.groups = groups
     validation = None if X_val is None else _as_columns(X_val, table.names)
     return to_dict(fit(table, options, validation, y_val), table, empty_branches)
 

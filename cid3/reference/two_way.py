@@ -76,7 +76,7 @@ def divisions(node: Node, feature: int, table: Table, options: Options) -> list[
     else:
         found = list(_groupings(node, feature, lines, table))
         bill = log(2 ** (len(lines) - 1) - 1) * (1 if options.regression else 2.5)
-    charge = bill * node.loss / sum(node.counts)
+    charge = bill * node.loss / sum(node.counts) if options.charge else 0.0
     return [
         replace(division, gain=_gain(division, node, options), charge=charge)
         for division in found

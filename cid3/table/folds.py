@@ -1,4 +1,4 @@
-"""Folds that the user chose, given as scikit-learn's list of (training rows, held-out rows)."""
+"""Folds that the user chose, as scikit-learn's list of (training rows, held-out rows), or as groups of rows."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,6 +7,8 @@ import numpy as np
 
 from cid3._typing import Array, Ints, Mask
 from cid3.errors import Message, Option
+from cid3.table.columns import as_coded
+from cid3.table.containers import length_of, read_column
 
 
 def fold_of_rows(splits: Sequence[tuple[Any, Any]], n_rows: int, kept: Mask | None) -> Ints:
@@ -27,6 +29,30 @@ def fold_of_rows(splits: Sequence[tuple[Any, Any]], n_rows: int, kept: Mask | No
     if len(in_use) < 2:
         raise _refused("must have at least two folds that hold rows with weight.")
     return numbered.astype(np.int32)
+
+
+def group_of_rows(groups: Any, n_rows: int, kept: Mask | None) -> Ints:
+    """Each kept row's group, as a number."""
+    column = as_coded(read_column(groups, "groups"))
+    if length_of(column) != n_rows:
+        raise ValueError(
+            f"The lengths differ: there are {n_rows} rows, but groups has {length_of(column)} values."
+        )
+    if column.codes.min() < 0:
+        raise ValueError(
+            Message(
+                Option("groups"),
+                f" is missing at row {column.codes.argmin()}. Give such rows groups of their own.",
+            )
+        )
+    codes = (column.codes if kept is None else column.codes[kept]).astype(np.int32)
+    if codes.min() == codes.max():
+        raise ValueError(
+            Message(
+                Option("groups"), " puts all the rows that have weight in one group, so none can be held out."
+            )
+        )
+    return codes
 
 
 def _positions(rows: Any, n_rows: int, fold: int) -> Array:

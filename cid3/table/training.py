@@ -70,6 +70,9 @@ class TrainingTable(Rows):
     kinds: list[Kind] = field(default_factory=list)  # what each column was before it was encoded
     costs: Floats | None = None  # by true and predicted class
     kept: Mask | None = None  # which of the user's rows these are, unless all
+    sample_weights: Floats | None = None  # as the user gave them
+    folds: Ints | None = None  # each row's fold, from 0, if the user chose them
+    groups: Ints | None = None  # the same for groups, whose rows stay in one fold
 
     def weight(self, included: Mask | None = None) -> float:
         if self.weights is None:
@@ -130,7 +133,7 @@ def training_table(
 
     schema = Schema(tuple(features), "positions" if source.names is None else "names")
     table = _assemble(rows, arrays, schema, classes, options)
-    table.kinds, table.kept = kinds, rows.kept
+    table.kinds, table.kept, table.sample_weights = kinds, rows.kept, rows.sample_weights
     return table
 
 
@@ -191,13 +194,12 @@ class _CountedRows(NamedTuple):
     kept: Mask | None  # which rows those are, unless all
     class_factors: Floats | None
     targets: Floats | None
+    sample_weights: Floats | None = None
 
 
 def _weigh_labels(labels: Ints, classes: Array, sample_weight: Any, options: TableOptions) -> _CountedRows:
     weights = targets.read_weights(sample_weight, len(labels))
     factors = targets.class_factors(options.class_weight, classes, labels, weights)
-    if factors is not None:
-        weights = factors[labels] if weights is None else factors[labels] * weights
     return _counted(labels, weights, factors, None)
 
 
@@ -207,15 +209,19 @@ def _weigh_numbers(y: Any, n_rows: int, sample_weight: Any) -> _CountedRows:
 
 
 def _counted(
-    labels: Ints, weights: Floats | None, factors: Floats | None, numbers: Floats | None
+    labels: Ints, given: Floats | None, factors: Floats | None, numbers: Floats | None
 ) -> _CountedRows:
+    weights = given
+    if factors is not None:
+        weights = factors[labels] if given is None else factors[labels] * given
     if weights is None:
         return _CountedRows(labels, None, None, None, numbers)
     weights, kept = targets.as_counts(weights), None
     if not weights.all():
         kept = weights > 0
         labels, weights, numbers = labels[kept], weights[kept], None if numbers is None else numbers[kept]
-    return _CountedRows(labels, None if (weights == 1).all() else weights, kept, factors, numbers)
+        given = None if given is None else given[kept]
+    return _CountedRows(labels, None if (weights == 1).all() else weights, kept, factors, numbers, given)
 
 
 def _assemble(

@@ -12,6 +12,7 @@ from cid3 import C45Classifier, ID3Classifier
 from cid3.estimators import CARTClassifier, CARTRegressor, settings_of
 from cid3.table import targets
 from cid3.table.containers import read_table
+from cid3.table.folds import fold_of_rows
 from cid3.table.one_row import encode_one_row
 from cid3.table.training import training_table
 
@@ -139,9 +140,10 @@ def test_the_targets_name():
 def test_folds_chosen_by_the_user():
     X, y, groups = np.arange(5.0)[:, None], [1.5] * 5, [2, 0, 1, 2, 0]
     model = CARTRegressor(cv=list(LeaveOneGroupOut().split(X, groups=groups)))
-    assert encoded(model, X, y).folds.tolist() == groups
-    assert encoded(model, X, y, [1, 1, 0, 1, 1]).folds.tolist() == [1, 0, 1, 0]
-    assert encoded(model.set_params(max_leaf_nodes=4), X, y).folds is None
+    splits = settings_of(model).splits
+    assert fold_of_rows(splits, 5, None).tolist() == groups
+    assert fold_of_rows(splits, 5, encoded(model, X, y, [1, 1, 0, 1, 1]).kept).tolist() == [1, 0, 1, 0]
+    assert settings_of(model.set_params(max_leaf_nodes=4)).splits is None
 
 
 def test_costs_become_a_matrix():

@@ -1,0 +1,156 @@
+"""Random draws of rows, and the folds of cross-validation."""
+
+import random
+from collections import Counter, defaultdict
+from collections.abc import Collection, Hashable, Sequence
+from itertools import pairwise
+from math import ceil, gcd, prod
+from typing import Any, TypeVar
+
+from .table import Options, Rows, Table
+
+T = TypeVar("T")
+
+FEWEST_CELLS = 30
+
+
+def _mix(state: int) -> int:
+    """SplitMix64's output function (Steele, Lea and Flood, 2014)."""
+    state %= 2**64
+    state = (state ^ state >> 30) * 0xBF58476D1CE4E5B9 % 2**64
+    state = (state ^ state >> 27) * 0x94D049BB133111EB % 2**64
+    return state ^ state >> 31
+
+
+def shuffled_by_class(items: Sequence[T], labels: Sequence[int], options: Options) -> list[T]:
+    start = _mix(random.getrandbits(32) if options.random_state is None else options.random_state)
+    order = sorted(range(len(items)), key=lambda i: (labels[i], _mix(start + (i + 1) * 0x9E3779B97F4A7C15)))
+    return [items[i] for i in order]
+
+
+def deal(table: Table, options: Options) -> list[tuple[Rows, Rows]]:
+    """Each fold's training rows and held-out rows."""
+    units = observations(table)
+    units = shuffled_by_class(units, [table.labels[unit[0][0]] for unit in units], options)
+    n_folds = min(options.cv, len(units))
+    return [
+        (
+            _joined([unit for i, unit in enumerate(units) if i % n_folds != fold]),
+            _joined(units[fold::n_folds]),
+        )
+        for fold in range(n_folds)
+    ]
+
+
+def _joined(units: list[Rows]) -> Rows:
+    weights = defaultdict[int, float](float)
+    for unit in units:
+        for row, weight in unit:
+            weights[row] += weight
+    return sorted(weights.items())
+
+
+def observations(table: Table) -> list[Rows]:
+    """What is dealt: each item is a group of rows, a single row, or a part of one."""
+    if table.groups is not None:
+        return _grouped(table, [table.groups[row] for row, _ in table.rows])
+    targets: Sequence[float] = table.targets or table.labels
+    # A key is the row's cell (its features), its target and its class.
+    keys = [
+        (tuple(column[row] for column in table.columns), targets[row], table.labels[row])
+        for row, _ in table.rows
+    ]
+    sizes = Counter(keys)
+    if _copies_matter(sizes):
+        if not _are_by_chance(sizes, table):
+            return _grouped(table, [cell for cell, _, _ in keys])
+        if max((multiples := _multiples(sizes)).values()) > 1:
+            seen, runs = Counter[Any](), []
+            for key in keys:
+                runs.append((key, seen[key] % (sizes[key] // multiples[key[2]])))
+                seen[key] += 1
+            return _grouped(table, runs)
+    pieces = _pieces(table, keys)
+    return [
+        [(row, weight / n)] for (row, weight), n in zip(table.rows, pieces, strict=True) for _ in range(n)
+    ]
+
+
+def _grouped(table: Table, groups: Sequence[Hashable]) -> list[Rows]:
+    members = defaultdict[Hashable, Rows](list)
+    for group, item in zip(groups, table.rows, strict=True):
+        members[group].append(item)
+    return list(members.values())
+
+
+def _pieces(table: Table, keys: list[Any]) -> list[int]:
+    """How many parts each row is dealt in: 1, unless the table is one of counts."""
+    weights = [table.sample_weights[row] for row, _ in table.rows]
+    counts, sizes = [max(round(weight), 1) for weight in weights], Counter[Any]()
+    for key, count in zip(keys, counts, strict=True):
+        sizes[key] += count
+    are_distinct, are_heavy = len(sizes) == len(keys), sum(weights) / len(weights) >= 5
+    is_tabulated = (are_distinct and (weights == counts or are_heavy)) or (are_heavy and len(keys) <= 200)
+    follow_class = len({(key[2], w) for key, w in zip(keys, weights, strict=True)}) == len(_by_class(sizes))
+    if (follow_class and len(keys) >= FEWEST_CELLS) or not (is_tabulated and _are_by_chance(sizes, table)):
+        return [1] * len(keys)
+    multiples = _multiples(sizes)
+    counts = [ceil(count / multiples[key[2]]) for key, count in zip(keys, counts, strict=True)]
+    lump = max(ceil((sum(counts) - len(counts)) / 2**18), 1)
+    return [ceil(count / lump) for count in counts]
+
+
+def _by_class(sizes: Counter[Any]) -> dict[int, list[int]]:
+    by_class = defaultdict[int, list[int]](list)
+    for (_, _, label), size in sizes.items():
+        by_class[label].append(size)
+    return by_class
+
+
+def _copies_matter(sizes: Counter[Any]) -> bool:
+    parts = [list(sizes.values()), *_by_class(sizes).values()]
+    return any(
+        sum(size > 1 for size in part) >= max(5, 0.1 * len(part)) and sum(part) - len(part) >= 20
+        for part in parts
+    )
+
+
+def _multiples(sizes: Counter[Any]) -> dict[int, int]:
+    """By class, the number of times that a sample of rows seems to have been repeated whole."""
+    multiples = {}
+    for label, own in _by_class(sizes).items():
+        is_sample = len(own) >= FEWEST_CELLS and len(set(own)) >= 4
+        multiples[label] = gcd(*own) if is_sample and (gcd(*own) < 5 or 1 in sizes.values()) else 1
+    return multiples
+
+
+def _are_by_chance(sizes: Counter[Any], table: Table) -> bool:
+    cells = defaultdict[Any, list[int]](list)
+    for (cell, _, _), size in sizes.items():
+        cells[cell].append(size)
+    by_column = list(zip(zip(*cells, strict=True), table.spaces, strict=True))
+    is_look_up = any(space is not None and len(set(values)) == len(cells) for values, space in by_column)
+    if len(cells) == 1 or (sizes.total() >= 5 * len(cells) and (len(cells) < FEWEST_CELLS or is_look_up)):
+        return True
+    n_repeated, n_mixed = (
+        sum(sum(own) > 1 for own in cells.values()),
+        sum(len(own) > 1 for own in cells.values()),
+    )
+    if n_mixed >= 0.25 * (1 - _agreement([target for _, target, _ in sizes])) * n_repeated:
+        return True
+    chance = prod(max(_agreement(values), _even_chance(values, space)) for values, space in by_column)
+    return 2 * len(cells) ** 2 * chance >= n_repeated
+
+
+def _agreement(values: Collection[Any]) -> float:
+    """The chance that two of the values are equal."""
+    return sum(n * (n - 1) for n in Counter(values).values()) / (len(values) * (len(values) - 1))
+
+
+def _even_chance(values: Collection[Any], space: list[Any] | None) -> float:
+    """The same for an even draw from the categories, or from a grid as fine as these numbers."""
+    if space is not None:
+        return 1 / len(set(values))
+    halves: list[float] = [value / 2 for value in sorted(set(values) - {None})]
+    step = min((high - low for low, high in pairwise(halves)), default=0)
+    return 1 / ((halves[-1] - halves[0]) / step + 1) if step else 0
