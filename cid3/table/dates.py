@@ -63,10 +63,10 @@ def from_ticks(ticks: Array, where: str) -> Floats:
     """Convert NumPy's dates or durations, of any unit, to microseconds with NaN for a gap."""
     counts, gaps = ticks.astype(np.int64), np.isnat(ticks)
     tick = np.array(1, ticks.dtype.str.replace("M8", "m8")).astype("m8[us]").astype(np.int64).item()
+    if tick > 1:  # NumPy may let an overflow wrap round. What is clipped here is still out of range.
+        ticks = counts.clip(-(2**62) // tick, 2**62 // tick).astype(ticks.dtype)
     numbers = ticks.astype(f"{ticks.dtype.kind}8[us]", copy=False).view(np.int64).astype(np.float64)
-    if tick > 1:  # NumPy lets an overflow wrap round.
-        numbers[np.abs(counts) > 2**62 // tick] = np.inf
-    elif tick == 0:
+    if tick == 0:
         _warn_if_too_fine(counts[~gaps], numbers[~gaps], where)
     numbers[gaps] = np.nan
     return numbers

@@ -184,7 +184,13 @@ def test_a_day_is_its_midnight_in_whatever_form_it_comes():
         row = {"when": cell}
         assert model.predict([row]).item() == predict(row) == cid3.classify(tree, None, row) == label
         assert rule.matches(row) == (label == "early")
-    for gaps in ([None], [pd.NaT], [np.timedelta64("NaT")], np.array([np.nan]), np.array(["NaT"], "m8[s]")):
+    for gaps in (
+        [None],
+        [pd.NaT],
+        [np.timedelta64("NaT", "s")],
+        np.array([np.nan]),
+        np.array(["NaT"], "m8[s]"),
+    ):
         assert model.predict_proba({"when": gaps}).tolist() == [[0.5, 0.5]]
 
 
