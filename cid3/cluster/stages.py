@@ -1,23 +1,35 @@
 """A fit on a Dask frame: whether it can be done where the rows are, and its stages if so."""
 
+from dataclasses import replace
 from functools import partial
+from operator import attrgetter
 from typing import Any
 
 import dask
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
 
-from cid3._typing import Floats
+from cid3._typing import Floats, Ints
+from cid3.cluster import sample
 from cid3.cluster.folds import deal_folds
-from cid3.cluster.frames import Loaders, MustCollect, collect
+from cid3.cluster.frames import Loaders, MustCollect, checked, collect, for_each_partition
 from cid3.cluster.growth import Growth
-from cid3.cluster.tasks import PartitionedTable
+from cid3.cluster.tasks import PartitionedTable, constant, task
 from cid3.errors import InPython, Message, Option
 from cid3.fit import sizing
 from cid3.fit.assembly import Learned, shorten_date_cuts
+from cid3.fit.copies import find_copies
 from cid3.fit.cost_complexity import FoldLosses, Pricing, choose_size
+from cid3.fit.doubts import warn_of_fit, warn_of_fraction, warn_of_sampled_targets
+from cid3.fit.folds import counted_copies, deal_groups, groups_of
+from cid3.fit.outliers import find_outliers
+from cid3.fit.stages import learn
 from cid3.model.parameters import NO_DEPTH_LIMIT, Settings
 from cid3.runtime.progress import Report
 from cid3.table.containers import read_table
-from cid3.table.training import training_table
+from cid3.table.folds import group_of_rows
+from cid3.table.training import TrainingTable, training_table
 
 
 def learn_or_collect(
@@ -27,14 +39,11 @@ def learn_or_collect(
     try:
         if top is not None:
             raise MustCollect(Message(Option("top"), " is not applied on a cluster"), "leave it out")
-        if groups is not None:
-            raise MustCollect(
-                Message(Option("groups"), " is not applied on a cluster"),
-                Message("set ", Option("ccp_alpha")),
-            )
         check_settings(settings)
         named = X if isinstance(X, Loaders) else _with_names(X, y, names, settings)
-        return _learn(PartitionedTable(named, y, weights, settings, report), settings), X, y, weights, groups
+        rows = PartitionedTable(named, y, weights, settings, report)
+        numbered = None if groups is None else _numbered_groups(X, groups, rows)
+        return _learn(rows, numbered, settings, report), X, y, weights, groups
     except MustCollect as reason:
         return None, *collect(reason, X, y, weights), dask.compute(groups, traverse=False)[0]
 
@@ -73,8 +82,24 @@ def check_settings(settings: Settings) -> None:
         )
 
 
-def _learn(rows: PartitionedTable, settings: Settings) -> Learned:
+def _numbered_groups(X: Any, groups: Any, rows: PartitionedTable) -> Ints:
+    """Only this one column is brought to the client."""
+    if isinstance(groups, dd.Series) and groups.npartitions == X.npartitions:
+        parts = dask.compute(*for_each_partition(lambda X, own, _: own, X, groups, None))
+        groups = pd.concat([checked(part, number) for number, part in enumerate(parts)])
+    (groups,), n_rows = dask.compute(groups, traverse=False), sum(rows.book.partition_rows)
+    if len(groups) > n_rows:
+        raise MustCollect(Message(Option("groups"), " has rows without weight"), "leave those rows out")
+    return group_of_rows(groups, n_rows, None)
+
+
+def _learn(rows: PartitionedTable, groups: Ints | None, settings: Settings, report: Report) -> Learned:
     rows.book.warn()
+    share, table = sample.share_to_gather(rows), None
+    if share == 1 and not any(scale and scale.shift for scale in rows.book.scales):
+        table = replace(sample.gather(rows, settings), groups=groups)
+        if _needs_rows(table, settings):
+            return learn(table, settings, None, report)
     growth = Growth(rows, settings)
     grown = (
         growth.grow_levels()
@@ -84,8 +109,7 @@ def _learn(rows: PartitionedTable, settings: Settings) -> Learned:
     shorten_date_cuts(grown, rows.book.schema, rows.book.bounds_of)
 
     def folds() -> list[FoldLosses]:
-        n_folds = min(settings.cv, sum(rows.book.partition_rows))
-        rows.set_folds(deal_folds(rows, n_folds, settings.seed))
+        n_folds = _set_folds(rows, groups, settings, may_have_copies=table is None)
         return [partial(held_out_losses, fold, n_folds) for fold in range(n_folds)]
 
     def held_out_losses(fold: int, n_folds: int, pricing: Pricing, alphas: Floats) -> Floats:
@@ -93,4 +117,44 @@ def _learn(rows: PartitionedTable, settings: Settings) -> Learned:
         own = without.grow_levels()
         return sizing.sum_by_alpha(pricing.with_alphas(own), alphas, without.held_out_errors())
 
-    return choose_size(grown, growth.empty_table, settings, folds)
+    learned = choose_size(grown, growth.empty_table, settings, folds)
+    if table is not None:
+        warn_of_fit(learned.tree, table, settings, growth.rules, None)
+    else:
+        warn_of_fraction(settings, 1.0)
+        if settings.regression:
+            warn_of_sampled_targets(sample.gather_targets(rows), learned.tree.squared_errors.item(0))
+    return learned
+
+
+def _needs_rows(table: TrainingTable, settings: Settings) -> bool:
+    """Whether a small table has outliers, counts or copies, which the fit in memory knows how to treat."""
+    if find_outliers(table, settings) is not None:
+        return True
+    return (
+        settings.cross_validates
+        and table.groups is None
+        and (groups_of(table) is not None or counted_copies(table) is not None)
+    )
+
+
+def _set_folds(
+    rows: PartitionedTable, groups: Ints | None, settings: Settings, *, may_have_copies: bool
+) -> int:
+    """Give each partition its rows' folds. Returns their number."""
+    if groups is not None:
+        labels = np.concatenate(dask.compute(*(task(attrgetter("labels"), part) for part in rows.parts)))
+        folds = deal_groups(groups, labels, settings).astype(np.int16)
+        rows.set_folds([constant(own) for own in np.split(folds, np.cumsum(rows.book.partition_rows)[:-1])])
+        return int(folds.max()) + 1
+    n_folds = min(settings.cv, sum(rows.book.partition_rows))
+    copies = find_copies(sample.gather(rows, settings)) if may_have_copies else None
+    if (
+        copies is None
+        or copies.are_by_chance(sample.share_to_gather(rows))
+        or copies.n_distinct < 20 * n_folds
+    ):
+        rows.set_folds(deal_folds(rows, n_folds, settings.seed))
+    else:
+        rows.set_folds([task(sample.folds_by_hash, part, n_folds, settings.seed) for part in rows.parts])
+    return n_folds

@@ -38,6 +38,8 @@ def stir(hashes: Array, column: Array) -> None:
 def find_copies(table: TrainingTable, counts: Floats | None = None) -> "Copies | None":
     """The table's copies, if enough rows have them to matter. A row with `counts` occurs that often."""
     n_rows, targets = len(table.labels), table.labels.astype(np.uint64)
+    if counts is None and n_rows < FEWEST_COPIED + FEWEST_EXTRA:
+        return None
     if table.targets is not None:
         stir(targets, table.targets)
         targets >>= np.uint64(64) - _TARGET_BITS

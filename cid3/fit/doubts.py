@@ -10,7 +10,7 @@ from cid3.fit.contrast import clearest_contrast
 from cid3.fit.copies import HEAVY
 from cid3.fit.folds import SHORT_TABLE, counted_copies
 from cid3.fit.node_counts import NodeCounts
-from cid3.fit.outliers import Outliers, usual_range
+from cid3.fit.outliers import FENCE, LEAST_REMOVED, Outliers, usual_range
 from cid3.fit.rules import Rules
 from cid3.model.parameters import Settings
 from cid3.table.training import TrainingTable
@@ -51,7 +51,17 @@ def warn_of_fraction(settings: Settings, lightest_row: float) -> None:
         )
 
 
-def _code_for_missing(targets: Floats) -> str | None:
+def warn_of_sampled_targets(sample: Floats, squared_error: float) -> None:
+    """Warn of a table that is too large to clip. The sample holds its extremes, and `squared_error` is all of it."""
+    low, high = usual_range(sample)
+    farthest = sample[(excess := np.abs(sample - sample.clip(low, high))).argmax()]
+    if message := _code_for_missing(sample, "sampled rows"):
+        warn(message)
+    elif excess.max() > FENCE * (high - low) > 0 and excess.max() ** 2 >= LEAST_REMOVED * squared_error:
+        warn(_outlier_message(farthest, "some row", low, high, 0))
+
+
+def _code_for_missing(targets: Floats, rows: str = "rows") -> str | None:
     """A repeated lowest or highest target that looks like a code, and lies apart from all the others."""
     for code in (targets.min(), targets.max()):
         if not CODE.fullmatch(text := f"{code:.12g}"):
@@ -62,7 +72,7 @@ def _code_for_missing(targets: Floats) -> str | None:
         low, high = usual_range(rest)
         if np.abs(rest - code).min() > (high - low) * (0 if code <= -99 and rest.min() >= 0 else 1):
             return (
-                f"The target is {text} in {len(targets) - len(rest):,} of {len(targets):,} rows, and otherwise "
+                f"The target is {text} in {len(targets) - len(rest):,} of {len(targets):,} {rows}, and otherwise "
                 f'from {rest.min():.6g} to {rest.max():.6g}. That is likely a code for "missing", but the tree '
                 "averages it in as a number. If so, drop those rows."
             )
@@ -75,14 +85,14 @@ def _far_out(table: TrainingTable, outliers: Outliers | None) -> str | None:
     rows = outliers.rows
     row = rows[np.abs(table.targets[rows] - outliers.clipped[rows]).argmax()]
     place = f"row {row if table.kept is None else np.flatnonzero(table.kept)[row]}"
-    return far_out_message(table.targets[row], place, outliers, len(rows) - 1)
+    return _outlier_message(table.targets[row], place, outliers.low, outliers.high, len(rows) - 1)
 
 
-def far_out_message(value: float, place: str, outliers: Outliers, n_others: int) -> str:
+def _outlier_message(value: float, place: str, low: float, high: float, n_others: int) -> str:
     others = f", and {n_others:,} more lie{'s' * (n_others == 1)} far out too" if n_others else ""
     return (
-        f"The target at {place} is an outlier: {value:.12g}, where most are from {outliers.low:.6g} to "
-        f"{outliers.high:.6g}{others}. Leaves answer with true means, which such values distort. Correct or drop "
+        f"The target at {place} is an outlier: {value:.12g}, where most are from {low:.6g} to "
+        f"{high:.6g}{others}. Leaves answer with true means, which such values distort. Correct or drop "
         "any that are mistakes or, if the target has a long tail, fit its logarithm."
     )
 

@@ -52,7 +52,7 @@ def deal(table: TrainingTable, settings: Settings) -> list[Fold]:
     folds, rows = table.folds, None
     if folds is None:
         if (groups := groups_of(table)) is not None:
-            folds = _deal_groups(groups, table.labels, settings)
+            folds = deal_groups(groups, table.labels, settings)
         else:
             rows = _pieces(table)
             folds = draw_folds(
@@ -65,7 +65,7 @@ def deal(table: TrainingTable, settings: Settings) -> list[Fold]:
     ]
 
 
-def _deal_groups(groups: Array, labels: Ints, settings: Settings) -> Ints:
+def deal_groups(groups: Array, labels: Ints, settings: Settings) -> Ints:
     """Each group goes where its first row would, in a table of those first rows."""
     _, firsts, group_of_rows = np.unique(groups, return_index=True, return_inverse=True)
     order, folds = np.argsort(firsts), np.empty(len(firsts), np.int32)
