@@ -205,6 +205,7 @@ def _add_learning(sub: argparse.ArgumentParser) -> None:
         "--drop-missing-target", action="store_true", help="leave out the rows that have no target"
     )
     group.add_argument("--weight", metavar="COL", help="column that says how many rows each row stands for")
+    group.add_argument("--groups", metavar="COL", help="rows with one value of this column stay in one fold")
     tree = sub.add_argument_group("the tree")
     tree.add_argument("--algorithm", choices=ALGORITHMS, help="default: c45")
     tree.add_argument("--regression", action="store_true", default=None, help="predict numbers, with CART")

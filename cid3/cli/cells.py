@@ -97,12 +97,12 @@ class CellReader:
 
     def as_dates(self, column: TextColumn, name: str, form: str) -> Column:
         """Dates in that format, or else all in ISO 8601, as a spreadsheet or a later export may give them."""
-        texts = column.texts(gaps := self.gaps(column))
+        texts = column.texts(self.gaps(column))
         if len(dates := written.read_dates(texts, form)) < len(texts):
             raise ValueError(
-                f"Column {name!r} should hold dates, all written as {form or column.first(~gaps)}, but has "
-                f"{column.first(np.arange(len(texts)) == len(dates))}. Mend it, pass --na if it means missing, "
-                "give the format with --date, or pass --categorical."
+                f"Column {name!r} should hold dates that are all written alike, as {form and f'{form} or '}ISO "
+                f"8601, but has {column.first(np.arange(len(texts)) == len(dates))}. Mend it, pass --na if it "
+                "means missing, give the format with --date, or pass --categorical."
             )
         if "%y" in form and any(late := [getattr(day, "year", 0) > date.today().year + 1 for day in dates]):
             cell = column.first(np.array(late))
@@ -157,16 +157,17 @@ class CellReader:
         if min(by_usual, by_other) < len(gaps) or not (marked := column.matches("[.,]") & ~gaps).any():
             return other if by_other > by_usual else usual
         doubt = f"Column {name!r} has {column.first(marked)}, which is ambiguous"
-        if (column.matches(f"[{other}]") & ~gaps).any():  # Only the smallest prices have three decimals.
-            if not written.is_currency(unit) or not (
-                unit + other in ("$,", "£,") or column.matches(r"\d\d[.,]").any()
-            ):
+        # Only the smallest prices have three decimals.
+        is_money = unit + other in ("$,", "£,") or (
+            written.is_currency(unit) and column.matches(r"\d\d[.,]").any()
+        )
+        drops_zeros = (
+            column.matches(r"^-?\d{2,3}$").any() and column.matches(r"[.,]\d\d0$").any()
+        )  # 950, 1.200
+        if (column.matches(f"[{other}]") & ~gaps).any():
+            if not is_money:
                 raise ValueError(f"{doubt}. Name the decimal mark with --decimal . or --decimal ,")
-        elif (
-            (column.matches(r"^-?\d{2,3}$").any() and column.matches(r"[.,]\d\d0$").any())  # 950 beside 1.200
-            or self.formats.get(name, "")[:1] == other
-            or other in self._marks_in_file
-        ):
+        elif is_money or drops_zeros or other in {self.formats.get(name, "")[:1], *self._marks_in_file}:
             warn(f"{doubt}, and is read as a decimal. If the mark groups thousands, pass --decimal {other}")
         return usual
 

@@ -103,7 +103,9 @@ def compare(options: Namespace) -> int:
     table = _reader(options).for_learning()
     if table.n_rows * len(table.features) > 500_000:
         say("the reference is plain Python, and may take minutes on this table.")
-    result = comparison.compare(new_model(options, table), table.features, table.labels, table.weights)
+    result = comparison.compare(
+        new_model(options, table), table.features, table.labels, table.weights, groups=table.groups
+    )
     output.print_lines(result)
     return 0 if result.identical else 1
 

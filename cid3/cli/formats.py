@@ -95,6 +95,10 @@ def _named(names: list[str]) -> set[str]:
     return {name for name in names if not re.fullmatch(r"__index_level_\d+__", name)}
 
 
+def _is_vast(column: Any) -> bool:
+    return bool((np.abs(column.cast(pa.float64()).to_numpy()) >= 2**53).any())
+
+
 def _from_arrow(table: Any) -> DataFile:
     check_width(table.num_columns)
     check_names(table.column_names)
@@ -102,6 +106,9 @@ def _from_arrow(table: Any) -> DataFile:
     columns = {
         name: cells for name, cells in zip(table.column_names, table.columns, strict=True) if name in named
     }
+    for name, cells in columns.items():  # Floats would merge long codes, which text keeps apart.
+        if pa.types.is_decimal(cells.type) and cells.type.scale == 0 and _is_vast(cells):
+            columns[name] = as_text_column(cells)
     index = {}
     for level in (table.schema.pandas_metadata or {}).get("index_columns", []):
         if isinstance(level, dict):  # pandas stores only the ends of an index that is a range.
@@ -142,16 +149,12 @@ def read_json(content: bytes, options: Namespace) -> DataFile:
         raise ValueError("it is one nested object, not a table, which has an object for each row")
     # Arrow's guesses would respell 2024-02-17, and round integers that need more than 63 bits.
     types = {f.name: pa.string() for f in table.schema if pa.types.is_timestamp(f.type)}
-    for name in (f.name for f in table.schema if f.type == pa.float64()):
-        if (np.abs(table[name].to_numpy()) >= 2**63).any() and re.search(rb":\s*-?\d{19}", content):
-            with suppress(pa.ArrowInvalid):
-                read(pa.schema({name: pa.decimal128(38)}))
-                types[name] = pa.decimal128(38)
-    data = _from_arrow(
-        read(pa.schema([f.with_type(types.get(f.name, f.type)) for f in table.schema])) if types else table
-    )
-    data.columns |= {name: as_text_column(data.columns[name]) for name in types if types[name] != pa.string()}
-    return data
+    vast = [f.name for f in table.schema if f.type == pa.float64() and _is_vast(table[f.name])]
+    for name in vast if vast and re.search(rb":\s*-?\d{19}", content) else []:
+        with suppress(pa.ArrowInvalid):  # It has fractions, so it is not integers.
+            types[name] = read(pa.schema({name: pa.decimal128(38)}))[name].type
+    fields = [f.with_type(types.get(f.name, f.type)) for f in table.schema]
+    return _from_arrow(read(pa.schema(fields)) if types else table)
 
 
 def read_arff(content: bytes, options: Namespace) -> DataFile:

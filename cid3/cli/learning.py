@@ -15,9 +15,15 @@ from cid3.cli import output
 from cid3.cli.arguments import ALGORITHMS, PARAMETERS, PREDICTION_PARAMETERS, flag_for
 from cid3.cli.spelling import label_spelled
 from cid3.errors import some, whole_number
-from cid3.estimators import CARTRegressor, TreeEstimator, estimator_for, fit_with_report, settings_of
+from cid3.estimators import (
+    CARTRegressor,
+    TreeEstimator,
+    estimator_for,
+    fit_with_report,
+    folds_of,
+    settings_of,
+)
 from cid3.explain.trial import Trial
-from cid3.fit.draws import draw_folds
 from cid3.methods import keep_formats, trial_of
 from cid3.model.parameters import MAX_FOLDS
 from cid3.table.targets import read_labels
@@ -86,7 +92,9 @@ def _cost(entry: str, labels: list[Value]) -> tuple[tuple[Value, Value], float]:
 def learn(model: TreeEstimator, table: LabelledTable, prefix: str = "") -> TreeEstimator:
     with output.progress_bar(prefix) as bar:
         report = None if model.get_params()["verbose"] else bar
-        fit_with_report(model, table.features, table.labels, table.weights, report, table.target)
+        fit_with_report(
+            model, table.features, table.labels, table.weights, report, table.target, table.groups
+        )
     keep_formats(model, table.formats)
     return model
 
@@ -96,26 +104,27 @@ def cross_validate(options: Namespace, table: LabelledTable) -> tuple[list[Trial
     n_rows = table.n_rows
     if n_rows < 2:
         raise ValueError("Cross-validation needs at least two rows.")
-    n_folds = min(5, n_rows) if options.folds is None else options.folds
-    whole_number("folds", n_folds, 2, min(n_rows, MAX_FOLDS))
+    most_folds = min(n_rows, MAX_FOLDS) if table.weights is None else MAX_FOLDS  # A count can be divided.
+    n_folds = 5 if options.folds is None else whole_number("folds", options.folds, 2, most_folds)
     model = new_model(options, table).set_params(handle_unknown=options.handle_unknown or "ignore")
     params = model.get_params()
-    strata, classes = (
-        (np.zeros(n_rows, np.int32), None) if options.regression else read_labels(table.labels, n_rows)
-    )
-    folds = draw_folds(strata, n_folds, settings_of(model).seed)
+    classes = None if options.regression else read_labels(table.labels, n_rows)[1]
+    folds = folds_of(model, table.features, table.labels, table.weights, table.groups, n_folds)
+    if len(folds) < 2:
+        raise ValueError("Cross-validation needs at least two different rows that have weight.")
     trials, n_leaves = [], []
     while_learning: list[warnings.WarningMessage] = []
     while_predicting: list[warnings.WarningMessage] = []
-    for fold in range(n_folds):
-        training, held_out = table.select(folds != fold), table.select(folds == fold)
+    for fold in folds:
+        included, weights, rows, held_out_weights = fold.divide()
+        training = table.select(included, weights)
+        held_out = table.select(np.bincount(rows, minlength=n_rows) > 0, held_out_weights)
         model.set_params(**_among(params, training.classes))
         with warnings.catch_warnings(record=True) as caught:
-            learn(model, training, f"fold {fold + 1} of {n_folds}: ")
+            learn(model, training, f"{fold.name}: ")
         while_learning += caught
         with warnings.catch_warnings(record=True) as caught:
-            if held_out.weights is None or held_out.weights.any():
-                trials.append(trial_of(model, held_out.features, held_out.labels, held_out.weights, classes))
+            trials.append(trial_of(model, held_out.features, held_out.labels, held_out.weights, classes))
         while_predicting += caught
         n_leaves.append(model.get_n_leaves())
     # Each fold words a warning with its own counts. The whole table's fit says it once, with the file's.
@@ -123,7 +132,7 @@ def cross_validate(options: Namespace, table: LabelledTable) -> tuple[list[Trial
         learn(model.set_params(**params), table, "all rows: ")
     for warning in while_predicting[:1]:
         warnings.warn(warning.message, stacklevel=1)
-    return trials, f"{n_folds}-fold cross-validation, {np.mean(n_leaves):.1f} leaves on average"
+    return trials, f"{len(folds)}-fold cross-validation, {np.mean(n_leaves):.1f} leaves on average"
 
 
 def _among(params: dict[str, Any], classes: list[Value]) -> dict[str, Any]:

@@ -72,6 +72,8 @@ def learn_on_cluster(options: Namespace) -> TreeEstimator | None:
     first.features = {}
     del reader  # and with it the rows
     try:
+        if options.groups is not None:
+            raise MustCollect("--groups is not applied on a cluster", "leave it out")
         without_classes = Namespace(**vars(options) | dict.fromkeys(NAME_CLASSES))
         check_settings(settings_of(new_model(without_classes, first)))
     except MustCollect as reason:

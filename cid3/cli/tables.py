@@ -4,7 +4,7 @@ import argparse
 import difflib
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -34,6 +34,7 @@ class LabelledTable:
     weights: Array | None
     target: str
     formats: dict[str, str] = field(default_factory=dict)  # how columns were written, for the model to keep
+    groups: Column | None = None
 
     @property
     def n_rows(self) -> int:
@@ -43,10 +44,15 @@ class LabelledTable:
     def classes(self) -> list[Value]:
         return list(self.labels.values) if isinstance(self.labels, Coded) else []
 
-    def select(self, rows: Mask) -> "LabelledTable":
-        features = {name: select_rows(column, rows) for name, column in self.features.items()}
-        weights = None if self.weights is None else self.weights[rows]
-        return replace(self, features=features, labels=select_rows(self.labels, rows), weights=weights)
+    def select(self, rows: Mask, weights: Array | None) -> "LabelledTable":
+        """Some rows, with their part of these weights."""
+        return LabelledTable(
+            {name: select_rows(column, rows) for name, column in self.features.items()},
+            select_rows(self.labels, rows),
+            None if weights is None else weights[rows],
+            self.target,
+            groups=self.groups and select_rows(self.groups, rows),
+        )
 
     def describe(self, tree: Tree) -> str:
         """How each column was read."""
@@ -130,7 +136,7 @@ class TableReader:
     def choose_columns(self) -> tuple[list[str], str, dict[str, str]]:
         """The features, the target, and why any others are left out."""
         categorical, numeric = self._named("categorical"), self._named("numeric")
-        target, dropped = self.one_named("target"), self._named("drop") | self._named("weight")
+        target, dropped = self.one_named("target"), self._set_aside()
         if both := sorted(numeric & categorical):
             raise ValueError(f"Both --numeric and --categorical name {some(both)}. Choose one.")
         if both := sorted(dict(map(self._date_flag, self._options.date)).keys() & (numeric | categorical)):
@@ -179,7 +185,7 @@ class TableReader:
                 features[name] = column.dates(self._dates[name])
             else:
                 features[name] = column.guessed() if doubts else column.typed()
-        return LabelledTable(features, labels, self._weights(), target, self.formats)
+        return LabelledTable(features, labels, self._weights(), target, self.formats, self._groups())
 
     def _drop_missing(self, target: str, is_number: bool, *, remarks: bool = True) -> None:
         if not self._options.drop_missing_target:
@@ -220,7 +226,7 @@ class TableReader:
         return {name: column.as_written() for name, column in self._columns.items() if name in names}
 
     def for_scoring(self, tree: Tree, learned_target: str | None) -> LabelledTable:
-        taken = {*map(str, tree.schema.names), *self._named("drop"), *self._named("weight")}
+        taken = {*map(str, tree.schema.names), *self._set_aside()}
         spare = [name for name in self._columns if name not in taken]
         left_out = self._row_numbers(spare)
         spare = [name for name in spare if name not in left_out] or spare
@@ -305,6 +311,19 @@ class TableReader:
         if len(named := self._named(flag)) > 1:
             raise ValueError(f"--{flag} takes one column.")
         return next(iter(named), None)
+
+    def _set_aside(self) -> set[str]:
+        """The columns that the flags keep from being features."""
+        return self._named("drop") | self._named("weight") | self._named("groups")
+
+    def _groups(self) -> Coded | None:
+        if (name := self.one_named("groups")) is None:
+            return None
+        if (groups := self._columns[name].categories()).codes.min() < 0:
+            raise ValueError(
+                f"The group in data row {groups.codes.argmin() + 1} is missing. Give the row one."
+            )
+        return groups
 
     def _weights(self) -> Array | None:
         if (name := self.one_named("weight")) is None:

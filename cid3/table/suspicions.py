@@ -11,6 +11,7 @@ import numpy as np
 
 from cid3._typing import Array, Floats, Name, Value
 from cid3.errors import InPython, Message, some, warn
+from cid3.table import written
 from cid3.table.columns import Coded, Column, Numbers, as_floats, used_codes
 from cid3.table.text_suspicions import (
     MEASUREMENT_VALUES,
@@ -39,6 +40,7 @@ _MEASURE_WORDS = (
     r"\b(grade|level|rank|tier|band|stage|step|class|rating|score|size|dose|age|floor|decile|experience|tenure"
     r"|seniority|hour|week|month|year)s?\b|[级級龄]"
 )
+_DATE_WORDS = r"\b(date|datum|fecha|timestamp|datetime|dob|created|updated|at$)\b|日期"
 DROP_OR_MEASURE = InPython(
     "Drop the column or, if it is a measurement, pass it as floats.",
     "Leave it out with --drop or, if it is a measurement, name it in --numeric.",
@@ -128,16 +130,38 @@ def warn_of_a_total(targets: Floats, name: str) -> None:
 
 
 def warn_of_numbered_days(column: Column, name: str) -> None:
-    """A file may hold its dates as numbers. They are cut in the right order, but can't be read in the tree."""
-    is_number = isinstance(column, Numbers) and not column.date_type
-    if not is_number or not re.search(r"\b(date|datum|fecha|timestamp|datetime|dob)\b|日期", _words_of(name)):
+    """A file may hold dates as numbers, such as 45292. Only recent ones are suspect, unless the name says "date"."""
+    if not isinstance(column, Numbers) or column.date_type:
+        return
+    first = column.array[0].item()
+    if first < 10_000 and not (1 < first < 13 and 0.193 < first % 1 < 0.21):  # The month 02.2024 has such a fraction.
         return
     numbers = as_floats(column, name)
-    low, high = np.fmin.reduce(numbers), np.fmax.reduce(numbers)
-    spans = {"excel": (1e4, 7e4), "%Y%m%d": (19e6, 21e6), "unix": (3e8, 4e9), "unix-ms": (3e11, 4e12)}
-    for form in (form for form, (first, last) in spans.items() if first < low <= high < last):
+    sample = np.unique(numbers[:: len(numbers) // 50 + 1])
+    texts = [f"{number:.4f}" if number < 13 else f"{number:.15g}" for number in sample[~np.isnan(sample)]]
+    is_named = re.search(_DATE_WORDS, _words_of(name))
+    if len(texts) < (1 if is_named else IDENTIFIER_VALUES):
+        return
+    years = range(1930, 2100) if is_named else range(2000, 2036)
+    forms = [
+        "excel",
+        "%Y%m%d",
+        "%d%m%Y",
+        "%m%d%Y",
+        "%Y%m%d%H%M%S",
+        "%m.%Y",
+        "unix-ms",
+        *["unix"] * bool(is_named),
+    ]
+    flags = [
+        f'--date "{name}={form}"'
+        for form in forms
+        if all(getattr(written.read_date(text, form), "year", 0) in years for text in texts)
+        and not (form.startswith("unix") and written.read_date(texts[-1], form).year < 1980)
+    ]
+    if flags:
         warn(
-            f'Column {name!r} is read as numbers. If they are dates, pass --date "{name}={form}"; if not, --numeric.'
+            f"Column {name!r} is read as numbers. If they are dates, pass {' or '.join(flags)}; if not, --numeric."
         )
 
 
@@ -163,6 +187,13 @@ class DoubtfulCategories:
                     self.gap_marks.setdefault(name, mark)
         suspicious = max(IDENTIFIER_VALUES, n_rows / 2)
         if len(values) > suspicious and (n_used := len(used_codes(column))) > suspicious:
+            if (
+                trusts_text
+                and not is_listed
+                and (doubt := doubt_about_text(values))
+                and doubt.cause != "twins"
+            ):
+                return  # The reader has given the better advice.
             self.identifiers.append(f"Column {name!r} has {n_used:,} different values in {n_rows:,} rows")
         elif column.kind == "integer" and not is_listed and _look_measured(values, n_rows):
             self.measurements.append(name)

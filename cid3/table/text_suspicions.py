@@ -20,6 +20,7 @@ MOST_TWINS_CHECKED = 10_000
 
 _GAPS = frozenset(["", "?", "<na>", *written.MISSING_AMONG_NUMBERS])
 _HAS_DIGIT = re.compile(r"\d").search
+_PLAIN_UNITS = ["", "%", "$", "€", "£", "¥"]
 _OPEN_ENDED = r"(?i)[<>]=? ?\d+|\d+ ?(\+|(or )?more)"
 
 # By cause: the finding, and the way out in Python and in the command.
@@ -72,7 +73,9 @@ def _form_of(text: str) -> str:
     if re.fullmatch(written.WHEN, " ".join(plain.split())):
         return "date"
     amount = written.split_amount(plain.lstrip("~<>≈≤≥"))
-    return "word" if amount is None or re.match(r"(?i)(st|nd|rd|th)\b", amount.unit) else " " + amount.unit
+    if amount is None or re.match(r"(?i)(st|nd|rd|th)\b", amount.unit):
+        return "word"
+    return " " + amount.unit + "…" * (plain[0] in "~<>≈≤≥")
 
 
 def _doubt_about_digits(texts: Sequence[str]) -> Doubt | None:
@@ -90,19 +93,20 @@ def _doubt_about_digits(texts: Sequence[str]) -> Doubt | None:
         return Doubt("dates", dates[0], written.date_formats([texts[code].strip() for code in dates]))
     units = {form[1:]: codes for form, codes in by_form.items()}
     amounts = sorted(code for codes in units.values() for code in codes) if len(units) <= MOST_UNITS else []
-    n_plain = len(numbers) + sum(len(units.get(unit, ())) for unit in ("", *"%$€£¥"))
+    n_plain = len(numbers) + sum(len(units.get(unit, ())) for unit in _PLAIN_UNITS)
     is_sure = n_plain > FEW_CODES and n_plain >= MOSTLY * n_known
-    if len(amounts) > 1 and len(numbers) + len(amounts) >= max(4, MOSTLY * n_known):
+    # Plain amounts are telling even if they are few. A lone "5 more" is a stray, and "1 bed" to "3 bed" a scale.
+    is_telling = n_plain > max(2, len(numbers)) or (len(amounts) > 1 and len(numbers) + len(amounts) > 3)
+    if amounts and is_telling and len(numbers) + len(amounts) >= MOSTLY * n_known:
         return Doubt("amounts", amounts[0], is_sure=is_sure)
-    if len(numbers) < max(3, MOSTLY * n_known):
+    if len(numbers) < max(3, min(MOSTLY * n_known, n_known - 1)):
         return None
-    strays = (
-        code for code, text in enumerate(texts) if text.isspace() or _form_of(text) not in ("gap", "number")
-    )
-    if (stray := next(strays, None)) is not None:
-        is_meant = len(numbers) < 4 or (not is_sure and re.fullmatch(_OPEN_ENDED, texts[stray]))
-        return None if is_meant else Doubt("stray", stray, is_sure=is_sure)
     fractions = [code for code in numbers if re.search(r"[.,]\d*[1-9]", texts[code])]
+    for code, text in enumerate(texts):
+        if (form := _form_of(text)) not in ("gap", "number") or text.isspace():
+            if not (is_sure or fractions) and (len(numbers) < 4 or re.fullmatch(_OPEN_ENDED, text)):
+                return None
+            return Doubt("amounts" if form[1:] in _PLAIN_UNITS else "stray", code, is_sure=is_sure)
     is_measured = fractions or len(numbers) >= MEASUREMENT_VALUES
     return Doubt("numbers", (fractions or numbers)[0]) if is_measured else None
 

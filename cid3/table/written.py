@@ -42,6 +42,7 @@ _DATE = "|".join(
         rf"{_DAY}\. ?{_DAY}\. ?[12]\d{{3}}\.?|[0-3]\d\.[01]\d\.\d\d",  # but not the version 1.2.10
         r"(\d{4} ?[年년] ?)?\d\d? ?[月월] ?\d\d? ?[日号일]|\d{4} ?[年년] ?\d\d? ?[月월]",
         rf"{_DAY}(st|nd|rd|th|\.)?[- /]?{_MONTH}[a-z]*\.?([- /,]*\d{{2,4}})?",
+        rf"(19|20)\d\d[01]\d[0-3]\dT\d{{4,6}}Z?|{_MONTH} {_DAY} [\d:]{{8}} ([a-z]{{3,4}} )?\d{{4}}",
         rf"{_DAY}\.?[- ](de )?[^\W\d]{{3,10}}\.?[- ](de )?(19|20)\d\d",  # a month in another language
         rf"{_MONTH}[a-z]*\.?[- ]({_DAY}(st|nd|rd|th)?[,-]? ?)?\d{{2,4}}",
     ]
@@ -66,6 +67,7 @@ _DIRECTIVES = [
     (r"(?<=\d:\d\d):\d\d", ":%S"),
     (r"\d\d?:\d\d(.*?)[ap]m", r"%I:%M\1%p"),
     (r"\d\d?:\d\d", "%H:%M"),
+    (r"\d{8}T\d{6}", "%Y%m%dT%H%M%S"),
     (r"\d{4}", "%Y"),
     (rf"{_WEEKDAY}[a-z]+", "%A"),
     (_WEEKDAY, "%a"),
@@ -136,7 +138,8 @@ def date_formats(texts: Sequence[str]) -> list[str]:
         form = shape
         for letter in order:
             form = form if letter in present else re.sub(r"\d+", "%" + letter, form, count=1)
-        if "%d" not in form or "%y" in form.lower():  # A day is no date without its year.
+        # Each number must be explained, and a day is no date without its year.
+        if not re.search(r"\d", form) and ("%d" not in form or "%y" in form.lower()):
             with suppress(ValueError, re.error):
                 found[form] = [datetime.strptime(text, form) for text in texts]
     return list(found)
@@ -172,7 +175,7 @@ def read_dates(texts: Sequence[str | None], form: str) -> list[Any]:
         attempts.append(found := [])
         sort = None
         for text in texts:
-            moment = text and _read_date(text, attempt)
+            moment = text and read_date(text, attempt)
             if text is not None:
                 own = type(moment), getattr(moment, "tzinfo", None) is None
                 if moment is None or own != (sort := sort or own):
@@ -183,7 +186,8 @@ def read_dates(texts: Sequence[str | None], form: str) -> list[Any]:
     return max(attempts, key=len)
 
 
-def _read_date(text: str, form: str) -> Any:
+def read_date(text: str, form: str) -> Any:
+    """The date, time or duration that the text is in this format, or None. The format "" is ISO 8601."""
     try:
         if not form and text[4:5] == "-":
             is_iso = text[7:8] == "-" and text[10:11] in "T "

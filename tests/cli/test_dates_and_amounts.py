@@ -41,12 +41,19 @@ def test_iso_dates_need_no_flag(run, form):
     "form",
     [
         *("%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y", "%d.%m.%y %H:%M", "%Y/%m/%d", "%d-%b-%y", "%B %d, %Y"),
-        *("%Y年%m月%d日", "%a, %d %b %Y %H:%M:%S", "%m/%d/%Y %I:%M:%S %p"),
+        *(
+            "%Y年%m月%d日",
+            "%a, %d %b %Y %H:%M:%S",
+            "%m/%d/%Y %I:%M:%S %p",
+            "%a %b %d %H:%M:%S UTC %Y",
+            "%Y%m%dT%H%M%S",
+        ),
     ],
 )
 def test_other_dates_get_a_warning_whose_flag_reads_them(run, form):
     write(f"{day:{form}}" for day in DAYS)
-    assert (flag := f'--date "c={form}"') in run(FIT)[1]
+    assert (flag := f'--date "c={form}"') in (err := run(FIT)[1])
+    assert "--numeric" not in err
     assert run(f"{FIT} {flag}")[0] == BY_DAY
     # On its own, this file could have day and month either way round.
     assert predictions(run, [f"{day:{form}}" for day in (datetime(2024, 1, 2), datetime(2024, 2, 1))]) == [
@@ -59,7 +66,9 @@ def test_day_and_month_that_could_swap(run, error_of):
     write(f"{n % 12 + 1}/{n // 12 + 1}/2024" for n in range(14))
     assert '--date "c=%d/%m/%Y" or --date "c=%m/%d/%Y"' in run(FIT)[1]
     write(f"{day:%d/%m/%Y}" for day in DAYS)
-    assert "as %m/%d/%Y, but has '25/11/2023' in data row 1" in error_of(f"{FIT} --date c=%m/%d/%Y")
+    assert "as %m/%d/%Y or ISO 8601, but has '25/11/2023' in data row 1" in error_of(
+        f"{FIT} --date c=%m/%d/%Y"
+    )
     run(f"{FIT} --date c=%d/%m/%Y")
     assert "accuracy 100" in run("evaluate a.csv --model model.json")[0]
     assert predictions(run, ["2024-02-01", "2024-01-02"]) == ["late", "early"]
@@ -89,10 +98,17 @@ def test_two_digit_years_that_land_in_the_future(run):
 )
 def test_dates_as_numbers(run, form, number):
     write(map(number, DAYS))
+    assert (f'pass --date "c={form}";' in run(FIT)[1]) == (form != "unix")  # which could as well be an ID
     assert run(f"{FIT} --date c={form}")[0] == BY_DAY
     assert predictions(run, map(number, DAYS[6:8])) == ["early", "late"]
     Path("a.csv").write_text(Path("a.csv").read_text().replace("c,y", "StartDate,y"))
-    assert f'pass --date "StartDate={form}"' in run(FIT)[1]
+    assert f'pass --date "StartDate={form}";' in run(FIT)[1]
+
+
+def test_months_that_look_like_decimals(run):
+    write(f"{n % 12 + 1:02}.{2020 + n // 12}" for n in range(5, 19))
+    assert 'pass --date "c=%m.%Y"' in run(FIT)[1]
+    assert run(f"{FIT} --date c=%m.%Y")[0].startswith("c <= 2020-12-16: early (7)")
 
 
 def test_time_zones_are_compared_as_instants(run, error_of):
@@ -184,9 +200,19 @@ def test_amounts_are_numbers_under_the_flag_that_the_message_names(run, form):
     assert means.tolist() == pytest.approx([sum(AMOUNTS[:7]) / 7, sum(AMOUNTS[7:]) / 7])
 
 
+@pytest.mark.parametrize(
+    "cells", [["$5", "$7", "$9"], ["(5)", "7", "9"], ["0.12", "0.2", "15%"], ["1.5", "-", "2", "3"]]
+)
+def test_a_few_values_are_enough_for_a_warning(run, cells):
+    write(cells * 4)
+    assert "looks like numbers" in run(FIT)[1]
+
+
 def test_whole_thousands_of_money_are_not_ambiguous(run, error_of):
     write(f"${n},000" for n in range(41, 55))
     assert run(f"{FIT} --numeric c")[0].startswith("c <= 47500:")
+    write(f"{n}.500 €" for n in range(41, 55))
+    assert "If the mark groups thousands" in run(f"{FIT} --numeric c")[1]
     write(f"{n},500 kg" for n in range(41, 55))
     assert "ambiguous" in error_of(f"{FIT} --numeric c")
 

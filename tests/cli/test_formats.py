@@ -194,6 +194,12 @@ def test_long_integers_in_json_stay_apart(run):
     assert run(f"fit a.jsonl {FIT}")[0] == f"code = {2**63}: 0 (1)\ncode = {2**63 + 1}: 1 (1)\n"
 
 
+def test_long_decimals_in_parquet_stay_apart(run):
+    codes = pa.array([str(2**63), str(2**63 + 1)]).cast(pa.decimal128(38))
+    parquet.write_table(pa.table({"code": codes, "y": ["p", "q"]}), "a.parquet")
+    assert run(f"fit a.parquet {FIT}")[0] == f"code = {2**63}: p (1)\ncode = {2**63 + 1}: q (1)\n"
+
+
 def test_json_keeps_its_types_and_its_text(run, error_of):
     Path("a.jsonl").write_text(
         '{"day":"2024-02-17","n":1,"tags":[],"y":true}\n\n{"y":false,"day":"2024-02-18"}\n'
