@@ -151,20 +151,18 @@ class CellReader:
     def _decimal_mark(self, column: TextColumn, name: str, gaps: Mask, unit: str) -> str:
         """The mark that reads more cells or, where both read them all, the one that suits the separator."""
         usual, other = (",", ".") if self.data.separator == ";" else (".", ",")
-        by_usual, by_other = (
-            np.count_nonzero(column.matches(NUMBER[mark]) | gaps) for mark in (usual, other)
-        )
+        by_usual, by_other = ((column.matches(NUMBER[mark]) | gaps).sum() for mark in (usual, other))
         if min(by_usual, by_other) < len(gaps) or not (marked := column.matches("[.,]") & ~gaps).any():
             return other if by_other > by_usual else usual
+
+        def has(pattern: str) -> bool:
+            return bool((column.matches(pattern) & ~gaps).any())
+
         doubt = f"Column {name!r} has {column.first(marked)}, which is ambiguous"
-        # Only the smallest prices have three decimals.
-        is_money = unit + other in ("$,", "£,") or (
-            written.is_currency(unit) and column.matches(r"\d\d[.,]").any()
-        )
-        drops_zeros = (
-            column.matches(r"^-?\d{2,3}$").any() and column.matches(r"[.,]\d\d0$").any()
-        )  # 950, 1.200
-        if (column.matches(f"[{other}]") & ~gaps).any():
+        # Only the smallest prices have three decimals, and 950 would be written 950.000 beside 1.200.
+        is_money = written.is_currency(unit) and (unit + other in ("$,", "£,") or has(r"\d\d[.,]"))
+        drops_zeros = has(r"^-?\d{2,3}$") and has(r"[.,]\d\d0$")
+        if has(f"[{other}]"):
             if not is_money:
                 raise ValueError(f"{doubt}. Name the decimal mark with --decimal . or --decimal ,")
         elif is_money or drops_zeros or other in {self.formats.get(name, "")[:1], *self._marks_in_file}:

@@ -16,6 +16,7 @@ from urllib.parse import unquote
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from pyarrow.types import is_decimal, is_dictionary
 
 from cid3.cli.data_file import DataFile, check_names, check_width
 from cid3.cli.delimited import MAX_ROW_BYTES, as_utf8, read_delimited
@@ -31,7 +32,6 @@ _ATTRIBUTE = rf"(?i)\s*@attribute\s+({_WORD})\s*(?:\{{((?:{_WORD}|[\s,])*+)\}}|(
 _JAVA = dict(zip("yy MMM MMMM EEEE y M d H h m s S a E Z X".split(), "ybBAYmdHIMSfpazz", strict=True))  # noqa: SIM905
 XML_BYTES_SEARCHED = 1 << 24
 _FORMULA = rb'<c r="(\w+)"[^>]*><f\b[^<]*(?:</f>)?(?:<v>([^<]*))?'
-_MERGED_IN_ODS = rb'number-rows-spanned="(?!1")'
 
 
 def read_parquet(content: bytes, options: Namespace) -> DataFile:
@@ -65,21 +65,15 @@ def open_parquet_folder(folder: Path) -> tuple[Any, list[str]]:
         if odd := some(sorted(_named(schema.names) ^ _named(schemas[0].names))):
             raise ValueError(f"{parts[0]!r} and {path!r} are not parts of one table: only one has {odd}")
     # A part in which a column is empty or whole has a narrower type for it. Text wins over categories.
-    plain = {f.name: f for s in schemas for f in s if f.type != pa.null() and not _is_declared(f)}
-    schemas = [
-        pa.schema([plain.get(f.name, f) if _is_declared(f) else f for f in s], s.metadata) for s in schemas
-    ]
-    schema = pa.unify_schemas(schemas, promote_options="permissive")
+    plain = {f.name: f for s in schemas for f in s if f.type != pa.null() and not is_dictionary(f.type)}
+    fields = [[plain.get(f.name, f) if is_dictionary(f.type) else f for f in s] for s in schemas]
+    schema = pa.unify_schemas(list(map(pa.schema, fields)), promote_options="permissive")
     pairs = [pair for path in parts for pair in re.findall(r"([^/=]+)=([^/]*)/", path.removeprefix(base))]
     keys = {unquote(key): pa.int64() for key, _ in pairs}
     keys |= {unquote(key): pa.string() for key, value in pairs if not re.fullmatch(_WHOLE_KEY, value)}
     added = pa.schema([key for key in keys.items() if key[0] not in schema.names])
     layout = {"partitioning": dataset.partitioning(added, flavor="hive"), "partition_base_dir": base}
-    return dataset.dataset(parts, pa.schema([*added, *schema], schema.metadata), **layout), added.names
-
-
-def _is_declared(field: Any) -> bool:
-    return bool(pa.types.is_dictionary(field.type))
+    return dataset.dataset(parts, pa.schema([*added, *schema], schemas[0].metadata), **layout), added.names
 
 
 def from_parquet_parts(table: Any, keys: list[str]) -> DataFile:
@@ -102,13 +96,11 @@ def _is_vast(column: Any) -> bool:
 def _from_arrow(table: Any) -> DataFile:
     check_width(table.num_columns)
     check_names(table.column_names)
-    named = _named(table.column_names)
-    columns = {
-        name: cells for name, cells in zip(table.column_names, table.columns, strict=True) if name in named
-    }
-    for name, cells in columns.items():  # Floats would merge long codes, which text keeps apart.
-        if pa.types.is_decimal(cells.type) and cells.type.scale == 0 and _is_vast(cells):
-            columns[name] = as_text_column(cells)
+    named, columns = _named(table.column_names), {}
+    for name, cells in zip(table.column_names, table.columns, strict=True):
+        if name in named:  # Floats would merge long codes, which text keeps apart.
+            is_code = is_decimal(cells.type) and cells.type.scale == 0 and _is_vast(cells)
+            columns[name] = as_text_column(cells) if is_code else cells
     index = {}
     for level in (table.schema.pandas_metadata or {}).get("index_columns", []):
         if isinstance(level, dict):  # pandas stores only the ends of an index that is a range.
@@ -142,9 +134,8 @@ def read_json(content: bytes, options: Namespace) -> DataFile:
     try:
         table = read()
     except pa.ArrowInvalid as error:
-        raise ValueError(
-            f"{str(error).rstrip('.')}. A table has an object for each row, and one type for each key"
-        ) from None
+        advice = "A table has an object for each row, and one type for each key"
+        raise ValueError(f"{str(error).rstrip('.')}. {advice}") from None
     if table.num_rows == 1 and any(map(pa.types.is_nested, table.schema.types)):
         raise ValueError("it is one nested object, not a table, which has an object for each row")
     # Arrow's guesses would respell 2024-02-17, and round integers that need more than 63 bits.
@@ -184,18 +175,14 @@ def _plain_lines(content: bytes, names: list[str], date_formats: dict[str, str])
         if not (declared := re.match(_ATTRIBUTE, line)):
             line = re.sub(rf"({_QUOTED})|(?<!\d)%.*|%\s.*", r"\1", line) if "%" in line else line
             if line.rstrip().endswith("}") and re.search(r"[^\s,][\s,]*\{[\d. ]+\}\s*$", line):
-                raise ValueError(
-                    f"line {number} ends in a row weight. Make it an attribute, and pass --weight"
-                )
+                raise ValueError(f"line {number} ends in a row weight. Make it a column, for --weight")
             yield re.sub(r"(?i)^\s*@relation.*", "@relation table", line)
             continue
         name, values, kind, pattern = declared.groups("")
         names.append(_unquoted(name))
-        if kind.lower() == "date":
+        if (kind := kind.lower()) == "date":
             date_formats[names[-1]] = re.sub(r"'(.*?)'|([a-zA-Z])\2*", _as_directive, _unquoted(pattern))
-        kind = {"integer": "numeric", "real": "numeric", "date": "string", "": "string"}.get(
-            kind.lower(), kind
-        )
+        kind = {"integer": "numeric", "real": "numeric", "date": "string", "": "string"}.get(kind, kind)
         categories = ", ".join(re.findall(_WORD, values))
         yield f"@attribute a{number} " + (f"{{{categories}}}" if categories else kind)
 
@@ -228,13 +215,11 @@ def read_sheet(content: bytes, options: Namespace) -> DataFile:
     text = io.StringIO()
     text.write("\n" * sheet.start[0])  # Lines keep the sheet's row numbers.
     csv.writer(text).writerows(map(_as_typed, row) for row in rows)
-    data = read_delimited(
-        text.getvalue().encode(), Namespace(**vars(options) | {"sep": ","}), trusts_quotes=True
-    )
+    as_csv = Namespace(**vars(options) | {"sep": ","})
+    data = read_delimited(text.getvalue().encode(), as_csv, trusts_quotes=True)
     if options.sheet is None and len(names) > 1:
-        data.remarks[:0] = [
-            f"Read the sheet {brief(sheet.name)}; --sheet names another of {some(names, 10)}."
-        ]
+        remark = f"Read the sheet {brief(sheet.name)}; --sheet names another of {some(names, 10)}."
+        data.remarks.insert(0, remark)
     return data
 
 
@@ -245,17 +230,14 @@ def _as_typed(cell: Any) -> str:
 
 
 def _with_merged_cells(rows: list[list[Any]], start: tuple[int, int], ranges: list[Any]) -> list[list[Any]]:
-    """Give each cell of a range its value. A title, a heading or a footnote stays in its first column."""
-    width = len(rows[0])
-    header = next((number for number, row in enumerate(rows) if 2 * row.count("") < width), 0)
+    """Give each cell of a range its value. A heading stays in its first column, and an empty row empty."""
+    width, n_empty = len(rows[0]), [row.count("") for row in rows]
+    header = next((number for number, n in enumerate(n_empty) if 2 * n < width), 0)
     for (top, left), (bottom, right) in ([(r - start[0], c - start[1]) for r, c in ends] for ends in ranges):
-        if (
-            0 <= top < len(rows)
-            and 0 <= left < width
-            and (left == right or (top > header and right - left + 1 < width))
-        ):
-            for row in rows[top : bottom + 1]:
-                row[left : right + 1] = [rows[top][left]] * len(row[left : right + 1])
+        is_heading = left < right and (top <= header or right - left + 1 >= width)
+        for number in range(top, min(bottom + 1, len(rows))):
+            if top >= 0 and 0 <= left < width and not is_heading and n_empty[number] < width:
+                rows[number][left : right + 1] = [rows[top][left]] * (min(right + 1, width) - left)
     return rows
 
 
@@ -269,5 +251,5 @@ def _warn_of_lost_cells(content: bytes, number: int) -> None:
                 f"The sheet's formulas, such as the one in {formulas[0][0].decode()}, have no stored value, and "
                 "are read as missing or 0. Open the file in a spreadsheet program, and save it again."
             )
-        if re.search(_MERGED_IN_ODS, xml):
+        if re.search(rb'number-rows-spanned="(?!1")', xml):
             warn("The workbook has merged cells, of which only the first has the value. Save it as .xlsx.")

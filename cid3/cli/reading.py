@@ -56,13 +56,8 @@ FORMATS = [
     Format("an archive", ".tar .tgz .7z .rar", rb"(?s:.{257})ustar *\0|7z\xbc\xaf|Rar!\x1a"),
 ]
 
-# By Arrow's name for it: how a packed file starts.
-COMPRESSIONS = {
-    "gzip": rb"\x1f\x8b",
-    "bz2": rb"BZh[1-9]1AY&SY",
-    "zstd": rb"\x28\xb5\x2f\xfd",
-    "lz4": rb"\x04\x22M\x18",
-}
+# How a packed file starts, by Arrow's name for its compression.
+CODECS = {"gzip": rb"\x1f\x8b", "bz2": rb"BZh[1-9]1AY&SY", "zstd": rb"\(\xb5/\xfd", "lz4": rb'\x04"M\x18'}
 _DAMAGE = (ValueError, EOFError, OSError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException)
 
 
@@ -117,7 +112,7 @@ def _unpacked(content: bytes, path: PurePath) -> tuple[bytes, str]:
     name = re.sub(r"\.(gz|bz2|xz|zst|lz4)$", "", path.name.lower())
     if name.endswith(".zip"):
         stream, name = _only_member(zipfile.ZipFile(io.BytesIO(content)))
-    elif codec := next((codec for codec, start in COMPRESSIONS.items() if re.match(start, content)), None):
+    elif codec := next((codec for codec, start in CODECS.items() if re.match(start, content)), None):
         stream = pa.CompressedInputStream(pa.BufferReader(content), codec)
     elif content.startswith(b"\xfd7zXZ"):
         stream = lzma.LZMAFile(io.BytesIO(content))  # noqa: SIM115, as it is only memory

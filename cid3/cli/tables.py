@@ -112,6 +112,8 @@ class TableReader:
     ) -> None:
         """`formats` says how the columns were written in the file that came first, if this one is not it."""
         wanted = [] if tree is None else tree.schema.names
+        if tree is not None and len(wanted) > 1 and not options.no_header:
+            wanted = [wanted[index] for index in tree.tested_features]
         data = data or read_file(
             options, str(wanted[0]) if len(wanted) == 1 and options.command == "predict" else None
         )

@@ -134,7 +134,9 @@ def warn_of_numbered_days(column: Column, name: str) -> None:
     if not isinstance(column, Numbers) or column.date_type:
         return
     first = column.array[0].item()
-    if first < 10_000 and not (1 < first < 13 and 0.193 < first % 1 < 0.21):  # The month 02.2024 has such a fraction.
+    if first < 10_000 and not (
+        1 < first < 13 and 0.193 < first % 1 < 0.21
+    ):  # The month 02.2024 has such a fraction.
         return
     numbers = as_floats(column, name)
     sample = np.unique(numbers[:: len(numbers) // 50 + 1])

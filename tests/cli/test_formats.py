@@ -125,6 +125,8 @@ def test_merged_cells_have_their_value(run):
     err = run("fit a.xlsx")[1]
     assert "Skipped the title 'Title'" in err
     assert "2 values (u, w)" in err
+    save_sheet([["a", "y"], [], ["u", "p"], [], ["v", "q"]], ["A1:A2", "B1:B2", "A3:A4", "B3:B4"])
+    assert "Read 2 rows" in run("fit a.xlsx")[1]
 
 
 @pytest.mark.parametrize("flags", ["", "--decimal ,"])

@@ -3,6 +3,7 @@
 import os
 
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import needs_module
 from partitioned import assert_equal_models, assert_fits_alike, cut_at, fit, mixed_frame
@@ -91,6 +92,21 @@ def test_the_command_on_a_scheduler(client, run, flags, monkeypatch):
     out, err = run(f"{flags} --scheduler {client.scheduler.address} --verbose")
     assert out == run(flags).out
     assert "cid3: depth 0 0%" in err and "Read 600 rows in 6 partitions" in err
+
+
+def test_the_command_reads_dates_and_amounts_alike_on_a_scheduler(client, tmp_path, capsys):
+    days = pd.date_range("2024-01-01", periods=60)
+    frame = pd.DataFrame({"iso": days.astype(str), "day": days.strftime("%d.%m.%Y"), "typed": days})
+    frame = frame.assign(rate=[f"{n % 7}%" for n in range(60)], y=[None, *"p" * 19, *"qqqrrrr" * 5, *"qqqrr"])
+    for number, part in enumerate([frame[:30], frame[30:]]):
+        part.to_parquet(tmp_path / f"{number}.parquet", index=False)
+    flags = "--algorithm id3 --max-depth 3 --date day=%d.%m.%Y --numeric rate --drop-missing-target"
+    trees = []
+    for where in ("", f"--scheduler {client.scheduler.address}"):
+        assert main(["fit", str(tmp_path), *flags.split(), *where.split()]) == 0
+        trees.append(capsys.readouterr().out)
+    assert trees[0] == trees[1]
+    assert trees[0].startswith("iso <= 2024-01-20: p") and "rate <= " in trees[0]
 
 
 def test_the_command_on_local_workers(run):
