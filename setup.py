@@ -3,6 +3,7 @@
 import hashlib
 import os
 import shutil
+import subprocess
 import sys
 import sysconfig
 from pathlib import Path
@@ -16,8 +17,12 @@ from setuptools.command.build_ext import build_ext
 CHECKED = os.environ.get("CID3_CHECKED") == "1"
 STABLE_ABI = not sysconfig.get_config_var("Py_GIL_DISABLED")
 
-# No fused multiply-adds that the source does not ask for.
-exact_flags = ["-ffp-contract=off"]
+# Most loops of these modules take a few turns, and readying them for vectors costs more than it saves.
+SHORT_LOOPS = ["cid3._split", "cid3._prune", "cid3._growth.counting", "cid3._growth.grower"]
+CHEAP_VECTORS = "-fvect-cost-model=very-cheap"
+
+# No fused multiply-adds that the source does not ask for. The other two flags change no result.
+exact_flags = ["-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math"]
 if sys.platform == "win32":
     compile_flags, link_flags = ["/O2", "/fp:precise"], []
 elif CHECKED:
@@ -56,6 +61,15 @@ IS_KEPT = all((KEPT / extension.name).exists() for extension in extensions)
 
 
 class BuildOnce(build_ext):
+    command_name = "build_ext"  # under which the options are looked up, `parallel` among them
+
+    def takes(self, flag):
+        """Whether the compiler knows one of GCC's flags."""
+        if self.compiler.compiler_type != "unix":
+            return False
+        asked = [self.compiler.compiler_so[0], flag, "-Werror", "-E", "-x", "c", os.devnull]
+        return subprocess.run(asked, capture_output=True).returncode == 0
+
     def build_extensions(self):
         built = {KEPT / module.name: Path(self.get_ext_fullpath(module.name)) for module in self.extensions}
         if IS_KEPT:
@@ -63,6 +77,9 @@ class BuildOnce(build_ext):
                 path.parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy(kept, path)
             return
+        for module in self.extensions:
+            if module.name in SHORT_LOOPS and self.takes(CHEAP_VECTORS):
+                module.extra_compile_args = [*module.extra_compile_args, CHEAP_VECTORS]
         super().build_extensions()
         shutil.rmtree(KEPT.parent, ignore_errors=True)
         (KEPT.parent / "partial").mkdir(parents=True)

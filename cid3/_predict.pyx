@@ -7,8 +7,8 @@ from libc.string cimport memcpy, memset
 
 from cid3._native.branching cimport SHARED, STAYS, Fork, branch_for_code, branch_for_number, is_above
 from cid3._native.runtime cimport (
-    EPSILON, MISSING, NUMERIC, UNSEEN, Column, Columns, Memory, Pulse, StopSignal, beat, code_at, number_at, prefetch,
-    sum_of,
+    EPSILON, MISSING, NUMERIC, UNSEEN, Column, Columns, Costs, Memory, Pulse, StopSignal, beat, code_at, number_at,
+    prefetch, sum_of,
 )
 
 import threading
@@ -45,47 +45,41 @@ cdef class Router:
     """
 
     cdef StepTable table
-    cdef const double[:, ::1] counts, costs
+    cdef const double[:, ::1] counts
     cdef const int32_t[::1] priority
     cdef int16_t[::1] node_labels
     cdef readonly object labels
     cdef int n_classes
-    cdef bint has_costs
     cdef object lock
     # These are made when they are first needed.
     cdef Spreads spreads
     cdef ByteJumps jumps
     cdef bint has_tried_jumps
 
-    def __cinit__(self, arrays, const int32_t[::1] arities not None, const int32_t[::1] priority not None,
-                  const double[:, ::1] costs=None):
-        cdef Py_ssize_t node
+    def __cinit__(self, arrays, const int32_t[::1] arities not None, const int32_t[::1] priority not None, costs=None):
         self.table, self.lock = StepTable(arrays, arities), threading.Lock()
         self.counts, self.priority, self.n_classes = arrays.counts, priority, priority.shape[0]
-        self.costs, self.has_costs = costs, costs is not None
         self.node_labels = self.labels = np.empty(self.counts.shape[0], np.int16)
+        cdef Costs prices = None if costs is None else Costs(costs)
+        cdef double[::1] label_costs = np.empty(self.n_classes)
+        cdef Py_ssize_t node
         with nogil:
             for node in range(self.counts.shape[0]):
-                self.node_labels[node] = self.best_label(&self.counts[node, 0])
+                if prices is not None:
+                    prices.of_labels(&self.counts[node, 0], &label_costs[0])
+                self.node_labels[node] = self.best_label(
+                    &self.counts[node, 0], NULL if prices is None else &label_costs[0])
 
-    cdef inline double merit(self, const double* weights, int label) noexcept nogil:
-        if not self.has_costs:
-            return weights[label]
-        cdef double cost = 0
-        cdef int k
-        for k in range(self.n_classes):
-            cost += weights[k] * self.costs[k, label]
-        return -cost
-
-    cdef inline int32_t best_label(self, const double* weights) noexcept nogil:
-        """The heaviest class, or the cheapest; on a tie, the first in `priority`."""
-        cdef double most = -INFINITY
+    cdef inline int32_t best_label(self, const double* weights, const double* costs) noexcept nogil:
+        """The heaviest class or, given each label's cost, the cheapest; on a tie, the first in `priority`."""
+        cdef const double* figures = weights if costs == NULL else costs
+        cdef double sign = 1 if costs == NULL else -1, most = -INFINITY
         cdef int32_t k, label = 0
         for k in range(self.n_classes):
-            most = max(most, self.merit(weights, k))
+            most = max(most, sign * figures[k])
         most -= EPSILON * sum_of(weights, self.n_classes)
         for k in reversed(range(self.n_classes)):
-            label = self.priority[k] if self.merit(weights, self.priority[k]) >= most else label
+            label = self.priority[k] if sign * figures[self.priority[k]] >= most else label
         return label
 
     def byte_jumps(self):
@@ -137,7 +131,7 @@ cdef class Router:
                 for i in range(n_gaps):
                     counts = blender.blend(gaps, i, n_gaps, halts)
                     if want_labels:
-                        labels[start + gaps[i]] = self.best_label(counts)
+                        labels[start + gaps[i]] = self.best_label(counts, NULL)
                     else:
                         memcpy(&proba[start + gaps[i], 0], counts, self.n_classes * sizeof(double))
                 start += n

@@ -1,13 +1,22 @@
 cimport cython
-from libc.math cimport log2
-from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t, uint64_t
 
-from cid3._native.runtime cimport EPSILON, Memory, error_of, sum_of
+from cid3._native.runtime cimport Costs, Memory, Pulse
+
+cdef extern from *:
+    """
+    #define CID3_NEW_VALUE 0x80000000u
+    #define CID3_ITEM 0x7fffffffu
+    """
+    # An entry of a sorted list is an item's number, with NEW_VALUE set where the value differs from the last.
+    const uint32_t NEW_VALUE "CID3_NEW_VALUE"
+    const uint32_t ITEM "CID3_ITEM"
 
 cdef enum:
-    NO_SPLIT = -1
     LANES = 32  # features that are counted at once
     LANE_ROWS = 17  # missing, up to 15 values, and one that the vector loop may spoil
+    SMALL_ROWS = 31  # the most in a SmallNode
+    ABREAST = 4  # features of a SmallNode that are bounded at once
 
 cpdef enum Impurity:
     ENTROPY
@@ -65,20 +74,33 @@ cdef struct Split:
     int32_t other_branch
 
 # One feature's count table: row 0 for the missing values, then a row for each value that the node holds, in
-# order. A row is its total, then a weight for each class present, then zeros up to the search's `width`.
+# order. A row is its weight, then a weight for each class and zeros up to `width_for` them; or, for a numeric
+# target, its weight and the weighted sum of its targets' deviations from some number near their mean.
 cdef struct Table:
     const double* rows
-    Py_ssize_t n_values
+    const int32_t* codes  # which values those are; the search does not look
+    int32_t n_values
     int32_t feature
 
-# Where a feature's table lies in a stack of them.
-cdef struct Span:
-    Py_ssize_t start, n_values
-    int32_t feature
+# A node's items, numbered class by class, and a sorted list of those with a value for each of some features.
+cdef struct SortedLists:
+    Py_ssize_t n_items, n_lists, step  # The lists start `step` entries apart.
+    const uint32_t* entries
+    const int32_t* n_entries  # by list, like the next
+    const int32_t* features
+    const int32_t* class_end
+    const uint16_t* labels  # by item: its class, as a column of the node's tables
+    const double* weights  # NULL when all are 1
 
-# Positions to cut at, as the number of values that go first. Empty if first > last.
-cdef struct Positions:
-    Py_ssize_t first, last
+# A node of a few rows that weigh 1 each, under two-way rules. A lane is a position in a row's ranks.
+cdef struct SmallNode:
+    int n_rows
+    int n_cut_lanes, n_lanes  # multiples of ABREAST; the features that are cut come first
+    const int32_t* features  # by lane. A cut feature with gaps has two lanes: they rank lowest, then highest.
+    const int32_t* lane_of  # by feature: its first lane, less n_cut_lanes
+    const double* ranks[<int>SMALL_ROWS + <int>ABREAST]  # by row; those past the last must be readable too
+    int32_t columns[<int>SMALL_ROWS]  # by row: which column of a table it adds to, and how much
+    double amounts[<int>SMALL_ROWS]
 
 # A cut's cost is the impurity that it leaves on its two sides, times their weight.
 cdef struct Cut:
@@ -87,14 +109,18 @@ cdef struct Cut:
     Py_ssize_t position
 
 
+# Other modules only call its methods.
 @cython.final
 cdef class Search:
     cdef Rules rules
     cdef bint vector, scores_all
     cdef int n_features, most_columns
+    cdef int32_t least_rows  # in a branch, if each weighs 1
     cdef const uint8_t[::1] ways, in_mean
-    cdef const double[:, ::1] costs  # by true and predicted class; empty if every error costs 1
+    cdef Costs costs  # None if every error costs 1
     cdef Memory memory
+    cdef object list_search  # made when it is first needed
+    cdef readonly int paths
 
     # Of the node being searched; set by `start`.
     cdef int n_columns
@@ -108,64 +134,38 @@ cdef class Search:
     cdef Split* splits  # by feature
     cdef int32_t* candidates
     cdef int n_candidates
+    cdef double* ceilings  # by lane of a SmallNode; then, as small_nodes.h fills them, merits, n_values and cut_merits
+    cdef double merit_unit, merit_base  # A merit of m is a gain of m * unit - base.
 
     # Scratch, which lasts while one table is scored.
     cdef double* known
     cdef double* left
-    cdef double* spare
+    cdef double* spare  # for three rows
     cdef Py_ssize_t value_room, key_room, cell_room
     cdef float* rough_costs
     cdef Cut* cuts
     cdef uint64_t* keys
-    cdef uint64_t* spare_keys
     cdef int32_t* last_values
     cdef double* ordered
 
+    cdef Stop stop_at(self, const double* counts, int n_counts, int depth) noexcept nogil
     cdef void start(self, const double* columns, int n_columns, double total, bint whole,
                     double squared_error) noexcept nogil
-    cdef int score_tables(self, const double[:, ::1] counts, const Span* spans, int n_spans) except -1 nogil
-    cdef uint32_t score_lanes(self, const int32_t[:, :, ::1] counts, const int32_t* features, const int32_t* arities,
+    cdef int score_tables(self, const Table* tables, int n_tables) except -1 nogil
+    cdef bint takes_lanes(self) noexcept nogil
+    cdef uint32_t score_lanes(self, const int32_t* counts, const int32_t* features, const int32_t* arities,
                               int n_lanes, uint32_t skipped) noexcept nogil
-    cdef void score_sparse(self, int feature, const double[::1] cells, const double[::1] branches,
-                           const double[::1] known) noexcept nogil
-    cdef double cut_limit(self, double before, double penalty) noexcept nogil
-    cdef void offer_cut(self, int feature, const Cut* cut, double before, double penalty,
-                        double known) noexcept nogil
-    cdef bint best_for_objective(self, Table table, const int32_t* classes) except -1 nogil
-    cdef bint cut_at(self, Table table, Py_ssize_t position) except -1 nogil
-    cdef bint middle_cut(self, Table table) except -1 nogil
-    cdef double saving(self, Table table, const Split* split, const int32_t* classes,
-                       int32_t* branch_of_value) noexcept nogil
-    cdef int choose(self) noexcept nogil
+    cdef int score_lists(self, const SortedLists* lists, Pulse* pulse) except -1 nogil
+    cdef int next_rival(self, const SmallNode* node, int scored) noexcept nogil
+    cdef const Split* choose(self) noexcept nogil
     cdef int assign_branches(self, Table table, const Split* split, int32_t* branch_of_value) noexcept nogil
+    cdef const Split* offer_of(self, Table table, const int32_t* classes) except? NULL nogil
+    cdef const Split* cut_at(self, Table table, Py_ssize_t position) except? NULL nogil
+    cdef Py_ssize_t middle_position(self, Table table) noexcept nogil
+    cdef double saving(self, Table table, const Split* split, const int32_t* classes,
+                       const int32_t* branch_of_value) noexcept nogil
 
 
-cdef inline Py_ssize_t width_for(int n_columns) noexcept nogil:
-    return (n_columns + 4) & ~3
-
-
-cdef inline Stop reason_to_stop(const Rules* rules, const double* counts, int n_counts, int depth) noexcept nogil:
-    """`counts` are a node's class weights or, for a numeric target, its weight, mean and squared error."""
-    cdef bint numeric = rules.impurity == Impurity.VARIANCE
-    if (counts[2] <= rules.pure_share * rules.root_variance * counts[0] if numeric
-            else error_of(counts, n_counts) <= EPSILON):
-        return Stop.PURE
-    if depth >= rules.max_depth:
-        return Stop.MAX_DEPTH
-    return Stop.FEW_ROWS if (counts[0] if numeric else sum_of(counts, n_counts)) < rules.min_weight else Stop.NO_STOP
-
-
-cdef inline double least_side(const Rules* rules, double known) noexcept nogil:
-    """The weight that a cut must leave on each side."""
-    cdef double share = rules.side_share * known
-    return (min(share, rules.side_cap) if share > rules.min_leaf + EPSILON else rules.min_leaf) - EPSILON
-
-
-cdef inline double log2_divisions(Py_ssize_t n) noexcept nogil:
-    """There are 2^(n - 1) - 1 ways to make two groups of n values, and this many bits name one of them."""
-    return n - 1 if n >= 60 else 0 if n == 2 else log2(<double>((<uint64_t>1 << n - 1) - 1))
-
-
-cdef inline double charge_for_choice(Search search, Way way, double bits) noexcept nogil:
-    """What is held against a split, as impurity times weight, if it takes that many bits to name."""
-    return bits * (search.cut_bit_price if way == Way.BY_CUT else search.group_bit_price)
+cdef inline Py_ssize_t width_for(int n_classes) noexcept nogil:
+    """The doubles in a row of a count table. A numeric target has no classes."""
+    return (n_classes + 4) & ~3 if n_classes else 2

@@ -1,42 +1,29 @@
-"""Impurity, and the search for a node's best split: count tables in, a `Split` out. It never sees a row.
+"""Impurity, and the search for a node's best split: counts in, a `Split` out. All scoring is here.
 
-A search starts at a node, scores each feature's table by the feature's `Way`, and then chooses among the
-candidates. Nothing here knows an algorithm by name: `Rules` says how they differ.
+A search starts at a node, scores each feature by the feature's `Way`, and then chooses among the candidates. Most
+features come as count tables; the others as lanes, sorted lists or the ranks of a small node. Nothing here knows an
+algorithm by name: `Rules` says how they differ.
 """
 
 cimport cython
-from libc.stdint cimport int64_t
-from libc.string cimport memcpy, memset
-from libc.math cimport INFINITY, M_LN2, ceil, fabs, log2, sqrt
+from libc.math cimport INFINITY, M_LN2, ceil, fabs
 
 from cid3._native.branching cimport SHARED, STAYS
-from cid3._native.impurity cimport (
-    N_WHOLE_TERMS, any_xlogx, cut_entropy, impurity_of, rough_cuts, rough_error, row_entropies, whole_xlogx, xlogx,
-)
-from cid3._native.runtime cimport has_avx2, highest_bit, outgrown
+from cid3._native.impurity cimport impurity_of, rough_cuts, rough_error
+from cid3._native.linked_tree cimport N_MOMENTS, SQUARED_ERROR, WEIGHT
+from cid3._native.runtime cimport EPSILON, beat, error_of, has_avx2, sum_of
 
 import numpy as np
 
+# Each of these uses only those before it.
+include "_search/scoring.pxi"
 include "_search/cuts.pxi"
 include "_search/groups.pxi"
-include "_search/branches.pxi"
 include "_search/two_way.pxi"
-
-cdef enum:
-    N_WHOLE_LOGS = 1024
-
-NO_COSTS = np.empty((0, 0))
-
-cdef double WHOLE_TERMS[N_WHOLE_TERMS]
-cdef double WHOLE_LOGS[N_WHOLE_LOGS]
-for whole in range(N_WHOLE_TERMS):
-    WHOLE_TERMS[whole] = xlogx(whole)
-for whole in range(1, N_WHOLE_LOGS):
-    WHOLE_LOGS[whole] = log2(whole)
-
-
-cdef inline double log2_of(Py_ssize_t n) noexcept nogil:
-    return WHOLE_LOGS[n] if n < N_WHOLE_LOGS else log2(<double>n)
+include "_search/branches.pxi"
+include "_search/list_screen.pxi"
+include "_search/lists.pxi"
+include "_search/small_nodes.pxi"
 
 
 def impurities(const double[:, ::1] counts not None, bint gini=False):
@@ -51,80 +38,6 @@ def impurities(const double[:, ::1] counts not None, bint gini=False):
             if total > 0:
                 out[i] = max(impurity_of(&counts[i, 0], counts.shape[1], gini, NULL), 0.0) / total
     return result
-
-
-cdef inline double gini_loss(const double* row, Py_ssize_t n_columns) noexcept nogil:
-    """Gini impurity times weight, from the pairs of different classes, so that a nearly pure row loses no digits."""
-    cdef double pairs = 0, total = 0
-    cdef Py_ssize_t k
-    for k in range(1, n_columns + 1):
-        pairs += row[k] * total
-        total += row[k]
-    return 2 * pairs / total if total > 0 else 0
-
-
-cdef double impurity_of_rows(Search search, const double* rows, Py_ssize_t n_rows,
-                             double* total_terms) noexcept nogil:
-    """Their impurities times their weights, added up. Entropy also gives the sum of x log2 x over their totals."""
-    cdef const double* whole_terms = search.whole_terms
-    cdef Py_ssize_t width = search.width, n_columns = search.n_columns, k
-    cdef double heads = 0, others = 0, squares
-    if search.rules.impurity != Impurity.ENTROPY:
-        for _ in range(n_rows):
-            others += gini_loss(rows, n_columns)
-            heads += any_xlogx(whole_terms, rows[0]) if search.scores_all else 0
-            rows += width
-        total_terms[0] = heads
-        return others
-    if whole_terms == NULL:
-        return row_entropies(search.vector, rows, n_rows, width, total_terms)
-    for _ in range(n_rows):
-        heads += whole_xlogx(whole_terms, <Py_ssize_t>rows[0])
-        squares = 0
-        for k in range(1, n_columns + 1):
-            squares += whole_xlogx(whole_terms, <Py_ssize_t>rows[k])
-        others += squares
-        rows += width
-    total_terms[0] = heads
-    return heads - others
-
-
-cdef inline const double* known_row(Search search, Table table) noexcept nogil:
-    """The node's totals less its missing values."""
-    cdef double* known = search.known
-    cdef Py_ssize_t k
-    if table.rows[0] == 0:
-        return search.totals
-    for k in range(search.width):
-        known[k] = max(search.totals[k] - table.rows[k], 0.0)
-    return known
-
-
-cdef inline double impurity_before(Search search, const double* known) noexcept nogil:
-    cdef double unused
-    return search.impurity if known == search.totals else impurity_of_rows(search, known, 1, &unused)
-
-
-cdef inline void reject(Search search, int feature, Verdict verdict) noexcept nogil:
-    search.splits[feature].verdict = verdict
-
-
-cdef inline Split* offer(Search search, int feature, double removed, double charge, double branch_terms,
-                         double known) noexcept nogil:
-    """Enter a split that removes this much impurity times weight. `branch_terms` sums x log2 x over its branches."""
-    cdef Split* split = &search.splits[feature]
-    cdef double total = search.totals[0]
-    split.gain, split.verdict = (removed - charge) / search.scale, Verdict.CANDIDATE
-    split.removed, split.charge = removed, charge
-    search.candidates[search.n_candidates] = feature
-    search.n_candidates += 1
-    search.best_gain = max(search.best_gain, split.gain)
-    if search.rules.by_ratio or search.scores_all:
-        split.split_information = (
-            search.total_term - branch_terms - any_xlogx(search.whole_terms, total - known)) / total
-    elif removed - charge >= search.impurity - search.tolerance / 1000:
-        search.unbeatable = min(search.unbeatable, feature)
-    return split
 
 
 cdef inline double gain_ratio_of(const Split* split) noexcept nogil:
@@ -177,33 +90,42 @@ cdef class Search:
 
     def __cinit__(self, rules, int n_columns, bint vector=False, bint scores_all=False):
         self.rules, self.ways, self.in_mean = dict(rules._asdict(), root_variance=0), rules.ways, rules.in_mean
-        self.costs = NO_COSTS if rules.costs is None else rules.costs
+        self.costs = None if rules.costs is None else Costs(rules.costs)
         self.vector, self.scores_all = vector and has_avx2(), scores_all
-        self.n_features, self.memory = self.ways.shape[0], Memory()
+        self.n_features, self.most_columns, self.memory = self.ways.shape[0], n_columns, Memory()
+        self.least_rows = <int32_t>min(max(ceil(self.rules.min_leaf - EPSILON), 1.0), 2e9)
         self.splits = <Split*>self.memory.take(self.n_features, sizeof(Split))
         self.candidates = <int32_t*>self.memory.take(self.n_features, sizeof(int32_t))
+        self.ceilings = <double*>self.memory.take((SMALL_ROWS + 3) * 2 * (self.n_features + ABREAST), sizeof(double))
         self.totals = <double*>self.memory.take(width_for(n_columns), sizeof(double))
         self.known = <double*>self.memory.take(width_for(n_columns), sizeof(double))
         self.left = <double*>self.memory.take(width_for(n_columns), sizeof(double))
-        self.spare = <double*>self.memory.take(width_for(n_columns), sizeof(double))
-        self.most_columns = n_columns
+        self.spare = <double*>self.memory.take(3 * width_for(n_columns), sizeof(double))
         for feature in range(self.n_features):
             self.splits[feature] = Split(0, 0, 0, 0, Verdict.ONE_VALUE, feature, 0, 0, False, SHARED, STAYS)
 
+    cdef Stop stop_at(self, const double* counts, int n_counts, int depth) noexcept nogil:
+        """Say why a node must be a leaf, from its class weights or its weight, mean and squared error."""
+        cdef const Rules* rules = &self.rules
+        cdef bint numeric = rules.impurity == Impurity.VARIANCE
+        cdef double weight = counts[<int>WEIGHT] if numeric else sum_of(counts, n_counts)
+        if (counts[<int>SQUARED_ERROR] <= rules.pure_share * rules.root_variance * weight if numeric
+                else error_of(counts, n_counts) <= EPSILON):
+            return Stop.PURE
+        return Stop.MAX_DEPTH if depth >= rules.max_depth else Stop.FEW_ROWS if weight < rules.min_weight else Stop.NO_STOP
+
     cdef void start(self, const double* columns, int n_columns, double total, bint whole,
                     double squared_error) noexcept nogil:
-        """Begin a node with these class weights or, for a numeric target, this sum of deviations from the mean."""
+        """Begin a node with these class weights or, for a numeric target, this one sum of deviations."""
+        cdef bint numeric = self.rules.impurity == Impurity.VARIANCE
         cdef Py_ssize_t k
-        self.n_columns, self.width = n_columns, width_for(n_columns)
-        for k in range(self.width - 4, self.width):
-            self.totals[k] = 0
+        self.n_columns, self.width = n_columns, width_for(0 if numeric else n_columns)
+        clear_row(self.totals, self.width)
         self.totals[0] = total
         for k in range(n_columns):
             self.totals[k + 1] = columns[k]
         self.whole_terms = &WHOLE_TERMS[0] if whole else NULL
-        self.impurity = impurity_of_rows(self, self.totals, 1, &self.total_term)
-        if self.rules.impurity == Impurity.VARIANCE:
-            self.impurity = squared_error
+        self.impurity = squared_error if numeric else impurity_of_rows(self, self.totals, 1, &self.total_term)
         self.scale = self.impurity if self.rules.two_way and self.impurity > 0 else total
         self.tolerance = EPSILON * self.scale
         self.cut_bit_price = self.group_bit_price = self.rules.charges_choice
@@ -211,15 +133,13 @@ cdef class Search:
             self.cut_bit_price = self.rules.cut_charge * M_LN2 * self.impurity / total
             self.group_bit_price = self.rules.group_charge * M_LN2 * self.impurity / total
         self.best_gain, self.n_candidates, self.unbeatable = -INFINITY if self.rules.two_way else 0, 0, self.n_features
-        for k in range(self.n_features if self.scores_all else 0):
-            reject(self, k, Verdict.ONE_VALUE)
 
-    cdef int score_tables(self, const double[:, ::1] counts, const Span* spans, int n_spans) except -1 nogil:
-        """Score a stack of count tables."""
+    cdef int score_tables(self, const Table* tables, int n_tables) except -1 nogil:
+        """Score count tables, and enter each feature's best split as a candidate if it could win."""
         cdef Table table
         cdef int i
-        for i in range(n_spans):
-            table = Table(&counts[spans[i].start, 0], spans[i].n_values, spans[i].feature)
+        for i in range(n_tables):
+            table = tables[i]
             if table.n_values + (self.rules.two_way and table.rows[0] > 0) < 2 or table.feature > self.unbeatable:
                 continue
             if self.ways[table.feature] == Way.BY_VALUE:
@@ -234,109 +154,60 @@ cdef class Search:
                 score_groups(self, table)
         return 0
 
-    cdef uint32_t score_lanes(self, const int32_t[:, :, ::1] counts, const int32_t* features, const int32_t* arities,
+    cdef bint takes_lanes(self) noexcept nogil:
+        return self.whole_terms != NULL and self.rules.impurity == Impurity.ENTROPY
+
+    cdef uint32_t score_lanes(self, const int32_t* counts, const int32_t* features, const int32_t* arities,
                               int n_lanes, uint32_t skipped) noexcept nogil:
-        """Score whole counts[class, value, lane] by entropy and BY_VALUE. Returns the lanes that hold one value."""
+        """Score counts[class, value, lane] BY_VALUE, if it `takes_lanes`. Returns the lanes that hold one value."""
         cdef uint32_t single = 0
-        cdef int32_t large = <int32_t>min(max(ceil(self.rules.min_leaf - EPSILON), 1.0), 2e9)
         cdef int lane
         for lane in range(n_lanes):
             if not skipped >> lane & 1 and features[lane] < self.unbeatable:
-                single |= <uint32_t>score_lane(self, features[lane], &counts[0, 1, lane], arities[lane], large) << lane
+                single |= <uint32_t>score_lane(self, features[lane], counts + LANES + lane, arities[lane]) << lane
         return single
 
-    cdef void score_sparse(self, int feature, const double[::1] cells, const double[::1] branches,
-                           const double[::1] known) noexcept nogil:
-        """Score BY_VALUE from a table's margins and its cells that are not 0, for one that is nearly all zeros.
+    cdef int score_lists(self, const SortedLists* lists, Pulse* pulse) except -1 nogil:
+        """Score lists of one kind, under rules that share gaps: either all BY_CUT, or all BY_VALUE."""
+        cdef Py_ssize_t j
+        if self.ways[lists.features[0]] == Way.BY_VALUE:
+            for j in range(lists.n_lists):
+                score_listed_values(self, lists, j)
+            return beat(pulse, lists.n_lists * lists.n_items)
+        if self.list_search is None:
+            with gil:
+                self.list_search = ListSearch(lists.n_lists, self.most_columns)
+        return (<ListSearch>self.list_search).score(self, lists, pulse)
 
-        For Gini impurity, each cell comes divided by the square root of its branch's weight.
+    cdef int next_rival(self, const SmallNode* node, int scored) noexcept nogil:
+        """Search a small node until a feature's table is needed, and return that feature; -1 once the search is over.
+
+        `scored` is the feature whose table has just been scored, or -1 to begin.
         """
-        cdef bint gini = self.rules.impurity == Impurity.GINI
-        cdef double branch_terms = 0, cell_terms = 0, weight = 0
-        cdef Py_ssize_t n_large = 0, i
-        for i in range(branches.shape[0]):
-            weight += branches[i]
-            branch_terms += any_xlogx(self.whole_terms, branches[i])
-            n_large += branches[i] >= self.rules.min_leaf - EPSILON
-        for i in range(cells.shape[0]):
-            cell_terms += cells[i] * cells[i] if gini else any_xlogx(self.whole_terms, cells[i])
-        cdef double before = impurity_of(&known[0], known.shape[0], gini, self.whole_terms)
-        cdef double after = (weight if gini else branch_terms) - cell_terms
-        if n_large >= 2:
-            offer(self, feature, max(before - after, 0.0), 0, branch_terms, weight)
-        elif branches.shape[0] >= 2:
-            reject(self, feature, Verdict.SMALL_BRANCHES)
+        cdef int feature = scored if scored >= 0 else bound_small_node(self, node), lane
+        cdef bint has_twin
+        while feature >= 0:
+            lane = node.n_cut_lanes + node.lane_of[feature]
+            if lane >= node.n_cut_lanes and feature != scored:
+                break
+            has_twin = lane + 1 < node.n_cut_lanes and node.features[lane + 1] == feature
+            if feature != scored:
+                offer_small_cut(self, node, lane, has_twin)
+            self.ceilings[lane] = self.ceilings[lane + has_twin] = NO_CEILING
+            feature = likeliest_rival(self, node, self.choose())
+        return feature
 
-    cdef double cut_limit(self, double before, double penalty) noexcept nogil:
-        """The cost above which a two-way split of known rows with the impurity `before` cannot be chosen."""
-        if self.scores_all:
-            return INFINITY
-        if self.rules.by_ratio:
-            return before - penalty + self.tolerance if self.rules.charges_choice else INFINITY
-        return before - penalty - self.best_gain * self.scale + 3 * self.tolerance
-
-    cdef void offer_cut(self, int feature, const Cut* cut, double before, double penalty,
-                        double known) noexcept nogil:
-        """Enter a two-way split, which `penalty` is held against."""
-        cdef double terms = 0, removed = max(before - cut.cost, 0.0), best_gain = self.best_gain
-        if self.rules.by_ratio or self.scores_all:
-            terms = any_xlogx(self.whole_terms, cut.left_weight) + any_xlogx(self.whole_terms, known - cut.left_weight)
-        cdef Split* split = offer(self, feature, removed, penalty, terms, known)
-        split.position = cut.position
-        if self.rules.charges_choice and split.gain <= EPSILON:
-            split.verdict, self.best_gain = Verdict.BELOW_PENALTY, best_gain
-            self.n_candidates -= 1
-
-    cdef bint best_for_objective(self, Table table, const int32_t* classes) except -1 nogil:
-        """Put into `splits` the feature's split of least impurity and cost of errors together. False if it has none.
-
-        `classes` are those of the columns, or NULL for a numeric target. This and the next two are for trials.
-        """
-        cdef bint scores_all = self.scores_all
-        make_room(self, table.n_values + 1)
-        self.classes, self.scores_all, self.n_candidates = classes, True, 0
-        score_two_ways(self, table)
-        self.classes, self.scores_all = NULL, scores_all
-        return self.n_candidates
-
-    cdef bint cut_at(self, Table table, Py_ssize_t position) except -1 nogil:
-        """The same for its cut after that many values."""
-        cdef bint scores_all = self.scores_all
-        make_room(self, table.n_values + 1)
-        self.scores_all, self.n_candidates = True, 0
-        if 0 < position < table.n_values:
-            score_sided_cuts(self, table, Positions(position, position))
-        self.scores_all = scores_all
-        return self.n_candidates
-
-    cdef bint middle_cut(self, Table table) except -1 nogil:
-        """The same for its admissible cut that divides the known weight most evenly."""
-        return self.cut_at(table, middle_position(self, table))
-
-    cdef double saving(self, Table table, const Split* split, const int32_t* classes,
-                       int32_t* branch_of_value) noexcept nogil:
-        """By how much a two-way split lowers the impurity times weight and, for classes, the cost of errors."""
-        cdef Py_ssize_t i
-        if classes == NULL:
-            return split.removed
-        self.assign_branches(table, split, branch_of_value)
-        clear_row(self.left, self.width)
-        add_rows(self.left, table.rows, split.gap_branch == 0, self.width)
-        for i in range(table.n_values):
-            add_rows(self.left, table.rows + (i + 1) * self.width, branch_of_value[i] == 0, self.width)
-        return self.impurity + error_cost(self, classes, self.totals) - objective_of_cut(self, classes, self.left)
-
-    cdef int choose(self) noexcept nogil:
-        """The feature whose entry in `splits` wins, or NO_SPLIT."""
+    cdef const Split* choose(self) noexcept nogil:
+        """The winning split, which lasts until its feature is scored again; NULL if the node is to be a leaf."""
         if self.rules.by_ratio:
             drop_below_mean(self)
         if self.n_candidates == 0:
-            return NO_SPLIT
+            return NULL
         cdef const Split* best = &self.splits[first_of_best(self, True) if self.rules.by_ratio
                                               else first_of_best(self, False)]
         if best.gain < self.rules.min_gain - EPSILON:
-            return NO_SPLIT
-        return NO_SPLIT if self.rules.by_ratio and gain_ratio_of(best) <= self.rules.min_ratio else best.feature
+            return NULL
+        return NULL if self.rules.by_ratio and gain_ratio_of(best) <= self.rules.min_ratio else best
 
     cdef int assign_branches(self, Table table, const Split* split, int32_t* branch_of_value) noexcept nogil:
         """Say which branch each of the table's values takes, and return the number of branches.
@@ -352,13 +223,72 @@ cdef class Search:
             branch_of_value[i] = i >= split.position if cut else i
         return 2 if cut else table.n_values
 
+    cdef const Split* offer_of(self, Table table, const int32_t* classes) except? NULL nogil:
+        """A feature's best two-way split, whatever the others offer, or NULL. This and the next three serve trials.
+
+        Given the `classes` of the columns, it is the split of least impurity and cost of errors together.
+        """
+        make_room(self, table.n_values + 1)
+        self.classes, self.best_gain, self.n_candidates = classes, -INFINITY, 0
+        if table.n_values + (table.rows[0] > 0) >= 2:
+            score_two_ways(self, table)
+        self.classes = NULL
+        return &self.splits[table.feature] if self.n_candidates else NULL
+
+    cdef const Split* cut_at(self, Table table, Py_ssize_t position) except? NULL nogil:
+        """A feature's two-way cut after that many values, or NULL if that is not admissible."""
+        make_room(self, table.n_values + 1)
+        self.best_gain, self.n_candidates = -INFINITY, 0
+        if 0 < position < table.n_values:
+            score_sided_cuts(self, table, Positions(position, position))
+        return &self.splits[table.feature] if self.n_candidates else NULL
+
+    cdef Py_ssize_t middle_position(self, Table table) noexcept nogil:
+        """The lowest of the admissible cuts that divide the known weight most evenly, or 0."""
+        cdef Positions first = sided_positions(self, table, 0), second = sided_positions(self, table, 1)
+        cdef double known = self.totals[0] - table.rows[0], least = INFINITY, left
+        cdef Py_ssize_t position
+        for is_second_pass in range(2):
+            left = 0
+            for position in range(1, table.n_values):
+                left += table.rows[position * self.width]
+                if first.first <= position <= first.last or second.first <= position <= second.last:
+                    least = min(least, fabs(2 * left - known))
+                    if is_second_pass and fabs(2 * left - known) <= least + EPSILON * self.totals[0]:
+                        return position
+        return 0
+
+    cdef double saving(self, Table table, const Split* split, const int32_t* classes,
+                       const int32_t* branch_of_value) noexcept nogil:
+        """Say by how much a two-way split lowers the impurity times weight and, for classes, the cost of errors."""
+        cdef Py_ssize_t i
+        if classes == NULL:
+            return split.removed
+        clear_row(self.left, self.width)
+        add_rows(self.left, table.rows, split.gap_branch == 0, self.width)
+        for i in range(table.n_values):
+            add_rows(self.left, table.rows + (i + 1) * self.width, branch_of_value[i] == 0, self.width)
+        self.classes = classes
+        cdef double saved = self.impurity + error_cost(self, self.totals) - cost_of_cut(self, self.left, self.totals)
+        self.classes = NULL
+        return saved
+
+    @property
+    def loss(self):
+        """The impurity times weight of the node being searched."""
+        return self.impurity
+
+    def split_of(self, int feature):
+        """What a feature last offered."""
+        return self.splits[range(self.n_features)[feature]]
+
     @property
     def uses_avx2(self):
         return self.vector
 
     @property
     def root_variance(self):
-        """Of a numeric target in the whole table, which tells when a node is pure. 0 until it is set."""
+        """The variance of a numeric target in the whole table, which tells when a node is pure; 0 until it is set."""
         return self.rules.root_variance
 
     @root_variance.setter
@@ -367,9 +297,9 @@ cdef class Search:
 
     def stop_reason(self, const double[::1] counts not None, int depth):
         """Why a node with these counts is a leaf whatever its features offer; NO_STOP if it may be split."""
-        if counts.shape[0] < (3 if self.rules.impurity == Impurity.VARIANCE else 1):
+        if counts.shape[0] < (N_MOMENTS if self.rules.impurity == Impurity.VARIANCE else 1):
             raise ValueError("The counts are too few.")
-        return reason_to_stop(&self.rules, &counts[0], counts.shape[0], depth)
+        return self.stop_at(&counts[0], counts.shape[0], depth)
 
     def best_split(self, tables, double squared_error=0):
         """The winning feature, or None, and each feature's `Split` with the `branches` that its values take.
@@ -378,35 +308,49 @@ cdef class Search:
         the node holds, in order; a column for each class or, for a numeric target, two: the weight, and the sum
         of weight times (target - the node's mean).
         """
-        stacks = [self._padded(table) for table in tables]
-        cdef const double[:, ::1] counts = stacks[0]
+        stacks = [self._padded(counts) for counts in tables]
+        cdef const double[:, ::1] rows
         cdef const double[::1] totals = stacks[0].sum(axis=0)
-        cdef Span span
         cdef int32_t[::1] branches
+        cdef Table table
         if len(stacks) != self.n_features or not totals[0] > 0:
             raise ValueError("There must be a table for each feature, and some weight in it.")
         whole = self.rules.impurity != Impurity.VARIANCE and totals[0] < 2.0**53 and all(
             [(stack == stack.round()).all() for stack in stacks])
         self.start(&totals[1], self.most_columns, totals[0], whole, squared_error)
-        for feature, counts in enumerate(stacks):
+        for feature, rows in enumerate(stacks):
             reject(self, feature, Verdict.ONE_VALUE)
-            span = Span(0, counts.shape[0] - 1, feature)
-            self.score_tables(counts, &span, 1)
-        winner, splits = self.choose(), []
-        for feature, counts in enumerate(stacks):
-            branches = np.zeros(counts.shape[0], np.int32)
+            table = Table(&rows[0, 0], NULL, rows.shape[0] - 1, feature)
+            self.score_tables(&table, 1)
+        cdef const Split* winner = self.choose()
+        splits = []
+        for feature, rows in enumerate(stacks):
+            table = Table(&rows[0, 0], NULL, rows.shape[0] - 1, feature)
+            branches = np.zeros(rows.shape[0], np.int32)
             if self.splits[feature].verdict > Verdict.OUTSCORED:
-                self.assign_branches(
-                    Table(&counts[0, 0], counts.shape[0] - 1, feature), &self.splits[feature], &branches[0])
-            splits.append(dict(self.splits[feature], branches=np.asarray(branches)[:counts.shape[0] - 1]))
-        return None if winner == NO_SPLIT else winner, splits
+                self.assign_branches(table, &self.splits[feature], &branches[0])
+            splits.append(dict(self.splits[feature], branches=np.asarray(branches)[:table.n_values]))
+        return None if winner == NULL else winner.feature, splits
 
     def _padded(self, table):
-        stack = np.zeros((max(len(table), 1), width_for(self.most_columns)))
         numeric = self.rules.impurity == Impurity.VARIANCE
+        stack = np.zeros((max(len(table), 1), width_for(0 if numeric else self.most_columns)))
         stack[:, 1 - numeric:self.most_columns + 1] = table
         if not numeric:
             stack[:, 0] = stack.sum(axis=1)
         if not (np.isfinite(stack).all() and (stack[:, 0] if numeric else stack).min() >= 0 and stack[1:, 0].all()):
             raise ValueError("A count table holds finite weights, and some for each value.")
         return stack
+
+
+def rough_costs(const double[:, ::1] counts not None, bint vector, bint gini):
+    """For each cut between rows of class weights, the rough pass's cost; and how far it may be from the true one."""
+    padded = np.zeros((counts.shape[0] + 2, width_for(counts.shape[1])))
+    padded[2:, 1:counts.shape[1] + 1] = counts
+    padded[:, 0] = padded.sum(axis=1)
+    padded[0] = padded.sum(axis=0)
+    cdef double[:, ::1] rows = padded
+    cdef float[::1] costs = np.empty(counts.shape[0], np.float32)
+    rough_cuts(
+        vector and has_avx2(), gini, &rows[2, 0], counts.shape[0], rows.shape[1], &rows[0, 0], &rows[1, 0], &costs[0])
+    return np.asarray(costs)[:counts.shape[0] - 1], rough_error(rows.shape[1]) * rows[0, 0]

@@ -70,7 +70,7 @@ class TreeArrays(NamedTuple):
 
     def parents(self) -> Array:
         """The root's is -1."""
-        return np.append(-1, np.repeat(np.arange(len(self.feature)), np.diff(self.child_start)))
+        return _prune.parents(self.child_start).astype(np.intp)
 
 
 class Branch(NamedTuple):
@@ -325,7 +325,9 @@ class Tree:
 
     @cached_property
     def leaves_below(self) -> Ints:
-        return _prune.leaves_below(self.arrays.child_start)
+        n_leaves = (self.arrays.feature < 0).astype(np.float64)
+        _prune.add_up(self.arrays.child_start, n_leaves[:, np.newaxis])
+        return n_leaves.astype(np.int32)
 
 
 class Node:

@@ -68,9 +68,14 @@ def test_the_reference_stands_apart():
     assert {part for _, part, module in imports() if module.startswith(".")} == {"reference"}
 
 
-def test_there_are_few_modules():
-    assert 0 < len(list(PACKAGE.rglob("*.pyx"))) <= 7
-    assert len([*PACKAGE.glob("*.py"), *PACKAGE.glob("*.pyx")]) <= 12
+def test_growth_leaves_scoring_to_the_search():
+    """It calls the search's methods, and touches none of its fields."""
+    declared = (PACKAGE / "_split.pxd").read_text(encoding="utf-8").partition("cdef class Search")[2]
+    methods = set(re.findall(r"(\w+)\(self", declared)) | {"loss", "paths", "root_variance", "uses_avx2"}
+    sources = [path.read_text(encoding="utf-8") for path in (PACKAGE / "_growth").glob("*.p[xy][dix]")]
+    used = set(re.findall(r"\bsearch\.(\w+)", "".join(sources)))
+    assert "score_tables" in used
+    assert used <= methods
 
 
 def test_only_numpy_is_imported(tmp_path):

@@ -3,6 +3,20 @@
 # Which child an item goes to is as good as random, so these loops avoid branches: items that go nowhere are
 # written to a dummy, and a list entry is written to both sides and kept by one.
 
+cimport cython
+from libc.stdint cimport int32_t, uint8_t, uint32_t
+from libc.string cimport memcpy
+
+from cid3._growth.node_rows cimport LIST_SLACK, LISTED, RECORD_SLACK, Layout, NodeRows, class_start, list_of, read_cell
+from cid3._growth.packing cimport RecordLayout
+from cid3._native.runtime cimport Memory, Pulse, beat, give_back, outgrown, weight_of
+from cid3._split cimport ITEM, NEW_VALUE
+
+
+cdef extern from "list_loops.h" nogil:
+    void split_list "cid3_split_list"(
+        const uint32_t* entries, Py_ssize_t n, const void* sides, const uint8_t* packing, uint32_t** ends)
+
 cdef enum:
     PIECE = 4 << 20
 
@@ -165,12 +179,30 @@ cdef class RowCopier:
 
 
 cdef inline void copy_record(uint8_t* target, const uint8_t* source, Py_ssize_t stride) noexcept nogil:
-    if stride <= RECORD_SLACK // 2:  # A fixed size takes a few instructions, and every buffer has the slack.
+    if stride <= RECORD_SLACK // 4:  # A fixed size takes a few instructions, and every buffer has the slack.
+        memcpy(target, source, RECORD_SLACK // 4)
+    elif stride <= RECORD_SLACK // 2:
         memcpy(target, source, RECORD_SLACK // 2)
     elif stride <= RECORD_SLACK:
         memcpy(target, source, RECORD_SLACK)
     else:
         memcpy(target, source, stride)
+
+
+cdef inline const uint8_t* copy_two_ways(const uint8_t* source, const uint8_t* stop, const Division* division,
+                                         Py_ssize_t stride) noexcept nogil:
+    cdef Route* routes = division.routes
+    cdef size_t first = <size_t>routes[1].record, second = <size_t>routes[2].record, is_second
+    cdef size_t first_step = routes[1].step, second_step = routes[2].step
+    cdef const int32_t* slots = division.slots
+    cdef Py_ssize_t at = division.cell_at
+    cdef int size = division.cell_size
+    while source < stop:
+        is_second = 1 - <size_t>slots[read_cell(source + at, size)]  # all ones or none
+        copy_record(<uint8_t*>(first ^ (first ^ second) & is_second), source, stride)
+        first, second, source = first + (first_step & ~is_second), second + (second_step & is_second), source + stride
+    routes[1].record, routes[2].record = <uint8_t*>first, <uint8_t*>second
+    return source
 
 
 cdef void copy_records(const NodeRows* rows, const Division* division, Py_ssize_t stride,
@@ -189,6 +221,8 @@ cdef void copy_records(const NodeRows* rows, const Division* division, Py_ssize_
         routes[slot].step *= stride
     while source < end:
         stop = end if end - source < PIECE else source + PIECE
+        if division.n_slots == 3:
+            source = copy_two_ways(source, stop, division, stride)
         while source < stop:
             route = &routes[slots[read_cell(source + at, size)]]
             record = route.record
@@ -216,7 +250,7 @@ cdef inline void send_class(const NodeRows* rows, int k, const Division* divisio
         record = route.record + item * stride
         route.filled = item + route.step
         if weighted:
-            route.weight[item] = weights[i] if weights != NULL else 1.0
+            route.weight[item] = weight_of(weights, i)
         if placements != NULL:
             placements[i].target = Target(slot, item)
         copy_record(record, source, stride)

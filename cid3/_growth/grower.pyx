@@ -1,52 +1,29 @@
-"""The steps that the builder repeats: count a node's rows, search the counts, divide the rows."""
+"""The steps that the builder repeats: count a node's rows, have the counts searched, divide the rows."""
 
 cimport cython
-from libc.float cimport DBL_EPSILON
-from libc.math cimport INFINITY, NAN, ceil, copysign, fabs, isnan, log2, sqrt
-from libc.stdint cimport INT32_MAX, int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
-from libc.stdio cimport snprintf
-from libc.stdlib cimport qsort, strtod
-from libc.string cimport memcpy, memset
+from libc.math cimport isnan
+from libc.stdint cimport int32_t, uint64_t
 
-from cid3._growth.loops cimport (
-    ADD_DEVIATION, ADD_ONE, ADD_WEIGHT, SCREEN_UNIT, TalliedItems, Screening, Tally, Window, add_scaled, count_blocks,
-    count_lanes, narrow, pair_sums, screen_error, split_list, add_to_tallies,
-)
+from cid3._growth.counting cimport Counter
 from cid3._growth.node_rows cimport (
-    BROAD, ITEM, LANED, LIST_SLACK, LISTED, N_HOLDINGS, NARROW, NARROW_ARITY, NEW_VALUE, RECORD_SLACK, VAST, Holding,
-    Layout, NodeRows, Place, cell_size, class_start, free_rows, is_spent, list_of, new_rows, read_cell, row_of, spend,
-    target_of, weight_of,
+    LISTED, LISTED_CODES, NARROW, Layout, NodeRows, Place, free_rows, is_spent, list_of, place_for, target_of, value_of,
 )
-from cid3._native.branching cimport SHARED, STAYS, Fork, branch_for_code, branch_for_number, is_above
-from cid3._native.impurity cimport any_xlogx, impurity_of, whole_xlogx, xlogx_many
-from cid3._native.linked_tree cimport (
-    MEAN, N_MOMENTS, SQUARED_ERROR, WEIGHT, Arena, LinkedTree, Node, Test, child_of, counts_of, new_test, node_size,
-    values_of,
-)
-from cid3._native.runtime cimport (
-    EPSILON, MISSING, NUMERIC, Column, Columns, Memory, Pulse, StopSignal, beat, code_at, give_back, lowest_bit,
-    number_at, outgrown, sum_of,
-)
-from cid3._split cimport (
-    LANE_ROWS, LANES, NO_SPLIT, Cut, Impurity, Rules, Search, Span, Split, Table, Verdict, Way, charge_for_choice,
-    least_side, log2_divisions, reason_to_stop, width_for,
-)
+from cid3._growth.packing cimport RecordLayout, Root
+from cid3._native.branching cimport SHARED, STAYS
+from cid3._native.linked_tree cimport SQUARED_ERROR, LinkedTree, Test, counts_of
+from cid3._native.runtime cimport Path, Pulse, StopSignal, beat
+from cid3._split cimport LANES, SMALL_ROWS, Search, SortedLists, Split, Table, Verdict, Way
 
 import numpy as np
 
-include "numeric_coding.pxi"
-include "root_rows.pxi"
-include "vast_tally.pxi"
-include "small_screen.pxi"
-include "code_tables.pxi"
-include "count_tables.pxi"
-include "list_screen.pxi"
-include "sorted_cuts.pxi"
-include "thresholds.pxi"
+# Each of these uses only those before it, and trials.pxi, at the end, extends the Grower.
+include "new_tests.pxi"
 include "copy_rows.pxi"
-include "target_moments.pxi"
 include "divide.pxi"
-include "level_counts.pxi"
+include "small_subtrees.pxi"
+
+cdef enum:
+    FEW_LANES = 4  # Fewer features than this are not worth counting as lanes.
 
 
 @cython.final
@@ -90,61 +67,118 @@ cdef class OpenNodes:
 
 
 cdef class Grower:
-    """One thread's stages. It adds nodes to `tree` in the arena of that `thread`."""
+    """One thread's stages. It adds nodes to `tree` in the arena of that `thread`. `tuning` is cid3.runtime's."""
 
-    cdef RecordLayout layout
+    cdef RecordLayout owner
+    cdef const Layout* layout
     cdef LinkedTree tree
     cdef StopSignal stop
     cdef Pulse pulse
     cdef readonly Search search
     cdef Counter counter
-    cdef ListSearch lists
     cdef Divider divider
-    cdef OpenNodes counted  # the node that the counter was last started at from Python
+    cdef SmallGrower small
+    cdef bint two_way
+    cdef Py_ssize_t small_rows
+    cdef Split wide_split  # stands for a test that is already made, and whose children are opened in waves
+    cdef OpenNodes counted  # the node that it was last started at from Python
 
-    def __cinit__(self, RecordLayout layout not None, Search search not None, LinkedTree tree not None, int thread,
-                  StopSignal stop not None, Py_ssize_t wave_items):
-        self.layout, self.search, self.tree, self.stop = layout, search, tree, stop
-        self.pulse.cancelled = &stop.cancelled
-        self.counter = Counter(layout, search)
-        self.divider = Divider(layout, self.counter, wave_items)
-        self.divider.arena = &tree.arenas[thread]
+    def __cinit__(self, RecordLayout layout not None, Search search not None, rules, LinkedTree tree not None,
+                  int thread, StopSignal stop not None, tuning):
+        self.owner, self.layout, self.search, self.tree, self.stop = layout, &layout.layout, search, tree, stop
+        self.two_way, self.pulse.cancelled = rules.two_way, &stop.cancelled
+        self.small_rows = min(tuning.SMALL_NODE_ROWS, SMALL_ROWS) if self.two_way else 0
+        self.wide_split = Split(0, 0, 0, 0, Verdict.CANDIDATE, 0, 0, 0, False, SHARED, STAYS)
+        self.counter = Counter(layout, search.uses_avx2, self.two_way, tuning.CELLS_PER_ROUND)
+        self.divider, self.small = Divider(layout, search, self.counter), SmallGrower(layout, search)
+        self.divider.wave_items, self.divider.subtracted_rows = tuning.ITEMS_PER_WAVE, tuning.ROWS_TO_SUBTRACT
+        self.divider.keeps_ranks = rules.raises_subtrees
+        self.divider.arena = self.small.arena = &tree.arenas[thread]
         self.counter.pulse = self.divider.copier.pulse = &self.pulse
-        if layout.layout.n_lists:
-            self.lists = ListSearch(layout)
-            self.lists.pulse = &self.pulse
+
+    @property
+    def paths(self):
+        """The `Path`s that it and its search have taken."""
+        return self.counter.paths | self.search.paths
 
     def open_root(self, Root root not None):
-        """The root as an open node, and its reason to stop."""
+        """Take over the root's rows, as an open node."""
         cdef OpenNodes node = OpenNodes()
-        cdef NodeRows* rows = root.release()
-        cdef const Layout* layout = &self.layout.layout
+        cdef NodeRows* rows = root.rows
+        if rows == NULL:
+            raise RuntimeError("A root can be opened only once.")
+        root.rows, root.item_of_row, rows.node = NULL, None, self.tree.root
         node.push(rows)
-        rows.node = self.tree.root
         for k in range(rows.n_classes):
             counts_of(rows.node)[rows.classes[k]] = rows.class_weight[k]
-        if layout.target_at >= 0:
-            describe_targets(layout, rows, NULL, rows.node)
-            self.search.rules.root_variance = counts_of(rows.node)[<int>SQUARED_ERROR] / rows.total
-        return node, reason_to_stop(&self.search.rules, counts_of(rows.node), layout.n_counts, 0)
+        if self.layout.target_at >= 0:
+            describe_targets(rows.node, target_of(self.layout, rows, 0), self.layout.stride // sizeof(double),
+                             rows.weights, rows.n, rows.total)
+            self.search.root_variance = counts_of(rows.node)[<int>SQUARED_ERROR] / rows.total
+        return node
 
-    cdef int find_split(self, NodeRows* rows) except -2 nogil:
-        """The feature whose entry in the search's `splits` is the node's best split, or NO_SPLIT."""
+    def may_split(self, OpenNodes node not None):
+        """Whether the rules let a root, or a child of a fixed test, be split. All other open nodes may be."""
+        return not self.search.stop_at(counts_of(node.top.node), self.layout.n_counts, node.top.depth)
+
+    cdef int start(self, NodeRows* rows) except -1 nogil:
         self.counter.start(rows)
+        if self.layout.target_at < 0:
+            self.search.start(rows.class_weight, rows.n_classes, rows.total, rows.weights == NULL, 0)
+        else:
+            self.search.start(
+                &self.counter.tables.deviations.total, 1, rows.total, False, counts_of(rows.node)[<int>SQUARED_ERROR])
+        return 0
+
+    cdef int turn_to(self, OpenNodes node) except -1:
+        if self.counted is not node:
+            self.start(node.top)
+        self.counted = node
+        return 0
+
+    cdef const Split* find_split(self, NodeRows* rows, bint keeps_tables) except? NULL nogil:
+        """Count a node's rows, and have the search score the counts and choose. NULL if it is to be a leaf."""
+        cdef const int* starts = &self.layout.starts[0]
+        cdef int place = 0, stop
+        cdef uint64_t single
+        self.start(rows)
         if rows.next_branch:
-            return rows.node.test.feature
-        self.counter.score_tables()
-        if self.layout.layout.n_lists and not self.search.rules.two_way:
-            self.lists.score(rows, self.counter.item_labels(), self.search)
+            self.wide_split.feature, self.counter.paths = rows.node.test.feature, self.counter.paths | Path.WAVES_PATH
+            return &self.wide_split
+        while place < starts[<int>NARROW] and starts[<int>NARROW] >= FEW_LANES and self.search.takes_lanes():
+            stop = min(place + LANES, starts[<int>NARROW])
+            single = self.search.score_lanes(
+                self.counter.count_lanes(place, stop), self.layout.features + place, self.layout.arities + place,
+                stop - place, rows.spent >> place if place < 64 else 0)
+            rows.spent, place = rows.spent | (single << place if place < 64 else 0), stop
+        while place < starts[<int>LISTED]:
+            place = self.counter.count_tables(place, keeps_tables)
+            self.search.score_tables(self.counter.tables.each, self.counter.tables.n)
+        while place < self.layout.n_features:
+            stop = place + 1
+            if not self.two_way and self.layout.places[place].way != Way.BY_GROUPS:  # The search needs no table.
+                stop = starts[<int>LISTED_CODES] if place < starts[<int>LISTED_CODES] else stop
+                self.score_lists(rows, place, stop)
+            elif not is_spent(rows, place):
+                self.search.score_tables(self.counter.find_table(self.layout.features[place]), 1)
+            place = stop
         return self.search.choose()
+
+    cdef inline int score_lists(self, const NodeRows* rows, int first, int stop) except -1 nogil:
+        cdef Py_ssize_t index = self.layout.places[first].at
+        cdef SortedLists lists = SortedLists(
+            rows.n, stop - first, list_of(rows, 1) - rows.lists, list_of(rows, index), rows.n_known + index,
+            self.layout.features + first, rows.class_end, self.counter.item_labels(), rows.weights)
+        return self.search.score_lists(&lists, &self.pulse)
 
     def best_split(self, OpenNodes node not None):
         """Count one node's rows and search the counts. Returns a `Split`, or None if the node is to be a leaf."""
-        cdef int feature
+        cdef const Split* split
         self.counted = node
         with nogil:
-            feature = self.find_split(node.top)
-        return None if feature == NO_SPLIT else self.search.splits[feature]
+            split = self.find_split(node.top, False)
+        if split != NULL:
+            return split[0]
 
     def divide(self, OpenNodes node not None, Split split, Py_ssize_t bundle_items):
         """Give the node its test. Returns the children that may be split, the small ones in bundles.
@@ -177,80 +211,76 @@ cdef class Grower:
         """Grow whole subtrees by those same steps, depth first, without coming back to Python."""
         cdef OpenNodes children = OpenNodes()  # owns them if an error comes
         cdef NodeRows* rows
-        cdef int feature
+        cdef const Split* split
         self.counted = None
         with nogil:
             while nodes.top != NULL:
                 rows = nodes.top
-                feature = self.find_split(rows)
-                if feature != NO_SPLIT:
-                    self.divider.divide(rows, &self.search.splits[feature], &children.top, True)
+                if rows.n <= self.small_rows and rows.weights == NULL and rows.n_classes <= SMALL_CLASSES:
+                    self.small.grow(rows)
+                    beat(&self.pulse, 8 * rows.n * self.layout.n_features)
+                else:
+                    split = self.find_split(rows, False)
+                    if split != NULL:
+                        self.divider.divide(rows, split, &children.top, True)
                 if rows.next_branch == 0:
                     free_rows(nodes.pop())
                 nodes.push_all(children.top)
                 children.top = NULL
 
-    cdef int turn_to(self, OpenNodes node) except -1:
-        if self.counted is not node:
-            self.counter.start(node.top)
-        self.counted = node
-        return 0
-
-    def working(self, OpenNodes node not None, int feature):
-        """After `best_split`: a feature's `Split`, its threshold or NaN, and each value's code and group."""
-        cdef const Layout* layout = &self.layout.layout
-        cdef const Place* place = &layout.places[layout.place_of[feature]]
-        cdef Split* split = &self.search.splits[feature]
-        cdef Fork fork
-        cdef Table table
-        cdef const int32_t* codes
-        if self.counted is not node or split.verdict <= Verdict.OUTSCORED or self.search.ways[feature] == Way.BY_VALUE:
-            return split[0], NAN, []
-        if place.holding == LISTED:
-            position = entries_before(node.top, place, split.position) if self.search.rules.two_way else split.position
-            return split[0], list_threshold(layout, node.top, place, position), []
-        codes = self.counter.find_table(layout.place_of[feature], &table)
-        self.search.assign_branches(table, split, self.divider.room_for_branches(table.n_values))
-        threshold = place_cut(place, split, codes, self.search.ways[feature], &fork)
-        return split[0], threshold, [
-            (codes[i], self.divider.branch_of_value[i]) for i in range(table.n_values if isnan(threshold) else 0)]
+    def test_of(self, OpenNodes node not None, Split split):
+        """A split's threshold and, if that is NaN, the code and the branch of each value that the node holds."""
+        cdef Plan plan
+        self.turn_to(node)
+        self.divider.plan(node.top, &split, &plan)
+        cdef Py_ssize_t n = plan.listing.n if isnan(plan.threshold) else 0
+        return plan.threshold, [(plan.listing.codes[i], plan.listing.branches[i]) for i in range(n)]
 
     def count_table(self, OpenNodes node not None, int feature):
         """The numbers, or the codes, that a node holds of a feature; and its count table, missing values first."""
-        cdef const Layout* layout = &self.layout.layout
-        cdef const Place* place = &layout.places[layout.place_of[feature]]
-        cdef Table table
         self.turn_to(node)
-        cdef const int32_t* codes = self.counter.find_table(layout.place_of[feature], &table)
+        cdef const Table* table = self.counter.find_table(feature)
+        cdef double[::1] values = np.empty(table.n_values)
+        for i in range(table.n_values):
+            values[i] = value_of(self.layout, node.top, place_for(self.layout, feature), table.codes[i])
         rows = np.array(<double[:table.n_values + 1, :self.counter.width]><double*>table.rows)
-        if place.holding == LISTED:
-            values = [listed_value(layout, node.top, place, codes[i] - 1) for i in range(table.n_values)]
-        else:
-            values = [codes[i] if place.ranked == NULL else place.ranked[codes[i]] for i in range(table.n_values)]
-        return values, rows[:, :2] if layout.target_at >= 0 else rows[:, 1:node.top.n_classes + 1]
+        return np.asarray(values), rows if self.layout.target_at >= 0 else rows[:, 1:node.top.n_classes + 1]
 
-    def impose(self, OpenNodes node not None, int feature, double threshold, Py_ssize_t n_first, gap_branch,
-               other_branch, codes, branches):
-        """Give the node a fixed test, and spend it. Returns every child with its reason to stop.
+    def impose(self, OpenNodes node not None, int feature, double threshold, sides, int n_branches,
+               const int32_t[::1] branch_of_value not None, const int32_t[:, ::1] listed not None):
+        """Give the node a fixed test, and spend it. Returns every child, each of which must have weight.
 
-        The branches for gaps and for other values are None unless the rules are two-way.
+        `sides` are the branches for gaps and for other values, or None. `branch_of_value` is for the values of the
+        node's count table, and `listed` has a row of the codes that the test lists, and one of their branches.
         """
-        cdef Fork fork = Fork(threshold, SHARED, STAYS)
-        if self.search.rules.two_way:
-            fork.gap_branch, fork.other_branch = gap_branch, other_branch
-        cdef OpenNodes opened = OpenNodes(), child
+        cdef Split split = self.wide_split
+        cdef OpenNodes opened = OpenNodes()
+        cdef Listing listing = Listing(NULL, NULL, listed.shape[1])
+        split.feature = feature
+        split.gap_branch, split.other_branch = sides or (SHARED, STAYS)
+        if listing.n:
+            listing.codes, listing.branches = &listed[0, 0], &listed[1, 0]
         self.turn_to(node)
         self.counted = None
-        self.divider.impose(node.top, feature, fork, threshold, n_first,
-                            np.array(codes, np.int32), np.array(branches, np.int32), &opened.top)
+        self.divider.room_for_branches(len(branch_of_value))
+        for i in range(len(branch_of_value)):
+            self.divider.branch_of_value[i] = branch_of_value[i]
+        cdef Test* test = add_test(
+            self.divider.arena, self.layout.n_counts, node.top.node, &split, threshold, n_branches, listing)
+        test.is_fixed = True
+        self.divider.send_rows(node.top, test, self.counter.find_table(feature), 0, &opened.top, True)
         free_rows(node.pop())
-        children = []
-        while opened.top != NULL:
-            child = OpenNodes()
-            child.push(opened.pop())
-            children.append((child, reason_to_stop(
-                &self.search.rules, counts_of(child.top.node), self.layout.layout.n_counts, child.top.depth)))
-        return children[::-1]
+        return apart(opened)[::-1]
+
+
+cdef list apart(OpenNodes nodes):
+    """Move each of the nodes into an OpenNodes of its own."""
+    cdef list each = []
+    while nodes.top != NULL:
+        node = OpenNodes()
+        node.push(nodes.pop())
+        each.append(node)
+    return each
 
 
 include "trials.pxi"

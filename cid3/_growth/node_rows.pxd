@@ -4,26 +4,18 @@
 # An item is a row, or the fraction of one that a missing value sent here. Items are numbered class by class, which
 # saves storing their labels. Each has a record:
 #
-#     | a byte for each narrow feature | two for each broad one | four for each vast one | target | row number |
+#     | a byte for each narrow feature | two for each broad one | target | row number |
 #
 # A cell holds a category's code, or a number's rank, plus 1; 0 is missing. The target is there only in regression,
-# and the row number only if a feature is listed. A listed feature is not in the record: it has a list of the items
-# whose value is known, sorted by value, with NEW_VALUE set where the value differs from the last.
+# and the row number only if a feature is listed. A listed feature is not in the record: it has a sorted list of the
+# items whose value is known.
 
 from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.stdlib cimport free
-from libc.string cimport memcpy
 
 from cid3._native.linked_tree cimport Node
-from cid3._native.runtime cimport CHECKED, Column, allocate
-
-cdef extern from *:
-    """
-    #define CID3_NEW_VALUE 0x80000000u
-    #define CID3_ITEM 0x7fffffffu
-    """
-    const uint32_t NEW_VALUE "CID3_NEW_VALUE"
-    const uint32_t ITEM "CID3_ITEM"
+from cid3._native.runtime cimport CHECKED, Column, allocate, number_at
+from cid3._split cimport Table, Way
 
 cdef enum:
     NARROW_ARITY = 15
@@ -35,13 +27,14 @@ cdef enum Holding:
     LANED  # narrow and tested BY_VALUE, so that whole counts can be scored where they lie
     NARROW
     BROAD
-    VAST  # A table with a row for each of its values would be too large.
-    LISTED
+    LISTED  # numbers that seldom repeat
+    LISTED_CODES  # categories too many for a table with a row for each
     N_HOLDINGS
 
 
 cdef struct Place:
     Holding holding
+    Way way
     int32_t feature
     int32_t at  # the offset in a record, or the number of the list
     int32_t arity
@@ -61,6 +54,21 @@ cdef struct Layout:
     Py_ssize_t stride
     Py_ssize_t target_at  # -1 unless the target is a number
 
+# How a numeric target enters count tables: less `origin`, and rounded by adding and subtracting `rounder`, which makes
+# every sum exact. Both suit the node where they were chosen, whose squared error was `spread`.
+cdef struct Deviations:
+    double origin, rounder, spread
+    double total  # in this node
+
+# A node's count tables, in one block. Each takes its rows from `cells`, and one of `codes` for each row.
+cdef struct Tables:
+    int n
+    Py_ssize_t n_rows
+    Deviations deviations
+    Table* each
+    int32_t* codes
+    double* cells
+
 cdef struct NodeRows:
     NodeRows* next
     Node* node
@@ -77,6 +85,7 @@ cdef struct NodeRows:
     double* weights  # NULL when all are 1
     uint32_t* lists
     uint8_t* records
+    Tables* tables  # owned; NULL, or one for each feature in the records that is neither spent nor counted in lanes
 
 
 cdef inline NodeRows* new_rows(const Layout* layout, Py_ssize_t n, int n_classes, bint weighted) except NULL nogil:
@@ -87,7 +96,7 @@ cdef inline NodeRows* new_rows(const Layout* layout, Py_ssize_t n, int n_classes
     cdef size_t lists = (n + LIST_SLACK) * layout.n_lists * sizeof(uint32_t)
     cdef char* block = <char*>allocate(head if CHECKED else head + weights + lists + records)
     cdef NodeRows* rows = <NodeRows*>block
-    rows.next, rows.n, rows.n_classes = NULL, n, n_classes
+    rows.next, rows.tables, rows.n, rows.n_classes = NULL, NULL, n, n_classes
     rows.spent = rows.depth = rows.next_branch = 0
     rows.class_weight = <double*>(rows + 1)
     rows.classes = <int32_t*>(rows.class_weight + n_classes)
@@ -100,10 +109,11 @@ cdef inline NodeRows* new_rows(const Layout* layout, Py_ssize_t n, int n_classes
 
 
 cdef inline void free_rows(NodeRows* rows) noexcept nogil:
-    if CHECKED and rows != NULL:
+    if CHECKED:
         free(rows.weights)
         free(rows.lists)
         free(rows.records)
+    free(rows.tables)
     free(rows)
 
 
@@ -115,10 +125,6 @@ cdef inline Py_ssize_t class_start(const NodeRows* rows, int k) noexcept nogil:
     return rows.class_end[k - 1] if k else 0
 
 
-cdef inline double weight_of(const NodeRows* rows, Py_ssize_t item) noexcept nogil:
-    return rows.weights[item] if rows.weights != NULL else 1.0
-
-
 cdef inline bint is_spent(const NodeRows* rows, int place) noexcept nogil:
     return (place < 64) & rows.spent >> (place & 63)
 
@@ -127,19 +133,29 @@ cdef inline void spend(NodeRows* rows, int place, bint spent) noexcept nogil:
     rows.spent |= <uint64_t>(spent & (place < 64)) << (place & 63)
 
 
+cdef inline const Place* place_for(const Layout* layout, int feature) noexcept nogil:
+    return &layout.places[layout.place_of[feature]]
+
+
 cdef inline int cell_size(Holding holding) noexcept nogil:
-    return 1 if holding <= NARROW else 2 if holding == BROAD else 4
+    return 1 if holding <= NARROW else 2 if holding == BROAD else 0
 
 
 cdef inline Py_ssize_t read_cell(const uint8_t* cell, int size) noexcept nogil:
-    return cell[0] if size == 1 else (<const uint16_t*>cell)[0] if size == 2 else (<const int32_t*>cell)[0]
+    return cell[0] if size == 1 else (<const uint16_t*>cell)[0]
 
 
-cdef inline double target_of(const Layout* layout, const NodeRows* rows, Py_ssize_t item) noexcept nogil:
-    cdef double target
-    memcpy(&target, rows.records + item * layout.stride + layout.target_at, sizeof(double))
-    return target
+cdef inline const double* target_of(const Layout* layout, const NodeRows* rows, Py_ssize_t item) noexcept nogil:
+    return <const double*>(rows.records + item * layout.stride + layout.target_at)
 
 
 cdef inline int32_t row_of(const Layout* layout, const NodeRows* rows, Py_ssize_t item) noexcept nogil:
     return (<const int32_t*>(rows.records + (item + 1) * layout.stride - sizeof(int32_t)))[0]
+
+
+cdef inline double value_of(const Layout* layout, const NodeRows* rows, const Place* place,
+                            int32_t code) noexcept nogil:
+    """The number, or the category's code, that a table's code stands for. A list of numbers has items for codes."""
+    if place.holding == LISTED:
+        return number_at(&layout.columns[place.feature], row_of(layout, rows, code))
+    return code if place.ranked == NULL else place.ranked[code]

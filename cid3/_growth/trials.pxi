@@ -1,76 +1,110 @@
 # What a search for the best tree of a given size needs besides: splits to try, and dividing a node more than once.
+# It extends the Grower of grower.pyx.
+
+cimport cython
+from libc.stdint cimport int32_t
+from libc.stdlib cimport free
+
+from cid3._growth.node_rows cimport NodeRows, is_spent, place_for, value_of
+from cid3._native.branching cimport is_above
+from cid3._split cimport Split, Table, Way
+
+cdef enum:
+    TABLES_TO_ROWS = 4  # A node that waits keeps its tables only if they take at most this many times its rows' room.
+
+
+@cython.final
+cdef class Trial:
+    """A two-way split of a node. Its `saving` is in the look-ahead's objective, and its `threshold` may be NaN."""
+
+    cdef Split split
+    cdef readonly int feature
+    cdef readonly double score, charge, saving, threshold
+
+    @property
+    def key(self):
+        """What tells it from the node's other trials."""
+        return self.feature, self.split.position, self.split.leader, self.split.gap_branch
 
 
 @cython.final
 cdef class TrialGrower(Grower):
-    """For two-way rules. A trial is a `Split` with its `saving` in the objective, and its `threshold` or NaN."""
+    """A grower under two-way rules. Several may work below one node at once, once `best_trial` has searched it."""
 
-    cdef const int32_t* classes_of(self, OpenNodes node) noexcept:
-        return node.top.classes if self.layout.layout.target_at < 0 else NULL
-
-    cdef dict trial_of(self, OpenNodes node, int feature):
-        cdef Table table
-        trial, threshold, _ = self.working(node, feature)
-        self.counter.find_table(self.layout.layout.place_of[feature], &table)
-        trial["threshold"], trial["saving"] = threshold, self.search.saving(
-            table, &self.search.splits[feature], self.classes_of(node), self.divider.room_for_branches(table.n_values))
+    cdef Trial trial_of(self, const NodeRows* rows, const Split* split):
+        if split == NULL:
+            return None
+        cdef Trial trial = Trial.__new__(Trial)
+        cdef Plan plan
+        self.divider.plan(rows, split, &plan)
+        trial.split, trial.feature, trial.threshold = split[0], split.feature, plan.threshold
+        trial.score, trial.charge = split.removed - split.charge, split.charge
+        trial.saving = self.search.saving(plan.table[0], split, self.classes_of(rows), plan.listing.branches)
         return trial
+
+    cdef inline const int32_t* classes_of(self, const NodeRows* rows) noexcept nogil:
+        return rows.classes if self.layout.target_at < 0 else NULL
 
     def loss(self, OpenNodes node not None):
         """The node's impurity times its weight."""
         self.turn_to(node)
-        return self.search.impurity
+        return self.search.loss
 
     def best_trial(self, OpenNodes node not None):
         """The node's best split, or None."""
-        split = self.best_split(node)
-        return None if split is None else self.trial_of(node, split["feature"])
+        cdef NodeRows* rows = node.top
+        cdef const Split* split
+        self.counted = None
+        with nogil:
+            split = self.find_split(rows, True)
+        trial = self.trial_of(rows, split)
+        if rows.tables != NULL and (
+                rows.tables.n_rows * self.counter.width * 8 > TABLES_TO_ROWS * max(rows.n * self.layout.stride, 8192)):
+            free(rows.tables)
+            rows.tables = NULL
+        return trial
 
     def scores(self, OpenNodes node not None):
         """Each feature with an offer: its score, and how many categories it groups, gaps included."""
-        self.search.scores_all = True
-        try:
-            self.best_split(node)
-        finally:
-            self.search.scores_all = False
-        cdef const Split* splits = self.search.splits
-        cdef Table table
+        cdef const Table* table
+        cdef const Split* split
         offers = []
-        for j in range(self.search.n_features):
-            if splits[j].verdict == Verdict.CANDIDATE:
-                n_grouped = 0
-                if self.search.ways[j] == Way.BY_GROUPS:
-                    self.counter.find_table(self.layout.layout.place_of[j], &table)
-                    n_grouped = table.n_values + (table.rows[0] > 0)
-                offers.append((j, splits[j].removed - splits[j].charge, n_grouped))
+        self.turn_to(node)
+        for feature in range(self.layout.n_features):
+            if not is_spent(node.top, self.layout.place_of[feature]):
+                table = self.counter.find_table(feature)
+                split = self.search.offer_of(table[0], NULL)
+                n_grouped = (table.n_values + (table.rows[0] > 0)) * (place_for(self.layout, feature).way != Way.BY_CUT)
+                offers += [] if split == NULL else [(feature, split.removed - split.charge, n_grouped)]
         return offers
 
     def trials(self, OpenNodes node not None, int feature, bint with_middle):
         """The feature's split that lowers the objective most and, if it can be cut, its middle cut."""
-        cdef Table table
         self.turn_to(node)
-        self.counter.find_table(self.layout.layout.place_of[feature], &table)
-        found = [self.trial_of(node, feature)] if self.search.best_for_objective(table, self.classes_of(node)) else []
-        if found and with_middle and self.search.ways[feature] == Way.BY_CUT and self.search.middle_cut(table):
-            found.append(self.trial_of(node, feature))
-        return found
+        cdef Table table = self.counter.find_table(feature)[0]
+        found = [self.trial_of(node.top, self.search.offer_of(table, self.classes_of(node.top)))]
+        if found[0] and with_middle and place_for(self.layout, feature).way == Way.BY_CUT:
+            table = self.counter.find_table(feature)[0]
+            found.append(self.trial_of(node.top, self.search.cut_at(table, self.search.middle_position(table))))
+        return [trial for trial in found if trial]
 
     def trial_at(self, OpenNodes node not None, int feature, double threshold):
         """The feature's cut at the place where this threshold lies; None if that is not admissible."""
-        cdef Table table
-        cdef Py_ssize_t position = sum([not is_above(value, threshold) for value in self.count_table(node, feature)[0]])
-        self.counter.find_table(self.layout.layout.place_of[feature], &table)
-        return self.trial_of(node, feature) if self.search.cut_at(table, position) else None
+        self.turn_to(node)
+        cdef const Table* table = self.counter.find_table(feature)
+        cdef Py_ssize_t position = 0
+        while position < table.n_values and not is_above(
+                value_of(self.layout, node.top, place_for(self.layout, feature), table.codes[position]), threshold):
+            position += 1
+        return self.trial_of(node.top, self.search.cut_at(table[0], position))
 
-    def children(self, OpenNodes node not None, Split split):
+    def children(self, OpenNodes node not None, Trial trial not None):
         """Give the node this test, in place of any other, and keep its rows. None for a child that must be a leaf."""
         cdef OpenNodes opened = OpenNodes(), child
         self.turn_to(node)
         with nogil:
-            self.divider.divide(node.top, &split, &opened.top, False)
+            self.divider.divide(node.top, &trial.split, &opened.top, False)
         children = [None, None]
-        while opened.top != NULL:
-            child = OpenNodes()
-            child.push(opened.pop())
-            children[child.top.node != child_of(node.top.node.test, 0, self.layout.layout.n_counts)] = child
+        for child in apart(opened):
+            children[child.top == self.divider.division.routes[2].child] = child
         return children

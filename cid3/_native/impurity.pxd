@@ -11,8 +11,8 @@ cdef extern from "logarithms.h" nogil:
         bint vector, const double* rows, Py_ssize_t n_rows, Py_ssize_t width, double* total_terms)
     double cut_entropy "cid3_cut_entropy"(bint vector, const double* left, const double* known, Py_ssize_t width)
     float rough_cuts "cid3_rough_cuts"(
-        bint vector, const double* rows, Py_ssize_t n_cuts, Py_ssize_t width, const double* known, double* left,
-        float* costs)
+        bint vector, bint gini, const double* rows, Py_ssize_t n_cuts, Py_ssize_t width, const double* known,
+        double* left, float* costs)
 
 cdef enum:
     N_WHOLE_TERMS = 16384  # f(n) is looked up for whole n below this

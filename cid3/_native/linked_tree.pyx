@@ -96,10 +96,10 @@ cdef class LinkedTree:
                         test.charge >= error_of(counts_of(self.queue[i]), self.n_counts) - margin - EPSILON):
                     self.queue[i].test = NULL
 
-    def flatten(self):
+    def flatten(self, bint by_figure=False):
         """The first eight fields of `TreeArrays`, with nodes in level order, and then each test's charge.
 
-        A fixed test's is -1.
+        A fixed test's is -1. With `by_figure`, each column of the counts lies together in memory.
         """
         cdef Py_ssize_t n_tests, n_nodes, n_values, i, j, k, node = 0, next_child = 1, next_value = 0
         cdef int n_counts = self.n_counts
@@ -113,13 +113,13 @@ cdef class LinkedTree:
 
         arrays = (
             np.empty(n_nodes, np.int32), np.empty(n_nodes), np.empty(n_nodes + 1, np.int32),
-            np.empty(n_nodes + 1, np.int32), np.empty(n_values, np.int32), np.empty((n_nodes, n_counts)),
+            np.empty(n_nodes + 1, np.int32), np.empty(n_values, np.int32), np.empty((n_nodes, n_counts), order="CF"[by_figure]),
             np.empty(n_nodes, np.int8), np.empty(n_nodes, np.int8), np.empty(n_nodes),
         )
         cdef int32_t[::1] feature = arrays[0], child_start = arrays[2], value_start = arrays[3]
         cdef int32_t[::1] values = arrays[4]
         cdef double[::1] threshold = arrays[1], charge = arrays[8]
-        cdef double[:, ::1] counts = arrays[5]
+        cdef double[:, :] counts = arrays[5]
         cdef int8_t[::1] gap_child = arrays[6], other_child = arrays[7]
         cdef Test leaf = Test(Fork(NAN, 0, 0), NAN, 0, -1, 0, False, False, False)
         cdef Test* own

@@ -97,31 +97,37 @@ CID3_AVX2 double cid3_cut_entropy_avx2(const double *left, const double *known, 
     return cid3_sum_of_four(terms);
 }
 
-/* The rough terms of four columns on both sides of a cut. */
-CID3_INLINE __m256 cid3_rough_sides(__m256d left, __m256d known, __m256i unit_bits) {
-    __m256 x = _mm256_insertf128_ps(_mm256_castps128_ps256(_mm256_cvtpd_ps(left)),
-                                    _mm256_cvtpd_ps(_mm256_sub_pd(known, left)), 1);
-    return _mm256_mul_ps(x, cid3_rough_log2(x, unit_bits));
+/* Four columns on one side of a cut, and then on the other. */
+CID3_INLINE __m256 cid3_sides(__m256d left, const double *known) {
+    return _mm256_insertf128_ps(_mm256_castps128_ps256(_mm256_cvtpd_ps(left)),
+                                _mm256_cvtpd_ps(_mm256_sub_pd(_mm256_loadu_pd(known), left)), 1);
 }
 
-CID3_INLINE float cid3_rough_cuts_of_width(const double *row, ptrdiff_t n_cuts, const ptrdiff_t width,
-                                           const double *known, double *left, float *costs) {
+CID3_INLINE __m256 cid3_rough_terms_of(__m256 x, const int gini, __m256i unit_bits) {
+    return _mm256_mul_ps(x, gini ? x : cid3_rough_log2(x, unit_bits));
+}
+
+/* A side costs its weight's term less its classes' terms: x log2 x, or for Gini's impurity x^2 over the weight. */
+CID3_INLINE float cid3_rough_cuts_as(const int gini, const double *row, ptrdiff_t n_cuts, const ptrdiff_t width,
+                                     const double *known, double *left, float *costs) {
     const __m256i unit_bits = _mm256_set1_epi32(cid3_unit_bits(known[0]));
-    const __m256 signs = _mm256_setr_ps(1, -1, -1, -1, 1, -1, -1, -1);
+    const __m256 signs = _mm256_setr_ps(1, -1, -1, -1, 1, -1, -1, -1), least = _mm256_set1_ps(known[0] * 1e-9);
     __m256d head = _mm256_loadu_pd(left), next = width > 4 ? _mm256_loadu_pd(left + 4) : head;
     __m128 lowest = _mm_set_ss(INFINITY);
     for (ptrdiff_t cut = 0; cut < n_cuts; cut++, row += width) {
         head = _mm256_add_pd(head, _mm256_loadu_pd(row));
-        __m256 terms = _mm256_mul_ps(cid3_rough_sides(head, _mm256_loadu_pd(known), unit_bits), signs);
+        const __m256 first = cid3_sides(head, known);
+        __m256 terms = _mm256_mul_ps(cid3_rough_terms_of(first, gini, unit_bits), signs);
         if (width > 4) {
             next = _mm256_add_pd(next, _mm256_loadu_pd(row + 4));
-            terms = _mm256_sub_ps(terms, cid3_rough_sides(next, _mm256_loadu_pd(known + 4), unit_bits));
+            terms = _mm256_sub_ps(terms, cid3_rough_terms_of(cid3_sides(next, known + 4), gini, unit_bits));
         }
         for (ptrdiff_t k = 8; k < width; k += 4) {
             __m256d own = _mm256_add_pd(_mm256_loadu_pd(left + k), _mm256_loadu_pd(row + k));
             _mm256_storeu_pd(left + k, own);
-            terms = _mm256_sub_ps(terms, cid3_rough_sides(own, _mm256_loadu_pd(known + k), unit_bits));
+            terms = _mm256_sub_ps(terms, cid3_rough_terms_of(cid3_sides(own, known + k), gini, unit_bits));
         }
+        if (gini) terms = _mm256_div_ps(terms, _mm256_max_ps(_mm256_permute_ps(first, 0), least));
         __m128 cost = _mm_add_ps(_mm256_castps256_ps128(terms), _mm256_extractf128_ps(terms, 1));
         cost = _mm_add_ps(cost, _mm_movehl_ps(cost, cost));
         cost = _mm_add_ss(cost, _mm_movehdup_ps(cost));
@@ -131,11 +137,11 @@ CID3_INLINE float cid3_rough_cuts_of_width(const double *row, ptrdiff_t n_cuts, 
     return _mm_cvtss_f32(lowest);
 }
 
-CID3_AVX2 float cid3_rough_cuts_avx2(const double *rows, ptrdiff_t n_cuts, ptrdiff_t width, const double *known,
-                                     double *left, float *costs) {
-    if (width == 4) return cid3_rough_cuts_of_width(rows, n_cuts, 4, known, left, costs);
-    if (width == 8) return cid3_rough_cuts_of_width(rows, n_cuts, 8, known, left, costs);
-    return cid3_rough_cuts_of_width(rows, n_cuts, width, known, left, costs);
+CID3_AVX2 float cid3_rough_cuts_avx2(int gini, const double *rows, ptrdiff_t n_cuts, ptrdiff_t width,
+                                     const double *known, double *left, float *costs) {
+    if (gini) return cid3_rough_cuts_as(1, rows, n_cuts, width, known, left, costs);
+    if (width == 4) return cid3_rough_cuts_as(0, rows, n_cuts, 4, known, left, costs);
+    return cid3_rough_cuts_as(0, rows, n_cuts, width, known, left, costs);
 }
 
 #endif
@@ -172,10 +178,11 @@ CID3_ALWAYS_INLINE float cid3_rough_xlogx_one(float x, int32_t unit_bits) {
 }
 
 /* A stretch of cuts and a column at a time, in loops that compilers vectorise for any processor. */
-static inline float cid3_rough_cuts_portable(const double *rows, ptrdiff_t n_cuts, ptrdiff_t width,
+static inline float cid3_rough_cuts_portable(int gini, const double *rows, ptrdiff_t n_cuts, ptrdiff_t width,
                                              const double *known, double *left, float *costs) {
     const int32_t unit_bits = cid3_unit_bits(known[0]);
-    float lowest = INFINITY, lefts[64], rights[64], sums[64];
+    const float least = known[0] * 1e-9;
+    float lowest = INFINITY, sides[2][64], shares[2][64], sums[64];
     for (ptrdiff_t start = 0; start < n_cuts; start += 64) {
         const ptrdiff_t n = n_cuts - start < 64 ? n_cuts - start : 64, padded = (n + 3) & ~3;
         for (ptrdiff_t k = 0; k < width; k++) {
@@ -183,16 +190,16 @@ static inline float cid3_rough_cuts_portable(const double *rows, ptrdiff_t n_cut
             double own = left[k];
             for (ptrdiff_t i = 0; i < padded; i++) {
                 own += i < n ? rows[(start + i) * width + k] : 0;
-                lefts[i] = (float)own;
-                rights[i] = (float)(known[k] - own);
+                sides[0][i] = (float)own, sides[1][i] = (float)(known[k] - own);
             }
             left[k] = own;
-            for (ptrdiff_t four = 0; four < padded; four += 4)
-#pragma GCC unroll 1
-                for (ptrdiff_t i = four; i < four + 4; i++) {
-                    float terms = cid3_rough_xlogx_one(lefts[i], unit_bits) + cid3_rough_xlogx_one(rights[i], unit_bits);
-                    sums[i] = k ? sums[i] - terms : terms;
-                }
+            for (ptrdiff_t i = 0; i < padded; i++) {
+                const float x = sides[0][i], y = sides[1][i];
+                if (gini && k == 0) shares[0][i] = 1 / (fabsf(x) + least), shares[1][i] = 1 / (fabsf(y) + least);
+                const float terms = gini ? x * x * shares[0][i] + y * y * shares[1][i]
+                                         : cid3_rough_xlogx_one(x, unit_bits) + cid3_rough_xlogx_one(y, unit_bits);
+                sums[i] = k ? sums[i] - terms : terms;
+            }
         }
         for (ptrdiff_t i = 0; i < n; i++) {
             costs[start + i] = sums[i];
@@ -220,12 +227,9 @@ static inline double cid3_cut_entropy(int vector, const double *left, const doub
                        cid3_cut_entropy_portable(left, known, width));
 }
 
-/* Adds each row in turn to `left`, which is spoiled, and notes roughly what cid3_cut_entropy would then say.
- * Returns the lowest. known[0] must be well inside float32's range. */
-static inline float cid3_rough_cuts(int vector, const double *rows, ptrdiff_t n_cuts, ptrdiff_t width,
-                                    const double *known, double *left, float *costs) {
-    return CID3_EITHER(vector, cid3_rough_cuts_avx2(rows, n_cuts, width, known, left, costs),
-                       cid3_rough_cuts_portable(rows, n_cuts, width, known, left, costs));
-}
+/* Adds each row in turn to `left`, which is spoiled, and notes roughly the impurity times weight that is then on both
+ * sides. Returns the lowest. The square of known[0] must be well inside float32's range. */
+#define cid3_rough_cuts(vector, ...) \
+    CID3_EITHER(vector, cid3_rough_cuts_avx2(__VA_ARGS__), cid3_rough_cuts_portable(__VA_ARGS__))
 
 #endif

@@ -10,12 +10,14 @@
 #endif
 
 #if defined(__GNUC__) || defined(__clang__)
+#define CID3_GNU_C 1
 #define CID3_ALWAYS_INLINE static inline __attribute__((always_inline, unused))
 #define cid3_prefetch(address) __builtin_prefetch(address)
 #define cid3_lowest_bit(word) __builtin_ctzll(word)
 #define cid3_highest_bit(word) (63 - __builtin_clzll(word))
 #else
 #include <intrin.h>
+#define CID3_GNU_C 0
 #pragma warning(disable : 4068) /* the unrolling hints */
 #define CID3_ALWAYS_INLINE static __forceinline
 #define cid3_prefetch(address) ((void)0)

@@ -23,6 +23,19 @@ cdef enum:
     NUMERIC = -1  # in place of an arity, which is a column's number of codes
     MOST_BLOCKS = 24
 
+# The fast paths. A stage notes those that it takes, so that a test can tell whether it forced one.
+cpdef enum Path:
+    LANES_PATH = 1
+    RUNS_PATH = 2
+    SUBTRACTION_PATH = 4
+    SMALL_NODE_PATH = 8
+    ROUGH_PATH = 16
+    LIST_SEARCH_PATH = 32
+    LIST_SCREEN_PATH = 64
+    SPARSE_PATH = 128
+    ROUNDS_PATH = 256
+    WAVES_PATH = 512
+
 
 cdef struct Pulse:
     const bint* cancelled
@@ -56,6 +69,13 @@ cdef class Columns:
     cdef readonly Py_ssize_t n_rows, n_features
 
 
+cdef class Costs:
+    cdef const double[:, ::1] matrix
+    cdef const double[::1] usual
+    cdef const Py_ssize_t[::1] unusual_labels
+    cdef void of_labels(self, const double* weights, double* costs) noexcept nogil
+
+
 cdef void* allocate(size_t size) except NULL nogil
 cdef int check_interrupt(Pulse* pulse) except -1 nogil
 
@@ -83,6 +103,10 @@ cdef inline int32_t code_at(const Column* column, Py_ssize_t row) noexcept nogil
 
 cdef inline double number_at(const Column* column, Py_ssize_t row) noexcept nogil:
     return (<const double*>(column.data + row * column.step))[0]
+
+
+cdef inline double weight_of(const double* weights, Py_ssize_t item) noexcept nogil:
+    return weights[item] if weights != NULL else 1.0
 
 
 cdef inline double sum_of(const double* counts, Py_ssize_t n) noexcept nogil:

@@ -1,8 +1,10 @@
-"""What every kernel needs: memory with an owner, a way to be interrupted, and the coded columns."""
+"""What the kernels share: memory with an owner, a way to be interrupted, the coded columns, and costs."""
 
 from cpython.buffer cimport PyBUF_FORMAT, PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
 from cpython.exc cimport PyErr_CheckSignals
 from libc.stdlib cimport calloc, free, malloc, realloc
+
+import numpy as np
 
 cdef enum:
     HUGE_BLOCK = 4 << 20
@@ -143,3 +145,27 @@ cdef int point_at(Column* column, object array, Py_ssize_t n_rows) except -1:
     finally:
         PyBuffer_Release(&view)
     return 0
+
+
+cdef class Costs:
+    """Costs by true and predicted class. Most labels cost each true class the same, and take no time of their own."""
+
+    def __cinit__(self, matrix):
+        usual = np.partition(matrix, len(matrix) // 2)[:, len(matrix) // 2].copy()
+        is_unusual = matrix != usual[:, np.newaxis]
+        np.fill_diagonal(is_unusual, matrix.diagonal() != 0)
+        self.matrix, self.usual, self.unusual_labels = matrix, usual, np.flatnonzero(is_unusual.any(axis=0))
+
+    cdef void of_labels(self, const double* weights, double* costs) noexcept nogil:
+        """Give each label the cost of saying it of rows with these class weights."""
+        cdef Py_ssize_t n = self.usual.shape[0], label, i, k
+        cdef double before = 0, after = 0  # Subtracting from a total could lose a small cost beside a large one.
+        for k in range(n):
+            costs[k], before = before, before + weights[k] * self.usual[k]
+        for k in reversed(range(n)):
+            costs[k], after = costs[k] + after, after + weights[k] * self.usual[k]
+        for i in range(self.unusual_labels.shape[0]):
+            label = self.unusual_labels[i]
+            costs[label] = 0
+            for k in range(n):
+                costs[label] += weights[k] * self.matrix[k, label]

@@ -24,7 +24,7 @@ typedef struct {
 
 typedef struct {
     const uint8_t *records;
-    ptrdiff_t stride, n_columns;
+    ptrdiff_t stride, width;
     const uint16_t *labels;
     const double *amounts; /* weights or pairs */
     cid3_addend addend;
@@ -36,14 +36,14 @@ CID3_ALWAYS_INLINE void cid3_tally_exactly(cid3_items items, ptrdiff_t start, pt
     for (int j = 0; j < n; j++) own[j] = shared[j];
     const uint8_t *record = items.records + start * items.stride;
     for (ptrdiff_t i = start; i < stop; i++, record += items.stride) {
-        const ptrdiff_t label = addend == CID3_DEVIATION ? 0 : items.labels[i];
+        const ptrdiff_t label = addend == CID3_DEVIATION ? 0 : items.labels[i] + 1;
         const double weight = addend == CID3_ONE ? 1 : items.amounts[addend == CID3_DEVIATION ? 2 * i : i];
         const double deviation = addend == CID3_DEVIATION ? items.amounts[2 * i + 1] : 0;
 #pragma GCC unroll 4
         for (int j = 0; j < n; j++) {
             const size_t code = size == 1 ? record[own[j].at] : *(const uint16_t *)(record + own[j].at);
-            if (addend == CID3_ONE) own[j].whole[code * items.n_columns + label]++;
-            if (addend == CID3_WEIGHT) own[j].weighed[code * items.n_columns + label] += weight;
+            if (addend == CID3_ONE) own[j].whole[code * items.width + label]++;
+            if (addend == CID3_WEIGHT) own[j].weighed[code * items.width + label] += weight;
             if (addend == CID3_DEVIATION) {
                 double *row = own[j].weighed + 2 * code, sums[2] = {row[0] + weight, row[1] + deviation};
                 memcpy(row, sums, sizeof sums);

@@ -1,24 +1,25 @@
 # Passes over a flat tree, in which every child comes after its parent.
 
 
+def parents(const int32_t[::1] child_start not None):
+    """Each node's parent, or -1. The loops below go by it, since how many children a node has is as good as random."""
+    result = np.zeros(child_start.shape[0], np.int32)
+    cdef int32_t[::1] parent = result
+    cdef Py_ssize_t n = child_start.shape[0] - 1, node
+    for node in range(n):
+        parent[child_start[node]] = node  # The last node to start here is the one with children.
+    for node in range(1, n):
+        parent[node] = max(parent[node], parent[node - 1])
+    parent[0] = -1
+    return result[:n]
+
+
 def depths(const int32_t[::1] child_start not None):
-    result = np.zeros(child_start.shape[0] - 1, np.int32)
+    result = parents(child_start)
     cdef int32_t[::1] depth = result
-    cdef Py_ssize_t node, child
+    cdef Py_ssize_t node
     for node in range(depth.shape[0]):
-        for child in range(child_start[node], child_start[node + 1]):
-            depth[child] = depth[node] + 1
-    return result
-
-
-def leaves_below(const int32_t[::1] child_start not None):
-    result = np.zeros(child_start.shape[0] - 1, np.int32)
-    cdef int32_t[::1] n_leaves = result
-    cdef Py_ssize_t node, child
-    for node in reversed(range(n_leaves.shape[0])):
-        n_leaves[node] = child_start[node] == child_start[node + 1]
-        for child in range(child_start[node], child_start[node + 1]):
-            n_leaves[node] += n_leaves[child]
+        depth[node] = depth[depth[node]] + 1 if node else 0
     return result
 
 
@@ -34,26 +35,45 @@ def errors(const double[:, ::1] counts not None):
 
 def add_up(const int32_t[::1] child_start not None, double[:, ::1] figures not None):
     """Add to each node's figures those of all the nodes below it."""
-    cdef Py_ssize_t node, child, k
-    for node in reversed(range(figures.shape[0])):
-        for child in range(child_start[node], child_start[node + 1]):
-            for k in range(figures.shape[1]):
-                figures[node, k] += figures[child, k]
+    cdef const int32_t[::1] parent = parents(child_start)
+    cdef Py_ssize_t node, k
+    for node in reversed(range(1, figures.shape[0])):
+        for k in range(figures.shape[1]):
+            figures[parent[node], k] += figures[node, k]
 
 
-def squared_errors(const Py_ssize_t[::1] parents not None, const double[::1] means not None,
+def sums_of_children(const int32_t[::1] child_start not None, const double[::1] figures not None):
+    """For each node, its children's figures added up."""
+    result = np.zeros(figures.shape[0])
+    cdef double[::1] sums = result
+    cdef Py_ssize_t node
+    cdef const int32_t[::1] parent = parents(child_start)
+    for node in range(1, figures.shape[0]):
+        sums[parent[node]] += figures[node]
+    return result
+
+
+def squared_errors(const int32_t[::1] child_start not None, const double[::1] means not None,
                    const int32_t[::1] leaves not None, const double[::1] targets not None,
                    const double[::1] weights not None):
     """For each node, the squared error of its mean on the rows that pass it on their way to these leaves."""
     result = np.zeros(means.shape[0])
-    cdef double[::1] sums = result
-    cdef Py_ssize_t row, node
+    cdef double[::1] errors = result
+    cdef double[:, ::1] sums = np.zeros((means.shape[0], 2))  # of the rows' weights, and their weighted residuals
+    cdef const int32_t[::1] parent = parents(child_start)
+    cdef Py_ssize_t row, node, above
+    cdef double shift
     with nogil:
         for row in range(leaves.shape[0]):
-            node = leaves[row]
-            while node >= 0:
-                sums[node] += weights[row] * (targets[row] - means[node]) * (targets[row] - means[node])
-                node = parents[node]
+            node, shift = leaves[row], targets[row] - means[leaves[row]]
+            sums[node, 0] += weights[row]
+            sums[node, 1] += weights[row] * shift
+            errors[node] += weights[row] * shift * shift
+        for node in reversed(range(1, means.shape[0])):
+            above, shift = parent[node], means[node] - means[parent[node]]
+            sums[above, 0] += sums[node, 0]
+            sums[above, 1] += sums[node, 1] + sums[node, 0] * shift
+            errors[above] += errors[node] + shift * (2 * sums[node, 1] + sums[node, 0] * shift)
     return result
 
 
@@ -61,10 +81,10 @@ def survivors(const int32_t[::1] child_start not None, const uint8_t[::1] made_l
     """The nodes that are left when those marked lose their children."""
     result = np.ones(made_leaf.shape[0], bool)
     cdef uint8_t[::1] alive = result
-    cdef Py_ssize_t node, child
-    for node in range(alive.shape[0]):
-        for child in range(child_start[node], child_start[node + 1]):
-            alive[child] = alive[node] and not made_leaf[node]
+    cdef const int32_t[::1] parent = parents(child_start)
+    cdef Py_ssize_t node
+    for node in range(1, alive.shape[0]):
+        alive[node] = alive[parent[node]] & (made_leaf[parent[node]] == 0)
     return result
 
 
@@ -122,6 +142,7 @@ def link_strengths(const int32_t[::1] child_start not None, const double[::1] sa
     result = np.full(n, -INFINITY)
     cdef double[::1] strength = result
     cdef int32_t[::1] heaps = np.full(n, -1, np.int32)
+    cdef const int32_t[::1] parent = parents(child_start)
     cdef Memory memory = Memory()
     cdef Link* links = <Link*>memory.take(n, sizeof(Link))
     cdef Link* link
@@ -141,7 +162,6 @@ def link_strengths(const int32_t[::1] child_start not None, const double[::1] sa
                 heap = merge(links, links[heap].left, links[heap].right)
             strength[node] = max(strength_of(link), 0.0)
             heaps[node] = merge(links, heap, node)
-        for node in range(n):
-            for child in range(child_start[node], child_start[node + 1]):
-                strength[child] = min(strength[child], strength[node])
+        for node in range(1, n):
+            strength[node] = min(strength[node], strength[parent[node]])
     return result

@@ -1,4 +1,9 @@
-# A branch for each value.
+# A branch for each value, scored from a table, from lanes or from a sorted list. It builds on scoring.pxi.
+
+from libc.string cimport memset
+
+from cid3._native.impurity cimport N_WHOLE_TERMS, any_xlogx, impurity_of, whole_xlogx
+from cid3._native.runtime cimport EPSILON, Path, sum_of, weight_of
 
 # What a lane's counts add up to.
 cdef struct LaneSums:
@@ -22,11 +27,10 @@ cdef void score_values(Search search, Table table) noexcept nogil:
     offer(search, table.feature, max(impurity_before(search, known) - after, 0.0), 0, branch_terms, known[0])
 
 
-cdef inline bint score_lane(Search search, int feature, const int32_t* cells, int arity,
-                            int32_t large) noexcept nogil:
-    """The same for whole counts that lie LANES apart, empty values included. True if there is just one value."""
+cdef inline bint score_lane(Search search, int feature, const int32_t* cells, int arity) noexcept nogil:
+    """Score whole counts that lie LANES apart, empty values included. True if there is just one value."""
     cdef const double* terms = search.whole_terms
-    cdef int n_classes = search.n_columns, k, value
+    cdef int n_classes = search.n_columns, large = search.least_rows, k, value
     cdef LaneSums sums
     # Constant arguments let the compiler unroll the common cases.
     if search.totals[0] >= N_WHOLE_TERMS or n_classes > 3 or n_classes < 2:
@@ -72,3 +76,29 @@ cdef inline LaneSums add_lane(const int32_t* cells, int arity, int n_classes, in
         sums.n_large += size >= large
         cells += LANES
     return sums
+
+
+cdef void score_listed_values(Search search, const SortedLists* lists, Py_ssize_t index) noexcept nogil:
+    """Score a list of categories, each in order of class, whose table would be huge and nearly all zeros."""
+    cdef const uint32_t* entries = lists.entries + index * lists.step
+    cdef bint gini = search.rules.impurity == Impurity.GINI, ends_value
+    cdef double* known = <double*>memset(search.known, 0, search.n_columns * sizeof(double))
+    cdef double cell = 0, branch = 0, cell_terms = 0, branch_terms = 0, after = 0
+    cdef Py_ssize_t n = lists.n_entries[index], n_values = 0, n_large = 0, label, i
+    search.paths |= Path.SPARSE_PATH
+    for i in range(n):
+        label, ends_value = lists.labels[entries[i] & ITEM], i + 1 == n or entries[i + 1] & NEW_VALUE
+        cell += weight_of(lists.weights, entries[i] & ITEM)
+        if ends_value or lists.labels[entries[i + 1] & ITEM] != label:
+            cell_terms += cell * cell if gini else any_xlogx(search.whole_terms, cell)
+            known[label], branch, cell = known[label] + cell, branch + cell, 0
+        if ends_value and branch > 0:
+            after += branch - cell_terms / branch if gini else any_xlogx(search.whole_terms, branch) - cell_terms
+            branch_terms += any_xlogx(search.whole_terms, branch)
+            n_values, n_large = n_values + 1, n_large + (branch >= search.rules.min_leaf - EPSILON)
+            branch = cell_terms = 0
+    if n_large >= 2:
+        after -= impurity_of(known, search.n_columns, gini, search.whole_terms)
+        offer(search, lists.features[index], max(-after, 0.0), 0, branch_terms, sum_of(known, search.n_columns))
+    elif n_values >= 2:
+        reject(search, lists.features[index], Verdict.SMALL_BRANCHES)

@@ -1,5 +1,11 @@
 # Two branches, each a group of values: put the values in order by a class's share, and cut once.
-# docs/rules.md states the rules.
+# docs/rules.md states the rules. It builds on scoring.pxi and cuts.pxi.
+
+from libc.math cimport INFINITY, sqrt
+from libc.stdint cimport int64_t
+from libc.string cimport memcpy, memset
+
+from cid3._native.runtime cimport EPSILON, highest_bit, outgrown
 
 cdef enum:
     MOST_ORDERS = 8
@@ -11,7 +17,7 @@ cdef enum:
 
 cdef int score_groups(Search search, Table table) except -1 nogil:
     cdef const double* rows = table.rows + search.width
-    cdef double penalty = charge_for_choice(search, Way.BY_GROUPS, log2_divisions(table.n_values)), before
+    cdef double penalty = search.group_bit_price * log2_divisions(table.n_values), before
     cdef Cut cut
     reject(search, table.feature, Verdict.OUTSCORED)
     if penalty > search.totals[0] and not search.scores_all:  # Two groups remove at most a bit for each row.
@@ -19,8 +25,8 @@ cdef int score_groups(Search search, Table table) except -1 nogil:
     clear_row(search.known, search.width)
     add_rows(search.known, rows, table.n_values, search.width)
     before = search.impurity if table.rows[0] == 0 else impurity_before(search, search.known)
-    if best_grouping(search, table, search.known, search.cut_limit(before, penalty), &cut):
-        search.offer_cut(table.feature, &cut, before, penalty, search.known[0])
+    if best_grouping(search, table, search.known, cut_limit(search, before, penalty), &cut):
+        offer_cut(search, table.feature, &cut, before, penalty, search.known[0])
     return 0
 
 
@@ -53,11 +59,11 @@ cdef bint best_grouping(Search search, Table table, const double* known, double 
 cdef inline double least_cost(Search search, Table table) noexcept nogil:
     """No two groups leave less impurity than a branch for each value does."""
     cdef Py_ssize_t first = not (search.rules.two_way and table.rows[0] > 0), i
-    cdef double cost = search.impurity
+    cdef double cost = search.impurity + search.totals[1] * search.totals[1] / search.totals[0]
     if search.rules.impurity != Impurity.VARIANCE:
         return impurity_of_rows(search, table.rows + first * search.width, table.n_values + 1 - first, &cost)
     for i in range(first, table.n_values + 1):
-        cost -= table.rows[4 * i + 1] * table.rows[4 * i + 1] / table.rows[4 * i]
+        cost -= table.rows[2 * i + 1] * table.rows[2 * i + 1] / table.rows[2 * i]
     return cost
 
 
@@ -138,8 +144,7 @@ cdef Py_ssize_t put_in_order(Search search, Table table, int leader) except -1 n
     cdef Py_ssize_t width = search.width, n_keys = table.n_values + (two_way and table.rows[0] > 0), n = -1, value, i
     cdef Ordering ordering = ordering_for(search, table, leader)
     if outgrown(&search.key_room, n_keys):
-        search.keys = <uint64_t*>search.memory.renew(search.keys, search.key_room, sizeof(uint64_t))
-        search.spare_keys = <uint64_t*>search.memory.renew(search.spare_keys, search.key_room, sizeof(uint64_t))
+        search.keys = <uint64_t*>search.memory.renew(search.keys, 2 * search.key_room, sizeof(uint64_t))
         search.last_values = <int32_t*>search.memory.renew(search.last_values, search.key_room, sizeof(int32_t))
     if outgrown(&search.cell_room, n_keys * width):
         search.ordered = <double*>search.memory.renew(search.ordered, search.cell_room, sizeof(double))
@@ -147,10 +152,11 @@ cdef Py_ssize_t put_in_order(Search search, Table table, int leader) except -1 n
     cdef double* ordered = search.ordered
     for i in range(n_keys):
         keys[i] = key_of(&ordering, i)
-    sort_keys(keys, search.spare_keys, n_keys)
-    memset(ordered, 0, n_keys * width * sizeof(double))
+    sort_keys(keys, keys + n_keys, n_keys)
     for i in range(n_keys):
-        n += two_way or i == 0 or (keys[i] ^ keys[i - 1]) >> ordering.bits != 0
+        if two_way or i == 0 or (keys[i] ^ keys[i - 1]) >> ordering.bits != 0:
+            n += 1
+            clear_row(ordered + n * width, width)
         search.last_values[n] = value = keys[i] & ((<uint64_t>1 << ordering.bits) - 1)
         add_rows(ordered + n * width, row_in(&ordering, value), 1, width)
     return n + 1

@@ -1,4 +1,10 @@
-# Two-way splits in which the gaps take one side, so that every row counts whole.
+# Two-way splits in which the gaps take one side, so that every row counts whole. It builds on scoring.pxi, cuts.pxi
+# and groups.pxi.
+
+from libc.math cimport INFINITY
+
+from cid3._native.branching cimport SHARED
+from cid3._native.runtime cimport EPSILON
 
 
 cdef int score_two_ways(Search search, Table table) except -1 nogil:
@@ -6,13 +12,13 @@ cdef int score_two_ways(Search search, Table table) except -1 nogil:
         score_sided_cuts(search, table, Positions(1, table.n_values))
         return 0
     cdef bint has_gaps = table.rows[0] > 0
-    cdef double charge = charge_for_choice(search, Way.BY_GROUPS, log2_divisions(table.n_values + has_gaps))
+    cdef double charge = search.group_bit_price * log2_divisions(table.n_values + has_gaps)
     cdef Split* split = &search.splits[table.feature]
     cdef Cut cut
     reject(search, table.feature, Verdict.OUTSCORED)
-    if not best_grouping(search, table, search.totals, search.cut_limit(search.impurity, charge), &cut):
+    if not best_grouping(search, table, search.totals, cut_limit(search, search.impurity, charge), &cut):
         return 0
-    search.offer_cut(table.feature, &cut, search.impurity, charge, search.totals[0])
+    offer_cut(search, table.feature, &cut, search.impurity, charge, search.totals[0])
     cdef Ordering ordering = ordering_for(search, table, split.leader)
     cdef bint is_flipped = key_of(&ordering, 0) > key_of(&ordering, split.position)
     cdef int32_t gap_branch = group_of(&ordering, split, table.n_values) if has_gaps else SHARED
@@ -64,11 +70,9 @@ cdef inline double best_sided_cut(Search search, Table table, int32_t gap_branch
 
 cdef void score_sided_cuts(Search search, Table table, Positions wanted) noexcept nogil:
     cdef bint has_gaps = table.rows[0] > 0
-    cdef double charge = 0
+    cdef double charge = search.cut_bit_price * log2_of((1 + has_gaps) * table.n_values - 1)
     cdef double lowest[2]
-    if search.rules.cut_charge:
-        charge = charge_for_choice(search, Way.BY_CUT, log2_of((1 + has_gaps) * table.n_values - 1))
-    cdef double limit = search.cut_limit(search.impurity, charge)
+    cdef double limit = cut_limit(search, search.impurity, charge)
     cdef Cut cuts[2]
     cdef int side, best = -1
     lowest[0] = best_sided_cut(search, table, 0, wanted, limit, &cuts[0]) if has_gaps else -INFINITY
@@ -84,61 +88,6 @@ cdef void score_sided_cuts(Search search, Table table, Positions wanted) noexcep
                 best_sided_cut(search, table, side, wanted, bar, &cuts[side])
             if best < 0 or cuts[side].position < cuts[best].position:
                 best = side
-    search.offer_cut(table.feature, &cuts[best], search.impurity, charge, search.totals[0])
+    offer_cut(search, table.feature, &cuts[best], search.impurity, charge, search.totals[0])
     settle_sides(search, &search.splits[table.feature], cuts[best].left_weight, best if has_gaps else SHARED,
                  cuts[best].position == table.n_values)
-
-
-cdef Py_ssize_t middle_position(Search search, Table table) noexcept nogil:
-    """The lowest of the admissible cuts that divide the known weight most evenly, or 0."""
-    cdef Positions first = sided_positions(search, table, 0), second = sided_positions(search, table, 1)
-    cdef double known = search.totals[0] - table.rows[0], least = INFINITY, left
-    cdef Py_ssize_t position
-    for is_second_pass in range(2):
-        left = 0
-        for position in range(1, table.n_values):
-            left += table.rows[position * search.width]
-            if first.first <= position <= first.last or second.first <= position <= second.last:
-                least = min(least, fabs(2 * left - known))
-                if is_second_pass and fabs(2 * left - known) <= least + EPSILON * search.totals[0]:
-                    return position
-    return 0
-
-
-cdef inline double error_cost(Search search, const int32_t* classes, const double* row) noexcept nogil:
-    """What a row's errors cost under its cheapest label."""
-    cdef double least = INFINITY, cost
-    cdef Py_ssize_t label, k
-    if search.costs.shape[0] == 0:
-        return error_of(row + 1, search.n_columns)
-    for label in range(search.costs.shape[1]):
-        cost = 0
-        for k in range(search.n_columns):
-            cost += row[k + 1] * search.costs[classes[k], label]
-        least = min(least, cost)
-    return least
-
-
-cdef inline double objective_of_cut(Search search, const int32_t* classes, const double* left) noexcept nogil:
-    """The impurity times weight, and the cost of the errors, on its two sides."""
-    cdef double* right = search.known
-    cdef double loss
-    cdef Py_ssize_t k
-    for k in range(search.width):
-        right[k] = max(search.totals[k] - left[k], 0.0)
-    if search.rules.impurity == Impurity.GINI:
-        loss = gini_loss(left, search.n_columns) + gini_loss(right, search.n_columns)
-    else:
-        loss = entropy_of_cut(search, left, search.totals)
-    return loss + error_cost(search, classes, left) + error_cost(search, classes, right)
-
-
-cdef Py_ssize_t score_objective_cuts(Search search, const double* rows, Positions allowed) noexcept nogil:
-    cdef Py_ssize_t position
-    clear_row(search.left, search.width)
-    add_rows(search.left, rows, allowed.first - 1, search.width)
-    for position in range(allowed.first, allowed.last + 1):
-        add_rows(search.left, rows + (position - 1) * search.width, 1, search.width)
-        search.cuts[position - allowed.first] = Cut(
-            objective_of_cut(search, search.classes, search.left), search.left[0], position)
-    return allowed.last - allowed.first + 1

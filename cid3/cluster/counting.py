@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cid3._growth.grower import add_counts, count_level, group_items
+from cid3._growth.level_counts import add_counts, count_level, group_items
 from cid3._native.runtime import Columns, StopSignal
 from cid3._predict import Router
 from cid3._typing import Array, Floats, Ints

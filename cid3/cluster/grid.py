@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cid3._growth.grower import add_counts, tally_keys
+from cid3._growth.level_counts import add_counts, tally_keys
 from cid3._typing import Array, Floats
 from cid3.table import _encode
 from cid3.table.columns import MISSING

@@ -1,7 +1,6 @@
 """A fit on a Dask frame: whether it can be done where the rows are, and its stages if so."""
 
 from dataclasses import replace
-from functools import partial
 from operator import attrgetter
 from typing import Any
 
@@ -20,7 +19,7 @@ from cid3.errors import InPython, Message, Option
 from cid3.fit import sizing
 from cid3.fit.assembly import Learned, shorten_date_cuts
 from cid3.fit.copies import find_copies
-from cid3.fit.cost_complexity import FoldLosses, Pricing, choose_size
+from cid3.fit.cost_complexity import Pricing, choose_size
 from cid3.fit.doubts import warn_of_fit, warn_of_fraction, warn_of_sampled_targets
 from cid3.fit.folds import counted_copies, deal_groups, groups_of
 from cid3.fit.outliers import find_outliers
@@ -108,14 +107,14 @@ def _learn(rows: PartitionedTable, groups: Ints | None, settings: Settings, repo
     )
     shorten_date_cuts(grown, rows.book.schema, rows.book.bounds_of)
 
-    def folds() -> list[FoldLosses]:
+    def folds(pricing: Pricing, alphas: Floats) -> list[Floats]:
         n_folds = _set_folds(rows, groups, settings, may_have_copies=table is None)
-        return [partial(held_out_losses, fold, n_folds) for fold in range(n_folds)]
+        return [held_out_losses(fold, n_folds, pricing, alphas) for fold in range(n_folds)]
 
     def held_out_losses(fold: int, n_folds: int, pricing: Pricing, alphas: Floats) -> Floats:
         without = Growth(rows, settings, fold, f"fold {fold + 1} of {n_folds}, ")
         own = without.grow_levels()
-        return sizing.sum_by_alpha(pricing.with_alphas(own), alphas, without.held_out_errors())
+        return sizing.Sizes(pricing.with_alphas(own), alphas).sums(without.held_out_errors())
 
     learned = choose_size(grown, growth.empty_table, settings, folds)
     if table is not None:

@@ -44,7 +44,7 @@ def flattened(*fields: Any, description: Description) -> Grown:
     sides = (gap_child, other_child) if description.gaps == "one side" else (None, None)
     if not description.is_regression:
         return Grown(TreeArrays._make([*structure, counts, *sides, None, None]), charges)
-    weights, means, squared_errors = counts.T.copy()
+    weights, means, squared_errors = np.ascontiguousarray(counts.T)
     return Grown(TreeArrays._make([*structure, weights[:, None], *sides, means, squared_errors]), charges)
 
 

@@ -1,6 +1,7 @@
 """The builder: the textbook's loop over the nodes, on top of the compiled steps."""
 
 import math
+from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple, TypeVar
 
@@ -9,7 +10,7 @@ import numpy as np
 from cid3._growth.grower import Grower, OpenNodes, TrialGrower
 from cid3._native.linked_tree import LinkedTree
 from cid3._native.runtime import StopSignal
-from cid3._split import Search, Stop, Verdict
+from cid3._split import Search, Verdict, Way
 from cid3._typing import Array, Floats, Mask
 from cid3.errors import InPython, Message, Option, warn
 from cid3.fit.coding import CodedTable
@@ -76,9 +77,7 @@ class Builder:
         report(stage, 0.0)
         tree = self.new_tree()
         growers = [self.grower(rules, tree, thread, Grower) for thread in range(self.n_threads)]
-        frontier = self._open(growers[0], rules, included, weights)
-        for grower in growers[1:]:
-            grower.search.root_variance = growers[0].search.root_variance
+        frontier = self._open(growers, rules, included, weights)
         whole_weight, settled = sum(node.weight for node in frontier), [0.0] * self.n_threads
 
         def step(thread: int, nodes: OpenNodes) -> list[OpenNodes]:
@@ -95,24 +94,27 @@ class Builder:
     def grow_to_budget(self, rules: Rules, n_leaves: int, lookahead: bool, report: Report) -> LinkedTree:
         report("growing", 0.0)
         tree = self.new_tree()
-        grower = self.grower(rules, tree, 0, TrialGrower)
+        growers = [self.grower(rules, tree, thread, TrialGrower) for thread in range(self.n_threads)]
         n_tests = n_leaves - 1 - (0 if self.top is None else self.top.n_tests)
-        BudgetSearch(grower, self._open(grower, rules, None)).grow(
+        BudgetSearch(growers, self._open(growers, rules, None), self.stop).grow(
             n_tests, lookahead, partial(report, "growing")
         )
         report("growing", 1.0)
         return tree
 
     def _open(
-        self, grower: Grower, rules: Rules, included: Mask | None, weights: Floats | None = None
+        self, growers: Sequence[Grower], rules: Rules, included: Mask | None, weights: Floats | None = None
     ) -> list[OpenNodes]:
         """The nodes to grow from: the root, or those below the fixed tests."""
-        root, reason_to_stop = grower.open_root(self.coded.pack(included, weights))
+        grower = growers[0]
+        root = grower.open_root(self.coded.pack(included, weights))
+        for other in growers[1:]:
+            other.search.root_variance = grower.search.root_variance
         if self.top is not None:
             # The first tree is the model's, and any later one a fold's.
             frontier, self._is_first = impose(self.top, grower, root, rules, strict=self._is_first), False
             return frontier
-        return [root] if reason_to_stop == Stop.NO_STOP else []
+        return [root] if grower.may_split(root) else []
 
     def _split(self, grower: Grower, node: OpenNodes) -> list[OpenNodes]:
         """The textbook's step. Returns the children that the rules do not stop at."""
@@ -134,16 +136,18 @@ class Builder:
         self, rules: Rules, tree: LinkedTree, thread: int, kind: type[G], *, scores_all: bool = False
     ) -> G:
         search = Search(rules, len(self.table.classes), tuning.VECTOR_INSTRUCTIONS, scores_all)
-        return kind(self.coded.layout, search, tree, thread, self.stop, tuning.ITEMS_PER_WAVE)
+        return kind(self.coded.layout, search, rules, tree, thread, self.stop, tuning)
 
     def score_root(self, rules: Rules) -> RootScores:
         """The search at a node that holds all the table's rows, with every feature scored to the end."""
         grower = self.grower(rules, self.new_tree(), 0, Grower, scores_all=True)
-        root, _ = grower.open_root(self.coded.pack(None))
+        root = grower.open_root(self.coded.pack(None))
         winner = grower.best_split(root)
         scores = []
         for feature in range(len(self.table.arrays)):
-            split, threshold, branches = grower.working(root, feature)
+            split = grower.search.split_of(feature)
+            has_sides = split["verdict"] > Verdict.OUTSCORED and rules.ways[feature] != Way.BY_VALUE
+            threshold, branches = grower.test_of(root, split) if has_sides else (math.nan, [])
             charge = split["charge"] / root.weight if rules.two_way else 0.0
             gain = split["removed"] / root.weight if rules.two_way else split["gain"]
             information, gap = split["split_information"], split["gap_branch"]
@@ -154,7 +158,7 @@ class Builder:
                     information,
                     gain / information if information > EPSILON else 0.0,
                     threshold,
-                    groups if branches and math.isnan(threshold) else None,
+                    groups if branches else None,
                     gap if gap >= 0 else None,
                     not rules.in_mean[feature],
                     Verdict(split["verdict"]),

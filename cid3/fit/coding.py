@@ -5,11 +5,13 @@ from functools import partial
 
 import numpy as np
 
-from cid3._growth.grower import RecordLayout, Root, rank_column, sorted_list
+from cid3._growth.packing import RecordLayout, Root
+from cid3._growth.ranking import rank_column, sorted_list
 from cid3._native.runtime import Columns, StopSignal
 from cid3._typing import Array, Floats, Mask
 from cid3.runtime import tuning
 from cid3.runtime.threads import row_ranges, run_all
+from cid3.table.columns import MISSING
 from cid3.table.schema import NUMERIC
 from cid3.table.training import TrainingTable
 
@@ -31,17 +33,21 @@ class CodedTable:
         self._ranked: list[Floats | None] = [None] * len(table.arrays)
         numeric = [feature for feature, arity in enumerate(self._arities) if arity == NUMERIC]
         run_all([partial(self._rank, feature) for feature in numeric], n_threads, stop)
-        self.listed = [feature for feature in numeric if self._ranked[feature] is None]
         self.columns = Columns(self._arrays, self._arities, len(table.labels)) if numeric else table.columns
         self.layout = RecordLayout(
             self.columns, self._ranked, ways, len(table.classes), table.targets is not None
         )
+        self.listed = self.layout.listed
+        self._whole: Root | None = None
+        if reused:
+            self._whole = self.pack(None)
 
     def _rank(self, feature: int) -> None:
         column = self._arrays[feature]
         most = max(len(column) // tuning.ROWS_PER_RANK, tuning.FEW_RANKS)
         if found := rank_column(column, min(most, RANK_TABLE_CELLS // (len(self._table.classes) + 4))):
-            self._arrays[feature], self._ranked[feature] = found
+            ranks, self._ranked[feature] = found
+            self._arrays[feature] = ranks.astype(np.int8) if len(found[1]) < 2**7 else ranks
             self._arities[feature] = len(found[1])
 
     def pack(self, included: Mask | None, weights: Floats | None = None) -> Root:
@@ -53,15 +59,26 @@ class CodedTable:
         tasks: list[Callable[[], object]] = [
             partial(self._fill_list, root, feature) for feature in self.listed
         ]
-        tasks += [partial(root.fill_records, start, stop) for start, stop in ranges]
+        fill = root.fill_records if self._whole is None else partial(root.copy_records, self._whole)
+        tasks += [partial(fill, start, stop) for start, stop in ranges]
         run_all(tasks, self._n_threads, self._stop)
         return root
 
     def _fill_list(self, root: Root, feature: int) -> None:
         lists = {} if self._lists is None else self._lists
         if feature not in lists:
-            lists[feature] = sorted_list(self._arrays[feature])
+            lists[feature] = self._sorted_list(feature)
         root.fill_list(feature, *lists[feature])
+
+    def _sorted_list(self, feature: int) -> tuple[Array, bool]:
+        column = self._arrays[feature]
+        if self._arities[feature] == NUMERIC:
+            return sorted_list(column)
+        # Within a category the rows are in order of class, so that each cell of its table is one run of the list.
+        rows = np.flatnonzero(column != MISSING)
+        rows = rows[np.lexsort((self._table.labels[rows], column[rows]))]
+        is_new = np.diff(column[rows], prepend=MISSING) != 0
+        return (rows | is_new.astype(np.int64) << 31).astype(np.uint32), True
 
     def sorted_values(self, feature: int, included: Mask | None) -> Floats:
         """Those that a numeric column has in these rows. They may repeat, and be followed by NaN."""

@@ -44,13 +44,11 @@ class Pricing:
         return sizing.pruned_at(self.with_alphas(grown), 0, self.margin)
 
 
-# Grows a tree without one fold, and gives that fold's loss when the tree is pruned at each of the rising alphas.
-FoldLosses: TypeAlias = Callable[[Pricing, Floats], Floats]
+# Deals the folds, grows a tree without each, and gives each one's loss when its tree is pruned at the rising alphas.
+FoldLosses: TypeAlias = Callable[[Pricing, Floats], Sequence[Floats]]
 
 
-def choose_size(
-    grown: Grown, table: TrainingTable, settings: Settings, folds: Callable[[], Sequence[FoldLosses]]
-) -> Learned:
+def choose_size(grown: Grown, table: TrainingTable, settings: Settings, folds: FoldLosses) -> Learned:
     """Prune at the user's alpha, or at the one that does best on the `folds`, which are dealt only if needed."""
     by_loss = settings.description.sized_by == "loss"
     prunes = settings.ccp_alpha is not None or settings.cross_validates
@@ -69,15 +67,13 @@ def choose_size(
     )
 
 
-def _cross_validate(
-    path: Floats, pricing: Pricing, folds: Callable[[], Sequence[FoldLosses]]
-) -> tuple[float, Floats | None]:
+def _cross_validate(path: Floats, pricing: Pricing, folds: FoldLosses) -> tuple[float, Floats | None]:
     """The alpha of the smallest size whose held-out loss is close to the least, and every size's loss."""
     if len(path) == 1:
         return 0.0, None
     # A size stands for the alphas up to the next one's, so a fold's tree is pruned midway.
     midway = np.append(np.sqrt(path[:-1]) * np.sqrt(path[1:]), LARGEST_ALPHA)
-    losses = np.sum([fold(pricing, midway + pricing.margin) for fold in folds()], axis=0)
+    losses = np.sum(folds(pricing, midway + pricing.margin), axis=0)
     if pricing.by_loss:
         bar = losses.min() * (1 + CV_MARGIN / math.sqrt(pricing.weight)) + EPSILON * losses[-1]
         return float(path[losses <= bar][-1]), losses

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cid3._growth.grower import Grower, OpenNodes
-from cid3._split import Impurity, Stop, Way, impurities
+from cid3._split import Impurity, Way, impurities
 from cid3._typing import Floats
 from cid3.errors import brief
 from cid3.fit.rules import Rules
@@ -26,10 +26,10 @@ def impose(top: FixedTest, grower: Grower, root: OpenNodes, rules: Rules, *, str
 
     A test that lacks the rows for its branches is an error if `strict`. In a fold, it is passed over.
     """
-    pending, frontier = [(Branch(None, test=top), root, int(Stop.NO_STOP))], []
-    for branch, node, reason_to_stop in pending:
+    pending, frontier = [(Branch(None, test=top), root)], []
+    for branch, node in pending:
         if (test := branch.test) is None:
-            frontier += [node] if branch.grows and reason_to_stop == Stop.NO_STOP else []
+            frontier += [node] if branch.grows and grower.may_split(node) else []
             continue
         values, table = grower.count_table(node, test.feature)
         division = (
@@ -37,7 +37,8 @@ def impose(top: FixedTest, grower: Grower, root: OpenNodes, rules: Rules, *, str
             if not math.isnan(test.threshold)
             else _by_values(test, values, table, rules)
         )
-        gap_branch, other_branch = _sides(test, division, table[0], rules) if rules.two_way else (None, None)
+        sides = _sides(test, division, table[0], rules) if rules.two_way else None
+        gap_branch = None if sides is None else sides[0]
         weights = [
             _weight(row + table[0] * (i == gap_branch), rules) for i, row in enumerate(division.tables)
         ]
@@ -49,20 +50,16 @@ def impose(top: FixedTest, grower: Grower, root: OpenNodes, rules: Rules, *, str
                 f"top's test of {test.name!r} can't be kept: no training row takes its branch {brief(lost[0].key)}."
             )
         if not is_divided:
-            pending.append((reached[0] if reached else Branch(None), node, reason_to_stop))
+            pending.append((reached[0] if reached else Branch(None), node))
             continue
-        n_first = sum(value <= test.threshold for value in values)
-        children = grower.impose(
-            node,
-            test.feature,
-            test.threshold,
-            n_first,
-            gap_branch,
-            other_branch,
-            division.codes,
-            division.branch_of_code,
+        listed = np.array([division.codes, division.branch_of_code], np.int32)
+        branch_of_value = (
+            listed[1, np.searchsorted(listed[0], values)] if listed.size else values > test.threshold
         )
-        pending += [(each, *child) for each, child in zip(division.branches, children, strict=True)]
+        children = grower.impose(
+            node, test.feature, test.threshold, sides, len(weights), branch_of_value.astype(np.int32), listed
+        )
+        pending += zip(division.branches, children, strict=True)
     return frontier
 
 
@@ -70,14 +67,14 @@ def _weight(row: Floats, rules: Rules) -> float:
     return float(row[0] if rules.impurity == Impurity.VARIANCE else row.sum())
 
 
-def _by_cut(test: FixedTest, values: list[float], table: Floats) -> Division:
-    n_first = sum(value <= test.threshold for value in values)
+def _by_cut(test: FixedTest, values: Floats, table: Floats) -> Division:
+    n_first = np.count_nonzero(values <= test.threshold)
     return Division(
         test.branches, [], [], [table[1 : n_first + 1].sum(axis=0), table[n_first + 1 :].sum(axis=0)]
     )
 
 
-def _by_values(test: FixedTest, values: list[float], table: Floats, rules: Rules) -> Division:
+def _by_values(test: FixedTest, values: Floats, table: Floats, rules: Rules) -> Division:
     """A value that the user did not list gets a branch of its own or, in CART, joins one of the two."""
     row_of = dict(zip(map(int, values), table[1:], strict=True))
     groups = {

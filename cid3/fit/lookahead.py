@@ -8,15 +8,16 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, TypeVar
+from dataclasses import dataclass
+from functools import partial
+from typing import TypeVar
 
-from cid3._growth.grower import OpenNodes, TrialGrower
-from cid3.fit.best_first import best_first, grow_best_first
+from cid3._growth.grower import OpenNodes, Trial, TrialGrower
+from cid3._native.runtime import StopSignal
+from cid3.fit.best_first import grow_best_first
+from cid3.runtime import tuning
+from cid3.runtime.threads import run_with
 from cid3.tree import EPSILON
-
-if TYPE_CHECKING:
-    from cid3._growth.grower import Trial
 
 FEATURES_AT_ROOT = 24
 FEATURES_BELOW = 4
@@ -36,7 +37,6 @@ class Node:
     is_stopped: bool = False  # by the rules, whatever it offers
     is_searched: bool = False
     offer: Test | None = None
-    tests: dict[tuple[int, ...], Test] = field(default_factory=dict)
 
 
 @dataclass(eq=False, slots=True)
@@ -47,29 +47,76 @@ class Test:
     children: tuple[Node, ...] = ()
 
 
-class BudgetSearch:
-    def __init__(self, grower: TrialGrower, roots: list[OpenNodes]) -> None:
-        """There are several roots below fixed tests. They share the budget."""
-        self._grower = grower
-        self._roots = [Node(None, 0, rows) for rows in roots]
-        self._anchor: Node | None = None  # Its rows are kept, as are the roots'.
+class _Explorer:
+    """One thread's way down the tree: it divides nodes, and finds what their children offer."""
+
+    def __init__(self, grower: TrialGrower) -> None:
+        self.grower = grower
+        self.anchor: Node | None = None  # Its rows are kept, as are the roots'.
         self._holding: list[Node] = []
 
+    def grow(self, first: Test, n_leaves: int, tolerance: float) -> list[Test]:
+        """The tests that best-first growth makes, from this one on."""
+        tests = grow_best_first([first], n_leaves - 1, tolerance, self.offers_below)
+        self.forget_rows()
+        return tests
+
+    def offers_below(self, test: Test) -> Iterator[Test]:
+        return filter(None, map(self.offer, test.children or self.divide(test)))
+
+    def offer(self, node: Node) -> Test | None:
+        if not node.is_searched and not node.is_stopped:
+            split = self.grower.best_trial(node.rows or self.rows(node))
+            node.is_searched, node.offer = True, Test(node, split, split.score) if split else None
+        return node.offer
+
+    def rows(self, node: Node) -> OpenNodes:
+        undivided, top = [], node
+        while top.rows is None and top.above is not None:
+            undivided.append(top.above)
+            top = top.above.node
+        for test in reversed(undivided):
+            self.divide(test)
+        assert node.rows is not None
+        return node.rows
+
+    def divide(self, test: Test) -> tuple[Node, ...]:
+        node, depth = test.node, test.node.depth + 1
+        first, second = self.grower.children(node.rows or self.rows(node), test.split)
+        if test.children:
+            test.children[0].rows, test.children[1].rows = first, second
+        else:
+            test.children = Node(test, depth, first, first is None), Node(test, depth, second, second is None)
+        self._holding += test.children
+        if node is not self.anchor and node.above is not None:
+            node.rows = None
+        return test.children
+
+    def forget_rows(self) -> None:
+        for node in self._holding:
+            node.rows = node.rows if node is self.anchor else None
+        self._holding = [self.anchor] if self.anchor in self._holding else []
+
+
+class BudgetSearch:
+    def __init__(self, growers: Sequence[TrialGrower], roots: list[OpenNodes], stop: StopSignal) -> None:
+        """There is a grower for each thread. There are several roots below fixed tests, and they share the budget."""
+        self._explorers, self._stop = [_Explorer(grower) for grower in growers], stop
+        self._roots = [Node(None, 0, rows) for rows in roots]
+
     def grow(self, n_tests: int, lookahead: bool, progress: Callable[[float], None]) -> None:
-        """Leave the best tree found in the grower's linked tree."""
+        """Leave the best tree found in the growers' linked tree."""
         if n_tests < 1 or not self._roots:
             return
-        tests = grow_best_first(
-            filter(None, map(self._offer, self._roots)),
-            n_tests,
-            sum(map(self._tolerance, self._roots)),
-            self._offers_below,
-        )
+        explorer = self._explorers[0]
+        offers = list(filter(None, map(explorer.offer, self._roots)))
+        tolerance = sum(EPSILON * explorer.grower.loss(explorer.rows(root)) for root in self._roots)
+        tests = grow_best_first(offers, n_tests, tolerance, explorer.offers_below)
         if not lookahead:
             if (
                 tests and not tests[-1].children
             ):  # Each of the others was made when its children were searched.
-                self._divide(tests[-1])
+                explorer.divide(tests[-1])
             return
         pending = [
             (tree, n_tests + 1 if len(self._roots) == 1 else len(tree) + 1)
@@ -85,88 +132,56 @@ class BudgetSearch:
                 else:
                     settled += below
             progress(len(settled) / (n_tests + 1))
-        self._anchor = None
-        self._forget_rows()
+        self._anchor_at(None)
         for test in settled:
-            self._divide(test)
+            explorer.divide(test)
+
+    def _anchor_at(self, node: Node | None) -> None:
+        for explorer in self._explorers:
+            explorer.anchor = node
+            explorer.forget_rows()
 
     def _revise(self, current: list[Test], budget: int) -> list[Test]:
-        node = current[0].node
-        rows, tolerance = self._rows(node), self._tolerance(node)
-        self._anchor = node
-        n_features = FEATURES_BELOW if node.depth else FEATURES_AT_ROOT
+        node, grower = current[0].node, self._explorers[0].grower
+        rows = self._explorers[0].rows(node)
+        self._anchor_at(node)
+        tolerance = EPSILON * grower.loss(rows)
+        explorers = self._explorers if rows.n_items >= tuning.ROWS_TO_TRY_APART else self._explorers[:1]
+        known = {test.split.key: test for test in (node.offer, current[0]) if test}
+
+        def tests_of(splits: list[Trial | None]) -> list[Test]:
+            tests = [known.setdefault(each.key, Test(node, each, each.score)) for each in splits if each]
+            return list(dict.fromkeys(tests))
+
+        def grown(trials: list[Test], n_leaves: int) -> list[list[Test]]:
+            tasks = [
+                partial(_Explorer.grow, first=each, n_leaves=n_leaves, tolerance=tolerance) for each in trials
+            ]
+            return run_with(explorers, tasks, self._stop)
+
         offers = [
             (feature, score)
-            for feature, score, n_grouped in self._grower.scores(rows)
+            for feature, score, n_grouped in grower.scores(rows)
             if score >= 0 or n_grouped <= FEW_CATEGORIES  # Many categories save errors by chance.
         ]
-        offers = _ranked(offers, lambda offer: offer[1], tolerance, n_features)
-        trials = [
-            self._test(node, split)
-            for feature, _ in offers
-            for split in self._grower.trials(rows, feature, budget > 2)
-        ]
-        trials = list(dict.fromkeys(trials))
-        if budget > 2 and len(trials) > FINALISTS:
-            heats = {trial: _charged_saving(self._finish(trial, HEAT_LEAVES, tolerance)) for trial in trials}
-            trials = _ranked(trials, heats.__getitem__, tolerance, FINALISTS)
-        for trial in trials:
-            current = _better(current, self._finish(trial, budget, tolerance), tolerance)
-        for below in _subtrees(current[0].children, current[1:]):
-            feature, threshold = below[0].split["feature"], below[0].split["threshold"]
-            if math.isfinite(threshold) and (split := self._grower.trial_at(rows, feature, threshold)):
-                current = _better(
-                    current, self._finish(self._test(node, split), budget, tolerance), tolerance
-                )
-        return current
-
-    def _finish(self, first: Test, n_leaves: int, tolerance: float) -> list[Test]:
-        self._forget_rows()
-        return best_first(first, n_leaves, tolerance, self._offers_below)
-
-    def _offers_below(self, test: Test) -> Iterator[Test]:
-        return filter(None, map(self._offer, test.children or self._divide(test)))
-
-    def _offer(self, node: Node) -> Test | None:
-        if not node.is_searched and not node.is_stopped:
-            split = self._grower.best_trial(self._rows(node))
-            node.is_searched, node.offer = True, split and self._test(node, split)
-        return node.offer
-
-    def _test(self, node: Node, split: Trial) -> Test:
-        key = (split["feature"], split["position"], split["leader"], split["gap_branch"])
-        return node.tests.setdefault(key, Test(node, split, split["removed"] - split["charge"]))
-
-    def _tolerance(self, node: Node) -> float:
-        return EPSILON * self._grower.loss(self._rows(node))
-
-    def _rows(self, node: Node) -> OpenNodes:
-        undivided, top = [], node
-        while top.rows is None and top.above is not None:
-            undivided.append(top.above)
-            top = top.above.node
-        for test in reversed(undivided):
-            self._divide(test)
-        assert node.rows is not None
-        return node.rows
-
-    def _divide(self, test: Test) -> tuple[Node, ...]:
-        node = test.node
-        parts = self._grower.children(self._rows(node), test.split)
-        test.children = test.children or tuple(
-            Node(test, node.depth + 1, is_stopped=rows is None) for rows in parts
+        offers = _ranked(
+            offers, lambda offer: offer[1], tolerance, FEATURES_BELOW if node.depth else FEATURES_AT_ROOT
         )
-        for child, rows in zip(test.children, parts, strict=True):
-            child.rows = rows
-        self._holding += test.children
-        if node is not self._anchor and node.above is not None:
-            node.rows = None
-        return test.children
-
-    def _forget_rows(self) -> None:
-        for node in self._holding:
-            node.rows = node.rows if node is self._anchor else None
-        self._holding = [self._anchor] if self._anchor and self._anchor.above else []
+        trials = tests_of(
+            [split for feature, _ in offers for split in grower.trials(rows, feature, budget > 2)]
+        )
+        if budget > 2 and len(trials) > FINALISTS:
+            heats = dict(zip(trials, map(_charged_saving, grown(trials, HEAT_LEAVES)), strict=True))
+            trials = _ranked(trials, heats.__getitem__, tolerance, FINALISTS)
+        for rival in grown(trials, budget):
+            current = _better(current, rival, tolerance)
+        cuts = [below[0].split for below in _subtrees(current[0].children, current[1:])]
+        moved = [
+            grower.trial_at(rows, cut.feature, cut.threshold) for cut in cuts if math.isfinite(cut.threshold)
+        ]
+        for rival in grown(tests_of(moved), budget):
+            current = _better(current, rival, tolerance)
+        return current
 
 
 def _subtrees(nodes: Sequence[Node], tests: list[Test]) -> list[list[Test]]:
@@ -181,11 +196,11 @@ def _subtrees(nodes: Sequence[Node], tests: list[Test]) -> list[list[Test]]:
 
 def _saving(tree: list[Test]) -> float:
     """How much lower its objective is than that of one leaf."""
-    return sum(test.split["saving"] for test in tree)
+    return sum(test.split.saving for test in tree)
 
 
 def _charged_saving(tree: list[Test]) -> float:
-    return sum(test.split["saving"] - test.split["charge"] for test in tree)
+    return sum(test.split.saving - test.split.charge for test in tree)
 
 
 def _better(current: list[Test], rival: list[Test], tolerance: float) -> list[Test]:

@@ -107,12 +107,12 @@ class NodeCounts:
         """
         grower, root = self._opened
         values, table = grower.count_table(root, feature)
-        return np.array(values, self.table.arrays[feature].dtype), table
+        return values.astype(self.table.arrays[feature].dtype), table
 
     @cached_property
     def _opened(self) -> tuple[Grower, OpenNodes]:
-        grower = self.builder.grower(self._rules, self.builder.new_tree(), 0, Grower, scores_all=True)
-        return grower, grower.open_root(self.builder.coded.pack(None))[0]
+        grower = self.builder.grower(self._rules, self.builder.new_tree(), 0, Grower)
+        return grower, grower.open_root(self.builder.coded.pack(None))
 
     def is_cut(self, feature: int) -> bool:
         return bool(self._rules.ways[feature] == Way.BY_CUT)

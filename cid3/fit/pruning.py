@@ -89,21 +89,6 @@ def validation_leaves(validation: Validation, method: str) -> Mask:
     return (with_split <= as_leaf + EPSILON) & ~fixed
 
 
-def sums_by_size(
-    arrays: TreeArrays, leaf_from: Array, n_sizes: int, as_leaf: Floats, as_test: Floats | None = None
-) -> Floats:
-    """A figure of the nodes, added up for each size that a tree is pruned to, from the largest.
-
-    A node has its test before the size `leaf_from`, and is a leaf from there until its parent is one.
-    """
-    gone_from = np.append(n_sizes, leaf_from[arrays.parents()[1:]])
-    as_test = np.zeros(len(as_leaf)) if as_test is None else as_test
-    changes = np.bincount(leaf_from, as_leaf - as_test, n_sizes + 1) - np.bincount(
-        gone_from, as_leaf, n_sizes + 1
-    )
-    return np.asarray(as_test.sum() + np.cumsum(changes)[:-1])
-
-
 def judge(tree: Tree, held_out: Rows, rows: Array) -> tuple[Floats, Floats]:
     """The held-out weight that each node gets right: as a leaf, and among the rows that stay at its test."""
     return tree.router.judge(held_out.columns, rows, held_out.labels, held_out.weights, StopSignal())
@@ -111,14 +96,14 @@ def judge(tree: Tree, held_out: Rows, rows: Array) -> tuple[Floats, Floats]:
 
 def cut(arrays: TreeArrays, made_leaf: Mask) -> TreeArrays:
     """Turn the marked nodes into leaves. What is left is still in level order."""
-    alive = _prune.survivors(arrays.child_start, made_leaf)
-    is_leaf = made_leaf[alive]
-    n_values = np.diff(arrays.value_start)
+    is_alive = _prune.survivors(arrays.child_start, made_leaf)
+    alive = np.flatnonzero(is_alive)
+    is_leaf, n_values = made_leaf[alive], np.diff(arrays.value_start)
     return TreeArrays.from_sizes(
         np.where(is_leaf, -1, arrays.feature[alive]),
         np.where(is_leaf, np.nan, arrays.threshold[alive]),
-        np.where(is_leaf, 0, np.diff(arrays.child_start)[alive]),
+        np.diff(arrays.child_start)[alive] * ~is_leaf,
         n_values[alive],
-        arrays.values[np.repeat(alive, n_values)],
-        *(None if figures is None else figures[alive] for figures in arrays[5:]),
+        arrays.values[np.repeat(is_alive, n_values)] if len(arrays.values) else arrays.values,
+        *(None if figures is None else figures.take(alive, axis=0) for figures in arrays[5:]),
     )

@@ -6,7 +6,7 @@ from cid3 import _prune
 from cid3._native.runtime import Columns
 from cid3._split import impurities
 from cid3._typing import Array, Floats
-from cid3.fit.pruning import FIXED_SAVING, LARGEST_ALPHA, cut, sums_by_size
+from cid3.fit.pruning import FIXED_SAVING, LARGEST_ALPHA, cut
 from cid3.model.prediction import route
 from cid3.model.storage import PruningRow, Unpruned
 from cid3.table.training import TrainingTable
@@ -17,7 +17,7 @@ def losses(arrays: TreeArrays, gini: bool) -> Floats:
     """Each node's impurity times its weight. With `gini`, that is its squared error for classes too."""
     if arrays.squared_errors is not None:
         return arrays.squared_errors
-    return np.asarray(impurities(arrays.counts, gini) * arrays.counts.sum(axis=1))
+    return np.asarray(impurities(arrays.counts, gini) * np.einsum("ij->i", arrays.counts))
 
 
 def with_alphas(
@@ -38,7 +38,7 @@ def with_error_alphas(arrays: TreeArrays, charges: Floats) -> Unpruned:
 
 
 def _savings(arrays: TreeArrays, as_leaf: Floats) -> Floats:
-    return as_leaf - np.bincount(arrays.parents()[1:], as_leaf[1:], len(as_leaf))
+    return as_leaf - _prune.sums_of_children(arrays.child_start, as_leaf)
 
 
 def _weakest_links(arrays: TreeArrays, savings: Floats, charges: Floats, weight: float) -> Unpruned:
@@ -54,29 +54,29 @@ def alpha_margin(arrays: TreeArrays, gini: bool) -> float:
 
 def pruned_at(grown: Unpruned, alpha: float, margin: float) -> Unpruned:
     made_leaf = grown.alphas <= min(alpha, LARGEST_ALPHA) + margin
-    alive = _prune.survivors(grown.arrays.child_start, made_leaf)
-    return Unpruned(cut(grown.arrays, made_leaf), np.where(made_leaf, 0, grown.alphas)[alive])
+    alive = np.flatnonzero(_prune.survivors(grown.arrays.child_start, made_leaf))
+    return Unpruned(cut(grown.arrays, made_leaf), (grown.alphas * ~made_leaf)[alive])
 
 
 def alpha_path(grown: Unpruned, margin: float) -> Floats:
     """0, then each alpha at which the tree gets smaller."""
-    alphas = np.unique(np.append(grown.alphas[grown.alphas < LARGEST_ALPHA], 0.0))
-    is_step = np.diff(alphas, prepend=-np.inf) > margin
-    last = 0.0
-    for index in np.flatnonzero(~is_step).tolist():  # Small steps can add up to one that counts.
-        last = alphas[index - 1] if is_step[index - 1] else last
-        is_step[index] = alphas[index] > last + margin
+    alphas = np.sort(grown.alphas[(grown.alphas > 0) & (grown.alphas < LARGEST_ALPHA)])
+    alphas, is_step = np.concatenate([[0.0], alphas]), np.ones(len(alphas) + 1, bool)
+    is_step[1:] = alphas[1:] - alphas[:-1] > margin
+    last_steps, last = np.maximum.accumulate(alphas * is_step), 0.0
+    for index in np.flatnonzero(
+        alphas > last_steps + margin
+    ).tolist():  # Small steps can add up to one that counts.
+        is_step[index] = alphas[index] > max(last, last_steps[index]) + margin
+        last = alphas[index] if is_step[index] else last
     return alphas[is_step]
 
 
 def pruning_table(grown: Unpruned, margin: float, cv_errors: Floats | None = None) -> list[PruningRow]:
     """From the largest size to the root alone."""
     arrays, path = grown.arrays, alpha_path(grown, margin)
-    leaf_from = np.searchsorted(path + margin, grown.alphas)
-    n_leaves, errors = (
-        sums_by_size(arrays, leaf_from, len(path), figures)
-        for figures in (np.ones(len(leaf_from)), losses(arrays, True))
-    )
+    sizes = Sizes(grown, path + margin)
+    n_leaves, errors = sizes.sums(np.ones(len(grown.alphas))), sizes.sums(losses(arrays, True))
     weight = arrays.counts[0].sum()
     held_out = [None] * len(path) if cv_errors is None else (np.maximum(cv_errors, 0) / weight).tolist()
     training = (np.maximum(errors, 0) / weight).tolist()
@@ -85,12 +85,13 @@ def pruning_table(grown: Unpruned, margin: float, cv_errors: Floats | None = Non
 
 def held_out_errors(tree: Tree, table: TrainingTable, rows: Array, weights: Floats | None) -> Floats:
     """Each node's squared error on these rows, were it a leaf. `weights` has one for each row of the table."""
-    tested = set(tree.tested_features)
-    cells = [array[rows] if feature in tested else None for feature, array in enumerate(table.arrays)]
+    cells = [array.take(rows) if array.flags.c_contiguous else array[rows] for array in table.arrays]
     leaves = route(tree, Columns(cells, table.schema.arities.tolist(), len(rows)), "nodes", 1)
     weights = np.ones(len(rows)) if weights is None else weights[rows]
     if table.targets is not None:
-        return _prune.squared_errors(tree.parents, tree.means, leaves, table.targets[rows], weights)
+        return _prune.squared_errors(
+            tree.arrays.child_start, tree.means, leaves, table.targets[rows], weights
+        )
     counts = tree.counts
     arrivals = np.bincount(
         leaves.astype(np.intp) * counts.shape[1] + table.labels[rows], weights, counts.size
@@ -101,12 +102,26 @@ def held_out_errors(tree: Tree, table: TrainingTable, rows: Array, weights: Floa
 def brier_scores(arrays: TreeArrays, arrivals: Floats) -> Floats:
     """Each node's Brier score, given the class weights that end in each leaf. Those are added up in place."""
     _prune.add_up(arrays.child_start, arrivals)
-    shares = arrays.counts / arrays.counts.sum(axis=1, keepdims=True)
-    return np.asarray(
-        (arrivals * (1 - 2 * shares + (shares * shares).sum(axis=1, keepdims=True))).sum(axis=1)
-    )
+    counts, weights = arrays.counts, np.einsum("ij->i", arrays.counts)
+    shares = counts / weights[:, np.newaxis]
+    n_arrivals, right = np.einsum("ij->i", arrivals), np.einsum("ij,ij->i", arrivals, shares)
+    return np.asarray(n_arrivals * (1 + np.einsum("ij,ij->i", shares, shares)) - 2 * right)
 
 
-def sum_by_alpha(grown: Unpruned, alphas: Floats, as_leaf: Floats, as_test: Floats | None = None) -> Floats:
-    """A figure of the nodes, added up over the tree that is left at each of the rising `alphas`."""
-    return sums_by_size(grown.arrays, np.searchsorted(alphas, grown.alphas), len(alphas), as_leaf, as_test)
+class Sizes:
+    """The trees that are left when one is pruned at each of some rising alphas."""
+
+    def __init__(self, grown: Unpruned, alphas: Floats) -> None:
+        self._child_start = grown.arrays.child_start
+        tests = np.flatnonzero(grown.alphas > alphas[0])
+        self._strongest_first = tests[np.argsort(grown.alphas[tests])][::-1]
+        self._n_tests = len(tests) - np.searchsorted(
+            grown.alphas[self._strongest_first[::-1]], alphas, "right"
+        )
+
+    def sums(self, as_leaf: Floats, as_test: Floats | None = None) -> Floats:
+        """Add up a figure of the nodes over each tree. A node that keeps its test counts `as_test`, or else 0."""
+        changes = _prune.sums_of_children(self._child_start, as_leaf) - as_leaf
+        if as_test is not None:
+            changes += as_test
+        return np.concatenate([as_leaf[:1], changes[self._strongest_first]]).cumsum()[self._n_tests]

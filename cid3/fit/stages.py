@@ -10,7 +10,7 @@ from cid3.errors import InPython, Message, Option
 from cid3.fit import c45, cart, id3, sizing
 from cid3.fit.assembly import Grown, Learned, flattened, shorten_date_cuts, tree_of
 from cid3.fit.builder import Builder
-from cid3.fit.cost_complexity import FoldLosses, Pricing, choose_size
+from cid3.fit.cost_complexity import Pricing, choose_size
 from cid3.fit.doubts import warn_of_fit
 from cid3.fit.draws import draw_validation
 from cid3.fit.folds import Fold, deal
@@ -19,7 +19,8 @@ from cid3.fit.pruning import judge, prune_by_validation, prune_pessimistic
 from cid3.fit.rules import Rules
 from cid3.fit.top import FixedTest
 from cid3.model.parameters import Settings
-from cid3.runtime.progress import Report
+from cid3.runtime.progress import Report, silent
+from cid3.runtime.threads import run_with
 from cid3.table.training import Rows, TrainingTable
 
 _RULES = {"id3": id3.rules, "c45": c45.rules, "cart": cart.rules}
@@ -46,10 +47,10 @@ def learn(
     if settings.pruning in ("pre", "post") and not is_leaf:
         learned = _validate(grown, table, settings, validation, included)
     elif outliers is None or searched is table:
-        learned = choose_size(grown, table, settings, growth.folds)
+        learned = choose_size(grown, table, settings, growth.cross_validate)
     else:
         grown = charged_for(grown, table, outliers)
-        learned = with_true_means(choose_size(grown, table, settings, growth.folds), table)
+        learned = with_true_means(choose_size(grown, table, settings, growth.cross_validate), table)
     warn_of_fit(learned.tree, table, settings, rules, outliers)
     return learned
 
@@ -74,32 +75,43 @@ class _Growth:
             report("pruning", 0.0)
             prune_pessimistic(linked, builder, settings, included, weights)
             report("pruning", 1.0)
-        grown = flattened(*linked.flatten(), description=settings.description)
+        grown = flattened(
+            *linked.flatten(settings.description.is_regression), description=settings.description
+        )
         del linked
         if settings.description.cuts_at_values:
             c45.move_cuts_to_values(grown, builder, included)
         return grown
 
-    def folds(self) -> list[FoldLosses]:
-        return [partial(self.held_out_losses, fold) for fold in deal(self.builder.table, self.settings)]
+    def cross_validate(self, pricing: Pricing, alphas: Floats) -> list[Floats]:
+        """Each fold's losses. Two are grown at a time, so that one's steps in Python overlap the other's kernels."""
+        builder = self.builder
+        at_once = (
+            min(builder.n_threads, 2) if self.report is silent else 1
+        )  # A report names one fold at a time.
+        tasks = [
+            partial(_Growth.held_out_losses, fold=fold, pricing=pricing, alphas=alphas)
+            for fold in deal(builder.table, self.settings)
+        ]
+        return run_with([self] * at_once, tasks, builder.stop)
 
     def held_out_losses(self, fold: Fold, pricing: Pricing, alphas: Floats) -> Floats:
-        """Grow a tree without the fold, and give the fold's loss when it is pruned at each of the rising alphas.
-
-        This writes to nothing that folds share, so they can run on threads if the builder can.
-        """
+        """Grow a tree without the fold, and give the fold's loss when it is pruned at each of the rising alphas."""
         table, (included, weights, rows, held_out_weights) = self.builder.table, fold.divide()
         weight = float(np.count_nonzero(included) if weights is None else weights[included].sum())
-        priced = pricing.priced(
+        priced = pricing.with_alphas(
             self.grow(rules_for(table, self.settings, weight), included, weights, fold.name)
         )
-        tree = tree_of(priced.arrays, table)
-        if self.settings.description.sized_by == "loss":
-            return sizing.sum_by_alpha(
-                priced, alphas, sizing.held_out_errors(tree, table, rows, held_out_weights)
-            )
-        right = judge(tree, Rows(table.columns, table.labels, held_out_weights), rows)
-        return -sizing.sum_by_alpha(priced, alphas, *right)  # The errors, less a constant.
+        if pricing.by_loss:
+            errors = sizing.held_out_errors(tree_of(priced.arrays, table), table, rows, held_out_weights)
+            return sizing.Sizes(priced, alphas).sums(errors)
+        priced = sizing.pruned_at(
+            priced, 0, pricing.margin
+        )  # Rows with gaps are slow to send through it all.
+        right = judge(
+            tree_of(priced.arrays, table), Rows(table.columns, table.labels, held_out_weights), rows
+        )
+        return -sizing.Sizes(priced, alphas).sums(*right)  # The errors, less a constant.
 
 
 def _validate(

@@ -10,6 +10,7 @@ from typing import TypeVar
 from cid3._native.runtime import Cancelled, StopSignal
 
 T = TypeVar("T")
+W = TypeVar("W")
 
 
 def available_cores() -> int:
@@ -60,6 +61,21 @@ def run_all(tasks: Sequence[Callable[[], object]], n_threads: int, stop: StopSig
             helper.join()
     if failures:
         raise failures[0]
+
+
+def run_with(workers: Sequence[W], tasks: Sequence[Callable[[W], T]], stop: StopSignal) -> list[T]:
+    """Run the tasks on a thread for each worker, and return their results. Each task borrows a worker that is idle."""
+    if len(workers) == 1:
+        return [task(workers[0]) for task in tasks]
+    idle, results = deque(workers), {}
+
+    def run(index: int) -> None:
+        worker = idle.pop()
+        results[index] = tasks[index](worker)
+        idle.append(worker)
+
+    run_all([partial(run, index) for index in range(len(tasks))], len(workers), stop)
+    return [results[index] for index in range(len(tasks))]
 
 
 def run_depth_first(

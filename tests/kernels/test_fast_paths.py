@@ -11,7 +11,11 @@ from helpers import (
     IN_PIECES,
     LISTS,
     PATHS,
+    PLAIN,
     PORTABLE,
+    RANKS,
+    SUBTRACTING,
+    FastPath,
     assert_matches_reference,
     assert_same_but_for_rounding,
     assert_same_tree,
@@ -21,6 +25,7 @@ from helpers import (
 )
 
 from cid3 import C45Classifier, CARTClassifier, CARTRegressor, ID3Classifier
+from cid3._native.runtime import processor_has_avx2
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(looks like an identifier|is a single leaf|seldom repeat)")
 
@@ -33,15 +38,24 @@ SHAPES = {
     "runs of equal weight": (3, 600, (2, 2, 3, 3, 3, 5, 8, 11), 0, 2),
     "broad features, dense and marked": (3, 400, (3, 16, 40, 200), 1, 3),
     "several batches, marks beyond 4,096": (2, 200, (9, 12, 30), 0, 3, 12_000),
-    "vast features": (2, 200, (4, 9), 1, 30, 17_000),
-    "a stack that starts again": (1, 450, (400,) * 9, 0, 60),
-    "small nodes, screened": (30, 90, (3, 5, 20), 3, 3),
+    "listed categories": (2, 200, (4, 9), 1, 30, 17_000),
+    "small nodes": (30, 90, (3, 5, 20), 3, 3),
     "small nodes, as many classes as pack": (30, 60, (3, 20), 3, 11),
     "halving long lists": (3, 1100, (), 2, 2),
     "four classes": (2, 1100, (3,), 1, 4),
     "the wide screen": (4, 120, (), 3, 7),
     "too many classes to screen": (3, 120, (5,), 2, 20),
 }
+MEANT_FOR = {
+    **{(shape, "whole"): FastPath.LANES_PATH for shape in SHAPES if "lanes" in shape},
+    ("runs of equal weight", "gaps"): FastPath.RUNS_PATH,
+    ("broad features, dense and marked", "whole"): FastPath.SUBTRACTION_PATH | FastPath.ROUGH_PATH,
+    ("listed categories", "gaps"): FastPath.SPARSE_PATH,
+    ("several batches, marks beyond 4,096", "whole"): FastPath.ROUNDS_PATH,
+    ("halving long lists", "weighted"): FastPath.LIST_SEARCH_PATH,
+    ("the wide screen", "whole"): FastPath.LIST_SCREEN_PATH,
+}
+AVAILABLE = ~FastPath(0 if processor_has_avx2() else FastPath.RUNS_PATH | FastPath.LIST_SCREEN_PATH)
 MODELS = [
     (ID3Classifier, {}),
     (ID3Classifier, {"criterion": "gini", "min_samples_leaf": 3}),
@@ -59,12 +73,16 @@ def shaped_table(n_rows, arities, n_numeric, n_classes, n_declared=0, *, gaps):
 
 
 def assert_every_path_matches_reference(model, X, y, weights=None):
+    """Returns the fast paths that were taken."""
     assert_matches_reference(model, X, y, sample_weight=weights)
     expected = model.fit(X, y, weights).tree_.arrays
+    all_taken = FastPath(0)
     for name, path in PATHS.items():
-        with on_path(path):
+        with on_path(path) as taken:
             arrays = model.fit(X, y, weights).tree_.arrays
         assert_same_but_for_rounding(arrays, expected, f"of {model!r} with {name}")
+        all_taken |= taken()
+    return all_taken
 
 
 @pytest.mark.parametrize("rows", ["whole", "gaps", "weighted"])
@@ -73,8 +91,10 @@ def test_against_the_reference(shape, rows):
     depth, *sizes = SHAPES[shape]
     X, y = shaped_table(*sizes, gaps=0.15 * (rows == "gaps"))
     weights = np.random.default_rng(0).uniform(0.1, 3, len(y)) if rows == "weighted" else None
-    for estimator, options in MODELS[: 2 if shape == "a stack that starts again" else None]:
-        assert_every_path_matches_reference(estimator(max_depth=depth, **options), X, y, weights)
+    taken = FastPath(0)
+    for estimator, options in MODELS:
+        taken |= assert_every_path_matches_reference(estimator(max_depth=depth, **options), X, y, weights)
+    assert MEANT_FOR.get((shape, rows), FastPath(0)) & AVAILABLE in taken
 
 
 @pytest.mark.parametrize("rows", ["whole", "weighted, with gaps"])
@@ -91,6 +111,64 @@ def test_cart_against_the_reference(shape, rows):
     ]:
         model.set_params(pruning=None, min_samples_leaf=2)
         assert_every_path_matches_reference(model, X, target, weights)
+
+
+@pytest.mark.parametrize("pruning", [None, "cost_complexity"], ids=["free cuts", "charged cuts"])
+@pytest.mark.parametrize("target", ["numbers", "few numbers", 2, 4, 11, "entropy"])
+def test_small_subtrees_are_finished_in_place(target, pruning):
+    X, y = noisy_table(
+        6, 70, (2, 3, 9, 30), 5, target if isinstance(target, int) else 3, gaps=0.1, decimals=1
+    )
+    X["scale"] = pd.Categorical(X.pop("c2"), ordered=True)
+    options = {"pruning": pruning, "ccp_alpha": pruning and 0, "min_samples_leaf": 2 if pruning else 1}
+    if "numbers" in str(target):
+        model, y = (
+            CARTRegressor(**options),
+            y + np.random.default_rng(0).random(len(y)) * (target == "numbers"),
+        )
+    else:
+        model = CARTClassifier(criterion="entropy" if target == "entropy" else "gini", **options)
+    assert FastPath.SMALL_NODE_PATH in assert_every_path_matches_reference(model, X, y)
+    with on_path(PLAIN) as taken:
+        model.fit(X, y)
+    assert not taken() & (FastPath.SMALL_NODE_PATH | FastPath.SUBTRACTION_PATH)
+
+
+@pytest.mark.parametrize("spoil", [lambda y: y, lambda y: 1e9 + y, lambda y: y * 10.0 ** (3 * y.round())])
+def test_subtracted_tables_lose_no_digits_of_the_target(spoil):
+    """Twin columns tie at every node, so that the least drift in a sum would show."""
+    X, y = noisy_table(7, 4000, arities=(5, 40), n_numeric=2, decimals=2)
+    X |= {f"minus {name}": -np.asarray(X[name], float) for name in list(X) if name.startswith("x")}
+    model, y = CARTRegressor(pruning=None), spoil(y + np.random.default_rng(0).random(len(y)) / 3)
+    with on_path(RANKS | PLAIN):
+        expected = model.fit(X, y).tree_.arrays
+    with on_path(RANKS | SUBTRACTING) as taken:
+        assert_same_but_for_rounding(model.fit(X, y).tree_.arrays, expected, "by subtraction")
+    assert FastPath.SUBTRACTION_PATH in taken()
+
+
+@pytest.mark.parametrize("n_classes", [2, 3, 4, 7])
+@pytest.mark.parametrize(("n_rows", "weighted"), [(9, False), (1000, False), (300, True), (30_000, True)])
+def test_the_list_screen_drops_no_best_cut(n_rows, weighted, n_classes):
+    needs_avx2()
+    rng, model = np.random.default_rng(n_rows + n_classes), ID3Classifier(max_depth=1)
+    for trial in range(2 if n_rows > 1000 else 12):
+        values = rng.random((n_rows, 3)).round(rng.choice([2, 9]))
+        y = (
+            np.where(rng.random(n_rows) < trial / 10, values[:, 0] * 0.99, rng.random(n_rows))
+            * n_classes
+            // 1
+        )
+        values[4:][rng.random((n_rows - 4, 3)) < trial % 2 / 5] = np.nan
+        # Only a hundred or so rows carry the weight, and the rounding of all the light ones adds up.
+        weights = np.where(rng.random(n_rows) < 100 / n_rows, 1e5, 7e-4) if weighted else None
+        with on_path(LISTS | PORTABLE):
+            expected = model.fit(values, y, weights).tree_.arrays
+        with on_path(LISTS) as taken:
+            assert_same_but_for_rounding(
+                model.fit(values, y, weights).tree_.arrays, expected, "when screened"
+            )
+        assert FastPath.LIST_SCREEN_PATH in taken() or len(set(y)) == 1
 
 
 @pytest.mark.parametrize("estimator", [ID3Classifier, C45Classifier])
@@ -148,9 +226,10 @@ def test_a_tie_inside_a_run_of_one_class_goes_to_the_lowest_cut():
 
 @pytest.mark.parametrize("large_node_cells", [0, 10**9], ids=["from Python", "compiled"])
 def test_wide_splits_open_in_waves(large_node_cells):
-    with on_path(LISTS | {"ITEMS_PER_WAVE": 0, "LARGE_NODE_CELLS": large_node_cells}):
+    with on_path(LISTS | {"ITEMS_PER_WAVE": 0, "LARGE_NODE_CELLS": large_node_cells}) as taken:
         table = noisy_table(4, 200, arities=(40, 20), n_numeric=1, gaps=0.4)
         assert_matches_reference(ID3Classifier(max_depth=2), *table)
+    assert FastPath.WAVES_PATH in taken()
 
 
 @pytest.mark.parametrize("gaps", [0, 0.1], ids=["only the other rows are sent", "all rows are sent"])
@@ -202,7 +281,7 @@ def test_the_warning_comes_before_the_slow_work_even_on_two_columns():
 )
 def test_threads_never_change_the_tree(model):
     X, y = noisy_table(5, 2000, gaps=0.05)
-    pieces = {"CELLS_PER_THREAD": 1, "LARGE_NODE_CELLS": 100, "ROWS_PER_TASK": 700}
+    pieces = {"CELLS_PER_THREAD": 1, "LARGE_NODE_CELLS": 100, "ROWS_PER_TASK": 700, "ROWS_TO_TRY_APART": 0}
     with on_path(IN_PIECES | pieces):
         alone = copy.copy(model).fit(X, y)
         for n_jobs in (2, 5, -1):

@@ -1,12 +1,13 @@
-"""cid3._growth, called directly: coding numbers, counting a node's rows, screening its lists, dividing them."""
+"""cid3._growth, called directly: coding numbers, counting a node's rows, dividing them."""
 
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import LISTS, RANKS, entropy_times_weight, needs_avx2, noisy_table, on_path
+from helpers import LISTS, RANKS, noisy_table, on_path
 
 from cid3 import ID3Classifier
-from cid3._growth.grower import Grower, midpoint, rank_column, screened_gain, sorted_list
+from cid3._growth.grower import Grower, midpoint
+from cid3._growth.ranking import rank_column, sorted_list
 from cid3.estimators import settings_of
 from cid3.fit.builder import Builder
 from cid3.fit.stages import rules_for
@@ -77,7 +78,7 @@ def test_midpoints_round_as_printing_twelve_digits_does():
 
 @pytest.mark.parametrize(("n_classes", "weights"), [(2, [1]), (5, [1.5]), (9, [0.25, 1, 3])])
 def test_count_tables(n_classes, weights, instructions):
-    """Narrow, broad and vast features, and all again after a search, which must leave no counts behind."""
+    """Narrow, broad and listed features, and all again after a search, which must leave no counts behind."""
     rng = np.random.default_rng(n_classes)
     arities = [0, 1, 2, 7, 15, 16, 200, 300, 5000, 9000, 66_000]
     columns = [np.where(rng.random(700) < 0.1, -1, rng.integers(-1, arity, 700)) for arity in arities]
@@ -86,19 +87,19 @@ def test_count_tables(n_classes, weights, instructions):
     }
     y, weights = rng.integers(n_classes, size=700), rng.choice(weights, 700)
     grower, builder = id3_grower(X, y, weights)
-    root, _ = grower.open_root(builder.coded.pack(None))
+    root = grower.open_root(builder.coded.pack(None))
     for _ in range(2):
         for feature, codes in enumerate(columns):
             found_codes, found = grower.count_table(root, feature)
             present, expected = count_table(codes, y, weights, n_classes)
-            assert (found_codes, found.tolist()) == (present, expected.tolist())
+            assert (found_codes.tolist(), found.tolist()) == (present, expected.tolist())
         assert grower.best_split(root) is not None
 
 
 def test_dividing_shares_out_the_rows_with_a_gap():
     X = {"a": ["p"] * 6 + ["q"] * 2 + [None] * 2, "b": list("uuuuuvuuuv")}
     grower, builder = id3_grower(X, [0, 0, 0, 0, 0, 0, 1, 1, 0, 1])
-    root, _ = grower.open_root(builder.coded.pack(None))
+    root = grower.open_root(builder.coded.pack(None))
     children = grower.divide(root, grower.best_split(root), 0)
     assert [(child.n_items, child.weight) for child in children] == [(8, 7.5), (4, 2.5)]
     assert [grower.count_table(child, 1)[1].tolist() for child in children] == [
@@ -112,32 +113,3 @@ def test_the_tests_can_choose_between_ranks_and_lists(path, is_listed):
     with on_path(path):
         _, builder = id3_grower(*noisy_table(0, 300, arities=(), n_numeric=1))
     assert builder.coded.listed == [0] * is_listed
-
-
-def gains_of_cuts(values, y, weights):
-    """By position in the sorted list; minus infinity where the value does not change."""
-    order = np.argsort(values)[: np.count_nonzero(values == values)]
-    left = np.cumsum(np.eye(y.max() + 1)[y[order]] * weights[order, None], axis=0)
-    after = entropy_times_weight(left[:-1]) + entropy_times_weight(left[-1] - left[:-1])
-    gains = (entropy_times_weight(left[-1:]) - after) / weights.sum()
-    return np.append(-np.inf, np.where(np.diff(values[order]) > 0, gains, -np.inf))
-
-
-@pytest.mark.parametrize("n_classes", [2, 3, 4, 7])
-@pytest.mark.parametrize(("n_rows", "weighted"), [(9, False), (1000, False), (300, True), (30_000, True)])
-def test_the_list_screen_keeps_to_its_error_bound(n_rows, weighted, n_classes):
-    needs_avx2()
-    rng = np.random.default_rng(n_rows + n_classes)
-    for trial in range(2 if n_rows > 1000 else 12):
-        values = rng.random(n_rows).round(rng.choice([2, 9]))
-        y = np.where(rng.random(n_rows) < trial / 10, values * 0.99, rng.random(n_rows)) * n_classes // 1
-        values[4:][rng.random(n_rows - 4) < trial % 2 / 5] = np.nan
-        # Only a hundred or so rows carry the weight, and the rounding of all the light ones adds up.
-        weights = np.where(rng.random(n_rows) < 100 / n_rows, 1e9, 7.0) if weighted else np.ones(n_rows)
-        with on_path(LISTS):
-            grower, builder = id3_grower({"x": values}, y.astype(int), weights)
-        window = screened_gain(builder.coded.pack(None), grower.search)
-        gains = gains_of_cuts(values, y.astype(int), weights)
-        tied = np.flatnonzero(gains >= gains.max() - 1e-9)
-        assert window["first"] <= tied[0] <= tied[-1] <= window["last"]
-        assert window["at_least"] <= gains.max() <= window["at_most"] < gains.max() + 0.005

@@ -40,7 +40,8 @@ def test_adding_rows_never_lowers_a_leafs_charge(confidence):
 
 def test_passes_over_a_flat_tree():
     assert _prune.depths(CHILD_START).tolist() == [0, 1, 1, 2, 2, 2, 2, 2]
-    assert _prune.leaves_below(CHILD_START).tolist() == [5, 2, 3, 1, 1, 1, 1, 1]
+    assert _prune.parents(CHILD_START).tolist() == [-1, 0, 0, 1, 1, 2, 2, 2]
+    assert _prune.sums_of_children(CHILD_START, np.arange(8.0)).tolist() == [3, 7, 18, 0, 0, 0, 0, 0]
     assert _prune.survivors(CHILD_START, np.arange(8) == 1).tolist() == [1, 1, 1, 0, 0, 1, 1, 1]
     figures = np.ones((8, 1))
     _prune.add_up(CHILD_START, figures)

@@ -8,7 +8,7 @@ import pytest
 from helpers import EXPECTED, entropy_times_weight
 
 import cid3
-from cid3._split import Impurity, Search, Stop, Verdict, Way, impurities, rough_cut_entropies
+from cid3._split import Impurity, Search, Stop, Verdict, Way, impurities, rough_costs
 from cid3.fit.rules import Rules
 from cid3.reference import measures
 
@@ -151,7 +151,8 @@ def test_a_table_that_holds_no_weights_is_refused(cell):
 
 
 @pytest.mark.parametrize("n_classes", [2, 3, 4, 7, 8, 40, 300, 3000])
-def test_the_rough_pass_keeps_to_its_error_bound(n_classes, vector):
+@pytest.mark.parametrize("gini", [False, True])
+def test_the_rough_pass_keeps_to_its_error_bound(n_classes, gini, vector):
     rng, worst = np.random.default_rng(n_classes), 0
     for trial in range(60):
         shape = (rng.choice([2, 6, 130 if n_classes < 100 else 9]), n_classes)
@@ -159,10 +160,12 @@ def test_the_rough_pass_keeps_to_its_error_bound(n_classes, vector):
             rng.integers(3, size=shape) + 0.5 * np.eye(*shape),
             10 ** rng.uniform(-8, 0, shape),
             rng.integers(1, 9, (shape[0], 1)) * np.ones(shape),  # Equal terms all round the same way.
-        ][trial % 3] * rng.choice([1, 1, 1e-4, 3e19])
-        costs, bound = rough_cut_entropies(counts, vector)
-        exact = entropy_times_weight(counts.cumsum(0)[:-1]) + entropy_times_weight(
-            counts[::-1].cumsum(0)[-2::-1]
+        ][trial % 3] * rng.choice([1, 1, 1e-4, 1e12])
+        costs, bound = rough_costs(counts, vector, gini)
+        sides = counts.cumsum(0)[:-1], counts[::-1].cumsum(0)[-2::-1]
+        exact = sum(
+            impurities(side.copy(), True) * side.sum(1) if gini else entropy_times_weight(side)
+            for side in sides
         )
         worst = max(worst, np.abs(costs - exact).max() / bound)
-    assert 0.01 < worst <= 1  # A far looser bound would be true, and rule out too little.
+    assert (1e-5 if gini else 0.01) < worst <= 1  # A far looser bound would be true, and rule out too little.

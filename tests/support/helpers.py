@@ -1,9 +1,12 @@
 """Tables and checks that several test files use."""
 
 import csv
+import enum
+import functools
 import gzip
 import importlib.util
 import json
+import operator
 import os
 import subprocess
 import sys
@@ -15,6 +18,7 @@ import numpy as np
 import pytest
 
 import cid3
+from cid3._native import runtime
 from cid3._native.runtime import processor_has_avx2
 from cid3.fit import builder
 from cid3.runtime import tuning
@@ -36,18 +40,22 @@ AWKWARD_TEXTS = [
 ]
 ADULT_NUMBERS = ["age", "fnlwgt", "education-num", "capital-gain", "capital-loss", "hours-per-week"]
 
+FastPath = enum.IntFlag("FastPath", {name: int(path) for name, path in runtime.Path.__members__.items()})
+
 # Settings of cid3.runtime.tuning that make small tables take the paths that large ones do.
 PORTABLE = {"VECTOR_INSTRUCTIONS": False}
 RANKS = {"ROWS_PER_RANK": 1}
 LISTS = {"ROWS_PER_RANK": 10**9, "FEW_RANKS": 0}
 IN_PIECES = {"LARGE_NODE_CELLS": 0, "ITEMS_PER_WAVE": 0, "ITEMS_TO_PRUNE_APART": 0, "CELLS_PER_TASK": 0}
+SUBTRACTING = {"ROWS_TO_SUBTRACT": 0, "SMALL_NODE_ROWS": 0}
+PLAIN = {"ROWS_TO_SUBTRACT": 10**9, "SMALL_NODE_ROWS": 0}
 PATHS = {
     "ranks": RANKS,
     "lists": LISTS,
-    "portable ranks": RANKS | PORTABLE,
+    "portable ranks, plainly": RANKS | PORTABLE | PLAIN,
     "portable lists": LISTS | PORTABLE,
-    "ranks, in pieces": RANKS | IN_PIECES,
-    "lists, in pieces": LISTS | IN_PIECES,
+    "ranks, subtracted, in pieces": RANKS | IN_PIECES | SUBTRACTING,
+    "lists, in pieces": LISTS | IN_PIECES | {"CELLS_PER_ROUND": 0},
 }
 
 
@@ -69,19 +77,23 @@ def needs_avx2():
 
 @contextmanager
 def on_path(settings):
-    """Fit with these settings, and fail if a search does not use the instructions that they ask for."""
-    vector = settings.get("VECTOR_INSTRUCTIONS", True) and processor_has_avx2()
+    """Fit with these settings, and fail if a search does not use the instructions that they ask for.
 
-    def checked_search(*arguments, make=builder.Search, **options):
-        search = make(*arguments, **options)
-        assert search.uses_avx2 == vector
-        return search
+    Yields a function that says which fast paths the fits have taken.
+    """
+    vector, growers = settings.get("VECTOR_INSTRUCTIONS", True) and processor_has_avx2(), []
+
+    def checked_grower(*arguments, make=builder.Builder.grower, **options):
+        grower = make(*arguments, **options)
+        assert grower.search.uses_avx2 == vector
+        growers.append(grower)
+        return grower
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(builder, "Search", checked_search)
+        patch.setattr(builder.Builder, "grower", checked_grower)
         for name, value in settings.items():
             patch.setattr(tuning, name, value)
-        yield
+        yield lambda: FastPath(functools.reduce(operator.or_, [grower.paths for grower in growers], 0))
 
 
 def public_file(name):

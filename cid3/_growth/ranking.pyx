@@ -1,7 +1,16 @@
-# Prepares a numeric column once, for every node and every fold: as ranks if its values repeat, else sorted.
+"""Prepares a numeric column once, for every node and every fold: as ranks if its values repeat, else sorted."""
+
+from libc.math cimport isnan
+from libc.stdint cimport int16_t, uint32_t, uint64_t
+from libc.stdlib cimport qsort
+from libc.string cimport memcpy
+
+from cid3._native.runtime cimport MISSING, Memory
+from cid3._split cimport NEW_VALUE
+
+import numpy as np
 
 cdef enum:
-    SHORT_RUN = 48
     MOST_RANKS = 32767
     SLOTS_PER_VALUE = 8  # so that a look-up seldom has to try a second slot
 
@@ -117,11 +126,8 @@ def sorted_list(const double[:] values not None):
                 row = keys[i] & row_mask
                 keys[i] = (ordered_bits(values[row]) & row_mask) << 32 | row
                 in_order &= i == start or keys[i - 1] < keys[i]
-            if not in_order and stop - start <= SHORT_RUN:
-                sort_few(&keys[start], stop - start)
-            elif not in_order:
-                with gil:
-                    key_array[start:stop].sort()
+            if not in_order:
+                qsort(&keys[start], stop - start, sizeof(uint64_t), compare_keys)
             for i in range(start, stop):
                 new = i == start or keys[i] >> 32 != keys[i - 1] >> 32
                 entries[i] = <uint32_t>keys[i] | (NEW_VALUE if new else 0)
@@ -130,12 +136,5 @@ def sorted_list(const double[:] values not None):
     return entry_array, n_distinct < n
 
 
-cdef void sort_few(uint64_t* keys, Py_ssize_t n) noexcept nogil:
-    cdef Py_ssize_t i, j
-    cdef uint64_t key
-    for i in range(1, n):
-        key, j = keys[i], i
-        while j and keys[j - 1] > key:
-            keys[j] = keys[j - 1]
-            j -= 1
-        keys[j] = key
+cdef int compare_keys(const void* a, const void* b) noexcept nogil:
+    return ((<const uint64_t*>a)[0] > (<const uint64_t*>b)[0]) - ((<const uint64_t*>a)[0] < (<const uint64_t*>b)[0])

@@ -2,7 +2,19 @@
 #
 # One pass over the sorted list notes the class totals at the end of each block. From the totals at two block ends,
 # `lowest_cost` bounds the cost of every cut between them, so halving the list leaves only a few blocks to be read
-# row by row.
+# row by row. It builds on scoring.pxi, branches.pxi and list_screen.pxi.
+
+from libc.math cimport INFINITY
+from libc.string cimport memset
+
+from cid3._native.impurity cimport any_xlogx, impurity_of, whole_xlogx, xlogx_many
+from cid3._native.runtime cimport Path, beat, outgrown, sum_of, weight_of
+
+
+cdef extern from "list_loops.h" nogil:
+    void count_blocks "cid3_count_blocks"(
+        const uint32_t* entries, Py_ssize_t n_blocks, int block, const int32_t* class_end, int n_classes,
+        double* totals)
 
 cdef enum:
     FEW_POSITIONS = 8
@@ -10,9 +22,9 @@ cdef enum:
 
 # The search of one list.
 cdef struct Scan:
-    const NodeRows* rows
+    const double* weights  # by item, like the labels; NULL when all are 1
     const uint32_t* entries
-    const uint16_t* labels  # by item
+    const uint16_t* labels
     const double* whole_terms
     bint gini, vector
     int n_classes
@@ -35,62 +47,60 @@ cdef struct Scan:
 cdef class ListSearch:
     """One thread's. Nothing in it outlasts the search of a node."""
 
-    cdef const Layout* layout
-    cdef Pulse* pulse
     cdef Memory memory
     cdef ListScreen screen
     cdef Scan scan
     cdef Py_ssize_t item_room, total_room
 
-    def __cinit__(self, RecordLayout layout not None):
-        self.layout, self.memory, self.screen = &layout.layout, Memory(), ListScreen(layout.layout.n_lists)
-        cdef Py_ssize_t n_classes = self.layout.n_classes
+    def __cinit__(self, Py_ssize_t n_lists, Py_ssize_t n_classes):
+        self.memory, self.screen = Memory(), ListScreen(n_lists)
         self.scan.left = <double*>self.memory.take(n_classes, sizeof(double))
         self.scan.right = <double*>self.memory.take(n_classes, sizeof(double))
         self.scan.spare = <double*>self.memory.take(n_classes, sizeof(double))
         self.scan.partial = <double*>self.memory.take(4 * n_classes, sizeof(double))
         self.scan.terms = <double*>self.memory.take(6 * n_classes + 5, sizeof(double))
 
-    cdef int score(self, const NodeRows* rows, const uint16_t* labels, Search search) except -1 nogil:
-        """Score every listed feature."""
+    cdef int score(self, Search search, const SortedLists* lists, Pulse* pulse) except -1 nogil:
+        """Score the cuts of every list."""
         cdef Scan* scan = &self.scan
-        cdef int n_classes = rows.n_classes, feature, j
-        if outgrown(&self.item_room, rows.n):
+        cdef Py_ssize_t n_items = lists.n_items, n_classes = search.n_columns, j
+        search.paths |= Path.LIST_SEARCH_PATH
+        if outgrown(&self.item_room, n_items):
             scan.near_best = <Cut*>self.memory.renew(scan.near_best, self.item_room, sizeof(Cut))
-        scan.labels = labels
-        scan.rows, scan.n_classes, scan.whole_terms = rows, n_classes, search.whole_terms
-        scan.gini, scan.vector, scan.tolerance = search.rules.impurity == Impurity.GINI, search.vector, search.tolerance
-        scan.block = max(16 if rows.n < 1024 else 32 if rows.n < 32768 else 64, (n_classes + 7) & ~7)
+        scan.labels, scan.weights, scan.n_classes = lists.labels, lists.weights, n_classes
+        scan.gini, scan.vector = search.rules.impurity == Impurity.GINI, search.vector
+        scan.whole_terms, scan.tolerance = search.whole_terms, search.tolerance
+        scan.block = max(16 if n_items < 1024 else 32 if n_items < 32768 else 64, (n_classes + 7) & ~7)
         # The vector loop may write four figures where a row has three.
-        if outgrown(&self.total_room, (rows.n // scan.block + 2) * (n_classes + 1) + 1):
+        if outgrown(&self.total_room, (n_items // scan.block + 2) * (n_classes + 1) + 1):
             scan.totals = <double*>self.memory.renew(scan.totals, self.total_room, sizeof(double))
-        cdef const Window* windows = self.screen.screen(rows, self.layout.n_lists, search)
-        for j in range(self.layout.n_lists):
-            feature = self.layout.features[self.layout.starts[<int>LISTED] + j]
+        cdef const Window* windows = self.screen.screen(search, lists)
+        for j in range(lists.n_lists):
             if windows == NULL or windows[j].first <= windows[j].last:
-                scan.entries, scan.n = list_of(rows, j), rows.n_known[j]
-                score_entries(search, scan, feature, &windows[j] if windows != NULL else NULL)
-            beat(self.pulse, rows.n)
+                scan.entries, scan.n = lists.entries + j * lists.step, lists.n_entries[j]
+                score_entries(search, scan, lists, lists.features[j], &windows[j] if windows != NULL else NULL)
+            beat(pulse, n_items)
         return 0
 
 
-cdef void score_entries(Search search, Scan* scan, int feature, const Window* screened) noexcept nogil:
-    add_up_blocks(scan)
+cdef void score_entries(Search search, Scan* scan, const SortedLists* lists, int feature,
+                        const Window* screened) noexcept nogil:
+    add_up_blocks(scan, lists.class_end)
     if scan.known[scan.n_classes] < 2:
         return
     cdef double known = sum_of(scan.known, scan.n_classes), n_cuts = 0
-    cdef Window ends = admissible_entries(scan.rows, scan.entries, scan.n, least_side(&search.rules, known))
+    cdef Window ends = admissible_entries(scan.weights, scan.entries, scan.n, least_side(search, known))
     scan.first, scan.last = ends.first, ends.last
     if scan.first <= scan.last:
         n_cuts = values_before(scan, scan.last + 1) - values_before(scan, scan.first)
     if n_cuts == 0:
-        search.splits[feature].verdict = Verdict.SMALL_BRANCHES
+        reject(search, feature, Verdict.SMALL_BRANCHES)
         return
 
-    cdef double before = search.impurity, penalty = charge_for_choice(search, Way.BY_CUT, log2(n_cuts))
-    if scan.n < scan.rows.n:
+    cdef double before = search.impurity, penalty = search.cut_bit_price * log2_of(<Py_ssize_t>n_cuts)
+    if scan.n < lists.n_items:
         before = impurity_of(scan.known, scan.n_classes, scan.gini, scan.whole_terms)
-    scan.limit, scan.n_near_best = search.cut_limit(before, penalty), 0
+    scan.limit, scan.n_near_best = cut_limit(search, before, penalty), 0
     if screened != NULL:
         scan.first, scan.last = max(scan.first, screened.first), min(scan.last, screened.last)
     if scan.limit >= 0 and scan.first <= scan.last:
@@ -104,13 +114,13 @@ cdef void score_entries(Search search, Scan* scan, int feature, const Window* sc
         if cut.cost <= scan.limit and (chosen == NULL or cut.position < chosen.position):
             chosen = cut
     if chosen != NULL:
-        search.offer_cut(feature, chosen, before, penalty, known)
+        offer_cut(search, feature, chosen, before, penalty, known)
 
 
-cdef void add_up_blocks(Scan* scan) noexcept nogil:
+cdef void add_up_blocks(Scan* scan, const int32_t* class_end) noexcept nogil:
     cdef int n_classes = scan.n_classes, k
     cdef Py_ssize_t width = n_classes + 1, done = 0, b, i, n_new
-    cdef const double* weights = scan.rows.weights
+    cdef const double* weights = scan.weights
     cdef double* row
     cdef double* partial = scan.partial  # Four sets of sums, so that one addition need not wait for another.
     cdef uint32_t item
@@ -120,14 +130,14 @@ cdef void add_up_blocks(Scan* scan) noexcept nogil:
         scan.totals[k] = 0
     if scan.vector and weights == NULL and 2 <= n_classes <= 4:
         done = scan.n // scan.block
-        count_blocks(scan.entries, done, scan.block, scan.rows.class_end, n_classes, scan.totals)
+        count_blocks(scan.entries, done, scan.block, class_end, n_classes, scan.totals)
     for b in range(done, scan.n_blocks):
         memset(partial, 0, 4 * n_classes * sizeof(double))
         n_new = 0
         for i in range(b * scan.block, min((b + 1) * scan.block, scan.n)):
             item = scan.entries[i] & ITEM
             n_new += scan.entries[i] >> 31
-            partial[4 * scan.labels[item] + (i & 3)] += weights[item] if weights != NULL else 1.0
+            partial[4 * scan.labels[item] + (i & 3)] += weight_of(weights, item)
         row = scan.totals + b * width
         for k in range(n_classes):
             row[width + k] = row[k] + sum_of(partial + 4 * k, 4)
@@ -225,13 +235,13 @@ cdef void search_block(Scan* scan, Py_ssize_t block) noexcept nogil:
             note(scan, start, start_cost, left)
         end = start
         while end < stop and scan.labels[scan.entries[end] & ITEM] == label:
-            left[label] += weight_of(scan.rows, scan.entries[end] & ITEM)
+            left[label] += weight_of(scan.weights, scan.entries[end] & ITEM)
             end += 1
         end_cost = cost_of(scan, left)
         if end > start + 1 and min(start_cost, end_cost) <= scan.limit:
             for k in range(n_classes):
                 scan.spare[k] = left[k]
-            scan.spare[label] = before_run + weight_of(scan.rows, scan.entries[start] & ITEM)
+            scan.spare[label] = before_run + weight_of(scan.weights, scan.entries[start] & ITEM)
             try_each(scan, scan.spare, start + 1, end)
         start, start_cost = end, end_cost
 
@@ -246,7 +256,7 @@ cdef void try_each(Scan* scan, double* left, Py_ssize_t start, Py_ssize_t stop) 
             if cost <= scan.limit:
                 note(scan, position, cost, left)
         item = scan.entries[position] & ITEM
-        left[scan.labels[item]] += weight_of(scan.rows, item)
+        left[scan.labels[item]] += weight_of(scan.weights, item)
 
 
 cdef inline bint is_cut(const Scan* scan, Py_ssize_t position) noexcept nogil:

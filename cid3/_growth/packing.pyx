@@ -1,4 +1,17 @@
-# Lays out a table's records, and packs the training rows for the root.
+"""Lays out a table's records, and packs the training rows for the root."""
+
+from libc.stdint cimport int8_t, uint8_t, uint16_t, uint32_t
+from libc.string cimport memcpy
+
+from cid3._growth.node_rows cimport (
+    BROAD, LANED, LISTED, LISTED_CODES, N_HOLDINGS, NARROW, NARROW_ARITY, Holding, Place, cell_size,
+    class_start, free_rows, list_of, new_rows,
+)
+from cid3._native.linked_tree cimport N_MOMENTS
+from cid3._native.runtime cimport NUMERIC, Column, code_at, sum_of
+from cid3._split cimport ITEM, NEW_VALUE, Way, width_for
+
+import numpy as np
 
 cdef enum:
     TILE = 256  # rows whose records stay in the cache while the columns are read in turn
@@ -6,14 +19,8 @@ cdef enum:
     BROAD_CELLS = 1 << 19  # the most in a broad feature's table
 
 
-@cython.final
 cdef class RecordLayout:
     """`ranked` has the values of each column that is coded by rank, else None; `ways` is the rules'."""
-
-    cdef Layout layout
-    cdef Columns columns
-    cdef list ranked
-    cdef Memory memory
 
     def __cinit__(self, Columns columns not None, list ranked not None, const uint8_t[::1] ways not None,
                   int n_classes, bint numeric_target):
@@ -34,20 +41,27 @@ cdef class RecordLayout:
              feature) for feature in range(n)
         ])
         for place, (holding, arity, feature) in enumerate(order):
-            size = 0 if holding == LISTED else cell_size(holding)
+            size = cell_size(holding)
             offset += -offset & max(size - 1, 0)
-            layout.places[place] = Place(holding, feature, offset if size else layout.n_lists, arity, True, NULL)
+            layout.places[place] = Place(
+                holding, <Way>ways[feature], feature, offset if size else layout.n_lists, arity, True, NULL)
             layout.place_of[feature], layout.features[place], layout.arities[place] = place, feature, arity
             offset += size
-            layout.n_lists += holding == LISTED
+            layout.n_lists += holding >= LISTED
             for later in range(holding + 1, N_HOLDINGS + 1):
                 layout.starts[later] += 1
             if ranked[feature] is not None and arity:
                 values = ranked[feature]
                 layout.places[place].ranked = &values[0]
-        offset += -offset & 3
+        size = sizeof(double) if numeric_target else sizeof(int32_t)  # of the fields after the cells
+        offset += -offset & size - 1
         layout.target_at = offset if numeric_target else -1
-        layout.stride = max(offset + numeric_target * sizeof(double) + (layout.n_lists > 0) * sizeof(int32_t), 4)
+        layout.stride = max(offset + size * (numeric_target + (layout.n_lists > 0)), size)
+
+    @property
+    def listed(self):
+        """The features that need a sorted list."""
+        return [self.layout.features[j] for j in range(self.layout.starts[<int>LISTED], self.layout.n_features)]
 
     @property
     def n_counts(self):
@@ -60,21 +74,14 @@ cdef inline Holding holding_for(Py_ssize_t arity, int way, int n_classes) noexce
         return LISTED
     if arity <= NARROW_ARITY:
         return LANED if way == Way.BY_VALUE else NARROW
-    return BROAD if arity <= BROAD_ARITY and arity * width_for(n_classes) <= BROAD_CELLS else VAST
+    return BROAD if arity <= BROAD_ARITY and arity * width_for(n_classes) <= BROAD_CELLS else LISTED_CODES
 
 
-@cython.final
 cdef class Root:
     """The rows marked in `included` (None for all), of which there is at least one, while they are packed.
 
     Threads may fill different parts at once. `targets` is None unless the target is a number.
     """
-
-    cdef RecordLayout owner
-    cdef Layout* layout
-    cdef NodeRows* rows
-    cdef const double[::1] targets
-    cdef int32_t[::1] item_of_row  # -1 for a row that is left out
 
     def __cinit__(self, RecordLayout layout not None, const int32_t[::1] labels not None, const double[::1] targets,
                   const double[::1] weights, const uint8_t[::1] included):
@@ -96,9 +103,8 @@ cdef class Root:
             n = n_present = 0
             for k in range(n_classes):
                 if next_item[k]:
-                    rows.classes[n_present], rows.class_weight[n_present] = k, next_item[k]
                     n, next_item[k] = n + next_item[k], n
-                    rows.class_end[n_present] = n
+                    rows.classes[n_present], rows.class_end[n_present] = k, n
                     n_present += 1
             for row in range(n_rows):
                 item = -1
@@ -108,13 +114,14 @@ cdef class Root:
                     if weighted:
                         rows.weights[item] = weights[row]
                 item_of_row[row] = item
-            for k in range(n_present if weighted else 0):
-                item = class_start(rows, k)
-                rows.class_weight[k] = sum_of(rows.weights + item, rows.class_end[k] - item)
+            for k in range(n_present):
+                item, n = class_start(rows, k), rows.class_end[k] - class_start(rows, k)
+                rows.class_weight[k] = sum_of(rows.weights + item, n) if weighted else n
             rows.total = sum_of(rows.class_weight, n_present)
 
     def __dealloc__(self):
-        free_rows(self.rows)
+        if self.rows != NULL:
+            free_rows(self.rows)
 
     def fill_records(self, Py_ssize_t start, Py_ssize_t stop):
         cdef const double* targets = NULL
@@ -124,6 +131,17 @@ cdef class Root:
             while start < stop:
                 fill_tile(self.layout, self.rows, &self.item_of_row[0], targets, start, min(<int>TILE, stop - start))
                 start += TILE
+
+    def copy_records(self, Root whole not None, Py_ssize_t start, Py_ssize_t stop):
+        """Take those rows' records from a root that has them all, which is quicker than filling them."""
+        cdef Py_ssize_t stride = self.layout.stride, row
+        cdef uint8_t* records = self.rows.records
+        cdef const uint8_t* source
+        with nogil:
+            for row in range(start, stop):
+                source = whole.rows.records + whole.item_of_row[row] * stride
+                if self.item_of_row[row] >= 0:
+                    memcpy(records + self.item_of_row[row] * stride, source, stride)
 
     def fill_list(self, int feature, const uint32_t[::1] sorted_rows not None, bint has_ties):
         """Renumber a column's sorted list from rows to items."""
@@ -143,14 +161,6 @@ cdef class Root:
                 flag = 0 if item >= 0 else flag
         self.rows.n_known[place.at] = n
 
-    cdef NodeRows* release(self) except NULL:
-        """Hand the rows to a caller who will free them."""
-        cdef NodeRows* rows = self.rows
-        if rows == NULL:
-            raise RuntimeError("A root can be opened only once.")
-        self.rows, self.item_of_row = NULL, None
-        return rows
-
 
 cdef void fill_tile(const Layout* layout, NodeRows* rows, const int32_t* item_of_row, const double* targets,
                     Py_ssize_t start, Py_ssize_t n_rows) noexcept nogil:
@@ -162,10 +172,11 @@ cdef void fill_tile(const Layout* layout, NodeRows* rows, const int32_t* item_of
     for i in range(start, start + n_rows):
         numbers[n], records[n] = i, rows.records + max(item_of_row[i], 0) * layout.stride
         n += item_of_row[i] >= 0
-    for i in range(n if layout.n_lists else 0):
-        (<int32_t*>(records[i] + layout.stride - sizeof(int32_t)))[0] = numbers[i]
-    for i in range(n if targets != NULL else 0):
-        memcpy(records[i] + layout.target_at, &targets[numbers[i]], sizeof(double))
+    for i in range(n):
+        if layout.n_lists:
+            (<int32_t*>(records[i] + layout.stride - sizeof(int32_t)))[0] = numbers[i]
+        if targets != NULL:
+            (<double*>(records[i] + layout.target_at))[0] = targets[numbers[i]]
     while j < layout.starts[<int>LISTED]:
         column, at = layout.columns[layout.features[j]], layout.places[j].at
         if j + 4 <= layout.starts[<int>BROAD] and interleave(layout, j, start, n_rows, <uint8_t*>words):
@@ -175,12 +186,9 @@ cdef void fill_tile(const Layout* layout, NodeRows* rows, const int32_t* item_of
         elif layout.places[j].holding <= NARROW:
             for i in range(n):
                 records[i][at] = code_at(&column, numbers[i]) + 1
-        elif layout.places[j].holding == BROAD:
-            for i in range(n):
-                (<uint16_t*>(records[i] + at))[0] = code_at(&column, numbers[i]) + 1
         else:
             for i in range(n):
-                (<int32_t*>(records[i] + at))[0] = code_at(&column, numbers[i]) + 1
+                (<uint16_t*>(records[i] + at))[0] = code_at(&column, numbers[i]) + 1
         j += 1
 
 

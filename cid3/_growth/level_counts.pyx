@@ -1,8 +1,17 @@
-# For a cluster's workers: a partition's distinct numbers, its count tables for many nodes, and sums of those.
-#
-# Counts are sparse. Each is a rising key and a row of sums, and a value that a node lacks has neither.
+"""For a cluster's workers: a partition's distinct numbers, its count tables for many nodes, and sums of those.
 
-from libc.stdint cimport INT64_MAX, int64_t
+Counts are sparse. Each is a rising key and a row of sums, and a value that a node lacks has neither.
+"""
+
+from libc.math cimport isnan
+from libc.stdint cimport INT64_MAX, int8_t, int16_t, int32_t, int64_t, uint64_t
+from libc.string cimport memcpy
+
+from cid3._native.runtime cimport MISSING, Column, Columns, Memory, code_at, lowest_bit
+
+import numpy as np
+
+cdef uint64_t GOLDEN = 0x9E3779B97F4A7C15ULL
 
 ctypedef fused cell_t:
     int8_t

@@ -1,5 +1,28 @@
 # In a small node, rules out most listed features, and most cuts of the others, by a rough pass.
-# A node counts as small by the rows that carry its weight: missing values add many light ones.
+# A node counts as small by the rows that carry its weight: missing values add many light ones. It builds on
+# scoring.pxi.
+
+from libc.math cimport ceil
+from libc.string cimport memset
+
+from cid3._native.runtime cimport EPSILON, Path, outgrown, weight_of
+
+
+cdef extern from "list_screen.h" nogil:
+    const double SCREEN_UNIT "CID3_SCREEN_UNIT"
+    ctypedef struct Window "cid3_window":
+        Py_ssize_t first, last
+        double at_least, at_most
+    ctypedef struct Screening "cid3_screen":
+        const int32_t* items
+        int width, step
+        double error
+        int32_t* lefts
+        int32_t* starts
+        float* bounds
+        float* costs
+    double screen_error "cid3_screen_error"(Py_ssize_t n_items)
+    void narrow "cid3_narrow"(const Screening* screening, const uint32_t* entries, Py_ssize_t n, Window* window)
 
 cdef enum:
     MOST_SCREENED_CLASSES = 7
@@ -7,20 +30,20 @@ cdef enum:
     MOST_EFFECTIVE_ROWS = 1024
 
 
-cdef inline Window admissible_entries(const NodeRows* rows, const uint32_t* entries, Py_ssize_t n,
+cdef inline Window admissible_entries(const double* weights, const uint32_t* entries, Py_ssize_t n,
                                       double side) noexcept nogil:
     """The positions that leave `side` on both sides. A position is the number of entries that go first."""
     cdef Py_ssize_t first = 0, last = n
     cdef double left = 0, right = 0
-    if rows.weights == NULL or side <= 0:
+    if weights == NULL or side <= 0:
         first = <Py_ssize_t>min(max(ceil(side), 1.0), <double>n + 1)
         return Window(first, n - first, 0, 0)
     while first < n and left < side:
-        left += rows.weights[entries[first] & ITEM]
+        left += weights[entries[first] & ITEM]
         first += 1
     while last > 0 and right < side:
         last -= 1
-        right += rows.weights[entries[last] & ITEM]
+        right += weights[entries[last] & ITEM]
     return Window(max(first, 1), last, 0, 0)
 
 
@@ -49,54 +72,54 @@ cdef class ListScreen:
             screening.costs = <float*>self.memory.renew(screening.costs, n_items, sizeof(float))
         return 0
 
-    cdef const Window* screen(self, const NodeRows* rows, Py_ssize_t n_lists, Search search) except? NULL nogil:
+    cdef const Window* screen(self, Search search, const SortedLists* lists) except? NULL nogil:
         """Each list's window, empty if it can't matter; NULL if the node is not screened. Raises `best_gain`."""
         cdef const Rules* rules = &search.rules
-        if (not search.vector or rules.impurity != Impurity.ENTROPY or search.scores_all
-                or rows.n_classes > MOST_SCREENED_CLASSES
-                or rows.n > (MOST_SCREENED_ITEMS if rows.weights != NULL else MOST_EFFECTIVE_ROWS)):
+        cdef Py_ssize_t n = lists.n_items, j
+        if (not search.vector or rules.impurity != Impurity.ENTROPY or search.n_columns > MOST_SCREENED_CLASSES
+                or search.scores_all or n > (MOST_SCREENED_ITEMS if lists.weights != NULL else MOST_EFFECTIVE_ROWS)):
             return NULL
         cdef Screening* screening = &self.screening
-        self.make_room(rows.n)
-        screening.width, screening.error = 4 if rows.n_classes < 4 else 8, screen_error(rows.n)
-        if fill_states(rows, self.items, screening.width) > MOST_EFFECTIVE_ROWS:
+        self.make_room(n)
+        screening.width, screening.error = 4 if search.n_columns < 4 else 8, screen_error(n)
+        if fill_states(search, lists, self.items, screening.width) > MOST_EFFECTIVE_ROWS:
             return NULL
+        search.paths |= Path.LIST_SCREEN_PATH
         screening.step = 4  # Longer blocks need fewer bounds, but looser ones.
-        while screening.step < 32 and 6 * screening.step * screening.step < rows.n:
+        while screening.step < 32 and 6 * screening.step * screening.step < n:
             screening.step *= 2
 
         # A list's known weight is at most the node's, so no cut needs more than this on a side.
-        cdef double side = max(least_side(rules, rows.total * (1 + 1e-12)), rules.min_leaf - EPSILON)
+        cdef double side = max(least_side(search, search.totals[0] * (1 + 1e-12)), rules.min_leaf - EPSILON)
         cdef Window* windows = self.windows
-        cdef Py_ssize_t j
-        for j in range(n_lists):
-            windows[j] = admissible_entries(rows, list_of(rows, j), rows.n_known[j], side)
+        cdef const uint32_t* entries
+        for j in range(lists.n_lists):
+            entries = lists.entries + j * lists.step
+            windows[j] = admissible_entries(lists.weights, entries, lists.n_entries[j], side)
             if not rules.by_ratio:
                 windows[j].at_least = search.best_gain
             elif rules.charges_choice:
-                windows[j].at_least = least_penalty(list_of(rows, j), &windows[j]) / rows.total
-            narrow(screening, list_of(rows, j), rows.n_known[j], &windows[j])
+                windows[j].at_least = least_penalty(entries, &windows[j]) / search.totals[0]
+            narrow(screening, entries, lists.n_entries[j], &windows[j])
             if not rules.by_ratio:
                 search.best_gain = windows[j].at_least
-        for j in range(0 if rules.by_ratio else n_lists):
-            if windows[j].at_most < search.best_gain:
+        for j in range(lists.n_lists):
+            if not rules.by_ratio and windows[j].at_most < search.best_gain:
                 windows[j].last = -1
         return windows
 
 
-cdef double fill_states(const NodeRows* rows, int32_t* items, Py_ssize_t width) noexcept nogil:
+cdef double fill_states(Search search, const SortedLists* lists, int32_t* items, Py_ssize_t width) noexcept nogil:
     """Returns how many rows of equal weight would spread the node's weight as its items do."""
-    cdef double units = SCREEN_UNIT / rows.total
+    cdef double units = SCREEN_UNIT / search.totals[0]
     cdef long long squares = 0
     cdef int32_t weight
-    cdef Py_ssize_t k, i
-    memset(items, 0, sizeof(int32_t) * width * rows.n)
-    for k in range(rows.n_classes):
-        for i in range(class_start(rows, k), rows.class_end[k]):
-            weight = <int32_t>(weight_of(rows, i) * units + 0.5)
-            items[i * width + k] = weight
-            items[i * width + width - 1] = weight
-            squares += <long long>weight * weight
+    cdef Py_ssize_t i
+    memset(items, 0, sizeof(int32_t) * width * lists.n_items)
+    for i in range(lists.n_items):
+        weight = <int32_t>(weight_of(lists.weights, i) * units + 0.5)
+        items[i * width + lists.labels[i]] = items[i * width + width - 1] = weight
+        squares += <long long>weight * weight
     return SCREEN_UNIT * SCREEN_UNIT / squares
 
 
@@ -105,12 +128,4 @@ cdef inline double least_penalty(const uint32_t* entries, const Window* sure) no
     cdef Py_ssize_t n_cuts = 0, i
     for i in range(sure.first, sure.last + 1):
         n_cuts += entries[i] >> 31
-    return log2(<double>n_cuts) if n_cuts > 1 else 0
-
-
-def screened_gain(Root root not None, Search search not None):
-    """The window that the screen leaves of the root's first list, with its bounds on the best gain; or None."""
-    cdef ListScreen screen = ListScreen(root.layout.n_lists)
-    search.best_gain = 0
-    cdef const Window* windows = screen.screen(root.rows, root.layout.n_lists, search)
-    return None if windows == NULL or root.layout.n_lists == 0 else windows[0]
+    return log2_of(n_cuts)
