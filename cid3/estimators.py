@@ -11,7 +11,7 @@ import numpy as np
 from cid3._typing import Array
 from cid3.errors import InPython, Message, Option, brief, one_of
 from cid3.export.nested_dict import from_dict
-from cid3.fit.folds import Fold, deal
+from cid3.fit.folds import Fold, deal, groups_of_copies
 from cid3.fit.stages import learn
 from cid3.fit.top import read_top
 from cid3.methods import ClassifierMethods, RegressorMethods, TreeMethods
@@ -338,6 +338,8 @@ def folds_of(model: TreeEstimator, X: Any, y: Any, weights: Any, groups: Any, n_
     unweighted.categorical_features = settings_of(model).categorical_features
     table = training_table(read_table(X), y, weights, unweighted, warn_of_identifiers=False)
     _read_folds(table, groups, unweighted)
+    if (copies := groups_of_copies(table)) is not None:
+        table.groups = copies
     folds = deal(table, unweighted)
     if table.kept is None:
         return folds

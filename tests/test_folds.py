@@ -11,6 +11,7 @@ import cid3
 from cid3 import C45Classifier, CARTClassifier, CARTRegressor, ID3Classifier
 from cid3.estimators import folds_of
 
+COPIES = pytest.mark.filterwarnings("ignore:.*rows are duplicates")
 COUNTS = {"x": list("aabb")}, ["yes", "no"] * 2, [300, 700, 650, 350]
 
 
@@ -29,6 +30,7 @@ def credit():
     return loans.drop(columns=["Status", "rownames"]), loans["Status"].to_numpy()
 
 
+@COPIES
 @pytest.mark.parametrize(
     ("model", "columns"),
     [
@@ -45,6 +47,7 @@ def test_noise_stays_noise_when_each_row_comes_twice(model, columns):
     assert model.fit(X[rows], y[rows]).get_n_leaves() <= (30 if isinstance(model, C45Classifier) else 3)
 
 
+@COPIES
 @pytest.mark.parametrize("how", ["doubled", "bootstrapped", "oversampled", "a fifth repeated"])
 def test_copies_give_about_the_plain_tables_tree(credit, how):
     (X, y), rng, n = credit, np.random.default_rng(0), 3000
@@ -60,8 +63,33 @@ def test_copies_give_about_the_plain_tables_tree(credit, how):
         CARTClassifier(handle_unknown="ignore").fit(X.iloc[own], y[own]) for own in (slice(n), rows)
     )
     assert copied.get_n_leaves() < 3 * plain.get_n_leaves()
-    assert copied.evaluate(X[n:], y[n:]).auc > plain.evaluate(X[n:], y[n:]).auc - 0.025
+    assert copied.evaluate(X[n:], y[n:]).auc > plain.evaluate(X[n:], y[n:]).auc - 0.035
     assert cv_error(copied) > 0.95 * cv_error(plain)
+
+
+def test_the_warning_says_what_the_copies_do():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(400, 2)), np.arange(400) < 40
+    rows = oversampled(y, rng)
+    with pytest.warns(
+        UserWarning, match="320 of the 720 rows are duplicates.*oversamples True from 10.0% to 50.0%"
+    ):
+        CARTClassifier().fit(X[rows], y[rows])
+    with pytest.warns(UserWarning, match="oversamples .* mean from 1.1 to 1.5"):
+        CARTRegressor().fit(X[rows], y[rows] + 1)
+    rows = rng.integers(400, size=400)
+    with pytest.warns(UserWarning, match="duplicates.*chance patterns"):
+        CARTClassifier().fit(X[rows], y[rows])
+    assert CARTClassifier().fit(X[np.r_[:400, :400:8]], y[np.r_[:400, :400:8]]).get_n_leaves() == 1
+
+
+def test_oversampling_is_found_where_rows_also_repeat_by_chance():
+    rng = np.random.default_rng(0)
+    X, y = rng.random((3000, 10)) < 0.15, rng.random(3000) < 0.08
+    assert CARTClassifier().fit(X, y).get_n_leaves() == 1
+    rows = oversampled(y, rng)
+    with pytest.warns(UserWarning, match="oversamples True"):
+        CARTClassifier().fit(X[rows], y[rows])
 
 
 def test_a_doubled_table_has_the_plain_tables_folds():
@@ -181,6 +209,7 @@ def test_bad_groups(model, groups, message):
         model.fit(*COUNTS, groups=groups)
 
 
+@COPIES
 @pytest.mark.parametrize("kind", ["copies", "oversampled", "dense copies", "counts", "groups"])
 @pytest.mark.parametrize(
     "model",

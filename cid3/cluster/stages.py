@@ -21,7 +21,7 @@ from cid3.fit.assembly import Learned, shorten_date_cuts
 from cid3.fit.copies import find_copies
 from cid3.fit.cost_complexity import Pricing, choose_size
 from cid3.fit.doubts import warn_of_fit, warn_of_fraction, warn_of_sampled_targets
-from cid3.fit.folds import counted_copies, deal_groups, groups_of
+from cid3.fit.folds import counted_copies, deal_groups, groups_of_copies
 from cid3.fit.outliers import find_outliers
 from cid3.fit.stages import learn
 from cid3.model.parameters import NO_DEPTH_LIMIT, Settings
@@ -133,7 +133,7 @@ def _needs_rows(table: TrainingTable, settings: Settings) -> bool:
     return (
         settings.cross_validates
         and table.groups is None
-        and (groups_of(table) is not None or counted_copies(table) is not None)
+        and (groups_of_copies(table) is not None or counted_copies(table) is not None)
     )
 
 

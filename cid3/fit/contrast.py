@@ -7,7 +7,7 @@ import numpy as np
 
 from cid3._typing import Array, Floats
 from cid3.errors import brief
-from cid3.fit.folds import counted_copies, groups_of
+from cid3.fit.folds import counted_copies
 from cid3.fit.node_counts import NodeCounts, some_rows
 from cid3.fit.rules import Rules
 from cid3.table import dates
@@ -38,7 +38,7 @@ class Contrast(NamedTuple):
 def clearest_contrast(table: TrainingTable, rules: Rules, label: int) -> Contrast | None:
     """The clearest contrast between the class `label` and all the others; None if chance explains them all."""
     # Chance is judged on separate observations: one row of each group, and weights only if they are counts.
-    same = groups_of(table)
+    same = table.groups
     rows = np.arange(len(table.labels)) if same is None else np.unique(same, return_index=True)[1]
     features = table.schema.features
     if len(rows) > (most := min(ROWS_TO_SEARCH, CELLS_TO_SEARCH // len(features) + 1)):

@@ -11,8 +11,7 @@ import numpy as np
 from cid3._typing import Array, Floats, Mask
 from cid3.table.training import TrainingTable
 
-# Copies matter if this many distinct rows have them, and this share of those, and there are this many extra rows.
-FEWEST_COPIED, LEAST_COPIED_SHARE, FEWEST_EXTRA = 5, 0.1, 20
+FEWEST_COPIED, FEWEST_EXTRA = 5, 20  # distinct rows that have copies, and rows beyond each one's first
 HEAVY = 5.0  # A cell or a weight of this many rows, on average, is no slip and no small correction.
 FEWEST_CELLS = 30  # Fewer say little of what chance would give.
 FEWEST_SIZES = (
@@ -70,12 +69,11 @@ def _classes_of(keys: Array, table: TrainingTable) -> Array:
 
 
 def _matters(n_copied: Array, n_extra: Array, n_distinct: Array) -> bool:
-    """Whether enough of the distinct rows have copies: in the whole table, or in one class."""
+    """Whether a tenth of the distinct rows have copies, or a hundredth have many: in the table, or in one class."""
     parts = np.array([n_copied, n_extra, n_distinct])
     copied, extra, distinct = np.column_stack([parts, parts.sum(axis=1)])
-    return bool(
-        ((copied >= np.maximum(FEWEST_COPIED, LEAST_COPIED_SHARE * distinct)) & (extra >= FEWEST_EXTRA)).any()
-    )
+    are_common = (10 * copied >= distinct) | ((100 * copied >= distinct) & (2 * extra >= distinct))
+    return bool((are_common & (copied >= FEWEST_COPIED) & (extra >= FEWEST_EXTRA)).any())
 
 
 class Copies:
@@ -105,6 +103,8 @@ class Copies:
         is_heavy = self._sizes.sum() >= HEAVY * len(cells)
         if len(cells) == 1 or (is_heavy and len(cells) < FEWEST_CELLS):
             return True
+        if self._has_oversampled_class():
+            return False
         n_repeated = np.count_nonzero(np.add.reduceat(self._sizes, cells) > 1)
         n_mixed = np.count_nonzero(np.diff(cells, append=self.n_distinct) > 1)
         differ = 1 - _agreement(self._keys & _TARGET_MASK)
@@ -120,6 +120,15 @@ class Copies:
             if CHANCE_FACTOR * expected < n_repeated:
                 return False
         return True
+
+    def _has_oversampled_class(self) -> bool:
+        """Whether one class has almost no single rows, while another of at least half its size has many."""
+        n_distinct, n_single, n_rows = (
+            np.bincount(self._classes, each) for each in (None, self._sizes == 1, self._sizes)
+        )
+        is_saturated = (n_distinct >= FEWEST_CELLS) & (20 * n_single <= n_distinct)
+        is_varied = (n_distinct >= FEWEST_CELLS) & (4 * n_single >= n_distinct)
+        return bool(n_rows[is_saturated].min(initial=np.inf) <= 2 * n_rows[is_varied].max(initial=0))
 
     def cell_of_rows(self) -> Array:
         return self._by_row(np.repeat(self._opens_cell.cumsum(), self._n_rows))

@@ -29,6 +29,7 @@ class Pricing:
         self.gini, self.weight = settings.criterion != "entropy", float(whole.arrays.counts[0].sum())
         # Under a budget, a test may pay off only through those below it, so it is not charged again.
         self.charged = settings.charge and settings.pruning is not None and settings.max_leaf_nodes is None
+        self.fold_share = 1 - 1 / settings.cv  # of the rows, that a fold's tree is grown on
         # Alphas closer than this are tied.
         self.margin = sizing.alpha_margin(whole.arrays, self.gini) if self.by_loss else EPSILON / self.weight
 
@@ -68,7 +69,7 @@ def choose_size(grown: Grown, table: TrainingTable, settings: Settings, folds: F
 
 
 def _cross_validate(path: Floats, pricing: Pricing, folds: FoldLosses) -> tuple[float, Floats | None]:
-    """The alpha of the smallest size whose held-out loss is close to the least, and every size's loss."""
+    """The alpha to prune at, from the smallest size whose held-out loss is near the least; and every size's loss."""
     if len(path) == 1:
         return 0.0, None
     # A size stands for the alphas up to the next one's, so a fold's tree is pruned midway.
@@ -76,5 +77,7 @@ def _cross_validate(path: Floats, pricing: Pricing, folds: FoldLosses) -> tuple[
     losses = np.sum(folds(pricing, midway + pricing.margin), axis=0)
     if pricing.by_loss:
         bar = losses.min() * (1 + CV_MARGIN / math.sqrt(pricing.weight)) + EPSILON * losses[-1]
-        return float(path[losses <= bar][-1]), losses
+        # A test pays its way sooner in the whole table, which has more rows than a fold's tree had.
+        alpha = midway[losses <= bar][-1] * pricing.fold_share
+        return float(path[path <= alpha + pricing.margin][-1]), losses
     return float(min(midway[losses <= losses.min() + EPSILON * pricing.weight][-1], path[-1])), losses

@@ -4,13 +4,13 @@ import re
 
 import numpy as np
 
-from cid3._typing import Floats
+from cid3._typing import Array, Floats
 from cid3.errors import InPython, Message, Option, brief, warn
 from cid3.fit.contrast import clearest_contrast
 from cid3.fit.copies import HEAVY
 from cid3.fit.folds import SHORT_TABLE, counted_copies
 from cid3.fit.node_counts import NodeCounts
-from cid3.fit.outliers import FENCE, LEAST_REMOVED, Outliers, usual_range
+from cid3.fit.outliers import LEAST_REMOVED, Outliers, usual_range
 from cid3.fit.rules import Rules
 from cid3.model.parameters import Settings
 from cid3.table.training import TrainingTable
@@ -18,6 +18,10 @@ from cid3.tree import EPSILON, Tree
 
 SMALL_TABLE = range(5, 50)  # rows; nobody expects a tree from fewer
 RARE_SHARE = 0.1
+# An outlier gets a warning if it lies this many usual ranges out, or if clipping removes this much of the variance.
+GLARING_DISTANCE, GLARING_SHARE = 5.0, 0.6
+# So do copies, if they are this share of the rows, or move a mean by so many standard deviations and errors.
+MANY_COPIES, LEAST_SHIFT, SURE_SHIFT = 0.25, 0.1, 4.0
 # Numbers that people write for "missing", such as -1, 9, 98, -999, 999.9, 8888, -1000 or 32767.
 CODE = re.compile(r"-1(00+)?|-?(9[789]?|99[\d.]+|([1-8])\3\3+|10{5,}|3276[78]|65535|214748364[78])")
 
@@ -51,13 +55,41 @@ def warn_of_fraction(settings: Settings, lightest_row: float) -> None:
         )
 
 
+def warn_of_copies(table: TrainingTable, groups: Array) -> None:
+    """The folds allow for copies, but the charges and the leaves' answers still count each as a row."""
+    once = np.zeros(len(groups))
+    once[np.unique(groups, return_index=True)[1]] = 1
+    if (values := table.targets) is None:
+        label = (np.bincount(table.labels) / np.bincount(table.labels, once).clip(1)).argmax()
+        values = table.labels == label
+    n_plain, plain, copied = int(once.sum()), np.average(values, weights=once), values.mean()
+    spread = np.sqrt(np.average((values - plain) ** 2, weights=once))
+    if abs(copied - plain) <= spread * max(LEAST_SHIFT, SURE_SHIFT / np.sqrt(n_plain)):
+        if n_plain > (1 - MANY_COPIES) * len(groups):
+            return
+        harm = "makes chance patterns look surer than they are"
+    elif table.targets is None:
+        name = brief(table.classes.tolist()[label])
+        harm = f"oversamples {name} from {plain:.1%} to {copied:.1%}, and its probabilities with it"
+    else:
+        harm = f"oversamples some targets, and moves the mean from {plain:.4g} to {copied:.4g}"
+    warn(
+        f"{len(groups) - n_plain:,} of the {len(groups):,} rows are duplicates of others, more than chance explains. "
+        f"Cross-validation keeps such copies in one fold, but the tree counts each, which {harm}. Drop the copies, "
+        "unless they are separate observations."
+    )
+
+
 def warn_of_sampled_targets(sample: Floats, squared_error: float) -> None:
     """Warn of a table that is too large to clip. The sample holds its extremes, and `squared_error` is all of it."""
     low, high = usual_range(sample)
     farthest = sample[(excess := np.abs(sample - sample.clip(low, high))).argmax()]
     if message := _code_for_missing(sample, "sampled rows"):
         warn(message)
-    elif excess.max() > FENCE * (high - low) > 0 and excess.max() ** 2 >= LEAST_REMOVED * squared_error:
+    elif (
+        excess.max() > GLARING_DISTANCE * (high - low) > 0
+        and excess.max() ** 2 >= LEAST_REMOVED * squared_error
+    ):
         warn(_outlier_message(farthest, "some row", low, high, 0))
 
 
@@ -83,17 +115,24 @@ def _far_out(table: TrainingTable, outliers: Outliers | None) -> str | None:
     if outliers is None or table.targets is None:
         return None
     rows = outliers.rows
-    row = rows[np.abs(table.targets[rows] - outliers.clipped[rows]).argmax()]
-    place = f"row {row if table.kept is None else np.flatnonzero(table.kept)[row]}"
+    excess = np.abs(table.targets[rows] - outliers.clipped[rows])
+    is_near = excess.max() < GLARING_DISTANCE * (outliers.high - outliers.low)
+    if is_near and outliers.clipped.var() > (1 - GLARING_SHARE) * table.targets.var():
+        return None
+    row = rows[excess.argmax()]
+    number = row if table.kept is None else np.flatnonzero(table.kept)[row]
+    place = InPython(f"row {number}", f"data row {number + 1}")
     return _outlier_message(table.targets[row], place, outliers.low, outliers.high, len(rows) - 1)
 
 
-def _outlier_message(value: float, place: str, low: float, high: float, n_others: int) -> str:
+def _outlier_message(value: float, place: str | InPython, low: float, high: float, n_others: int) -> str:
     others = f", and {n_others:,} more lie{'s' * (n_others == 1)} far out too" if n_others else ""
-    return (
-        f"The target at {place} is an outlier: {value:.12g}, where most are from {low:.6g} to "
+    return Message(
+        "The target at ",
+        place,
+        f" is an outlier: {value:.12g}, where most are from {low:.6g} to "
         f"{high:.6g}{others}. Leaves answer with true means, which such values distort. Correct or drop "
-        "any that are mistakes or, if the target has a long tail, fit its logarithm."
+        "any that are mistakes or, if the target has a long tail, fit its logarithm.",
     )
 
 

@@ -48,11 +48,14 @@ class Fold(NamedTuple):
 
 
 def deal(table: TrainingTable, settings: Settings) -> list[Fold]:
-    """The folds that the user listed, or else `cv` of them, or fewer if there is too little to deal."""
+    """The folds that the user listed, or else `cv` of them, or fewer if there is too little to deal.
+
+    Copies stay together only if `table.groups` says so.
+    """
     folds, rows = table.folds, None
     if folds is None:
-        if (groups := groups_of(table)) is not None:
-            folds = deal_groups(groups, table.labels, settings)
+        if table.groups is not None:
+            folds = deal_groups(table.groups, table.labels, settings)
         else:
             rows = _pieces(table)
             folds = draw_folds(
@@ -73,11 +76,9 @@ def deal_groups(groups: Array, labels: Ints, settings: Settings) -> Ints:
     return folds[group_of_rows]
 
 
-def groups_of(table: TrainingTable) -> Array | None:
-    """A number that the rows of one observation share, or None if each row is its own."""
-    if table.groups is not None:
-        return table.groups
-    if (copies := find_copies(table)) is None:
+def groups_of_copies(table: TrainingTable) -> Array | None:
+    """Groups for copies that chance can't explain. None if there are none, or the user chose groups or folds."""
+    if table.groups is not None or table.folds is not None or (copies := find_copies(table)) is None:
         return None
     if not copies.are_by_chance():
         return copies.cell_of_rows()

@@ -1,6 +1,6 @@
 """One fit on a table in memory, stage by stage: grow, collapse, prune."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -11,9 +11,9 @@ from cid3.fit import c45, cart, id3, sizing
 from cid3.fit.assembly import Grown, Learned, flattened, shorten_date_cuts, tree_of
 from cid3.fit.builder import Builder
 from cid3.fit.cost_complexity import Pricing, choose_size
-from cid3.fit.doubts import warn_of_fit
+from cid3.fit.doubts import warn_of_copies, warn_of_fit
 from cid3.fit.draws import draw_validation
-from cid3.fit.folds import Fold, deal
+from cid3.fit.folds import Fold, deal, groups_of_copies
 from cid3.fit.outliers import as_searched, charged_for, find_outliers, with_true_means
 from cid3.fit.pruning import judge, prune_by_validation, prune_pessimistic
 from cid3.fit.rules import Rules
@@ -35,6 +35,9 @@ def learn(
 ) -> Learned:
     included = rows_to_grow_on(table, settings, validation is not None)
     rules = rules_for(table, settings, table.weight(included))
+    if settings.cross_validates and (copies := groups_of_copies(table)) is not None:
+        warn_of_copies(table, copies)
+        table = replace(table, groups=copies)
     outliers = find_outliers(table, settings)
     searched = as_searched(table, settings, outliers)
     builder = Builder(searched, rules.ways, settings.n_threads, reused=settings.cross_validates, top=top)

@@ -108,11 +108,19 @@ def _by_class(sizes: Counter[Any]) -> dict[int, list[int]]:
 
 
 def _copies_matter(sizes: Counter[Any]) -> bool:
-    parts = [list(sizes.values()), *_by_class(sizes).values()]
-    return any(
-        sum(size > 1 for size in part) >= max(5, 0.1 * len(part)) and sum(part) - len(part) >= 20
-        for part in parts
-    )
+    for part in (list(sizes.values()), *_by_class(sizes).values()):
+        copied, extra = sum(size > 1 for size in part), sum(part) - len(part)
+        are_common = 10 * copied >= len(part) or (100 * copied >= len(part) and 2 * extra >= len(part))
+        if are_common and copied >= 5 and extra >= 20:
+            return True
+    return False
+
+
+def _has_oversampled_class(sizes: Counter[Any]) -> bool:
+    classes = [own for own in _by_class(sizes).values() if len(own) >= FEWEST_CELLS]
+    saturated = [sum(own) for own in classes if 20 * own.count(1) <= len(own)]
+    varied = [sum(own) for own in classes if 4 * own.count(1) >= len(own)]
+    return any(size <= 2 * other for size in saturated for other in varied)
 
 
 def _multiples(sizes: Counter[Any]) -> dict[int, int]:
@@ -130,6 +138,8 @@ def _are_by_chance(sizes: Counter[Any], table: Table) -> bool:
         cells[cell].append(size)
     by_column = list(zip(zip(*cells, strict=True), table.spaces, strict=True))
     is_look_up = any(space is not None and len(set(values)) == len(cells) for values, space in by_column)
+    if _has_oversampled_class(sizes):
+        return False
     if len(cells) == 1 or (sizes.total() >= 5 * len(cells) and (len(cells) < FEWEST_CELLS or is_look_up)):
         return True
     n_repeated, n_mixed = (

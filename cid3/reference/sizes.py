@@ -87,17 +87,24 @@ def cross_validate(
     path: list[Size], whole: Node, folds: list[tuple[Rows, Rows]], table: Table, options: Options
 ) -> list[Size]:
     """The path with its held-out errors filled in."""
-    alphas = [sqrt(size.alpha) * sqrt(smaller.alpha) for size, smaller in pairwise(path)] + [inf]
     errors = [0.0] * len(path)
     for training, held_out in folds:
         pruner = Pruner(grow(table, training, options), whole, options)
-        for position, alpha in enumerate(alphas):
+        for position, alpha in enumerate(_midway(path)):
             errors[position] += squared_error(pruner.pruned(alpha), held_out, table)
     return [replace(size, cv_error=e / sum(whole.counts)) for size, e in zip(path, errors, strict=True)]
 
 
-def choose(path: list[Size]) -> Size:
-    """The smallest size that is nearly as good as the best."""
+def choose(path: list[Size], options: Options) -> Size:
+    """Find the smallest size that is nearly as good as the best, and allow for the whole table's greater weight."""
     root = path[-1].tree
     allowed = min(size.cv_error for size in path) * (1 + TOLERANCE / sqrt(sum(root.counts)))
-    return [size for size in path if size.cv_error <= allowed + EPSILON * path[-1].cv_error][-1]
+    pairs = zip(path, _midway(path), strict=True)
+    alpha = [alpha for size, alpha in pairs if size.cv_error <= allowed + EPSILON * path[-1].cv_error][-1]
+    return [size for size in path if size.alpha <= alpha * (1 - 1 / options.cv) + EPSILON * impurity(root)][
+        -1
+    ]
+
+
+def _midway(path: list[Size]) -> list[float]:
+    return [sqrt(size.alpha) * sqrt(smaller.alpha) for size, smaller in pairwise(path)] + [inf]

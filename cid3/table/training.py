@@ -72,7 +72,7 @@ class TrainingTable(Rows):
     kept: Mask | None = None  # which of the user's rows these are, unless all
     sample_weights: Floats | None = None  # as the user gave them
     folds: Ints | None = None  # each row's fold, from 0, if the user chose them
-    groups: Ints | None = None  # the same for groups, whose rows stay in one fold
+    groups: Array | None = None  # each row's group, as a number; a group's rows stay in one fold
 
     def weight(self, included: Mask | None = None) -> float:
         if self.weights is None:

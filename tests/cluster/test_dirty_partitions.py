@@ -14,6 +14,7 @@ LINE = NOISE.assign(amount=NOISE["a"] + RANDOM.normal(size=600) / 3)
 MISTYPED = LINE.assign(amount=LINE["amount"].mask(LINE.index == 450, 100))
 
 
+@pytest.mark.filterwarnings("ignore:.*rows are duplicates")
 def test_a_small_table_of_copies_or_counts_gets_the_tree_of_one_machine():
     assert assert_fits_alike(CARTClassifier(max_depth=8), DOUBLED, cut_at(DOUBLED, [500])).get_n_leaves() == 1
     counts = pd.DataFrame({"x": list("aabb"), "y": [1, 0, 1, 0], "whole": [300, 700, 650, 350]})
