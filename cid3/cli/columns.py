@@ -182,4 +182,7 @@ def _as_whole_numbers(labels: Coded, name: str) -> Coded:
             f"The class column {name!r} holds continuous numbers ({some(texts, 3)}). Pass --regression to predict "
             "them, or name the class column with --target."
         )
+    if len(texts) > FEW_CODES and (doubt := doubt_about_text(texts)) and doubt.cause in ("dates", "amounts"):
+        way_out = "Pass --regression, or name" if doubt.cause == "amounts" else "Name"
+        warn(f"The class column {name!r} holds {doubt.cause} ({some(texts, 2)}). {way_out} another --target.")
     return labels

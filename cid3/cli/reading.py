@@ -103,7 +103,7 @@ def _format_of(content: bytes, extension: str) -> Format | None:
 def _has_even_rows(head: bytes) -> bool:
     """Whether the first lines are plainly a table, whatever the file is called, and not SQL's INSERT statements."""
     layout = find_layout(head.decode(errors="ignore").encode().rpartition(b"\n")[0], None, None, True)
-    is_other = re.match(_TEXT_START + rb"[\[{<]", head) or re.search(rb"(?m)\);\r?$", head)
+    is_other = re.match(_TEXT_START + rb"[\[{<]", head) or re.search(rb'(?m)\);\r?$|^\{"', head)
     return layout.is_even and layout.separator != " " and not layout.gap and not is_other
 
 

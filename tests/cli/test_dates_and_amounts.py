@@ -260,3 +260,10 @@ def test_a_numeric_mark_for_gaps_is_compared_as_a_number(run, flag):
 def test_a_mark_for_gaps_with_thousands(run):
     write(["-9,999", "1,000", "1", "2.5"])
     assert "2.5 to 1000, 2 missing" in run(f"{FIT} --na -9999 --na 1")[1]
+
+
+def test_dates_or_amounts_as_classes_get_a_warning(run):
+    write(f"{day:%Y-%m-%d}" for day in DAYS)
+    assert "The class column 'c' holds dates ('2023-11-25'" in run("fit a.csv --target c")[1]
+    write(f"${n}" for n in range(14))
+    assert "holds amounts ('$0', '$1' and 12 more). Pass --regression" in run("fit a.csv --target c")[1]

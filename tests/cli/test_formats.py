@@ -331,6 +331,7 @@ def test_parts_may_differ_in_their_gaps_and_their_index(run):
         ("a.db", b"SQLite format 3\0", "a database"),
         ("a.json", b'{"a": {"0": 1}, "y": {"0": 2}}', "one nested object"),
         ("a.json", b"[1, 2]", "not a table"),
+        ("a.jsonl", b"// note\n" + b'{"a":1,"y":2}\n' * 5, "not a table"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
