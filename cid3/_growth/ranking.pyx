@@ -31,7 +31,7 @@ cdef Py_ssize_t number_values(const double[:] values, int16_t* numbers, uint64_t
     cdef uint64_t* keys = NULL
     cdef int16_t* key_numbers = NULL
     cdef Py_ssize_t row = 0, n_rows = values.shape[0], n = 0, slot, i
-    cdef int bits = 8
+    cdef int bits = 10
     cdef uint64_t key
     while row < n_rows and n <= most:
         bits += 2
@@ -60,17 +60,19 @@ cdef Py_ssize_t number_values(const double[:] values, int16_t* numbers, uint64_t
 def rank_column(const double[:] values not None, Py_ssize_t most):
     """Each row's rank among the distinct values, or -1, and those values; None if there are more than `most`."""
     most = min(max(most, 0), <Py_ssize_t>MOST_RANKS)
-    rank_array, found = np.empty(values.shape[0] + 1, np.int16), np.full(most + 1, NO_VALUE, np.uint64)
+    rank_array, found = np.empty(values.shape[0] + 1, np.int16), np.empty(most + 1, np.uint64)
     cdef int16_t[::1] ranks = rank_array
     cdef uint64_t[::1] distinct = found
     cdef Memory memory = Memory()
     cdef Py_ssize_t n, row, n_ranks = 0, i
+    distinct[0] = NO_VALUE
     with nogil:
         n = number_values(values, &ranks[0], &distinct[0], most, memory)
     if n > most:
         return None
-    cdef const double[::1] seen = found[:n + 1].view(np.float64)
-    cdef const Py_ssize_t[::1] order = np.argsort(seen)  # NaN comes last.
+    found = found[:n + 1].view(np.float64)
+    cdef const double[::1] seen = found
+    cdef const Py_ssize_t[::1] order = found.argsort()  # NaN comes last.
     ranked_array = np.empty(n + 1)
     cdef double[::1] ranked = ranked_array
     cdef int16_t* rank_of = <int16_t*>memory.take(n + 1, sizeof(int16_t))

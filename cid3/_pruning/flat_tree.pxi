@@ -1,5 +1,12 @@
 # Passes over a flat tree, in which every child comes after its parent.
 
+from libc.math cimport INFINITY
+from libc.stdint cimport int32_t, uint8_t
+
+from cid3._native.runtime cimport EPSILON, Memory, error_of
+
+import numpy as np
+
 
 def parents(const int32_t[::1] child_start not None):
     """Each node's parent, or -1. The loops below go by it, since how many children a node has is as good as random."""
@@ -165,3 +172,14 @@ def link_strengths(const int32_t[::1] child_start not None, const double[::1] sa
         for node in range(1, n):
             strength[node] = min(strength[node], strength[parent[node]])
     return result
+
+
+def spaced(const double[::1] rising not None, double margin):
+    """0, then each of these numbers that is more than `margin` above the last one taken."""
+    result = np.zeros(rising.shape[0] + 2)
+    cdef double[::1] taken = result
+    cdef Py_ssize_t n = 1, i
+    for i in range(rising.shape[0]):
+        taken[n] = rising[i]
+        n += rising[i] > taken[n - 1] + margin
+    return result[:n]

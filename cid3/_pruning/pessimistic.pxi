@@ -1,7 +1,18 @@
 # Error-based pruning, with subtree raising, on the linked tree.
 #
 # Only raising needs the training rows, and only where the heaviest child survives as a subtree, so rows are sent
-# down to a node when it first asks for them.
+# down to a node when it first asks for them. It builds on row_path.pxi.
+
+cimport cython
+from libc.math cimport INFINITY, exp, log, sqrt
+from libc.stdint cimport int32_t, uint8_t
+from libc.stdlib cimport free, qsort
+from libc.string cimport memcpy, memset
+
+from cid3._native.linked_tree cimport Arena, LinkedTree, Node, Test, child_of, counts_of, new_test, node_size, values_of
+from cid3._native.runtime cimport EPSILON, Columns, StopSignal, allocate, beat, error_of, sum_of
+
+import numpy as np
 
 cdef double SIMPLER_TREE_MARGIN = 0.1
 cdef double LEAST_STEADY_CONFIDENCE = 0.05  # From here up, adding rows to a leaf never lowers its charge.

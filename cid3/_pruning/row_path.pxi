@@ -1,5 +1,18 @@
 # The training rows along one path of the linked tree, sorted at each test by the branch that they take.
 
+cimport cython
+from libc.math cimport isnan
+from libc.stdint cimport int32_t
+from libc.stdlib cimport free
+from libc.string cimport memcpy, memset
+
+from cid3._native.branching cimport STAYS, Fork, branch_for_code, branch_for_number, branch_for_rank
+from cid3._native.linked_tree cimport Node, Test, child_of, counts_of, values_of
+from cid3._native.runtime cimport (
+    NUMERIC, Column, Columns, Memory, Pulse, allocate, beat, code_at, number_at, outgrown, sum_of,
+)
+
+
 cdef struct Item:
     double weight
     int32_t row
@@ -120,7 +133,10 @@ cdef class RowPath:
         if outgrown(&self.item_room, n):
             self.slot_of_item = <int32_t*>self.memory.renew(self.slot_of_item, self.item_room, sizeof(int32_t))
             self.spare = <Item*>self.memory.renew(self.spare, self.item_room, sizeof(Item))
-        cdef int n_old = frame.node.test.n_children + 1, n_slots = n_old + self.find_slots(frame, n)
+        cdef const Test* test = frame.node.test
+        cdef const Column* column = &self.columns.columns[test.feature]
+        cdef int n_old = test.n_children + 1
+        cdef int n_slots = n_old + (self.find_slots(test, column, arrivals) if isnan(test.fork.threshold) else 0)
         if self.n_slots + n_slots > self.slot_room:
             self.slots = <Slot*>self.memory.extend(self.slots, 2 * (self.n_slots + n_slots), sizeof(Slot))
             self.slot_room = 2 * (self.n_slots + n_slots)
@@ -133,58 +149,44 @@ cdef class RowPath:
         cdef bint in_place = arrivals.n == 1 and arrivals.stretches[0].scale == 1
         if not in_place:
             frame.owned = <Item*>allocate(n * sizeof(Item))
-        if n_slots == 3:
-            scatter_two_ways(arrivals, n, self.slot_of_item, slots, self.spare if in_place else frame.owned)
+        cdef Item* out = arrivals.stretches[0].items if in_place else frame.owned
+        if n_slots != 3:
+            scatter(arrivals, n, self.slot_of_item, slots, n_slots, self.spare if in_place else out)
+            if in_place:
+                memcpy(out, self.spare, n * sizeof(Item))
+        elif isnan(test.fork.threshold):  # Constant arguments let the compiler make a loop for each case.
+            scatter_two_ways(arrivals, n, self.slot_of_item, column[0], test.fork, False, slots, out, self.spare)
+        elif column.arity == NUMERIC:
+            scatter_two_ways(arrivals, n, NULL, column[0], test.fork, True, slots, out, self.spare)
         else:
-            scatter(arrivals, n, self.slot_of_item, slots, n_slots, self.spare if in_place else frame.owned)
-        if in_place:
-            memcpy(arrivals.stretches[0].items, self.spare, n * sizeof(Item))
-        else:
-            arrivals.n, arrivals.stretches[0] = 1, Stretch(frame.owned, n, 1)
+            scatter_two_ways(arrivals, n, NULL, column[0], test.fork, False, slots, out, self.spare)
+        arrivals.n, arrivals.stretches[0] = 1, Stretch(out, n, 1)
         if slots[0].start < slots[0].stop:
             self.share_out(frame)
         return beat(&self.pulse, 2 * n + n_slots)
 
-    cdef int find_slots(self, const Frame* frame, Py_ssize_t n_items) noexcept nogil:
-        """Fill `slot_of_item` and `new_codes`, and return how many categories have no branch."""
-        cdef const Test* test = frame.node.test
-        cdef Column column = self.columns.columns[test.feature]
-        cdef Fork fork = test.fork
-        cdef int32_t* found = self.slot_of_item
-        cdef const Item* items
-        cdef Py_ssize_t i, j, n
-        for j in range(frame.arrivals.n):
-            items, n = frame.arrivals.stretches[j].items, frame.arrivals.stretches[j].n
-            if column.arity == NUMERIC:
-                for i in range(n):
-                    found[i] = branch_for_number(&fork, number_at(&column, items[i].row)) + 1
-            elif not isnan(fork.threshold):
-                for i in range(n):
-                    found[i] = branch_for_rank(&fork, code_at(&column, items[i].row)) + 1
-            else:
-                for i in range(n):
-                    found[i] = code_at(&column, items[i].row)
-            found += n
-        return self.codes_to_slots(test, n_items) if isnan(fork.threshold) else 0
-
-    cdef int codes_to_slots(self, const Test* test, Py_ssize_t n_items) noexcept nogil:
+    cdef int find_slots(self, const Test* test, const Column* column, const Arrivals* arrivals) noexcept nogil:
+        """Fill `slot_of_item` and `new_codes` at a test of categories, and return how many of those have no branch."""
         cdef const int32_t* values = values_of(test, self.n_classes)
         cdef int32_t* listed = self.branch_of_code + 1
         cdef int32_t* found = self.slot_of_item
         cdef const Node* child = NULL
         cdef Py_ssize_t i, j
-        cdef int32_t branch, n_new = 0
+        cdef int32_t code, branch, n_new = 0
         for i in range(test.n_children):
             child = child_of(test, i, self.n_classes)
             for j in range(child.first_value, child.first_value + child.n_values):
                 listed[values[j]] = i
-        for i in range(n_items):
-            branch = branch_for_code(&test.fork, found[i], listed[found[i]])
-            if branch == STAYS:
-                self.new_codes[n_new] = found[i]
-                listed[found[i]] = branch = test.n_children + n_new
-                n_new += 1
-            found[i] = branch + 1
+        for j in range(arrivals.n):
+            for i in range(arrivals.stretches[j].n):
+                code = code_at(column, arrivals.stretches[j].items[i].row)
+                branch = branch_for_code(&test.fork, code, listed[code])
+                if branch == STAYS:
+                    self.new_codes[n_new] = code
+                    listed[code] = branch = test.n_children + n_new
+                    n_new += 1
+                found[i] = branch + 1
+            found += arrivals.stretches[j].n
         for i in range(child.first_value + child.n_values):
             listed[values[i]] = -1
         for i in range(n_new):
@@ -198,7 +200,7 @@ cdef class RowPath:
         cdef double known = 0
         cdef Py_ssize_t i
         for i in range(1, frame.n_slots):
-            slots[i].share = weight_of(items + slots[i].start, slots[i].stop - slots[i].start)
+            slots[i].share = weight_in(items + slots[i].start, slots[i].stop - slots[i].start)
             if frame.adds_to_own and i <= frame.node.test.n_children:
                 slots[i].share += sum_of(counts_of(child_of(frame.node.test, i - 1, self.n_classes)), self.n_classes)
             known += slots[i].share
@@ -225,7 +227,7 @@ cdef class RowPath:
             counts[items[i].label] += items[i].weight
 
 
-cdef inline double weight_of(const Item* items, Py_ssize_t n) noexcept nogil:
+cdef inline double weight_in(const Item* items, Py_ssize_t n) noexcept nogil:
     cdef double a = 0, b = 0, c = 0, d = 0  # so that one addition need not wait for another
     while n >= 4:
         a, b, c, d = a + items[0].weight, b + items[1].weight, c + items[2].weight, d + items[3].weight
@@ -237,6 +239,7 @@ cdef inline double weight_of(const Item* items, Py_ssize_t n) noexcept nogil:
 
 cdef void scatter(const Arrivals* arrivals, Py_ssize_t n, const int32_t* found, Slot* slots, int n_slots,
                   Item* out) noexcept nogil:
+    """Copy the items to `out` in the order of the slots that were `found` for them."""
     cdef Py_ssize_t start = 0, i, j
     cdef Stretch stretch
     cdef Slot* slot
@@ -255,25 +258,32 @@ cdef void scatter(const Arrivals* arrivals, Py_ssize_t n, const int32_t* found, 
         found += stretch.n
 
 
-cdef void scatter_two_ways(const Arrivals* arrivals, Py_ssize_t n, const int32_t* found, Slot* slots,
-                           Item* out) noexcept nogil:
-    """The same with the three positions in registers, and chosen among by masks."""
-    cdef Py_ssize_t first = 0, second, shared, is_first, is_second, i, j
-    cdef int32_t n_first = 0, n_second = 0
+cdef inline void scatter_two_ways(const Arrivals* arrivals, Py_ssize_t n, const int32_t* found, Column column, Fork fork,
+                                  bint is_number, Slot* slots, Item* out, Item* spare) noexcept nogil:
+    """Do the same in one pass for two branches, which the fork decides unless they were `found`. It works in place.
+
+    An item is written to all three slots and kept by one. The later two fill `spare` from its ends.
+    """
+    cdef Item* first = out
+    cdef Item* second = spare
+    cdef Item* shared = spare + n - 1
+    cdef Py_ssize_t slot, i, j
     cdef Stretch stretch
-    cdef Item* target
-    for i in range(n):
-        n_first, n_second = n_first + (found[i] & 1), n_second + (found[i] >> 1)
-    second, shared = n_first, n_first + n_second
-    slots[1].stop = slots[2].start = second
-    slots[2].stop = slots[0].start = shared
-    slots[0].stop = n
+    cdef Item item
     for j in range(arrivals.n):
         stretch = arrivals.stretches[j]
         for i in range(stretch.n):
-            is_first, is_second = found[i] & 1, found[i] >> 1
-            target = out + (shared ^ (shared ^ first) & -is_first ^ (shared ^ second) & -is_second)
-            first, second, shared = first + is_first, second + is_second, shared + 1 - is_first - is_second
-            target[0] = stretch.items[i]
-            target.weight = stretch.items[i].weight * stretch.scale
-        found += stretch.n
+            item = stretch.items[i]
+            item.weight *= stretch.scale
+            slot = found[i] if found != NULL else 1 + (
+                branch_for_number(&fork, number_at(&column, item.row)) if is_number
+                else branch_for_rank(&fork, code_at(&column, item.row)))
+            first[0] = second[0] = shared[0] = item
+            first, second, shared = first + (slot & 1), second + (slot >> 1), shared - (slot == 0)
+        found = found + stretch.n if found != NULL else NULL
+    slots[1].stop = slots[2].start = first - out
+    slots[2].stop = slots[0].start = (first - out) + (second - spare)
+    slots[0].stop = n
+    memcpy(first, spare, (second - spare) * sizeof(Item))
+    if slots[0].start < n:
+        memcpy(out + slots[0].start, shared + 1, (n - slots[0].start) * sizeof(Item))

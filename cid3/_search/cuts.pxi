@@ -112,7 +112,7 @@ cdef inline Py_ssize_t score_likely_cuts(Search search, const double* rows, cons
     cdef double error = rough_error(width) * known[0], bar = 0
     cdef double* left = search.left
     cdef bint gini = search.rules.impurity == Impurity.GINI
-    if n_cuts > 1 and 1e-9 < known[0] < 1e18 and search.classes == NULL:
+    if n_cuts > 1 + gini and 1e-9 < known[0] < 1e18 and search.classes == NULL:
         search.paths |= Path.ROUGH_PATH
         clear_row(left, width)
         add_rows(left, rows, allowed.first - 1, width)

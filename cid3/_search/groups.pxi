@@ -101,9 +101,8 @@ cdef struct Ordering:
 
 cdef inline Ordering ordering_for(Search search, Table table, int leader) noexcept nogil:
     """By a class's share or, for a numeric target, by the mean in standard deviations."""
-    cdef Ordering ordering = Ordering(table.rows, search.width, table.n_values, leader, 1, 0, KEY_STEPS, 0)
-    while table.n_values >> ordering.bits:
-        ordering.bits += 1
+    cdef Ordering ordering = Ordering(
+        table.rows, search.width, table.n_values, leader, highest_bit(table.n_values | 1) + 1, 0, KEY_STEPS, 0)
     ordering.reach = <double>(<int64_t>1 << min(62 - ordering.bits, 51))
     if search.rules.impurity == Impurity.VARIANCE:
         ordering.origin = search.totals[1] / search.totals[0]
@@ -112,7 +111,7 @@ cdef inline Ordering ordering_for(Search search, Table table, int leader) noexce
 
 
 cdef inline const double* row_in(const Ordering* ordering, Py_ssize_t value) noexcept nogil:
-    return ordering.rows + (value + 1 if value < ordering.n_values else 0) * ordering.width
+    return ordering.rows + (value + 1) * (value < ordering.n_values) * ordering.width
 
 
 cdef inline uint64_t key_of(const Ordering* ordering, Py_ssize_t value) noexcept nogil:
@@ -153,20 +152,28 @@ cdef Py_ssize_t put_in_order(Search search, Table table, int leader) except -1 n
     for i in range(n_keys):
         keys[i] = key_of(&ordering, i)
     sort_keys(keys, keys + n_keys, n_keys)
+    memset(ordered, 0, n_keys * width * sizeof(double))
     for i in range(n_keys):
-        if two_way or i == 0 or (keys[i] ^ keys[i - 1]) >> ordering.bits != 0:
-            n += 1
-            clear_row(ordered + n * width, width)
+        n += two_way | (i == 0) | ((keys[i] ^ keys[max(i - 1, 0)]) >> ordering.bits != 0)
         search.last_values[n] = value = keys[i] & ((<uint64_t>1 << ordering.bits) - 1)
         add_rows(ordered + n * width, row_in(&ordering, value), 1, width)
     return n + 1
 
 
 cdef void sort_keys(uint64_t* keys, uint64_t* spare, Py_ssize_t n) noexcept nogil:
-    cdef Py_ssize_t i, j
+    """Sort keys that all differ. A few are placed by counting those below each, which takes no branch."""
+    cdef Py_ssize_t n_lower, i, j
     cdef uint64_t key
-    if n > FEW_KEYS:
-        sort_roughly(keys, spare, n)
+    if n <= FEW_KEYS:
+        for i in range(n):
+            spare[i] = keys[i]
+        for i in range(n):
+            n_lower = 0
+            for j in range(n):
+                n_lower += spare[j] < spare[i]
+            keys[n_lower] = spare[i]
+        return
+    sort_roughly(keys, spare, n)
     for i in range(1, n):
         key, j = keys[i], i
         while j and keys[j - 1] > key:

@@ -30,6 +30,8 @@ cdef enum:
 cdef double CEILING_SLACK = 1e-12  # for the rounding of a ceiling, which is worked out another way than a gain
 cdef double DEVIATION_UNITS = 2.0 ** 49  # in the root of the node's loss; no sum of deviations reaches 4 such roots
 cdef double NO_CEILING = -1e100
+cdef double UNLESS[2]  # The larger of x and UNLESS[condition] is x if that holds, and else infinite, with no branch.
+UNLESS[:] = [INFINITY, -INFINITY]
 cdef double GROUP_BITS[SMALL_ROWS + 1]
 for n_groups in range(2, SMALL_ROWS + 1):
     GROUP_BITS[n_groups] = log2_divisions(n_groups)
@@ -106,21 +108,22 @@ cdef inline void offer_small_cut(Search search, const SmallNode* node, int lane,
     """Offer the lowest of a feature's best cuts. Its position is a row just below it, and its leader a lane."""
     cdef const double* merits = search.ceilings + node.n_lanes + lane
     cdef const double* cut_merits = merits + 2 * node.n_lanes
-    cdef double bar = max(merits[0], merits[has_twin]) - EPSILON / search.merit_unit, low = INFINITY, rank
+    cdef double bar = max(merits[0], merits[has_twin]) - EPSILON / search.merit_unit, low
+    cdef double lows[2]
     cdef int n = node.n_rows, n_first = 0, n_gaps = 0, best = 0, side, i
-    cdef bint is_gap, is_better
     for side in range(1 + has_twin):
+        low = INFINITY
         for i in range(n):
-            rank, is_gap = node.ranks[i][lane], node.ranks[i][lane + has_twin] == INFINITY
-            is_better = (cut_merits[i * node.n_cut_lanes + side] >= bar) & (rank < low) & (not is_gap)
-            best, low = 2 * i + side if is_better else best, rank if is_better else low
-    side, i = best & 1, best >> 1
-    cdef double gain = cut_merits[i * node.n_cut_lanes + side] * search.merit_unit - search.merit_base
+            low = min(low, max(node.ranks[i][lane + has_twin], UNLESS[cut_merits[i * node.n_cut_lanes + side] >= bar]))
+        lows[side] = low
+    side = has_twin and lows[1] < lows[0]
     for i in range(n):
-        n_first += node.ranks[i][lane + side] <= low
+        n_first += node.ranks[i][lane + side] <= lows[side]
         n_gaps += node.ranks[i][lane + has_twin] == INFINITY
+        best = max(best, i * (node.ranks[i][lane] == lows[side]))
+    cdef double gain = cut_merits[best * node.n_cut_lanes + side] * search.merit_unit - search.merit_base
     cdef int n_cuts = <int>merits[node.n_lanes] - 1
     cdef double charge = search.cut_bit_price * WHOLE_LOGS[max(2 * n_cuts - 1 if n_gaps else n_cuts, 0)]
     cdef Split* split = offer(search, node.features[lane], max(gain, 0.0) * search.impurity, charge, 0, n)
-    split.position, split.leader = best >> 1, lane + side
+    split.position, split.leader = best, lane + side
     settle_sides(search, split, n_first, side if n_gaps else SHARED, side and n_first + n_gaps == n)

@@ -60,16 +60,7 @@ def pruned_at(grown: Unpruned, alpha: float, margin: float) -> Unpruned:
 
 def alpha_path(grown: Unpruned, margin: float) -> Floats:
     """0, then each alpha at which the tree gets smaller."""
-    alphas = np.sort(grown.alphas[(grown.alphas > 0) & (grown.alphas < LARGEST_ALPHA)])
-    alphas, is_step = np.concatenate([[0.0], alphas]), np.ones(len(alphas) + 1, bool)
-    is_step[1:] = alphas[1:] - alphas[:-1] > margin
-    last_steps, last = np.maximum.accumulate(alphas * is_step), 0.0
-    for index in np.flatnonzero(
-        alphas > last_steps + margin
-    ).tolist():  # Small steps can add up to one that counts.
-        is_step[index] = alphas[index] > max(last, last_steps[index]) + margin
-        last = alphas[index] if is_step[index] else last
-    return alphas[is_step]
+    return _prune.spaced(np.sort(grown.alphas[(grown.alphas > 0) & (grown.alphas < LARGEST_ALPHA)]), margin)
 
 
 def pruning_table(grown: Unpruned, margin: float, cv_errors: Floats | None = None) -> list[PruningRow]:

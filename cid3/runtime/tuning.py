@@ -3,7 +3,7 @@
 VECTOR_INSTRUCTIONS = True  # where the processor has them
 ROWS_PER_RANK = 3  # A numeric column with fewer rows for each value is kept as a sorted list, not as ranks,
 FEW_RANKS = 256  # unless it has at most this many values.
-SMALL_NODE_ROWS = 31  # CART finishes a node of at most this many rows in place; 31 is the most that it can.
+SMALL_NODE_ROWS = 24  # CART finishes a node of at most this many rows in place; 31 is the most that it can.
 ROWS_TO_SUBTRACT = 32  # A larger child of this many rows gets its tables as its parent's less its sibling's.
 CELLS_PER_ROUND = 1 << 20  # A node whose tables are larger has them counted and scored a few at a time.
 LARGE_NODE_CELLS = 200_000  # Below this, a node's whole subtree is grown without coming back to Python.

@@ -51,7 +51,7 @@ MEANT_FOR = {
     ("runs of equal weight", "gaps"): FastPath.RUNS_PATH,
     ("broad features, dense and marked", "whole"): FastPath.SUBTRACTION_PATH | FastPath.ROUGH_PATH,
     ("listed categories", "gaps"): FastPath.SPARSE_PATH,
-    ("several batches, marks beyond 4,096", "whole"): FastPath.ROUNDS_PATH,
+    ("broad features, dense and marked", "gaps"): FastPath.ROUNDS_PATH,
     ("halving long lists", "weighted"): FastPath.LIST_SEARCH_PATH,
     ("the wide screen", "whole"): FastPath.LIST_SCREEN_PATH,
 }
