@@ -127,6 +127,17 @@ def test_a_code_for_a_missing_target(code, step, params):
     fit_warned(CARTRegressor(**params), f'is {code} in {600 // step} of 600 rows.*code for "missing"', X, y)
 
 
+def test_several_codes_in_a_sorted_target():
+    y = np.repeat([1, 2, 3, 4, 97, 98, 99], [1000, 50, 50, 50, 30, 30, 30])
+    fit_warned(CARTRegressor(max_depth=1), "is 99 or 98 or 97 in 90 of", line(n_rows=len(y))[0], y)
+
+
+def test_too_many_outliers_to_clip():
+    X, y = line(n_rows=1000)
+    y[::20] += 1000
+    assert fit_warned(CARTRegressor(), "49 more lie far out", X, y).get_n_leaves() == 1
+
+
 @pytest.mark.parametrize("values", [[-1, 0, 1, 2], [0, 100, 101, 105], [5, 40, 70, 99], [1, 999]], ids=str)
 def test_ordinary_extremes_are_no_codes(values):
     X, y = line(n_rows=200)

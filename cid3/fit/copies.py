@@ -14,9 +14,7 @@ from cid3.table.training import TrainingTable
 FEWEST_COPIED, FEWEST_EXTRA = 5, 20  # distinct rows that have copies, and rows beyond each one's first
 HEAVY = 5.0  # A cell or a weight of this many rows, on average, is no slip and no small correction.
 FEWEST_CELLS = 30  # Fewer say little of what chance would give.
-FEWEST_SIZES = (
-    4  # different numbers of copies, which show that the rows were sampled and not laid out by design
-)
+FEWEST_SIZES = 4  # different frequencies, which show that rows were sampled and not laid out by design
 MIXED_SHARE = 0.25  # of the cells that would hold several targets, were the targets shuffled
 CHANCE_FACTOR = 2.0
 NUMBER_VALUES = 100  # a guess at how many a numeric column has
@@ -37,8 +35,6 @@ def stir(hashes: Array, column: Array) -> None:
 def find_copies(table: TrainingTable, counts: Floats | None = None) -> "Copies | None":
     """The table's copies, if enough rows have them to matter. A row with `counts` occurs that often."""
     n_rows, targets = len(table.labels), table.labels.astype(np.uint64)
-    if counts is None and n_rows < FEWEST_COPIED + FEWEST_EXTRA:
-        return None
     if table.targets is not None:
         stir(targets, table.targets)
         targets >>= np.uint64(64) - _TARGET_BITS
@@ -49,38 +45,42 @@ def find_copies(table: TrainingTable, counts: Floats | None = None) -> "Copies |
         n_cells *= NUMBER_VALUES if arity < 0 else arity + 1
         if counts is None and n_cells > 10 * n_rows and next_look <= done <= len(table.arrays) * 2 // 3:
             next_look = 2 * done
-            if not _may_matter(np.sort(hashes & ~_TARGET_MASK | targets), table):
+            if not _matter(np.sort(hashes & ~_TARGET_MASK | targets), table, is_final=False):
                 return None
-    copies = Copies(table, hashes & ~_TARGET_MASK | targets, counts)
-    return copies if counts is not None or copies.matter() else None
+    keys = hashes & ~_TARGET_MASK | targets
+    in_order = np.sort(keys)
+    return Copies(table, keys, in_order, counts) if counts is not None or _matter(in_order, table) else None
 
 
-def _may_matter(sorted_keys: Array, table: TrainingTable) -> bool:
-    """More columns can only part rows, so every row that equals its neighbour is counted as a copied one."""
-    repeats = sorted_keys[1:][sorted_keys[1:] == sorted_keys[:-1]]
+def _matter(keys: Array, table: TrainingTable, *, is_final: bool = True) -> bool:
+    """Whether a tenth of the distinct rows have copies, or a hundredth have many: in the table, or in one class.
+
+    The keys are sorted. Further columns could only part rows, so until the last, each extra row counts as a copied one.
+    """
+    repeats = keys[1:][keys[1:] == keys[:-1]]
     if len(repeats) < FEWEST_EXTRA:
         return False
-    surplus = np.bincount(_classes_of(repeats, table), minlength=len(table.classes))
-    return _matters(surplus, surplus, np.bincount(table.labels, minlength=len(surplus)) - surplus)
+    classes = _classes_of(repeats, table)
+    parts = classes[_is_first(repeats)] if is_final else classes, classes, table.labels
+    by_class = [np.bincount(part, minlength=len(table.classes)).tolist() for part in parts]
+    return any(
+        copied >= FEWEST_COPIED
+        and extra >= FEWEST_EXTRA
+        and (10 * copied >= rows - extra or min(100 * copied, 2 * extra) >= rows - extra)
+        for copied, extra, rows in [map(len, parts), *zip(*by_class, strict=True)]
+    )
 
 
 def _classes_of(keys: Array, table: TrainingTable) -> Array:
     return (keys & _TARGET_MASK).astype(np.intp) if table.targets is None else np.zeros(len(keys), np.intp)
 
 
-def _matters(n_copied: Array, n_extra: Array, n_distinct: Array) -> bool:
-    """Whether a tenth of the distinct rows have copies, or a hundredth have many: in the table, or in one class."""
-    parts = np.array([n_copied, n_extra, n_distinct])
-    copied, extra, distinct = np.column_stack([parts, parts.sum(axis=1)])
-    are_common = (10 * copied >= distinct) | ((100 * copied >= distinct) & (2 * extra >= distinct))
-    return bool((are_common & (copied >= FEWEST_COPIED) & (extra >= FEWEST_EXTRA)).any())
-
-
 class Copies:
     """A table's distinct rows, and how often each occurs."""
 
-    def __init__(self, table: TrainingTable, keys: Array, counts: Floats | None = None) -> None:
-        self._table, self._row_keys, keys = table, keys, np.sort(keys)
+    def __init__(self, table: TrainingTable, row_keys: Array, keys: Array, counts: Floats | None) -> None:
+        """`keys` are the `row_keys`, sorted."""
+        self._table, self._row_keys = table, row_keys
         self._starts = np.flatnonzero(_is_first(keys))  # of each distinct row's run in that order
         self._n_rows = np.diff(self._starts, append=len(keys))
         self._sizes = self._n_rows if counts is None else np.add.reduceat(counts[self._order], self._starts)
@@ -92,10 +92,6 @@ class Copies:
     @cached_property
     def _order(self) -> Array:
         return np.argsort(self._row_keys)
-
-    def matter(self) -> bool:
-        figures = self._sizes > 1, self._sizes - 1, None
-        return _matters(*(np.bincount(self._classes, each) for each in figures))
 
     def are_by_chance(self, sampled_share: float = 1.0) -> bool:
         """Whether the copies are separate observations that happen to agree. The cells may be a sample of all."""

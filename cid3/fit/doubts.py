@@ -22,19 +22,21 @@ RARE_SHARE = 0.1
 GLARING_DISTANCE, GLARING_SHARE = 5.0, 0.6
 # So do copies, if they are this share of the rows, or move a mean by so many standard deviations and errors.
 MANY_COPIES, LEAST_SHIFT, SURE_SHIFT = 0.25, 0.1, 4.0
-# Numbers that people write for "missing", such as -1, 9, 98, -999, 999.9, 8888, -1000 or 32767.
-CODE = re.compile(r"-1(00+)?|-?(9[789]?|99[\d.]+|([1-8])\3\3+|10{5,}|3276[78]|65535|214748364[78])")
+# Numbers that people write for "missing", such as -1, -999, 9, 98, 999.9, 8888, 32767 or 1e+20.
+CODE = re.compile(r"-(\d|77|88|\d{3,})|-?(9[789]?|99[\d.]+|(\d)\3\3+|10{5,}|32767|65535|2147483647|.+e\+\d+)")
+MOST_CODES = 3
 
 
 def warn_of_fit(
     tree: Tree, table: TrainingTable, settings: Settings, rules: Rules, outliers: Outliers | None
 ) -> None:
     warn_of_fraction(settings, 1.0 if table.weights is None else table.weights.min())
+    is_leaf = tree.n_nodes == 1 and not _is_one_leaf_as_asked(table, settings)
     if table.targets is not None and (
-        message := _code_for_missing(table.targets) or _far_out(table, outliers)
+        message := _code_for_missing(table.targets) or _far_out(table, outliers, is_leaf=is_leaf)
     ):
         warn(message)
-    elif tree.n_nodes == 1 and not _is_one_leaf_as_asked(table, settings):
+    elif is_leaf:
         if message := _hidden_contrast(tree, table, settings, rules) or _too_few_rows(table, settings, rules):
             warn(message)
     elif settings.pruning == "pessimistic" and tree.n_nodes > 1 and len(table.labels) > SHORT_TABLE:
@@ -94,35 +96,49 @@ def warn_of_sampled_targets(sample: Floats, squared_error: float) -> None:
 
 
 def _code_for_missing(targets: Floats, rows: str = "rows") -> str | None:
-    """A repeated lowest or highest target that looks like a code, and lies apart from all the others."""
-    for code in (targets.min(), targets.max()):
-        if not CODE.fullmatch(text := f"{code:.12g}"):
-            continue
-        rest = targets[targets != code]
-        if len(targets) - len(rest) < 2 or len(np.unique(rest[:1000])) < 3:
-            continue
-        low, high = usual_range(rest)
-        if np.abs(rest - code).min() > (high - low) * (0 if code <= -99 and rest.min() >= 0 else 1):
-            return (
-                f"The target is {text} in {len(targets) - len(rest):,} of {len(targets):,} {rows}, and otherwise "
-                f'from {rest.min():.6g} to {rest.max():.6g}. That is likely a code for "missing", but the tree '
-                "averages it in as a number. If so, drop those rows."
-            )
+    """Find a repeated lowest or highest target that looks like a code, and lies apart from all but other codes."""
+    for extreme in (np.min, np.max):
+        rest, codes = targets, list[str]()
+        while (
+            len(rest)
+            and len(codes) < MOST_CODES
+            and CODE.fullmatch(text := f"{(code := extreme(rest)):.12g}")
+        ):
+            rest, codes = rest[rest != code], [*codes, text]
+            if (n_coded := len(targets) - len(rest)) < 2 or not (
+                len(rest) and ((rest > rest.min()) & (rest < rest.max())).any()
+            ):
+                break
+            low, high = usual_range(rest[:: len(rest) // 10_000 + 1])
+            if abs(extreme(rest) - code) > high - low or (code <= -99 and rest.min() >= 0):
+                return (
+                    f"The target is {' or '.join(codes)} in {n_coded:,} of {len(targets):,} {rows}, and "
+                    f'otherwise from {rest.min():.6g} to {rest.max():.6g}. That is likely a code for "missing", but '
+                    "the tree averages it in as a number. If so, drop those rows."
+                )
     return None
 
 
-def _far_out(table: TrainingTable, outliers: Outliers | None) -> str | None:
-    if outliers is None or table.targets is None:
+def _far_out(table: TrainingTable, outliers: Outliers | None, *, is_leaf: bool) -> str | None:
+    """Name the farthest outlier. If the tree is one leaf, up to a tenth of the rows at each end may be outliers."""
+    targets = table.targets
+    assert targets is not None
+    if outliers is None and is_leaf:
+        low, high = np.quantile(targets, [0.1, 0.9])
+        excess = np.abs(targets - targets.clip(low, high))
+        rows = np.flatnonzero(excess > GLARING_DISTANCE * (high - low))
+        outliers = Outliers(rows, low, high, targets.clip(low, high)) if len(rows) and low < high else None
+    if outliers is None:
         return None
     rows = outliers.rows
-    excess = np.abs(table.targets[rows] - outliers.clipped[rows])
+    excess = np.abs(targets[rows] - outliers.clipped[rows])
     is_near = excess.max() < GLARING_DISTANCE * (outliers.high - outliers.low)
-    if is_near and outliers.clipped.var() > (1 - GLARING_SHARE) * table.targets.var():
+    if is_near and not is_leaf and outliers.clipped.var() > (1 - GLARING_SHARE) * targets.var():
         return None
     row = rows[excess.argmax()]
     number = row if table.kept is None else np.flatnonzero(table.kept)[row]
     place = InPython(f"row {number}", f"data row {number + 1}")
-    return _outlier_message(table.targets[row], place, outliers.low, outliers.high, len(rows) - 1)
+    return _outlier_message(targets[row], place, outliers.low, outliers.high, len(rows) - 1)
 
 
 def _outlier_message(value: float, place: str | InPython, low: float, high: float, n_others: int) -> str:
