@@ -11,7 +11,7 @@ import numpy as np
 from cid3._typing import Array
 from cid3.errors import InPython, Message, Option, brief, one_of
 from cid3.export.nested_dict import from_dict
-from cid3.fit.folds import Fold, deal, groups_of_copies
+from cid3.fit.folds import Fold, folds_to_judge, groups_in_use, read_folds
 from cid3.fit.stages import learn
 from cid3.fit.top import read_top
 from cid3.methods import ClassifierMethods, RegressorMethods, TreeMethods
@@ -24,9 +24,8 @@ from cid3.model.parameters import Settings, check_parameters
 from cid3.model.sklearn_protocol import SklearnEstimator, parameter_defaults
 from cid3.runtime.progress import LineReport, Report, silent
 from cid3.table.containers import is_partitioned, read_table
-from cid3.table.folds import fold_of_rows, group_of_rows
 from cid3.table.targets import name_of
-from cid3.table.training import TrainingTable, training_table, validation_rows
+from cid3.table.training import training_table, validation_rows
 
 
 class TreeEstimator(TreeMethods, SklearnEstimator):
@@ -69,7 +68,7 @@ class TreeEstimator(TreeMethods, SklearnEstimator):
         params = self._tree_params()
         settings = check_parameters(self._description, params)
         _check_validation_rows(X_val, y_val, settings)
-        groups = _groups_in_use(groups, X_val, settings)
+        groups = groups_in_use(groups, X_val, settings)
         report = report or (LineReport() if settings.verbose else silent)
         report("encoding", 0.0)
         learned = None
@@ -81,7 +80,7 @@ class TreeEstimator(TreeMethods, SklearnEstimator):
             )
         if learned is None:
             table, owner = training_table(read_table(X, names), y, weights, settings), type(self).__name__
-            _read_folds(table, groups, settings)
+            read_folds(table, groups, settings)
             validation = None if X_val is None else validation_rows(read_table(X_val), y_val, table, owner)
             learned = learn(table, settings, validation, report, read_top(top, table.schema, settings))
             advise(learned.tree, table, settings)
@@ -334,19 +333,7 @@ def fit_with_report(
 
 def folds_of(model: TreeEstimator, X: Any, y: Any, weights: Any, groups: Any, n_folds: int) -> list[Fold]:
     """Up to `n_folds` folds to judge the model on, dealt as its own are. Rows of weight 0 are in none."""
-    unweighted = Settings(model._description, "", cv=n_folds, seed=settings_of(model).seed)
-    unweighted.categorical_features = settings_of(model).categorical_features
-    table = training_table(read_table(X), y, weights, unweighted, warn_of_identifiers=False)
-    _read_folds(table, groups, unweighted)
-    if (copies := groups_of_copies(table)) is not None:
-        table.groups = copies
-    folds = deal(table, unweighted)
-    if table.kept is None:
-        return folds
-    all_weights, rows = np.zeros(len(table.kept)), np.flatnonzero(table.kept)
-    all_weights[rows] = table.sample_weights
-    rows = rows if folds[0].rows is None else rows[folds[0].rows]
-    return [fold._replace(weights=all_weights, rows=rows) for fold in folds]
+    return folds_to_judge(read_table(X), y, weights, groups, settings_of(model), n_folds)
 
 
 def description_of(model: TreeEstimator | type[TreeEstimator]) -> Description:
@@ -362,32 +349,6 @@ def estimator_for(algorithm: Any) -> type[TreeClassifier]:
     return {"id3": ID3Classifier, "c45": C45Classifier, "cart": CARTClassifier}[
         one_of("algorithm", algorithm, ("id3", "c45", "cart"))
     ]
-
-
-def _groups_in_use(groups: Any, X_val: Any, settings: Settings) -> Any:
-    """None if no folds are drawn, so that a search over sizes can pass the same groups to every fit."""
-    if groups is not None and settings.splits is not None:
-        raise ValueError("groups and a list of splits in cv both choose the folds. Give only one of them.")
-    if groups is not None and settings.pruning in ("pre", "post") and X_val is None:
-        raise ValueError(
-            Message(
-                Option("pruning", settings.pruning),
-                " draws validation rows without regard to ",
-                Option("groups"),
-                InPython(". Pass X_val and y_val, or use ", ". Use "),
-                Option("pruning", "cost_complexity"),
-                ".",
-            )
-        )
-    return groups if settings.cross_validates else None
-
-
-def _read_folds(table: TrainingTable, groups: Any, settings: Settings) -> None:
-    n_rows = len(table.labels if table.kept is None else table.kept)
-    if settings.splits is not None:
-        table.folds = fold_of_rows(settings.splits, n_rows, table.kept)
-    if groups is not None:
-        table.groups = group_of_rows(groups, n_rows, table.kept)
 
 
 def _check_validation_rows(X_val: Any, y_val: Any, settings: Settings) -> None:

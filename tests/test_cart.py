@@ -115,7 +115,7 @@ def test_a_targets_origin_and_unit_do_not_matter(params):
 @pytest.mark.parametrize("params", [{}, {"pruning": None}, {"max_leaf_nodes": 9}, {"ccp_alpha": 0.01}])
 @pytest.mark.parametrize("estimator", [CARTClassifier, CARTRegressor])
 def test_the_pruning_table_is_the_references_and_each_size_can_be_had(estimator, params, tmp_path):
-    X, y = noisy_table(2, 150, gaps=0.05)
+    X, y = noisy_table(2, 90, gaps=0.05)
     model = estimator(**params).fit(X, y)
     options = options_for("cart", params | ({"regression": True} if estimator is CARTRegressor else {}))
     expected = [

@@ -4,15 +4,18 @@ Rows that are one observation (a group, or copies that chance can't explain) sta
 many observations is divided among the folds.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from cid3._typing import Array, Floats, Ints, Mask
+from cid3.errors import InPython, Message, Option
 from cid3.fit.copies import FEWEST_CELLS, HEAVY, Copies, find_copies
 from cid3.fit.draws import draw_folds
 from cid3.model.parameters import Settings
-from cid3.table.training import TrainingTable
+from cid3.table.containers import Source
+from cid3.table.folds import fold_of_rows, group_of_rows
+from cid3.table.training import TrainingTable, training_table
 
 MOST_PIECES = 2**18  # besides one for each row; larger counts are dealt in lumps
 SHORT_TABLE = 200  # rows; a table of counts that has lost a column repeats its rows
@@ -45,6 +48,52 @@ class Fold(NamedTuple):
         )
         each, n_left = self.weights / np.maximum(n_pieces, 1), n_pieces - n_held_out
         return Division(n_left > 0, each * n_left, np.flatnonzero(n_held_out), each * n_held_out)
+
+
+def groups_in_use(groups: Any, X_val: Any, settings: Settings) -> Any:
+    """The user's groups, or None if no folds are drawn: a search over sizes passes them to every fit."""
+    if groups is not None and settings.splits is not None:
+        raise ValueError("groups and a list of splits in cv both choose the folds. Give only one of them.")
+    if groups is not None and settings.pruning in ("pre", "post") and X_val is None:
+        raise ValueError(
+            Message(
+                Option("pruning", settings.pruning),
+                " draws validation rows without regard to ",
+                Option("groups"),
+                InPython(". Pass X_val and y_val, or use ", ". Use "),
+                Option("pruning", "cost_complexity"),
+                ".",
+            )
+        )
+    return groups if settings.cross_validates else None
+
+
+def read_folds(table: TrainingTable, groups: Any, settings: Settings) -> None:
+    """Check the folds or the groups that the user gave, and note them in the table."""
+    n_rows = len(table.labels if table.kept is None else table.kept)
+    if settings.splits is not None:
+        table.folds = fold_of_rows(settings.splits, n_rows, table.kept)
+    if groups is not None:
+        table.groups = group_of_rows(groups, n_rows, table.kept)
+
+
+def folds_to_judge(
+    source: Source, y: Any, weights: Any, groups: Any, settings: Settings, n_folds: int
+) -> list[Fold]:
+    """Folds of the user's own rows, in the user's own weights."""
+    plain = Settings(settings.description, settings.criterion, cv=n_folds, seed=settings.seed)
+    plain.categorical_features = settings.categorical_features
+    table = training_table(source, y, weights, plain, warn_of_identifiers=False)
+    read_folds(table, groups, plain)
+    if (copies := groups_of_copies(table)) is not None:
+        table.groups = copies
+    folds = deal(table, plain)
+    if table.kept is None:
+        return [fold._replace(weights=table.sample_weights) for fold in folds]
+    all_weights, rows = np.zeros(len(table.kept)), np.flatnonzero(table.kept)
+    all_weights[rows] = table.sample_weights
+    rows = rows if folds[0].rows is None else rows[folds[0].rows]
+    return [fold._replace(weights=all_weights, rows=rows) for fold in folds]
 
 
 def deal(table: TrainingTable, settings: Settings) -> list[Fold]:

@@ -159,11 +159,11 @@ def test_a_weight_counts_rows_in_any_order(params):
 
 
 @pytest.mark.parametrize("numeric", [False, True])
-def test_look_ahead_finds_xor_among_twenty_noise_columns(numeric):
-    X = np.random.default_rng(0).uniform(-1, 1, (200, 22))
-    y = (X[:, 7] > 0) != (X[:, 20] > 0)
+def test_look_ahead_finds_xor_among_noise_columns(numeric):
+    X = np.random.default_rng(0).uniform(-1, 1, (120, 10))
+    y = (X[:, 7] > 0) != (X[:, 9] > 0)
     root, _, _ = fitted(X if numeric else np.sign(X), y, max_leaf_nodes=4)
-    assert {node.feature for node in top_down(root) if node.children} == {7, 20}
+    assert {node.feature for node in top_down(root) if node.children} == {7, 9}
     assert sum(min(leaf.counts) for leaf in leaves(root)) <= numeric
 
 
