@@ -16,6 +16,7 @@ import pandas as pd
 import real_speed
 import workloads
 from measuring import duration, encoded, public_table, ratio, seconds, sklearn_tree
+from sklearn.tree import DecisionTreeClassifier
 
 from cid3 import C45Classifier, CARTClassifier, ID3Classifier
 
@@ -117,18 +118,20 @@ def growth_rows(seed: int, scale: float) -> Iterator[list[str]]:
         yield [work, duration(time), duration(small[work]), f"{time / small[work]:.1f}"]
 
 
-def _peak_growth(name: str, is_peer: bool, seed: int, scale: float) -> float:
+def _peak_growth(model: Any, name: str, seed: int, scale: float) -> float:
     """Megabytes by which a fit raises this process's resident memory."""
 
     def status(field: str) -> int:
         return int(re.findall(rf"{field}:\s+(\d+)", Path("/proc/self/status").read_text())[0])
 
-    frame, labels = workloads.make("categorical", seed, scale if name == "categorical" else scale / 5)
     if name == "flights":
-        _, frame, labels = next(real_speed.tables("SPEED", scale))
-    elif name != "categorical":
+        frame, labels = real_speed.table("SPEED", name, scale)
+    elif name == "categorical":
+        frame, labels = workloads.make(name, seed, scale)
+    else:
+        frame, labels = workloads.make("categorical", seed, scale / 5)
         frame = _with_many_values(frame.iloc[:, :10], 20_000, seed)
-    model, table = (sklearn_tree(), encoded(frame)) if is_peer else (ID3Classifier(), frame)
+    table = encoded(frame) if isinstance(model, DecisionTreeClassifier) else frame
     ctypes.CDLL(None).malloc_trim(0)  # Otherwise the fit could hide in memory that is free but resident.
     Path("/proc/self/clear_refs").write_text("5")
     before = status("VmRSS")
@@ -137,14 +140,29 @@ def _peak_growth(name: str, is_peer: bool, seed: int, scale: float) -> float:
     return max(status("VmHWM") - before, 1) * 1024 / 1e6
 
 
+def _peak_in_new_process(*arguments: Any) -> float:
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        return pool.apply(_peak_growth, arguments)
+
+
 def memory_rows(seed: int, scale: float) -> Iterator[list[str]]:
     if sys.platform != "linux":
         yield ["measured on Linux only", "", "", ""]
         return
     for name in ("flights", "categorical", "a fifth of it, ten columns and one of 20,000 values"):
-        with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
-            own, peer = (pool.apply(_peak_growth, (name, is_peer, seed, scale)) for is_peer in (False, True))
+        own, peer = (
+            _peak_in_new_process(model, name, seed, scale) for model in (ID3Classifier(), sklearn_tree())
+        )
         yield [name, f"{own:.0f} MB", f"{peer:.0f} MB", f"{own / peer:.2f}"]
+
+
+def cart_memory_rows(scale: float) -> Iterator[list[str]]:
+    if sys.platform != "linux":
+        yield ["measured on Linux only", "", ""]
+        return
+    for title, leaves in (("default", None), ("8 leaves", 8)):
+        models = [CARTClassifier(max_leaf_nodes=leaves, n_jobs=n_jobs) for n_jobs in (1, 2)]
+        yield [title, *(f"{_peak_in_new_process(model, 'flights', 0, scale):.3g} MB" for model in models)]
 
 
 def _awkward_tables(seed: int, scale: float, data: Path | None) -> Iterator[tuple[Any, ...]]:

@@ -1,8 +1,9 @@
-"""One unpruned tree from other learners, where they are installed, and from cid3's reference."""
+"""One tree from other learners, where they are installed, and from cid3's reference."""
 
 import importlib.util
 import time
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,52 @@ import cid3
 
 SAMPLE_ROWS = 2000
 MOST_LEAVES = 131_072  # LightGBM's limit
+
+
+def is_installed(module: str) -> bool:
+    return importlib.util.find_spec(module) is not None
+
+
+def count_leaves(booster: Any) -> int:
+    """The leaves of the one tree of an XGBoost or LightGBM model."""
+    if hasattr(booster, "get_dump"):
+        return booster.get_dump()[0].count("leaf=")
+    return int(booster.model_to_string().partition("\nnum_leaves=")[2].split()[0])
+
+
+def _lightgbm_of_size(frame: pd.DataFrame, target: np.ndarray, n_leaves: int, least_rows: int) -> Any:
+    import lightgbm
+
+    params = {
+        "num_leaves": n_leaves,
+        "min_data_in_leaf": least_rows,
+        "num_threads": 1,
+        "force_col_wise": True,  # Otherwise it first times both of its layouts, which one tree does not repay.
+        "verbose": -1,
+    }
+    # By default it would also write the model as text and read that back.
+    return lightgbm.train(params, lightgbm.Dataset(frame, target), 1, keep_training_booster=True)
+
+
+def _xgboost_of_size(frame: pd.DataFrame, target: np.ndarray, n_leaves: int, least_rows: int) -> Any:
+    import xgboost
+
+    params = {
+        "grow_policy": "lossguide",
+        "max_leaves": n_leaves,
+        "max_depth": 0,
+        "min_child_weight": least_rows,
+        "lambda": 0,
+        "nthread": 1,
+    }
+    with xgboost.config_context(nthread=1):
+        return xgboost.train(
+            params, xgboost.QuantileDMatrix(frame, target, enable_categorical=True, nthread=1), 1
+        )
+
+
+# Each grows one regression tree best first, from the frame, on one thread and to any depth.
+BOOSTERS = {"LightGBM": _lightgbm_of_size, "XGBoost": _xgboost_of_size}
 
 
 def _ydf(frame: pd.DataFrame, labels: np.ndarray) -> tuple[float, int]:
@@ -41,7 +88,7 @@ def _xgboost(frame: pd.DataFrame, labels: np.ndarray) -> tuple[float, int]:
     }
     started = time.perf_counter()
     booster = xgboost.train(params, xgboost.QuantileDMatrix(array, labels == 0, nthread=1), 1)
-    return time.perf_counter() - started, booster.get_dump()[0].count("leaf=")
+    return time.perf_counter() - started, count_leaves(booster)
 
 
 def _lightgbm(frame: pd.DataFrame, labels: np.ndarray) -> tuple[float, int]:
@@ -57,8 +104,7 @@ def _lightgbm(frame: pd.DataFrame, labels: np.ndarray) -> tuple[float, int]:
     }
     started = time.perf_counter()
     booster = lightgbm.train(params, lightgbm.Dataset(array, labels == 0), 1)
-    elapsed = time.perf_counter() - started
-    return elapsed, int(booster.model_to_string().partition("\nnum_leaves=")[2].split()[0])
+    return time.perf_counter() - started, count_leaves(booster)
 
 
 # The boosters would grow a tree for each class, so they learn one class against the rest.
@@ -76,7 +122,7 @@ def peer_rows(seed: int, scale: float) -> Iterator[list[str]]:
         own = seconds(model.fit, frame, labels)
         yield [name, "cid3", "yes", f"{model.get_n_leaves():,}", duration(own), ""]
         for module, title, exact, run in LEARNERS:
-            if importlib.util.find_spec(module) is None:
+            if not is_installed(module):
                 yield [name, title, exact, "", "not installed", ""]
                 continue
             elapsed, n_leaves = run(frame, labels)

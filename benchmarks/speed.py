@@ -1,6 +1,6 @@
 """Times cid3 beside scikit-learn's entropy tree, in the same run, and prints the ratios.
 
-scikit-learn gets float32 that is already encoded; cid3 is timed from the frame.
+scikit-learn gets float32 that is already encoded; cid3 is timed from the frame. Both get integer labels.
 """
 
 import argparse
@@ -15,7 +15,8 @@ from chart import write_chart
 from measuring import encoded, machine, model_for, print_table, ratio, seconds, sklearn_tree
 
 N_SEEDS = 8
-SECTIONS = ["real", "cart", "workloads", "seeds", "growth", "costs", "memory", "cliffs", "peers"]
+ON_REAL_TABLES = ["real", "cart", "best-first", "threads", "cart-memory"]
+SECTIONS = [*ON_REAL_TABLES, "workloads", "seeds", "growth", "costs", "memory", "cliffs", "peers"]
 
 
 def workload_rows(options: argparse.Namespace) -> Iterator[list[str]]:
@@ -62,6 +63,16 @@ def main() -> None:
             write_chart(fits, options.chart)
     if "cart" in options.sections:
         real_speed.print_cart(options.scale)
+    if "best-first" in options.sections:
+        real_speed.print_best_first(options.scale)
+    if "threads" in options.sections:
+        header = ["fit", "one thread", "two threads", "faster by"]
+        print_table("Two threads on flights", header, real_speed.thread_rows(options.scale))
+    if "cart-memory" in options.sections:
+        header = ["CARTClassifier", "one thread", "two threads"]
+        print_table(
+            "Peak memory on flights, beyond the input", header, limits.cart_memory_rows(options.scale)
+        )
     if "workloads" in options.sections:
         header = ["workload", "fit", "fit, 2 threads", "predict"]
         header += ["one row, frame", "one row, list"]

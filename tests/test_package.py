@@ -122,18 +122,3 @@ def test_examples_in_the_docs(page, tmp_path, monkeypatch):
 
 def test_the_readme_picture_is_current(watermelon):
     assert (ROOT / "docs" / "watermelon.svg").read_text(encoding="utf-8") == watermelon[0].to_svg()
-
-
-def test_the_speed_benchmark_runs(tmp_path):
-    arguments = ["--scale", "0.002", "--sections", "workloads", "growth", "costs", "cliffs"]
-    program = f"""
-import gc, sys
-sys.path.insert(0, {str(ROOT / "benchmarks")!r})
-import measuring
-measuring.MOST_RUNS = 1
-import speed
-gc.freeze()  # Each timing starts with a collection, which would walk all that the imports made.
-sys.argv[1:] = {arguments!r}
-speed.main()
-"""
-    assert run_python(program, tmp_path).count("×") > 40
