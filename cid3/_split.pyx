@@ -71,6 +71,8 @@ cdef inline int first_of_best(Search search, bint by_ratio) noexcept nogil:
     cdef const Split* split
     cdef double best = -INFINITY
     cdef int first = search.n_features, i
+    if search.n_candidates == 1:
+        return search.candidates[0]
     for i in range(search.n_candidates):
         split = &search.splits[search.candidates[i]]
         best = max(best, gain_ratio_of(split) if by_ratio else split.gain)
@@ -184,6 +186,8 @@ cdef class Search:
 
         `scored` is the feature whose table has just been scored, or -1 to begin.
         """
+        if node.n_rows == 2:
+            return search_two_rows(self, node) if scored < 0 else -1
         cdef int feature = scored if scored >= 0 else bound_small_node(self, node), lane
         cdef bint has_twin
         while feature >= 0:

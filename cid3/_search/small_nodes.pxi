@@ -127,3 +127,20 @@ cdef inline void offer_small_cut(Search search, const SmallNode* node, int lane,
     cdef Split* split = offer(search, node.features[lane], max(gain, 0.0) * search.impurity, charge, 0, n)
     split.position, split.leader = best, lane + side
     settle_sides(search, split, n_first, side if n_gaps else SHARED, side and n_first + n_gaps == n)
+
+
+cdef inline int search_two_rows(Search search, const SmallNode* node) noexcept nogil:
+    """Any feature that parts two rows removes all the loss at no charge, so the first wins. Returns it unless it is cut."""
+    cdef uint32_t first = -1
+    cdef int lane
+    for lane in range(node.n_lanes):
+        first = min(first, <uint32_t>node.features[lane] | -(node.ranks[0][lane] == node.ranks[1][lane]))
+    if <int32_t>first < 0 or node.lane_of[first] >= 0:
+        return first
+    lane = node.n_cut_lanes + node.lane_of[first]
+    lane += lane + 1 < node.n_cut_lanes and node.features[lane + 1] == first
+    cdef bint tests_gaps = max(node.ranks[0][lane], node.ranks[1][lane]) == INFINITY
+    cdef Split* split = offer(search, first, search.impurity, 0, 0, 2)
+    split.position, split.leader = node.ranks[1][lane] < node.ranks[0][lane], lane
+    settle_sides(search, split, 1, 1 if tests_gaps else SHARED, tests_gaps)
+    return -1
