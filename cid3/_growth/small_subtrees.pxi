@@ -8,11 +8,11 @@ from libc.math cimport INFINITY, NAN, isnan
 from libc.stdint cimport INT32_MAX, int32_t, uint8_t, uint32_t
 
 from cid3._growth.node_rows cimport (
-    LISTED, LISTED_CODES, Layout, NodeRows, Place, cell_size, is_spent, place_for, read_cell, row_of, target_of,
+    LISTED, Layout, NodeRows, Place, cell_size, is_spent, place_for, read_cell, row_of, target_of,
 )
 from cid3._growth.packing cimport RecordLayout
 from cid3._native.linked_tree cimport MEAN, SQUARED_ERROR, Arena, Node, Test, child_of, counts_of
-from cid3._native.runtime cimport Memory, code_at, lowest_bit, number_at
+from cid3._native.runtime cimport Column, Memory, code_at, lowest_bit, number_at
 from cid3._split cimport ABREAST, SMALL_ROWS, Search, SmallNode, Split, Table, Way, width_for
 
 cdef enum:
@@ -55,7 +55,7 @@ cdef class SmallGrower:
         self.middle = 2 * self.layout.n_features + ABREAST
         self.step = self.middle + self.layout.n_features + ABREAST
         self.ranks = <double*>self.memory.take(SMALL_ROWS * self.step, sizeof(double))
-        self.features = <int32_t*>self.memory.take(self.step, sizeof(int32_t))
+        self.features = <int32_t*>self.memory.take_zeros(self.step, sizeof(int32_t))
         self.node.lane_of = self.lane_of = <int32_t*>self.memory.take(self.layout.n_features, sizeof(int32_t))
 
     cdef int grow(self, const NodeRows* rows) except -1 nogil:
@@ -81,47 +81,53 @@ cdef class SmallGrower:
 
     cdef void load(self, const NodeRows* rows) noexcept nogil:
         """Give lanes to the features that vary: before the middle to those that are cut, and after it to the rest."""
-        cdef double cells[SMALL_ROWS]
+        cdef Py_ssize_t first = self.middle, stop = self.middle, k = 0, lane, i, j
         cdef const Place* place
-        cdef Py_ssize_t first = self.middle, stop = self.middle, k = 0, i, j
-        cdef double lowest, highest, gap
+        cdef bint is_cut, varies, has_gaps
         self.rows = rows
         for j in range(self.layout.n_features):
             if is_spent(rows, j):
                 continue
-            place, lowest, highest = &self.layout.places[j], INFINITY, -INFINITY
-            gap = -INFINITY if place.holding == LISTED else -1
-            for i in range(rows.n):
-                cells[i] = rank_of(self.layout, rows, place, i)
-                lowest, highest = min(lowest, cells[i]), max(highest, cells[i])
-            if lowest == highest:
-                continue
-            if place.way == Way.BY_CUT and lowest == gap:
-                first -= 1
-                self.fill_lane(first, place.feature, cells, gap)
-            first, stop = first - (place.way == Way.BY_CUT), stop + (place.way != Way.BY_CUT)
-            self.fill_lane(first if place.way == Way.BY_CUT else stop - 1, place.feature, cells, NAN)
+            place, is_cut = &self.layout.places[j], self.layout.places[j].way == Way.BY_CUT
+            lane = first - 1 if is_cut else stop
+            varies = self.fill_lane(lane, place, -INFINITY if is_cut else -1, &has_gaps)
+            if is_cut & varies & has_gaps:
+                self.fill_lane(lane, place, INFINITY, &has_gaps)
+                self.fill_lane(lane - 1, place, -INFINITY, &has_gaps)
+            first, stop = first - (is_cut & varies) * (1 + has_gaps), stop + ((not is_cut) & varies)
+        self.node.n_cut_lanes = (self.middle - first + ABREAST - 1) // ABREAST * ABREAST
+        self.node.n_lanes = self.node.n_cut_lanes + (stop - self.middle + ABREAST - 1) // ABREAST * ABREAST
+        self.node.features = self.features + self.middle - self.node.n_cut_lanes
         for i in range(rows.n):
             k += i == rows.class_end[k]
-            self.class_of[i], cells[i] = rows.classes[k], 0
-        while (self.middle - first) % ABREAST:
-            first -= 1
-            self.fill_lane(first, -1, cells, NAN)
-        while (stop - self.middle) % ABREAST:
-            self.fill_lane(stop, -1, cells, NAN)
-            stop += 1
-        self.node.n_cut_lanes, self.node.n_lanes = self.middle - first, stop - first
-        self.node.features = self.features + first
+            self.class_of[i] = rows.classes[k]
+            for j in range(ABREAST):  # The lanes that are left over never vary.
+                self.ranks[i * self.step + first - 1 - j] = self.ranks[i * self.step + stop + j] = 0
 
-    cdef inline void fill_lane(self, Py_ssize_t lane, int feature, const double* cells, double highest) noexcept nogil:
-        """Fill a lane of every row. Cells that equal `highest` are made to rank above all others."""
-        cdef Py_ssize_t n = self.rows.n, step = self.step, i
+    cdef inline bint fill_lane(self, Py_ssize_t lane, const Place* place, double gap, bint* has_gaps) noexcept nogil:
+        """Write each row's code or, for listed numbers, its number, or else `gap`. Returns whether they differ."""
+        cdef const NodeRows* rows = self.rows
+        cdef const Column* column = &self.layout.columns[place.feature]
+        cdef const uint8_t* cells = rows.records + place.at
         cdef double* ranks = self.ranks + lane
-        self.features[lane] = feature
-        if feature >= 0:
-            self.lane_of[feature] = lane - self.middle
+        cdef Py_ssize_t n = rows.n, step = self.step, stride = self.layout.stride, size = cell_size(place.holding), i
+        cdef Py_ssize_t cell, lowest = INT32_MAX, highest = 0
+        cdef double shifts[2]
+        cdef double rank
+        self.features[lane], self.lane_of[place.feature] = place.feature, lane - self.middle
+        shifts[0], shifts[1] = gap, -1
+        if place.holding == LISTED:
+            for i in range(n):
+                rank = number_at(column, row_of(self.layout, rows, i))
+                ranks[i * step] = gap if isnan(rank) else rank
+                lowest, highest = min(lowest, <Py_ssize_t>(rank == rank)), highest | (ranks[i * step] != ranks[0])
+            has_gaps[0] = lowest == 0
+            return highest
         for i in range(n):
-            ranks[i * step] = INFINITY if not isnan(highest) and cells[i] == highest else cells[i]
+            cell = read_cell(cells + i * stride, size) if size else code_at(column, row_of(self.layout, rows, i)) + 1
+            ranks[i * step], lowest, highest = cell + shifts[cell != 0], min(lowest, cell), max(highest, cell)
+        has_gaps[0] = lowest == 0
+        return lowest != highest
 
     cdef inline void start(self, const Pending* pending) noexcept nogil:
         """List a node's rows, and start the search there."""
@@ -220,14 +226,3 @@ cdef class SmallGrower:
                 describe_targets(pending[n_open].node, targets[side], 1, NULL, i, i)
             n_open += not self.search.stop_at(counts_of(pending[n_open].node), layout.n_counts, depth)
         return n_open
-
-
-cdef inline double rank_of(const Layout* layout, const NodeRows* rows, const Place* place,
-                           Py_ssize_t item) noexcept nogil:
-    """An item's code or, in a listed feature of numbers, its number. A gap is lower than either."""
-    if place.holding < LISTED:
-        return read_cell(rows.records + item * layout.stride + place.at, cell_size(place.holding)) - 1
-    if place.holding == LISTED_CODES:
-        return code_at(&layout.columns[place.feature], row_of(layout, rows, item))
-    cdef double number = number_at(&layout.columns[place.feature], row_of(layout, rows, item))
-    return -INFINITY if isnan(number) else number

@@ -23,7 +23,7 @@ CID3_LOOP reals CID3_NAMED(cid3_merit)(const cid3_packed_rows *rows, integers su
 
 /* Bounds one vector of features, from the `first`. A few rows at a time, the pivots, are compared with all. */
 CID3_LOOP void CID3_NAMED(cid3_bound_vector)(const cid3_packed_rows *rows, int first, const int is_cut, const int impurity) {
-    const double n = rows->n_rows;
+    const double n = rows->n_rows, least_product = 2.0 * rows->least_side <= n ? rows->least_side * (n - rows->least_side) : n * n;
     reals merit = {0}, values = {0}, own[CID3_PIVOTS];
     integers sizes = {0};
     const reals none = merit - 1e200;
@@ -43,13 +43,13 @@ CID3_LOOP void CID3_NAMED(cid3_bound_vector)(const cid3_packed_rows *rows, int f
             const reals size = CID3_REAL(sums[p] & CID3_FIELD), side = CID3_NAMED(cid3_merit)(rows, sums[p], impurity);
             if (!is_cut) {
                 const reals share = 1 / size;
-                merit += side * share * share, values += share;
+                merit += side * share * share, values += share, sizes |= CID3_WHERE(size > n - rows->least_side);
                 continue;
             }
             const reals product = size * (n - size);
             const reals both = impurity == CID3_VARIANCE ? side * n :
                 side * (n - size) + CID3_NAMED(cid3_merit)(rows, rows->all - sums[p], impurity) * size;
-            const reals cut = CID3_CHOOSE(CID3_WHERE(product >= rows->least_product), both / product, none);
+            const reals cut = CID3_CHOOSE(CID3_WHERE(product >= least_product), both / product, none);
             *(reals *)(rows->cut_merits + (i + p) * rows->n_cut + first) = cut;
             merit = CID3_CHOOSE(CID3_WHERE(cut > merit), cut, merit);
             if (!rows->cuts_pay) continue;
@@ -57,6 +57,7 @@ CID3_LOOP void CID3_NAMED(cid3_bound_vector)(const cid3_packed_rows *rows, int f
             values += CID3_REAL(CID3_WHERE((sizes & bit) == 0) & 1), sizes |= bit;
         }
     }
+    if (!is_cut) merit = CID3_CHOOSE(sizes, none, merit); /* One category leaves too few rows for a second group. */
     *(reals *)(rows->merits + first) = merit, *(reals *)(rows->n_values + first) = values;
 }
 

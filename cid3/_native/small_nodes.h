@@ -18,8 +18,7 @@ typedef struct {
     const double *const *ranks; /* by row and feature; CID3_PIVOTS - 1 more rows may be read */
     const uint64_t *packed;
     uint64_t all;
-    int n_rows, n_cut, n_features, n_classes, impurity, cuts_pay;
-    double least_product;       /* of the sizes of an admissible cut's sides */
+    int n_rows, n_cut, n_features, n_classes, impurity, cuts_pay, least_side;
     const double *terms;        /* n log2 n */
     double *merits, *n_values;  /* to be filled, by feature */
     double *cut_merits;         /* by row and cut feature: of the cut just above that row, where it is admissible */

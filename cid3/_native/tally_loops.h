@@ -1,4 +1,4 @@
-/* Adds a node's items to the tables of up to four features in one pass. It is a template: each choice of the constant
+/* Adds a node's items to the tables of up to eight features in one pass. It is a template: each choice of the constant
  * arguments becomes a loop of its own, with the features' places in registers. */
 #ifndef CID3_TALLY_LOOPS_H
 #define CID3_TALLY_LOOPS_H
@@ -32,14 +32,14 @@ typedef struct {
 
 CID3_ALWAYS_INLINE void cid3_tally_exactly(cid3_items items, ptrdiff_t start, ptrdiff_t stop, const cid3_tally *shared,
                                            const int n, const int size, const int marking, const cid3_addend addend) {
-    cid3_tally own[4];
+    cid3_tally own[8];
     for (int j = 0; j < n; j++) own[j] = shared[j];
     const uint8_t *record = items.records + start * items.stride;
     for (ptrdiff_t i = start; i < stop; i++, record += items.stride) {
         const ptrdiff_t label = addend == CID3_DEVIATION ? 0 : items.labels[i] + 1;
         const double weight = addend == CID3_ONE ? 1 : items.amounts[addend == CID3_DEVIATION ? 2 * i : i];
         const double deviation = addend == CID3_DEVIATION ? items.amounts[2 * i + 1] : 0;
-#pragma GCC unroll 4
+#pragma GCC unroll 8
         for (int j = 0; j < n; j++) {
             const size_t code = size == 1 ? record[own[j].at] : *(const uint16_t *)(record + own[j].at);
             if (addend == CID3_ONE) own[j].whole[code * items.width + label]++;
@@ -56,6 +56,8 @@ CID3_ALWAYS_INLINE void cid3_tally_exactly(cid3_items items, ptrdiff_t start, pt
 CID3_ALWAYS_INLINE void cid3_tally_some(const cid3_items *items, ptrdiff_t start, ptrdiff_t stop,
                                         const cid3_tally *tallies, int n, const int size, const int marking,
                                         const cid3_addend addend) {
+    for (; n >= 8 && addend != CID3_ONE; n -= 8, tallies += 8) /* Adding to the same double again takes that long. */
+        cid3_tally_exactly(*items, start, stop, tallies, 8, size, marking, addend);
     for (; n >= 4; n -= 4, tallies += 4) cid3_tally_exactly(*items, start, stop, tallies, 4, size, marking, addend);
     if (n == 3) cid3_tally_exactly(*items, start, stop, tallies, 3, size, marking, addend);
     if (n == 2) cid3_tally_exactly(*items, start, stop, tallies, 2, size, marking, addend);

@@ -16,8 +16,7 @@ cdef extern from "small_nodes.h" nogil:
         const double* const* ranks
         const uint64_t* packed
         uint64_t all
-        int n_rows, n_cut, n_features, n_classes, impurity, cuts_pay
-        double least_product
+        int n_rows, n_cut, n_features, n_classes, impurity, cuts_pay, least_side
         const double* terms
         double* merits
         double* n_values
@@ -41,14 +40,12 @@ cdef inline int bound_small_node(Search search, const SmallNode* node) noexcept 
     """Give each lane its ceiling, in the unit of a Split's gain, and return the feature of the highest, or -1."""
     cdef uint64_t packed[SMALL_ROWS]
     cdef int n = node.n_rows, i
-    cdef double least = search.least_rows
     cdef double* ceilings = search.ceilings
     cdef double* merits = ceilings + node.n_lanes
     cdef double* n_values = merits + node.n_lanes
     cdef PackedRows rows = PackedRows(
         &node.ranks[0], &packed[0], 0, n, node.n_cut_lanes, node.n_lanes, search.n_columns, search.rules.impurity,
-        search.cut_bit_price > 0, least * (n - least) if 2 * least <= n else INFINITY, &WHOLE_TERMS[0], merits, n_values,
-        n_values + node.n_lanes)
+        search.cut_bit_price > 0, search.least_rows, &WHOLE_TERMS[0], merits, n_values, n_values + node.n_lanes)
     cdef double share = 1 / search.impurity, unit = share, base = 0, mean = search.totals[1] / n, units
     search.paths |= Path.SMALL_NODE_PATH
     if rows.impurity == Impurity.VARIANCE:
@@ -73,8 +70,7 @@ cdef inline int bound_small_node(Search search, const SmallNode* node) noexcept 
         ceilings[i] = merits[i] * unit - base - (cut_price * WHOLE_LOGS[<int>n_values[i] - 1] if rows.cuts_pay else 0)
         best = max(best, rival_key(ceilings[i], node.features[i]))
     for i in range(node.n_cut_lanes, node.n_lanes):
-        n = <int>(n_values[i] + 0.5)
-        ceilings[i] = merits[i] * unit - base - group_price * GROUP_BITS[n] + 2 * NO_CEILING * (n == 1)
+        ceilings[i] = merits[i] * unit - base - group_price * GROUP_BITS[<int>(n_values[i] + 0.5)]
         best = max(best, rival_key(ceilings[i], node.features[i]))
     return FEATURE_MASK - (best & FEATURE_MASK) if best else -1
 
