@@ -31,9 +31,18 @@ elif CHECKED:
 else:
     compile_flags, link_flags = ["-O3", "-g0", *exact_flags], []
 
+# Cython writes this module, with the support code for memoryviews that every other would otherwise repeat.
+# It also enters sys.modules under its bare name, so that name must be nobody else's.
+SHARED = Path("cid3/_native/_cid3_cython.c")
+
+
+def module_name(source):
+    return ".".join(source.with_suffix("").parts)
+
+
 extensions = [
     Extension(
-        ".".join(source.with_suffix("").parts),
+        module_name(source),
         [source.as_posix()],
         include_dirs=["cid3/_native"],
         depends=[header.as_posix() for header in Path("cid3/_native").glob("*.h")],
@@ -42,7 +51,7 @@ extensions = [
         extra_compile_args=compile_flags,
         extra_link_args=link_flags,
     )
-    for source in sorted(Path("cid3").rglob("*.pyx"))
+    for source in [SHARED, *sorted(Path("cid3").rglob("*.pyx"))]
 ]
 
 
@@ -94,6 +103,7 @@ if not IS_KEPT:
         # On other systems, each worker process would run this file again.
         nthreads=(os.cpu_count() or 1) if sys.platform == "linux" else 0,
         build_dir="build/checked" if CHECKED else "build/cython",
+        shared_utility_qualified_name=module_name(SHARED),
         compiler_directives={
             "language_level": 3,
             "autotestdict": False,
