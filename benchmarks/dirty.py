@@ -134,7 +134,7 @@ def trial(learner: str, training: Table, test: Table) -> tuple[float, list[str]]
     return loss(answers, test, getattr(model, "classes_", None)), [str(each.message) for each in caught]
 
 
-def split(name: str, most_rows: int, fold: int) -> tuple[Table, Table]:
+def split(name: str, most_rows: int | None, fold: int) -> tuple[Table, Table]:
     table = Table(*real_tables.read(SOURCES[name]), name in real_tables.REGRESSION)
     training, test = map(np.flatnonzero, real_tables.folds(len(table.y))[fold])
     return table.take(np.random.default_rng(0).permutation(training)[:most_rows]), table.take(test)
@@ -180,7 +180,7 @@ def main() -> int:
     parser.add_argument(
         "--tables", nargs="+", choices=SOURCES, default=[*real_tables.CLASSIFICATION, *real_tables.REGRESSION]
     )
-    parser.add_argument("--rows", type=int, default=20_000, help="the most training rows (default: 20,000)")
+    parser.add_argument("--rows", type=int, default=None, help="the most training rows (default: all)")
     parser.add_argument(
         "--fold", type=int, choices=range(5), default=0, help="the one to hold out, and the seed"
     )
