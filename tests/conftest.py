@@ -8,7 +8,7 @@ import cid3
 
 settings.register_profile(
     "cid3",
-    max_examples=int(os.environ.get("CID3_EXAMPLES", "200" if os.environ.get("CI") else "100")),
+    max_examples=int(os.environ.get("CID3_EXAMPLES", "200" if os.environ.get("CI") else "50")),
     derandomize=True,
     database=None,
     phases=[

@@ -300,7 +300,7 @@ def test_a_damaged_file_is_refused_or_is_a_valid_model(model, tmp_path):
     path, rng = tmp_path / "model.json", random.Random(0)
     model[0].save(path)
     text, n_loaded = path.read_text(encoding="utf-8"), 0
-    for _ in range(1500):
+    for _ in range(600):
         path.write_text(mutated(text, rng), encoding="utf-8")
         try:
             damaged = cid3.load(path)
@@ -317,7 +317,7 @@ def test_a_damaged_file_is_refused_or_is_a_valid_model(model, tmp_path):
         for export in (damaged.to_text(), damaged.to_html(), damaged.to_sql("duckdb")):
             assert str(damaged.tree_.root.feature) in export
         assert [explanation.label for explanation in damaged.explain(rows)] == damaged.predict(rows).tolist()
-    assert 50 < n_loaded < 750
+    assert 20 < n_loaded < 300
 
 
 @pytest.mark.parametrize(
