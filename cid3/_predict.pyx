@@ -1,20 +1,17 @@
 """Sends coded rows down a flat tree: to predict, and to judge it on held-out rows."""
 
 cimport cython
-from libc.math cimport INFINITY, NAN, isnan
-from libc.stdint cimport INT32_MAX, int8_t, int16_t, int32_t, uint64_t
-from libc.string cimport memcpy, memset
+from libc.math cimport INFINITY
+from libc.stdint cimport int16_t, int32_t
+from libc.string cimport memcpy
 
-from cid3._native.branching cimport SHARED, STAYS, Fork, branch_for_code, branch_for_number, is_above
-from cid3._native.runtime cimport (
-    EPSILON, MISSING, NUMERIC, UNSEEN, Column, Columns, Costs, Memory, Pulse, StopSignal, beat, code_at, number_at,
-    prefetch, sum_of,
-)
+from cid3._native.runtime cimport EPSILON, Column, Columns, Costs, Memory, Pulse, StopSignal, beat, prefetch, sum_of
 
 import threading
 
 import numpy as np
 
+# Each of these uses only those before it.
 include "_routing/step_table.pxi"
 include "_routing/byte_jumps.pxi"
 include "_routing/descent.pxi"

@@ -114,7 +114,9 @@ cdef class Search:
         if (counts[<int>SQUARED_ERROR] <= rules.pure_share * rules.root_variance * weight if numeric
                 else error_of(counts, n_counts) <= EPSILON):
             return Stop.PURE
-        return Stop.MAX_DEPTH if depth >= rules.max_depth else Stop.FEW_ROWS if weight < rules.min_weight else Stop.NO_STOP
+        if depth >= rules.max_depth:
+            return Stop.MAX_DEPTH
+        return Stop.FEW_ROWS if weight < rules.min_weight else Stop.NO_STOP
 
     cdef void start(self, const double* columns, int n_columns, double total, bint whole,
                     double squared_error) noexcept nogil:
@@ -209,9 +211,10 @@ cdef class Search:
             return NULL
         cdef const Split* best = &self.splits[first_of_best(self, True) if self.rules.by_ratio
                                               else first_of_best(self, False)]
-        if best.gain < self.rules.min_gain - EPSILON:
+        if best.gain < self.rules.min_gain - EPSILON or (
+                self.rules.by_ratio and gain_ratio_of(best) <= self.rules.min_ratio):
             return NULL
-        return NULL if self.rules.by_ratio and gain_ratio_of(best) <= self.rules.min_ratio else best
+        return best
 
     cdef int assign_branches(self, Table table, const Split* split, int32_t* branch_of_value) noexcept nogil:
         """Say which branch each of the table's values takes, and return the number of branches.
@@ -357,4 +360,4 @@ def rough_costs(const double[:, ::1] counts not None, bint vector, bint gini):
     cdef float[::1] costs = np.empty(counts.shape[0], np.float32)
     rough_cuts(
         vector and has_avx2(), gini, &rows[2, 0], counts.shape[0], rows.shape[1], &rows[0, 0], &rows[1, 0], &costs[0])
-    return np.asarray(costs)[:counts.shape[0] - 1], rough_error(rows.shape[1]) * rows[0, 0]
+    return np.asarray(costs)[:counts.shape[0] - 1], rough_error(gini, rows.shape[1]) * rows[0, 0]

@@ -37,7 +37,7 @@ def test_cross_validation_ranks_or_sorts_each_column_once(monkeypatch):
     assert {name: spy.call_count for name, spy in spies.items()} == {
         "rank_column": 3,
         "sorted_list": 2,
-        "Root": 7,  # one for the six trees to copy their records from
+        "Root": 6,
     }
 
 

@@ -93,7 +93,7 @@ cdef class Counter:
     cdef const Table* find_table(self, int feature) except NULL nogil:
         """A feature's table at the node, which is counted if it is not among `tables`."""
         cdef int place = self.layout.place_of[feature], j
-        for j in range(self.tables.n if place < self.layout.starts[<int>LISTED] else 0):
+        for j in range(self.tables.n):
             if self.tables.each[j].feature == feature:
                 return &self.tables.each[j]
         cdef Py_ssize_t n_rows = min(<size_t>self.layout.arities[place], <size_t>self.rows.n) + 2
@@ -272,7 +272,7 @@ cdef void copy_lane(Counter counter, int place) noexcept nogil:
 cdef int itemise(Counter counter, const NodeRows* rows, double* total) except -1 nogil:
     """Work out what each item of the node, or of its child, adds to the node's tables, unless that is known.
 
-    For a numeric target that is its weight and its weighted deviation, and `total`, if given, gets the sum of those.
+    For a numeric target that is its weight and its weighted deviation, whose sum goes to any `total`.
     """
     cdef const Layout* layout = counter.layout
     cdef Py_ssize_t column = 0, i
@@ -302,7 +302,7 @@ cdef int itemise(Counter counter, const NodeRows* rows, double* total) except -1
 
 
 cdef inline void fill_labels(uint16_t* labels, Py_ssize_t start, Py_ssize_t stop, uint16_t label) noexcept nogil:
-    """Fill in whole stretches, so that a small class takes one turn. Up to LABEL_STRETCH - 1 past `stop` are spoiled."""
+    """Fill whole stretches, so that a small class takes one turn. Up to LABEL_STRETCH - 1 past `stop` are spoiled."""
     cdef uint64_t four = label * 0x0001000100010001ULL
     cdef Py_ssize_t i
     while start < stop:

@@ -132,17 +132,6 @@ cdef class Root:
                 fill_tile(self.layout, self.rows, &self.item_of_row[0], targets, start, min(<int>TILE, stop - start))
                 start += TILE
 
-    def copy_records(self, Root whole not None, Py_ssize_t start, Py_ssize_t stop):
-        """Take those rows' records from a root that has them all, which is quicker than filling them."""
-        cdef Py_ssize_t stride = self.layout.stride, row
-        cdef uint8_t* records = self.rows.records
-        cdef const uint8_t* source
-        with nogil:
-            for row in range(start, stop):
-                source = whole.rows.records + whole.item_of_row[row] * stride
-                if self.item_of_row[row] >= 0:
-                    memcpy(records + self.item_of_row[row] * stride, source, stride)
-
     def fill_list(self, int feature, const uint32_t[::1] sorted_rows not None, bint has_ties):
         """Renumber a column's sorted list from rows to items."""
         cdef Place* place = &self.layout.places[self.layout.place_of[feature]]

@@ -154,7 +154,7 @@ cdef class SmallGrower:
         self.search.start(columns, n_columns, n, not numeric, counts[<int>SQUARED_ERROR] if numeric else 0)
 
     cdef inline void count(self, int feature) noexcept nogil:
-        """Make a categorical feature's table. A row's position among the node's rows puts its value in order, with no sorting."""
+        """Make a categorical feature's table. Counting the rows below each row puts the values in order."""
         cdef const SmallNode* node = &self.node
         cdef Py_ssize_t n = node.n_rows, lane = node.n_cut_lanes + self.lane_of[feature], n_rows = 0, i, j
         cdef int32_t cells[SMALL_ROWS + 3]
@@ -218,7 +218,8 @@ cdef class SmallGrower:
                                    Listing(self.table.codes, &branches[1], self.table.n_values))
         if layout.target_at < 0:
             for i in range(n):
-                counts_of(child_of(test, second >> self.items[i] & 1, layout.n_counts))[self.class_of[self.items[i]]] += 1
+                side = second >> self.items[i] & 1
+                counts_of(child_of(test, side, layout.n_counts))[self.class_of[self.items[i]]] += 1
         for side in range(2):
             pending[n_open] = Pending(child_of(test, side, layout.n_counts), second if side else items ^ second, depth)
             i = n_seconds if side else n - n_seconds

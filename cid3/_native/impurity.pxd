@@ -4,7 +4,7 @@ from libc.math cimport log2
 
 
 cdef extern from "logarithms.h" nogil:
-    double rough_error "cid3_rough_error"(Py_ssize_t width)
+    double rough_error "cid3_rough_error"(bint gini, Py_ssize_t width)
     double xlogx "cid3_xlogx"(double x)
     void xlogx_many "cid3_xlogx_many"(bint vector, double* x, Py_ssize_t n)
     double row_entropies "cid3_row_entropies"(

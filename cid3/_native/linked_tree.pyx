@@ -12,12 +12,12 @@ import numpy as np
 cdef enum:
     LOOKAHEAD = 8
     FIRST_CHUNK = 32 << 10
-    LARGEST_CHUNK = 16 << 20
+    LARGE_CHUNK = 16 << 20  # Only what is used is touched, and most of that in huge pages.
 
 
 cdef int extend_arena(Arena* arena, size_t size) except -1 nogil:
     if not CHECKED:
-        size = max(size, min(2 * arena.n_held + FIRST_CHUNK, <size_t>LARGEST_CHUNK))
+        size = max(size, <size_t>LARGE_CHUNK if arena.n_held > 8 * FIRST_CHUNK else 2 * arena.n_held + FIRST_CHUNK)
     cdef void** chunk = <void**>allocate(size + 8)
     chunk[0] = arena.newest  # Each chunk starts with a link to the one before.
     arena.newest = chunk
@@ -113,7 +113,8 @@ cdef class LinkedTree:
 
         arrays = (
             np.empty(n_nodes, np.int32), np.empty(n_nodes), np.empty(n_nodes + 1, np.int32),
-            np.empty(n_nodes + 1, np.int32), np.empty(n_values, np.int32), np.empty((n_nodes, n_counts), order="CF"[by_figure]),
+            np.empty(n_nodes + 1, np.int32), np.empty(n_values, np.int32),
+            np.empty((n_nodes, n_counts), order="F" if by_figure else "C"),
             np.empty(n_nodes, np.int8), np.empty(n_nodes, np.int8), np.empty(n_nodes),
         )
         cdef int32_t[::1] feature = arrays[0], child_start = arrays[2], value_start = arrays[3]

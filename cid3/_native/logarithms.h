@@ -11,8 +11,9 @@
 
 /* How far a rough cost can be from the true one, as a share of the table's weight. The logarithm's error of
  * 3e-5 acts on that weight twice, as the two sides and as their classes; the rest is for float32's rounding, which
- * can add half a unit in the last place, of a sum below 16 times the weight, for each column. */
-static inline double cid3_rough_error(ptrdiff_t width) { return 1e-4 + 1e-6 * width; }
+ * can add half a unit in the last place, of a sum below 16 times the weight, for each column. Gini's impurity
+ * has only the rounding, of sums below the weight. */
+static inline double cid3_rough_error(int gini, ptrdiff_t width) { return gini ? 3e-7 * width : 1e-4 + 1e-6 * width; }
 
 /* The bits of a float, read as an integer, are its logarithm but for this curve in the mantissa. */
 #define CID3_CURVE_1 0.44187984f

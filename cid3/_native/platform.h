@@ -4,7 +4,6 @@
 
 #include <stddef.h>
 #include <stdint.h>
-#include <stdlib.h>
 
 #ifndef CID3_CHECKED
 #define CID3_CHECKED 0
@@ -76,15 +75,12 @@ static inline int cid3_has_avx2(void) { return 0; }
 #include <sys/mman.h>
 #endif
 
-/* As malloc, but a large block gets huge pages: touching fresh memory 4 kB at a time costs more than filling it. */
-static inline void *cid3_allocate(size_t size) {
-#if defined(MADV_HUGEPAGE) && !CID3_CHECKED
-    const size_t page = 2 << 20, whole_pages = (size + page - 1) / page * page;
-    void *block;
-    if (size >= page / 3 && size < SIZE_MAX / 2)
-        return posix_memalign(&block, page, whole_pages) ? NULL : (madvise(block, whole_pages, MADV_HUGEPAGE), block);
+/* Touching fresh memory 4 kB at a time costs more than filling it. */
+static inline void cid3_prefer_huge_pages(void *block, size_t size) {
+#if defined(MADV_HUGEPAGE)
+    size_t skipped = (4096 - (uintptr_t)block % 4096) % 4096;
+    madvise((char *)block + skipped, size - skipped, MADV_HUGEPAGE);
 #endif
-    return malloc(size ? size : 1);
 }
 
 /* Frees the whole huge pages inside a stretch of memory that will not be read again. */

@@ -7,7 +7,7 @@ cdef extern from "platform.h" nogil:
     int lowest_bit "cid3_lowest_bit"(uint64_t word)
     int highest_bit "cid3_highest_bit"(uint64_t word)
     void prefetch "cid3_prefetch"(const void* address)
-    void* allocate_or_null "cid3_allocate"(size_t size)
+    void prefer_huge_pages "cid3_prefer_huge_pages"(void* block, size_t size)
     void give_back "cid3_give_back"(const void* start, const void* end)
 
 cdef extern from *:

@@ -2,9 +2,12 @@
 
 from cpython.buffer cimport PyBUF_FORMAT, PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
 from cpython.exc cimport PyErr_CheckSignals
-from libc.stdlib cimport calloc, free, realloc
+from libc.stdlib cimport calloc, free, malloc, realloc
 
 import numpy as np
+
+cdef enum:
+    HUGE_BLOCK = 4 << 20
 
 
 def processor_has_avx2():
@@ -42,9 +45,11 @@ cdef int out_of_memory(size_t size) except -1 with gil:
 
 cdef void* allocate(size_t size) except NULL nogil:
     """The caller frees it."""
-    cdef void* block = allocate_or_null(size)
+    cdef void* block = malloc(size or 1)
     if block == NULL:
         out_of_memory(size)
+    if size >= HUGE_BLOCK:
+        prefer_huge_pages(block, size)
     return block
 
 

@@ -22,8 +22,10 @@ CID3_LOOP reals CID3_NAMED(cid3_merit)(const cid3_packed_rows *rows, integers su
 }
 
 /* Bounds one vector of features, from the `first`. A few rows at a time, the pivots, are compared with all. */
-CID3_LOOP void CID3_NAMED(cid3_bound_vector)(const cid3_packed_rows *rows, int first, const int is_cut, const int impurity) {
-    const double n = rows->n_rows, least_product = 2.0 * rows->least_side <= n ? rows->least_side * (n - rows->least_side) : n * n;
+CID3_LOOP void CID3_NAMED(cid3_bound_vector)(const cid3_packed_rows *rows, int first, const int is_cut,
+                                             const int impurity) {
+    const double n = rows->n_rows, least = rows->least_side;
+    const double least_product = 2 * least <= n ? least * (n - least) : n * n;
     reals merit = {0}, values = {0}, own[CID3_PIVOTS];
     integers sizes = {0};
     const reals none = merit - 1e200;
@@ -43,7 +45,7 @@ CID3_LOOP void CID3_NAMED(cid3_bound_vector)(const cid3_packed_rows *rows, int f
             const reals size = CID3_REAL(sums[p] & CID3_FIELD), side = CID3_NAMED(cid3_merit)(rows, sums[p], impurity);
             if (!is_cut) {
                 const reals share = 1 / size;
-                merit += side * share * share, values += share, sizes |= CID3_WHERE(size > n - rows->least_side);
+                merit += side * share * share, values += share, sizes |= CID3_WHERE(size > n - least);
                 continue;
             }
             const reals product = size * (n - size);

@@ -1,4 +1,4 @@
-/* Bounds what each feature can gain in a node of a few rows, by comparing every pair of rows, and with no table.
+/* Finds what each feature can gain in a node of a few rows, by comparing every pair of rows, and with no table.
  *
  * A row is packed into an integer, such that adding integers adds up a row of a count table. The lowest field counts
  * rows. The others count each class or, for a numeric target, hold the deviation from the mean in fixed point.
@@ -54,8 +54,9 @@ CID3_AVX2 void cid3_bound_in_avx2(const cid3_packed_rows *rows) { cid3_bound_avx
 #define cid3_bound_in_avx2 cid3_bound_portable
 #endif
 
-/* The first `n_cut` features get the merit of their best cut, or -1e200. The others get that of a branch for each value,
- * which no two groups exceed. Both kinds come in multiples of four. Cuts count their values only if they pay for them. */
+/* The first `n_cut` features get the merit of their best cut, and the others that of a branch for each value, which no
+ * two groups exceed; or -1e200 if no split is admissible. Both kinds come in multiples of four. Features that are cut
+ * count their values only if `cuts_pay`. */
 #define cid3_bound(vector, rows) ((vector) ? cid3_bound_in_avx2(rows) : cid3_bound_portable(rows))
 
 #endif

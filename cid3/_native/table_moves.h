@@ -67,10 +67,12 @@ CID3_ALWAYS_INLINE void cid3_move_rows(cid3_move *shared, const ptrdiff_t width,
     uint64_t *marks = move.tally.marks;
     if (move.parent && addend != CID3_WEIGHT) {
         cid3_move_row(&move, -1, width, addend, 1);
-        for (ptrdiff_t i = 0; i < move.n_values; i++) cid3_move_row(&move, (uint32_t)move.parent_codes[i], width, addend, 1);
+        for (ptrdiff_t i = 0; i < move.n_values; i++)
+            cid3_move_row(&move, (uint32_t)move.parent_codes[i], width, addend, 1);
     } else {
         cid3_move_row(&move, -1, width, addend, 0);
-        for (ptrdiff_t code = 0; code < move.n_values && !move.is_marked; code++) cid3_move_row(&move, code, width, addend, 0);
+        for (ptrdiff_t code = 0; code < move.n_values && !move.is_marked; code++)
+            cid3_move_row(&move, code, width, addend, 0);
         marks[0] &= ~(uint64_t)1;
         for (ptrdiff_t first = 0, n = (move.n_values >> 6) + 1; first < n && move.is_marked; first += 64) {
             uint64_t words = 0;
@@ -88,7 +90,8 @@ CID3_ALWAYS_INLINE void cid3_move_rows(cid3_move *shared, const ptrdiff_t width,
 
 static inline void cid3_move_counts(cid3_move *move) {
     if (move->addend == CID3_DEVIATION) cid3_move_rows(move, 2, CID3_DEVIATION);
-    else if (move->addend == CID3_WEIGHT) move->width == 4 ? cid3_move_rows(move, 4, CID3_WEIGHT) : cid3_move_rows(move, move->width, CID3_WEIGHT);
+    else if (move->addend == CID3_WEIGHT && move->width == 4) cid3_move_rows(move, 4, CID3_WEIGHT);
+    else if (move->addend == CID3_WEIGHT) cid3_move_rows(move, move->width, CID3_WEIGHT);
     else if (move->width == 4) cid3_move_rows(move, 4, CID3_ONE);
     else move->width == 8 ? cid3_move_rows(move, 8, CID3_ONE) : cid3_move_rows(move, move->width, CID3_ONE);
 }

@@ -1,7 +1,7 @@
 # The training rows along one path of the linked tree, sorted at each test by the branch that they take.
 
 cimport cython
-from libc.math cimport isnan
+from libc.math cimport NAN, isnan
 from libc.stdint cimport int32_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
@@ -136,7 +136,7 @@ cdef class RowPath:
         cdef const Test* test = frame.node.test
         cdef const Column* column = &self.columns.columns[test.feature]
         cdef int n_old = test.n_children + 1
-        cdef int n_slots = n_old + (self.find_slots(test, column, arrivals) if isnan(test.fork.threshold) else 0)
+        cdef int n_slots = n_old + (self.find_slots(test, column[0], arrivals) if isnan(test.fork.threshold) else 0)
         if self.n_slots + n_slots > self.slot_room:
             self.slots = <Slot*>self.memory.extend(self.slots, 2 * (self.n_slots + n_slots), sizeof(Slot))
             self.slot_room = 2 * (self.n_slots + n_slots)
@@ -165,28 +165,32 @@ cdef class RowPath:
             self.share_out(frame)
         return beat(&self.pulse, 2 * n + n_slots)
 
-    cdef int find_slots(self, const Test* test, const Column* column, const Arrivals* arrivals) noexcept nogil:
+    cdef int find_slots(self, const Test* test, Column column, const Arrivals* arrivals) noexcept nogil:
         """Fill `slot_of_item` and `new_codes` at a test of categories, and return how many of those have no branch."""
         cdef const int32_t* values = values_of(test, self.n_classes)
         cdef int32_t* listed = self.branch_of_code + 1
         cdef int32_t* found = self.slot_of_item
         cdef const Node* child = NULL
-        cdef Py_ssize_t i, j
-        cdef int32_t code, branch, n_new = 0
+        cdef const Item* items
+        cdef Fork fork = Fork(NAN, test.fork.gap_branch, test.fork.other_branch)
+        cdef Py_ssize_t i, j, n
+        cdef int32_t branch, n_new = 0
         for i in range(test.n_children):
             child = child_of(test, i, self.n_classes)
             for j in range(child.first_value, child.first_value + child.n_values):
                 listed[values[j]] = i
         for j in range(arrivals.n):
-            for i in range(arrivals.stretches[j].n):
-                code = code_at(column, arrivals.stretches[j].items[i].row)
-                branch = branch_for_code(&test.fork, code, listed[code])
+            items, n = arrivals.stretches[j].items, arrivals.stretches[j].n
+            for i in range(n):  # apart, so that the loop below can't hold up these loads
+                found[i] = code_at(&column, items[i].row)
+            for i in range(n):
+                branch = branch_for_code(&fork, found[i], listed[found[i]])
                 if branch == STAYS:
-                    self.new_codes[n_new] = code
-                    listed[code] = branch = test.n_children + n_new
+                    self.new_codes[n_new] = found[i]
+                    listed[found[i]] = branch = test.n_children + n_new
                     n_new += 1
                 found[i] = branch + 1
-            found += arrivals.stretches[j].n
+            found += n
         for i in range(child.first_value + child.n_values):
             listed[values[i]] = -1
         for i in range(n_new):
@@ -258,8 +262,8 @@ cdef void scatter(const Arrivals* arrivals, Py_ssize_t n, const int32_t* found, 
         found += stretch.n
 
 
-cdef inline void scatter_two_ways(const Arrivals* arrivals, Py_ssize_t n, const int32_t* found, Column column, Fork fork,
-                                  bint is_number, Slot* slots, Item* out, Item* spare) noexcept nogil:
+cdef inline void scatter_two_ways(const Arrivals* arrivals, Py_ssize_t n, const int32_t* found, Column column,
+                                  Fork fork, bint is_number, Slot* slots, Item* out, Item* spare) noexcept nogil:
     """Do the same in one pass for two branches, which the fork decides unless they were `found`. It works in place.
 
     An item is written to all three slots and kept by one. The later two fill `spare` from its ends.

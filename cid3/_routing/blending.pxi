@@ -1,4 +1,10 @@
-# The probabilities of rows that meet a gap, and so go down every branch in shares.
+# The probabilities of rows that meet a gap, and so go down every branch in shares. It builds on descent.pxi.
+
+cimport cython
+from libc.stdint cimport int32_t, uint64_t
+from libc.string cimport memset
+
+from cid3._native.runtime cimport Memory, beat, sum_of
 
 cdef enum:
     MOST_PARTS = 1 << 21  # that the rows of one batch may be divided into

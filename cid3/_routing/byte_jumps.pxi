@@ -2,6 +2,13 @@
 #
 # Only the outcomes are kept, and a state that is no halt is (where its test's outcomes are << bits | its feature).
 
+cimport cython
+from libc.stdint cimport int8_t, int32_t
+
+from cid3._native.runtime cimport UNSEEN
+
+import numpy as np
+
 cdef enum:
     BLOCK_BITS = 9
     BLOCK = 1 << BLOCK_BITS  # rows that go down together, a level at a time, so that their cache misses overlap

@@ -1,5 +1,13 @@
 # Takes a block of rows down the step table together, without a branch that depends on their values.
 
+cimport cython
+from libc.stdint cimport int8_t, int32_t, uint64_t
+from libc.string cimport memcpy
+
+from cid3._native.runtime cimport (
+    MISSING, NUMERIC, UNSEEN, Column, Columns, Memory, Pulse, StopSignal, beat, code_at, number_at,
+)
+
 cdef enum:
     MOST_TILED_FEATURES = 64  # With more, copying a row's cells costs more than reading the few that it needs.
     FEW_ROWS = 16

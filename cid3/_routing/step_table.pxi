@@ -3,6 +3,14 @@
 # A row's state is either where its next test lies in the table, or a halt, which is negative and names a node and
 # a kind. Each test is followed by the state that each of its outcomes leads to.
 
+cimport cython
+from libc.math cimport INFINITY, NAN, isnan
+from libc.stdint cimport INT32_MAX, int8_t, int32_t, uint64_t
+from libc.string cimport memset
+
+from cid3._native.branching cimport SHARED, STAYS, Fork, branch_for_code, branch_for_number, is_above
+from cid3._native.runtime cimport NUMERIC, UNSEEN, Column, Memory, code_at, number_at
+
 cdef enum HaltKind:
     END  # The node answers: it is a leaf, or has no branch for the row.
     GAP  # The row is to be shared among the node's children.

@@ -109,9 +109,9 @@ cdef inline Py_ssize_t score_likely_cuts(Search search, const double* rows, cons
     """Score the cuts of classes that a rough pass, where one pays, can't rule out."""
     cdef Py_ssize_t width = search.width, n_cuts = allowed.last - allowed.first + 1, n = 0, added = 0, position
     cdef const float* rough = NULL
-    cdef double error = rough_error(width) * known[0], bar = 0
-    cdef double* left = search.left
     cdef bint gini = search.rules.impurity == Impurity.GINI
+    cdef double error = rough_error(gini, width) * known[0], bar = 0
+    cdef double* left = search.left
     if n_cuts > 1 + gini and 1e-9 < known[0] < 1e18 and search.classes == NULL:
         search.paths |= Path.ROUGH_PATH
         clear_row(left, width)

@@ -161,19 +161,10 @@ cdef Py_ssize_t put_in_order(Search search, Table table, int leader) except -1 n
 
 
 cdef void sort_keys(uint64_t* keys, uint64_t* spare, Py_ssize_t n) noexcept nogil:
-    """Sort keys that all differ. A few are placed by counting those below each, which takes no branch."""
-    cdef Py_ssize_t n_lower, i, j
+    cdef Py_ssize_t i, j
     cdef uint64_t key
-    if n <= FEW_KEYS:
-        for i in range(n):
-            spare[i] = keys[i]
-        for i in range(n):
-            n_lower = 0
-            for j in range(n):
-                n_lower += spare[j] < spare[i]
-            keys[n_lower] = spare[i]
-        return
-    sort_roughly(keys, spare, n)
+    if n > FEW_KEYS:
+        sort_roughly(keys, spare, n)
     for i in range(1, n):
         key, j = keys[i], i
         while j and keys[j - 1] > key:

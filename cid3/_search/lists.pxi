@@ -2,10 +2,10 @@
 #
 # One pass over the sorted list notes the class totals at the end of each block. From the totals at two block ends,
 # `lowest_cost` bounds the cost of every cut between them, so halving the list leaves only a few blocks to be read
-# row by row. It builds on scoring.pxi, branches.pxi and list_screen.pxi.
+# row by row. It builds on scoring.pxi and list_screen.pxi.
 
 from libc.math cimport INFINITY
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from cid3._native.impurity cimport any_xlogx, impurity_of, whole_xlogx, xlogx_many
 from cid3._native.runtime cimport Path, beat, outgrown, sum_of, weight_of
@@ -15,9 +15,6 @@ cdef extern from "list_loops.h" nogil:
     void count_blocks "cid3_count_blocks"(
         const uint32_t* entries, Py_ssize_t n_blocks, int block, const int32_t* class_end, int n_classes,
         double* totals)
-
-cdef enum:
-    FEW_POSITIONS = 8
 
 
 # The search of one list.
@@ -31,9 +28,8 @@ cdef struct Scan:
     Py_ssize_t n, block, n_blocks
     double* totals  # for each block end: the class weights so far, then the new values so far
     const double* known  # the last row of totals
-    double* left  # scratch by class, like the next two
+    double* left  # scratch by class, like the next
     double* right
-    double* spare
     double* partial  # four for each class
     double* terms  # six for each class, two more, and room to round up to a multiple of four
     Py_ssize_t first, last  # the positions that leave enough weight on both sides, and passed the screen
@@ -56,7 +52,6 @@ cdef class ListSearch:
         self.memory, self.screen = Memory(), ListScreen(n_lists)
         self.scan.left = <double*>self.memory.take(n_classes, sizeof(double))
         self.scan.right = <double*>self.memory.take(n_classes, sizeof(double))
-        self.scan.spare = <double*>self.memory.take(n_classes, sizeof(double))
         self.scan.partial = <double*>self.memory.take(4 * n_classes, sizeof(double))
         self.scan.terms = <double*>self.memory.take(6 * n_classes + 5, sizeof(double))
 
@@ -217,58 +212,21 @@ cdef void search_blocks(Scan* scan, Py_ssize_t start, Py_ssize_t stop) noexcept 
 
 
 cdef void search_block(Scan* scan, Py_ssize_t block) noexcept nogil:
-    """Along a run of one class the cost is concave: if both ends cost too much, so does every cut inside."""
-    cdef int n_classes = scan.n_classes, k, label
-    cdef const double* row = scan.totals + block * (n_classes + 1)
-    cdef Py_ssize_t start = block * scan.block, stop = min(start + scan.block, scan.n), end
-    cdef double* left = scan.left
-    for k in range(n_classes):
-        left[k] = row[k]
-    if scan.last - scan.first < FEW_POSITIONS or 4 * (row[2 * n_classes + 1] - row[n_classes]) <= stop - start:
-        try_each(scan, left, start, min(stop, scan.last + 1))  # Screening or ties have left few cuts.
-        return
-    cdef double start_cost = cost_of(scan, left), end_cost, before_run
-    while start < stop:
-        label = scan.labels[scan.entries[start] & ITEM]
-        before_run = left[label]
-        if start_cost <= scan.limit and is_cut(scan, start):
-            note(scan, start, start_cost, left)
-        end = start
-        while end < stop and scan.labels[scan.entries[end] & ITEM] == label:
-            left[label] += weight_of(scan.weights, scan.entries[end] & ITEM)
-            end += 1
-        end_cost = cost_of(scan, left)
-        if end > start + 1 and min(start_cost, end_cost) <= scan.limit:
-            for k in range(n_classes):
-                scan.spare[k] = left[k]
-            scan.spare[label] = before_run + weight_of(scan.weights, scan.entries[start] & ITEM)
-            try_each(scan, scan.spare, start + 1, end)
-        start, start_cost = end, end_cost
-
-
-cdef void try_each(Scan* scan, double* left, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
-    cdef Py_ssize_t position
+    """Score each cut in a block, and note those that could be chosen."""
+    cdef Py_ssize_t start = block * scan.block, position
+    cdef double* left = <double*>memcpy(
+        scan.left, scan.totals + block * (scan.n_classes + 1), scan.n_classes * sizeof(double))
     cdef uint32_t item
     cdef double cost
-    for position in range(start, stop):
-        if is_cut(scan, position):
-            cost = cost_of(scan, left)
-            if cost <= scan.limit:
-                note(scan, position, cost, left)
+    for position in range(start, min(start + scan.block, scan.last + 1)):
+        cost = cost_of(scan, left) if position >= scan.first and scan.entries[position] >> 31 else INFINITY
+        if cost <= scan.limit and cost < INFINITY:
+            if cost + scan.tolerance < scan.limit - 2 * scan.tolerance:
+                scan.n_near_best = 0  # All that were noted are out of reach now.
+            scan.near_best[scan.n_near_best] = Cut(cost, sum_of(left, scan.n_classes), position)
+            scan.n_near_best, scan.limit = scan.n_near_best + 1, min(scan.limit, cost + scan.tolerance)
         item = scan.entries[position] & ITEM
         left[scan.labels[item]] += weight_of(scan.weights, item)
-
-
-cdef inline bint is_cut(const Scan* scan, Py_ssize_t position) noexcept nogil:
-    return scan.first <= position <= scan.last and scan.entries[position] >> 31
-
-
-cdef inline void note(Scan* scan, Py_ssize_t position, double cost, const double* left) noexcept nogil:
-    if cost + scan.tolerance < scan.limit - 2 * scan.tolerance:
-        scan.n_near_best = 0  # All that were noted are out of reach now.
-    scan.near_best[scan.n_near_best] = Cut(cost, sum_of(left, scan.n_classes), position)
-    scan.n_near_best += 1
-    scan.limit = min(scan.limit, cost + scan.tolerance)
 
 
 cdef inline double cost_of(const Scan* scan, const double* left) noexcept nogil:

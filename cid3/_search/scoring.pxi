@@ -80,20 +80,20 @@ cdef double impurity_of_rows(Search search, const double* rows, Py_ssize_t n_row
 
 
 cdef inline double loss_of_cut(Search search, const double* left, const double* known) noexcept nogil:
-    """The impurity times weight on both sides of a cut of classes. It leaves the other side in `search.spare`."""
+    """The impurity times weight on both sides of a cut. With `search.classes`, it leaves the other in `spare`."""
     cdef const double* terms = search.whole_terms
     cdef double* right = search.spare
     cdef double loss = 0
     cdef Py_ssize_t k
+    if terms == NULL and search.rules.impurity == Impurity.ENTROPY and search.classes == NULL:
+        return cut_entropy(search.vector, left, known, search.width)
     for k in range(search.n_columns + 1):
         right[k] = max(known[k] - left[k], 0.0)
     if search.rules.impurity == Impurity.GINI:
         return gini_loss(left, search.n_columns) + gini_loss(right, search.n_columns)
-    if terms == NULL:
-        return cut_entropy(search.vector, left, known, search.width)
     for k in range(1, search.n_columns + 1):
-        loss -= whole_xlogx(terms, <Py_ssize_t>left[k]) + whole_xlogx(terms, <Py_ssize_t>right[k])
-    return loss + (whole_xlogx(terms, <Py_ssize_t>left[0]) + whole_xlogx(terms, <Py_ssize_t>right[0]))
+        loss -= any_xlogx(terms, left[k]) + any_xlogx(terms, right[k])
+    return loss + (any_xlogx(terms, left[0]) + any_xlogx(terms, right[0]))
 
 
 cdef double error_cost(Search search, const double* row) noexcept nogil:

@@ -126,7 +126,7 @@ cdef inline void offer_small_cut(Search search, const SmallNode* node, int lane,
 
 
 cdef inline int search_two_rows(Search search, const SmallNode* node) noexcept nogil:
-    """Any feature that parts two rows removes all the loss at no charge, so the first wins. Returns it unless it is cut."""
+    """Any feature that parts two rows removes all the loss for free, so the first wins. Returns it unless it is cut."""
     cdef uint32_t first = -1
     cdef int lane
     for lane in range(node.n_lanes):

@@ -38,9 +38,6 @@ class CodedTable:
             self.columns, self._ranked, ways, len(table.classes), table.targets is not None
         )
         self.listed = self.layout.listed
-        self._whole: Root | None = None
-        if reused:
-            self._whole = self.pack(None)
 
     def _rank(self, feature: int) -> None:
         column = self._arrays[feature]
@@ -59,8 +56,7 @@ class CodedTable:
         tasks: list[Callable[[], object]] = [
             partial(self._fill_list, root, feature) for feature in self.listed
         ]
-        fill = root.fill_records if self._whole is None else partial(root.copy_records, self._whole)
-        tasks += [partial(fill, start, stop) for start, stop in ranges]
+        tasks += [partial(root.fill_records, start, stop) for start, stop in ranges]
         run_all(tasks, self._n_threads, self._stop)
         return root
 

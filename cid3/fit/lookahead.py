@@ -37,6 +37,7 @@ class Node:
     is_stopped: bool = False  # by the rules, whatever it offers
     is_searched: bool = False
     offer: Test | None = None
+    keeps_rows: bool = False  # when it is divided, because other tests are to be tried on it
 
 
 @dataclass(eq=False, slots=True)
@@ -52,13 +53,11 @@ class _Explorer:
 
     def __init__(self, grower: TrialGrower) -> None:
         self.grower = grower
-        self.anchor: Node | None = None  # Its rows are kept, as are the roots'.
-        self._holding: list[Node] = []
 
     def grow(self, first: Test, n_leaves: int, tolerance: float) -> list[Test]:
-        """The tests that best-first growth makes, from this one on."""
+        """The tests that best-first growth makes, from this one on. Only its own node keeps its rows."""
         tests = grow_best_first([first], n_leaves - 1, tolerance, self.offers_below)
-        self.forget_rows()
+        _forget_rows(tests)
         return tests
 
     def offers_below(self, test: Test) -> Iterator[Test]:
@@ -87,64 +86,57 @@ class _Explorer:
             test.children[0].rows, test.children[1].rows = first, second
         else:
             test.children = Node(test, depth, first, first is None), Node(test, depth, second, second is None)
-        self._holding += test.children
-        if node is not self.anchor and node.above is not None:
+        if not node.keeps_rows:
             node.rows = None
         return test.children
-
-    def forget_rows(self) -> None:
-        for node in self._holding:
-            node.rows = node.rows if node is self.anchor else None
-        self._holding = [self.anchor] if self.anchor in self._holding else []
 
 
 class BudgetSearch:
     def __init__(self, growers: Sequence[TrialGrower], roots: list[OpenNodes], stop: StopSignal) -> None:
         """There is a grower for each thread. There are several roots below fixed tests, and they share the budget."""
         self._explorers, self._stop = [_Explorer(grower) for grower in growers], stop
-        self._roots = [Node(None, 0, rows) for rows in roots]
+        self._roots = [Node(None, 0, rows, keeps_rows=True) for rows in roots]
 
     def grow(self, n_tests: int, lookahead: bool, progress: Callable[[float], None]) -> None:
         """Leave the best tree found in the growers' linked tree."""
         if n_tests < 1 or not self._roots:
             return
         explorer = self._explorers[0]
-        offers = list(filter(None, map(explorer.offer, self._roots)))
-        tolerance = sum(EPSILON * explorer.grower.loss(explorer.rows(root)) for root in self._roots)
-        tests = grow_best_first(offers, n_tests, tolerance, explorer.offers_below)
-        if not lookahead:
-            if (
-                tests and not tests[-1].children
-            ):  # Each of the others was made when its children were searched.
-                explorer.divide(tests[-1])
-            return
-        pending = [
-            (tree, n_tests + 1 if len(self._roots) == 1 else len(tree) + 1)
-            for tree in _subtrees(self._roots, tests)
-        ]
-        settled = []
+        tests = list(filter(None, map(explorer.offer, self._roots)))
+        if lookahead and len(self._roots) == 1:
+            pending = [(tests, n_tests + 1)] if tests else []
+        else:
+            tolerance = sum(EPSILON * explorer.grower.loss(explorer.rows(root)) for root in self._roots)
+            tests = grow_best_first(tests, n_tests, tolerance, explorer.offers_below)
+            if not lookahead:
+                if (
+                    tests and not tests[-1].children
+                ):  # The others were made when their children were searched.
+                    explorer.divide(tests[-1])
+                return
+            _forget_rows(tests)
+            pending = [(tree, len(tree) + 1) for tree in _subtrees(self._roots, tests)]
+        n_settled = 0
         while pending:
-            subtree = self._revise(*pending.pop())
-            settled.append(subtree[0])
-            for below in _subtrees(subtree[0].children, subtree[1:]):
-                if below[0].node.depth < REVISED_DEPTHS:
-                    pending.append((below, len(below) + 1))
-                else:
-                    settled += below
-            progress(len(settled) / (n_tests + 1))
-        self._anchor_at(None)
-        for test in settled:
-            explorer.divide(test)
-
-    def _anchor_at(self, node: Node | None) -> None:
-        for explorer in self._explorers:
-            explorer.anchor = node
-            explorer.forget_rows()
+            tree, budget = pending.pop()
+            is_revised = tree[0].node.depth < REVISED_DEPTHS
+            tree = self._revise(tree, budget) if is_revised else tree
+            # The last division of a node is the one that stays in the linked tree.
+            tree[0].node.keeps_rows = False
+            for test in tree[: 1 if is_revised else None]:
+                explorer.divide(test)
+                n_settled += 1
+            below = _subtrees(tree[0].children, tree[1:]) if is_revised else []
+            pending += [(subtree, len(subtree) + 1) for subtree in below]
+            waiting = {subtree[0].node for subtree in below}
+            for child in (child for test in tree for child in test.children if child not in waiting):
+                child.rows = None
+            progress(n_settled / (n_tests + 1))
 
     def _revise(self, current: list[Test], budget: int) -> list[Test]:
         node, grower = current[0].node, self._explorers[0].grower
-        rows = self._explorers[0].rows(node)
-        self._anchor_at(node)
+        rows, node.keeps_rows = self._explorers[0].rows(node), True
+        grower.best_trial(rows)  # which leaves the node its tables, for every trial to start from
         tolerance = EPSILON * grower.loss(rows)
         explorers = self._explorers if rows.n_items >= tuning.ROWS_TO_TRY_APART else self._explorers[:1]
         known = {test.split.key: test for test in (node.offer, current[0]) if test}
@@ -173,8 +165,12 @@ class BudgetSearch:
         if budget > 2 and len(trials) > FINALISTS:
             heats = dict(zip(trials, map(_charged_saving, grown(trials, HEAT_LEAVES)), strict=True))
             trials = _ranked(trials, heats.__getitem__, tolerance, FINALISTS)
-        for rival in grown(trials, budget):
-            current = _better(current, rival, tolerance)
+        # A root comes with its first test alone, so that best-first growth can run beside its rivals.
+        unfinished = current if len(current) + 1 < budget else []
+        trees = {tree[0]: tree for tree in grown(list(dict.fromkeys(unfinished + trials)), budget)}
+        current = trees[current[0]] if unfinished else current
+        for trial in trials:
+            current = _better(current, trees[trial], tolerance)
         cuts = [below[0].split for below in _subtrees(current[0].children, current[1:])]
         moved = [
             grower.trial_at(rows, cut.feature, cut.threshold) for cut in cuts if math.isfinite(cut.threshold)
@@ -182,6 +178,12 @@ class BudgetSearch:
         for rival in grown(tests_of(moved), budget):
             current = _better(current, rival, tolerance)
         return current
+
+
+def _forget_rows(tests: list[Test]) -> None:
+    for test in tests:
+        for child in test.children:
+            child.rows = None
 
 
 def _subtrees(nodes: Sequence[Node], tests: list[Test]) -> list[list[Test]]:

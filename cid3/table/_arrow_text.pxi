@@ -1,4 +1,8 @@
-# Codes a column of Arrow strings straight from its buffers, if it has few enough values for byte codes.
+# Codes a column of Arrow strings straight from its buffers, if it has few enough values for byte codes. It hashes
+# with the GOLDEN of _encode.pyx.
+
+from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint64_t
+from libc.string cimport memcmp, memcpy, memset
 
 ctypedef fused offset_t:
     int32_t

@@ -5,7 +5,7 @@ from cpython.exc cimport PyErr_CheckSignals, PyErr_Clear
 from cpython.ref cimport PyObject
 from libc.math cimport NAN, fabs
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t, uintptr_t
-from libc.string cimport memcmp, memcpy, memset
+from libc.string cimport memcpy, memset
 
 from cid3._native.runtime cimport prefetch
 

@@ -168,4 +168,4 @@ def test_the_rough_pass_keeps_to_its_error_bound(n_classes, gini, vector):
             for side in sides
         )
         worst = max(worst, np.abs(costs - exact).max() / bound)
-    assert (1e-5 if gini else 0.01) < worst <= 1  # A far looser bound would be true, and rule out too little.
+    assert (1e-4 if gini else 0.01) < worst <= 1  # A far looser bound would be true, and rule out too little.
