@@ -318,7 +318,9 @@ def as_coded(column: Column) -> Coded:
 
 def has_gaps(column: Column) -> bool:
     if isinstance(column, Coded):
-        return bool(np.minimum.reduce(column.codes) < 0)
+        return bool(
+            column.codes.item(column.codes.argmin()) < 0
+        )  # Unlike `min`, this is quick on few rows too.
     if column.array.dtype.kind == "f":
         return bool(np.count_nonzero(np.isnan(column.array)))
     return column.gaps is not None and bool(column.gaps.any())
