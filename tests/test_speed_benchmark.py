@@ -1,6 +1,7 @@
 """The speed benchmark, on a few rows and with one run of each thing."""
 
 import importlib
+import itertools
 import math
 import sys
 from types import SimpleNamespace
@@ -24,6 +25,9 @@ def scripts(monkeypatch):
     monkeypatch.setattr(
         "measuring.gc", SimpleNamespace(collect=int)
     )  # It would walk all of pytest's objects.
+    # On a real clock, one stall of the machine would round a ratio to zero.
+    ticks = itertools.accumulate(itertools.cycle([0.001, 0.002, 0.005]))
+    monkeypatch.setattr("measuring.time", SimpleNamespace(perf_counter=ticks.__next__))
     real = scripts.real_tables
     monkeypatch.setattr(
         real, "SPEED", {"flights": real.CLASSIFICATION["credit"], "storms": real.SPEED["storms"]}
