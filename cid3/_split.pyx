@@ -40,6 +40,21 @@ def impurities(const double[:, ::1] counts not None, bint gini=False):
     return result
 
 
+cdef inline int score_table(Search search, Table table) except -1 nogil:
+    if table.n_values + (search.rules.two_way and table.rows[0] > 0) < 2 or table.feature > search.unbeatable:
+        return 0
+    if search.ways[table.feature] == Way.BY_VALUE:
+        score_values(search, table)
+        return 0
+    make_room(search, table.n_values + 1)
+    if search.rules.two_way:
+        return score_two_ways(search, table)
+    if search.ways[table.feature] == Way.BY_GROUPS:
+        return score_groups(search, table)
+    score_cuts(search, table)
+    return 0
+
+
 cdef inline double gain_ratio_of(const Split* split) noexcept nogil:
     return split.gain / split.split_information if split.split_information > EPSILON else 0
 
@@ -140,22 +155,13 @@ cdef class Search:
 
     cdef int score_tables(self, const Table* tables, int n_tables) except -1 nogil:
         """Score count tables, and enter each feature's best split as a candidate if it could win."""
-        cdef Table table
         cdef int i
         for i in range(n_tables):
-            table = tables[i]
-            if table.n_values + (self.rules.two_way and table.rows[0] > 0) < 2 or table.feature > self.unbeatable:
-                continue
-            if self.ways[table.feature] == Way.BY_VALUE:
-                score_values(self, table)
-                continue
-            make_room(self, table.n_values + 1)
-            if self.rules.two_way:
-                score_two_ways(self, table)
-            elif self.ways[table.feature] == Way.BY_CUT:
-                score_cuts(self, table)
-            else:
-                score_groups(self, table)
+            if self.ways[tables[i].feature] != Way.BY_GROUPS:
+                score_table(self, tables[i])
+        for i in range(n_tables):  # Groups take longest, and most are ruled out once a good split is known.
+            if self.ways[tables[i].feature] == Way.BY_GROUPS:
+                score_table(self, tables[i])
         return 0
 
     cdef bint takes_lanes(self) noexcept nogil:

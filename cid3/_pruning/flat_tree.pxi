@@ -116,20 +116,16 @@ def reduced_error_leaves(const int32_t[::1] child_start not None, const double[:
 
 # A cut that would remove `n_leaves` leaves and add `loss`, in a heap with the strongest on top.
 cdef struct Link:
-    double loss
-    double n_leaves
+    double loss, n_leaves
+    double strength  # their quotient
     int32_t left, right, rank
-
-
-cdef inline double strength_of(const Link* link) noexcept nogil:
-    return link.loss / link.n_leaves
 
 
 cdef int32_t merge(Link* links, int32_t a, int32_t b) noexcept nogil:
     """Join two leftist heaps; -1 is the empty one. The recursion is logarithmic in their size."""
     if a < 0 or b < 0:
         return max(a, b)
-    if strength_of(&links[a]) < strength_of(&links[b]):
+    if links[a].strength < links[b].strength:
         a, b = b, a
     cdef Link* top = &links[a]
     top.right = merge(links, top.right, b)
@@ -159,15 +155,16 @@ def link_strengths(const int32_t[::1] child_start not None, const double[::1] sa
             if child_start[node] == child_start[node + 1]:
                 continue
             link, heap = &links[node], -1
-            link[0] = Link(savings[node], -1, -1, -1, 1)
+            link[0] = Link(savings[node], -1, 0, -1, -1, 1)
             for child in range(child_start[node], child_start[node + 1]):
                 link.n_leaves += 1
                 heap = merge(links, heap, heaps[child])
-            while heap >= 0 and strength_of(&links[heap]) >= strength_of(link):
-                link.loss += links[heap].loss
-                link.n_leaves += links[heap].n_leaves
+            link.strength = link.loss / link.n_leaves
+            while heap >= 0 and links[heap].strength >= link.strength:
+                link.loss, link.n_leaves = link.loss + links[heap].loss, link.n_leaves + links[heap].n_leaves
+                link.strength = link.loss / link.n_leaves
                 heap = merge(links, links[heap].left, links[heap].right)
-            strength[node] = max(strength_of(link), 0.0)
+            strength[node] = max(link.strength, 0.0)
             heaps[node] = merge(links, heap, node)
         for node in range(1, n):
             strength[node] = min(strength[node], strength[parent[node]])

@@ -37,7 +37,8 @@ cdef bint best_grouping(Search search, Table table, const double* known, double 
     cdef double lowest[MOST_ORDERS]
     cdef Cut cuts[MOST_ORDERS]
     cdef double least = INFINITY
-    if limit < 0 or (n > 3 and limit < INFINITY and least_cost(search, table) > limit + search.tolerance):
+    if limit < 0 or ((n > 3 or search.rules.two_way) and limit < INFINITY
+                     and least_cost(search, table) > limit + search.tolerance):
         return False
     cdef int n_orders = heaviest_classes(search, known, leaders), order = 0, i
     for i in range(n_orders):
