@@ -213,9 +213,9 @@ cdef class Divider:
         for slot in range(1, self.division.n_slots):
             routes[slot].share /= known
             for k in range(n_classes):
-                masses[slot * n_classes + k] += masses[k] * routes[slot].share
+                mass = masses[slot * n_classes + k] = masses[slot * n_classes + k] + masses[k] * routes[slot].share
                 sizes[slot * n_classes + k] += sizes[k]
-                counts_of(child_of(test, slot - 1, self.layout.n_counts))[rows.classes[k]] = masses[slot * n_classes + k]
+                counts_of(child_of(test, slot - 1, self.layout.n_counts))[rows.classes[k]] = mass
 
     cdef inline Route* route_to_count(self, const NodeRows* rows, const Test* test) noexcept nogil:
         """The route of the smaller of two children, if the other is to get its tables by subtraction; else NULL."""
@@ -229,7 +229,8 @@ cdef class Divider:
             return NULL
         return &routes[3 - larger]
 
-    cdef int open_children(self, NodeRows* rows, const Test* test, bint opens_leaves, NodeRows** opened) except -1 nogil:
+    cdef int open_children(self, NodeRows* rows, const Test* test, bint opens_leaves,
+                           NodeRows** opened) except -1 nogil:
         """Every child gets a copy of the shared items, so a wide split is opened a wave at a time."""
         cdef Division* division = &self.division
         cdef Py_ssize_t n_classes = rows.n_classes, n_shared = division.routes[0].n_items, branch, k
@@ -257,8 +258,8 @@ cdef class Divider:
                 n_present += sizes[k] > 0
             child = new_rows(self.layout, route.n_items + n_shared, n_present, rows.weights != NULL or n_shared > 0)
             child.next, opened[0] = opened[0], child
-            child.node, child.depth, child.spent = child_of(test, branch, self.layout.n_counts), rows.depth + 1, rows.spent
-            child.total = sum_of(masses, n_classes)
+            child.node, child.total = child_of(test, branch, self.layout.n_counts), sum_of(masses, n_classes)
+            child.depth, child.spent = rows.depth + 1, rows.spent
             spend(child, place - self.layout.places, place.way == Way.BY_VALUE)
             n_present = end = 0
             for k in range(n_classes):
