@@ -6,8 +6,7 @@ from libc.stdint cimport uint32_t
 from libc.string cimport memcpy, memset
 
 from cid3._growth.node_rows cimport (
-    LISTED, LISTED_CODES, NARROW, Deviations, Place, class_start, is_spent, list_of, row_of, spend,
-    target_of,
+    LISTED, LISTED_CODES, NARROW, Deviations, Place, class_start, is_spent, list_of, row_of, spend, target_of,
 )
 from cid3._growth.packing cimport RecordLayout
 from cid3._native.linked_tree cimport MEAN, SQUARED_ERROR, counts_of

@@ -95,42 +95,46 @@ class BudgetSearch:
     def __init__(self, growers: Sequence[TrialGrower], roots: list[OpenNodes], stop: StopSignal) -> None:
         """There is a grower for each thread. There are several roots below fixed tests, and they share the budget."""
         self._explorers, self._stop = [_Explorer(grower) for grower in growers], stop
-        self._roots = [Node(None, 0, rows, keeps_rows=True) for rows in roots]
+        self._roots = [Node(None, 0, rows) for rows in roots]
 
     def grow(self, n_tests: int, lookahead: bool, progress: Callable[[float], None]) -> None:
         """Leave the best tree found in the growers' linked tree."""
-        if n_tests < 1 or not self._roots:
-            return
         explorer = self._explorers[0]
-        tests = list(filter(None, map(explorer.offer, self._roots)))
+        offers = list(filter(None, map(explorer.offer, self._roots))) if n_tests > 0 else []
+        if not offers:
+            return
         if lookahead and len(self._roots) == 1:
-            pending = [(tests, n_tests + 1)] if tests else []
-        else:
-            tolerance = sum(EPSILON * explorer.grower.loss(explorer.rows(root)) for root in self._roots)
-            tests = grow_best_first(tests, n_tests, tolerance, explorer.offers_below)
-            if not lookahead:
-                if (
-                    tests and not tests[-1].children
-                ):  # The others were made when their children were searched.
-                    explorer.divide(tests[-1])
-                return
-            _forget_rows(tests)
-            pending = [(tree, len(tree) + 1) for tree in _subtrees(self._roots, tests)]
-        n_settled = 0
+            self._revise_all([(offers, n_tests + 1)], n_tests, progress)
+            return
+        tolerance = sum(EPSILON * explorer.grower.loss(explorer.rows(root)) for root in self._roots)
+        for root in self._roots:
+            root.keeps_rows = lookahead
+        tests = grow_best_first(offers, n_tests, tolerance, explorer.offers_below)
+        if not tests[-1].children:  # The others were made when their children were searched.
+            explorer.divide(tests[-1])
+        _forget_rows(tests)
+        if lookahead:
+            self._revise_all(
+                [(tree, len(tree) + 1) for tree in _subtrees(self._roots, tests)], n_tests, progress
+            )
+
+    def _revise_all(
+        self, pending: list[tuple[list[Test], int]], n_tests: int, progress: Callable[[float], None]
+    ) -> None:
+        """Revise trees with their budgets, from the top down. A node's last division is the one that stays."""
+        explorer, n_settled = self._explorers[0], 0
         while pending:
             tree, budget = pending.pop()
-            is_revised = tree[0].node.depth < REVISED_DEPTHS
-            tree = self._revise(tree, budget) if is_revised else tree
-            # The last division of a node is the one that stays in the linked tree.
-            tree[0].node.keeps_rows = False
-            for test in tree[: 1 if is_revised else None]:
+            below = []
+            if tree[0].node.depth < REVISED_DEPTHS:
+                first, *others = self._revise(tree, budget)
+                first.node.keeps_rows = False
+                tree, below = [first], _subtrees(first.children, others)
+            for test in tree:
                 explorer.divide(test)
-                n_settled += 1
-            below = _subtrees(tree[0].children, tree[1:]) if is_revised else []
+            _forget_rows(tree, but=[subtree[0].node for subtree in below])
             pending += [(subtree, len(subtree) + 1) for subtree in below]
-            waiting = {subtree[0].node for subtree in below}
-            for child in (child for test in tree for child in test.children if child not in waiting):
-                child.rows = None
+            n_settled += len(tree)
             progress(n_settled / (n_tests + 1))
 
     def _revise(self, current: list[Test], budget: int) -> list[Test]:
@@ -180,10 +184,11 @@ class BudgetSearch:
         return current
 
 
-def _forget_rows(tests: list[Test]) -> None:
+def _forget_rows(tests: list[Test], but: Sequence[Node] = ()) -> None:
     for test in tests:
         for child in test.children:
-            child.rows = None
+            if child not in but:
+                child.rows = None
 
 
 def _subtrees(nodes: Sequence[Node], tests: list[Test]) -> list[list[Test]]:

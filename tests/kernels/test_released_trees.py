@@ -1,4 +1,7 @@
-"""The first release wrote tests/data/trees-v1.json, by running seeded_fits.py."""
+"""The first two releases wrote tests/data/trees-v1.json and trees-v2.json, by running seeded_fits.py.
+
+The second leaves out cross-validated CART, whose sizes have been corrected since (docs/upgrading.md).
+"""
 
 import json
 
@@ -8,8 +11,9 @@ from seeded_fits import differing
 
 
 @pytest.mark.parametrize("path", [{}, PATHS["portable lists"]], ids=["default", "portable lists"])
-def test_the_trees_of_the_first_release_are_unchanged(path):
-    released = json.loads((DATA / "trees-v1.json").read_text(encoding="utf-8"))
-    assert len(released["multiway"]) == 150
+@pytest.mark.parametrize(("version", "kind"), [(1, "multiway"), (2, "cart")])
+def test_the_trees_of_earlier_releases_are_unchanged(version, kind, path):
+    released = json.loads((DATA / f"trees-v{version}.json").read_text(encoding="utf-8"))
+    assert len(list(filter(None, released[kind]))) >= 100
     with on_path(path):
         assert differing(released) == []

@@ -102,12 +102,12 @@ def agree(first, second):
 
 
 def differing(fingerprints):
-    """The kind and seed of each fit that no longer has its fingerprint."""
+    """The kind and seed of each fit that no longer has its fingerprint. Those listed as None are passed over."""
     return [
         (kind, seed)
         for kind, listed in fingerprints.items()
         for seed, expected in enumerate(listed)
-        if not agree(fingerprint(kind, seed), expected)
+        if expected is not None and not agree(fingerprint(kind, seed), expected)
     ]
 
 
