@@ -4,7 +4,8 @@ A tree's *lead* is the constant answer's loss less its own, on held-out rows tha
 squared error, or for classes the Brier score. A cell is the share of its clean lead that a learner keeps: CART's,
 then that of scikit-learn's tuned tree. * marks a fit in which CART gave a warning that names the cause.
 
-The exit status is 1 if CART loses over half its lead without that warning (100 rows aside), or warns on a clean table.
+The exit status is 1 if CART loses over half its lead without that warning (100 rows aside), or warns on a clean table
+of anything but a single leaf.
 """
 
 import argparse
@@ -90,7 +91,7 @@ def hundred_rows(table: Table, rng: np.random.Generator) -> Table:
 WAYS: dict[str, tuple[Callable[[Table, np.random.Generator], Table], str]] = {
     "outlier": (outlier, "outlier"),
     "copies": (copies, "copies"),
-    "oversampling": (oversampling, "oversampl"),
+    "oversampling": (oversampling, "oversampl|duplicates"),
     "identifier": (identifier, "identifier"),
     "sentinel": (sentinel, "-999"),
     "20% gaps": (gaps, "gaps"),
@@ -148,7 +149,8 @@ def rows(options: argparse.Namespace, faults: list[str]) -> Iterator[list[str]]:
         training, test = split(name, options.rows, options.fold)
         constant = constant_loss(training, test)
         clean, said = zip(*(trial(learner, training, test) for learner in names), strict=True)
-        faults += [f"{name}, clean: {message}" for message in said[0]]
+        # A single leaf has no lead, and is right to say so.
+        faults += [f"{name}, clean: {message}" for message in said[0] if "a single leaf" not in message]
         # Where a learner has next to no lead, a share of it would be noise.
         leads = np.array([constant - each if each < 0.99 * constant else np.nan for each in clean])
         for j, (way, (spoil, cause)) in enumerate(WAYS.items()):
@@ -177,9 +179,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument(
-        "--tables", nargs="+", choices=SOURCES, default=[*real_tables.CLASSIFICATION, *real_tables.REGRESSION]
-    )
+    parser.add_argument("--tables", nargs="+", choices=SOURCES, default=list(SOURCES))
     parser.add_argument("--rows", type=int, default=None, help="the most training rows (default: all)")
     parser.add_argument(
         "--fold", type=int, choices=range(5), default=0, help="the one to hold out, and the seed"
@@ -191,7 +191,7 @@ def main() -> int:
     print(machine())
     header = ["table", "clean loss / the constant's", *WAYS]
     print_table("Lead kept: CART / scikit-learn", header, rows(parser.parse_args(), faults))
-    print("", *faults or ["Every large loss had its warning, and no clean table had one."], sep="\n")
+    print("", *faults or ["Every large loss had its warning, and no clean table had a false one."], sep="\n")
     return bool(faults)
 
 

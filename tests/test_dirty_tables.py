@@ -238,3 +238,33 @@ def test_the_benchmark_reports_a_loss_that_has_no_warning(monkeypatch, capsys):
     monkeypatch.setattr(dirty, "WAYS", {"sentinel": dirty.WAYS["sentinel"]})
     assert dirty.main() == 1
     assert "concrete, sentinel: -" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("as_text", [False, True])
+def test_many_gaps_get_a_warning_only_beside_a_weak_tree(as_text):
+    rng = np.random.default_rng(0)
+    x, noise = rng.integers(2, size=(2, 3000)) - 0.5
+    full = x.astype(str).astype(object) if as_text else x
+    gappy = np.where(np.arange(3000) % 4 == 0, None if as_text else np.nan, full)
+    names = {"categorical_features": ["x"] if as_text else None}
+    weak = 0.15 * x + noise + 0.1 * rng.normal(size=3000)
+    fit_warned(
+        CARTRegressor(**names), "25% of the cells in the tested .* gaps, most in 'x'", {"x": gappy}, weak
+    )
+    assert CARTRegressor(**names).fit({"x": full}, weak).get_n_leaves() == 2
+    assert CARTRegressor(**names).fit({"x": gappy}, weak + x).get_n_leaves() > 1
+
+
+@pytest.mark.parametrize("dense", [False, True])
+def test_each_leaf_takes_the_cheapest_of_many_classes(dense):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1500, 2))
+    y = np.argsort(np.argsort(X[:, 0] + rng.normal(size=1500))) // 25
+    matrix = 1.0 - np.eye(60)
+    listed = (rng.random(matrix.shape) < (1 if dense else 0.01)) & (matrix > 0)
+    matrix[listed] = rng.uniform(0.1, 5, listed.sum())
+    costs = {(true, said): matrix[true, said] for true, said in np.argwhere(listed).tolist()}
+    model = CARTClassifier(max_leaf_nodes=8, costs=costs).fit(X, y)
+    expected, labels = model.predict_proba(X) @ matrix, model.predict(X)
+    np.testing.assert_allclose(expected[np.arange(1500), labels], expected.min(axis=1))
+    assert (labels != model.predict_proba(X).argmax(axis=1)).any()

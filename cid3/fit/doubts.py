@@ -6,6 +6,7 @@ import numpy as np
 
 from cid3._typing import Array, Floats
 from cid3.errors import InPython, Message, Option, brief, warn
+from cid3.fit.assembly import Learned
 from cid3.fit.contrast import clearest_contrast
 from cid3.fit.copies import HEAVY
 from cid3.fit.folds import SHORT_TABLE, counted_copies
@@ -13,6 +14,7 @@ from cid3.fit.node_counts import NodeCounts
 from cid3.fit.outliers import LEAST_REMOVED, Outliers, usual_range
 from cid3.fit.rules import Rules
 from cid3.model.parameters import Settings
+from cid3.table.columns import MISSING
 from cid3.table.training import TrainingTable
 from cid3.tree import EPSILON, Tree
 
@@ -25,6 +27,8 @@ MANY_COPIES, LEAST_SHIFT, SURE_SHIFT = 0.25, 0.1, 4.0
 # Numbers that people write for "missing", such as -1, -999, 9, 98, 999.9, 8888, 32767 or 1e+20.
 CODE = re.compile(r"-(\d|77|88|\d{3,})|-?(9[789]?|99[\d.]+|(\d)\3\3+|10{5,}|32767|65535|2147483647|.+e\+\d+)")
 MOST_CODES = 3
+# Gaps get a warning if they are this share of the cells, in a long table whose tree removes so little of the error.
+MANY_GAPS, LONG_TABLE, SMALL_LEAD = 0.15, 1000, 0.05
 
 
 def warn_of_fit(
@@ -41,6 +45,28 @@ def warn_of_fit(
             warn(message)
     elif settings.pruning == "pessimistic" and tree.n_nodes > 1 and len(table.labels) > SHORT_TABLE:
         _warn_of_heavy_weights(table)
+
+
+def warn_of_gaps(learned: Learned, table: TrainingTable) -> None:
+    """Warn of a tree that hardly beats the constant answer in cross-validation, if its columns have many gaps."""
+    if (
+        len(table.labels) < LONG_TABLE
+        or not (sizes := learned.pruning_table)
+        or not (constant := sizes[-1][3])
+    ):
+        return
+    if min(error for *_, error in sizes if error is not None) < (1 - SMALL_LEAD) * constant:
+        return
+    columns = list(learned.tree.tested_features) or range(len(table.arrays))
+    samples = {j: table.arrays[j][:: len(table.labels) // 10_000 + 1] for j in columns}
+    gaps = {j: np.mean(np.isnan(a) if a.dtype.kind == "f" else a == MISSING) for j, a in samples.items()}
+    if (share := sum(gaps.values()) / len(gaps)) >= MANY_GAPS:
+        worst = table.schema.features[max(gaps, key=gaps.__getitem__)].name
+        warn(
+            f"No size of tree removes {SMALL_LEAD:.0%} of the constant answer's error in cross-validation, and "
+            f"{share:.0%} of the cells in {'the tested' if learned.tree.n_nodes > 1 else 'all'} columns are gaps, "
+            f"most in {worst!r}. Gaps can hide a weak pattern: if the true values can be had, fill them in."
+        )
 
 
 def warn_of_fraction(settings: Settings, lightest_row: float) -> None:

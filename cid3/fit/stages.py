@@ -11,7 +11,7 @@ from cid3.fit import c45, cart, id3, sizing
 from cid3.fit.assembly import Grown, Learned, flattened, shorten_date_cuts, tree_of
 from cid3.fit.builder import Builder
 from cid3.fit.cost_complexity import Pricing, choose_size
-from cid3.fit.doubts import warn_of_copies, warn_of_fit
+from cid3.fit.doubts import warn_of_copies, warn_of_fit, warn_of_gaps
 from cid3.fit.draws import draw_validation
 from cid3.fit.folds import Fold, deal, groups_of_copies
 from cid3.fit.outliers import as_searched, charged_for, find_outliers, with_true_means
@@ -55,6 +55,7 @@ def learn(
         grown = charged_for(grown, table, outliers)
         learned = with_true_means(choose_size(grown, table, settings, growth.cross_validate), table)
     warn_of_fit(learned.tree, table, settings, rules, outliers)
+    warn_of_gaps(learned, table)
     return learned
 
 
