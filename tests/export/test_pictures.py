@@ -269,4 +269,4 @@ def test_the_page_keeps_text_as_text_and_loads_nothing(browse, awkward):
     browser = browse("tree.html", model.to_html(X, texts))
     assert not browser.find_elements("css selector", "script, link, img, [src], [href]")
     tips = [tip.get_attribute("textContent") for tip in browser.find_elements("css selector", ".tip b")]
-    assert sorted(tips) == sorted(texts)
+    assert sorted(tips) == sorted(text.replace("\n", "\\n") for text in texts)
