@@ -16,7 +16,7 @@ except ModuleNotFoundError as _error:
 from cid3 import datasets, reference
 from cid3._version import VERSION as __version__
 from cid3.comparison import compare
-from cid3.estimators import C45Classifier, CARTClassifier, CARTRegressor, ID3Classifier, load
+from cid3.estimators import C45Classifier, CARTClassifier, CARTRegressor, ID3Classifier, RiskClassifier, load
 from cid3.reference import classify, subtable
 from cid3.textbook import best_split, create_tree, entropy, gain_ratio, gini, information_gain, majority
 from cid3.tree import Node
@@ -27,6 +27,7 @@ __all__ = [
     "CARTRegressor",
     "ID3Classifier",
     "Node",
+    "RiskClassifier",
     "__version__",
     "best_split",
     "classify",

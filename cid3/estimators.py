@@ -248,7 +248,7 @@ class CARTClassifier(_CART, TreeClassifier):
         name="CARTClassifier",
         algorithm="cart",
         target="classes",
-        criteria=("gini", "entropy"),
+        criteria=("gini", "entropy", "log_loss"),
         branching="two-way",
         gaps="one side",
         prunings=(None, "cost_complexity"),
@@ -263,8 +263,12 @@ class CARTClassifier(_CART, TreeClassifier):
         lookahead: bool = True,
         charge: bool = True,
         max_depth: int | None = None,
+        min_samples_split: float = 2,
         min_samples_leaf: float = 5,
         min_weight_fraction_leaf: float = 0.0,
+        min_impurity_decrease: float = 0.0,
+        monotonic_cst: Mapping[Any, int] | Sequence[int] | None = None,
+        round_cuts: bool | Mapping[Any, float] = False,
         categorical_features: str | Sequence[str | int] | None = None,
         class_priority: Sequence[Any] | None = None,
         class_weight: str | Mapping[Any, float] | None = None,
@@ -278,6 +282,45 @@ class CARTClassifier(_CART, TreeClassifier):
         verbose: int = 0,
     ) -> None:
         _store_arguments(self, locals(), CARTClassifier)
+
+
+class RiskClassifier(_CART, TreeClassifier):
+    """CART for two classes, grown to rank the rows by the rate of one of them: `rate_of`, or else the rarer.
+
+    Its text, rules, pictures and report show that rate. docs/api.md describes the parameters, and docs/rules.md
+    the exact tree that they give.
+    """
+
+    _description = replace(CARTClassifier._description, name="RiskClassifier", target="event")
+
+    def __init__(
+        self,
+        *,
+        rate_of: Any = None,
+        criterion: str = "entropy",
+        max_leaf_nodes: int | None = None,
+        lookahead: bool = True,
+        charge: bool = True,
+        max_depth: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float | None = None,
+        min_weight_fraction_leaf: float = 0.0,
+        min_impurity_decrease: float = 0.0,
+        monotonic_cst: Mapping[Any, int] | Sequence[int] | None = None,
+        round_cuts: bool | Mapping[Any, float] = False,
+        categorical_features: str | Sequence[str | int] | None = None,
+        class_priority: Sequence[Any] | None = None,
+        class_weight: str | Mapping[Any, float] | None = None,
+        costs: Mapping[tuple[Any, Any], float] | None = None,
+        handle_unknown: str = "warn",
+        pruning: str | None = "cost_complexity",
+        ccp_alpha: float | None = None,
+        cv: int | list[tuple[Any, Any]] = 5,
+        random_state: int | np.random.RandomState | np.random.Generator | None = 0,
+        n_jobs: int | None = 1,
+        verbose: int = 0,
+    ) -> None:
+        _store_arguments(self, locals(), RiskClassifier)
 
 
 class CARTRegressor(_CART, RegressorMethods):
@@ -294,12 +337,17 @@ class CARTRegressor(_CART, RegressorMethods):
     def __init__(
         self,
         *,
+        criterion: str = "squared_error",
         max_leaf_nodes: int | None = None,
         lookahead: bool = True,
         charge: bool = True,
         max_depth: int | None = None,
+        min_samples_split: float = 2,
         min_samples_leaf: float = 2,
         min_weight_fraction_leaf: float = 0.0,
+        min_impurity_decrease: float = 0.0,
+        monotonic_cst: Mapping[Any, int] | Sequence[int] | None = None,
+        round_cuts: bool | Mapping[Any, float] = False,
         categorical_features: str | Sequence[str | int] | None = None,
         handle_unknown: str = "warn",
         pruning: str | None = "cost_complexity",
@@ -314,7 +362,7 @@ class CARTRegressor(_CART, RegressorMethods):
 
 _ESTIMATORS: dict[str, type[TreeEstimator]] = {
     estimator._description.name: estimator
-    for estimator in (ID3Classifier, C45Classifier, CARTClassifier, CARTRegressor)
+    for estimator in (ID3Classifier, C45Classifier, CARTClassifier, RiskClassifier, CARTRegressor)
 }
 
 
@@ -346,9 +394,9 @@ def settings_of(model: TreeEstimator) -> Settings:
 
 
 def estimator_for(algorithm: Any) -> type[TreeClassifier]:
-    return {"id3": ID3Classifier, "c45": C45Classifier, "cart": CARTClassifier}[
-        one_of("algorithm", algorithm, ("id3", "c45", "cart"))
-    ]
+    classes: dict[str, type[TreeClassifier]]
+    classes = {"id3": ID3Classifier, "c45": C45Classifier, "cart": CARTClassifier, "risk": RiskClassifier}
+    return classes[one_of("algorithm", algorithm, tuple(classes))]
 
 
 def _check_validation_rows(X_val: Any, y_val: Any, settings: Settings) -> None:

@@ -84,6 +84,16 @@ class Branch(NamedTuple):
     takes_other: bool = False  # the categories that no branch lists, seen or not
 
 
+class Notes(NamedTuple):
+    """What a tree's views must know besides its tests and its counts."""
+
+    event: int | None = None  # the position of the class whose rate is shown unasked
+    has_counts: bool = True  # A tree that was read from a nested dict has none, and gives each leaf 1.
+
+
+NO_NOTES = Notes()
+
+
 class Tree:
     """A fitted model's `tree_`. Its public members are `walk`, `root`, `node` and `n_nodes`."""
 
@@ -95,6 +105,7 @@ class Tree:
         priority: Ints,
         costs: Floats | None = None,
         weighted: bool | None = None,
+        notes: Notes = NO_NOTES,
     ) -> None:
         """A regression tree has one nominal class, for the one column of its counts."""
         for array in (*arrays, costs):
@@ -106,10 +117,22 @@ class Tree:
         self.priority = priority
         self.costs = costs  # by true and predicted class
         self.weighted = bool(weighted)  # whether the counts are weights, and so must not be called rows
+        self.notes = notes
         self._for_float_types: dict[tuple[tuple[int, str], ...], Tree] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Tree, (self.arrays, self.schema, self.classes, self.priority, self.costs, self.weighted)
+        known = self.schema, self.classes, self.priority, self.costs, self.weighted, self.notes
+        return Tree, (self.arrays, *known)
+
+    def with_arrays(self, arrays: TreeArrays) -> Tree:
+        """Make another tree of the same table."""
+        return Tree(arrays, self.schema, self.classes, self.priority, self.costs, self.weighted, self.notes)
+
+    def with_notes(self, **changes: Any) -> Tree:
+        """Copy the tree, with these of its `Notes` changed."""
+        tree = self.with_arrays(self.arrays)
+        tree.notes = self.notes._replace(**changes)
+        return tree
 
     def __repr__(self) -> str:
         return f"<Tree of {self.n_nodes:,} nodes>"
@@ -259,8 +282,7 @@ class Tree:
                     cuts = self.arrays.feature == feature
                     learned_as = self._learned_float_types.get(feature)
                     threshold[cuts] = thresholds_for(threshold[cuts], learned_as, given.get(feature))
-            arrays = self.arrays._replace(threshold=threshold)
-            tree = Tree(arrays, self.schema, self.classes, self.priority, self.costs, self.weighted)
+            tree = self.with_arrays(self.arrays._replace(threshold=threshold))
             self._for_float_types = {key: tree}  # Callers seldom change types, so the last is enough.
         return tree
 

@@ -13,7 +13,7 @@ from cid3.table import targets
 from cid3.table.columns import UNSEEN, as_coded
 from cid3.table.containers import Source
 from cid3.table.schema import Schema
-from cid3.tree import Tree, TreeArrays
+from cid3.tree import Notes, Tree, TreeArrays
 
 # Every node needs some weight to have an answer. This is far less than any row's, and shows as 0.
 UNREACHED = 1e-120
@@ -47,7 +47,8 @@ def recount(tree: Tree, source: Source, y: Any, sample_weight: Any, options: Opt
     if tree.costs is not None:
         costs = 1 - np.eye(len(classes))
         costs[np.ix_(old, old)] = tree.costs
-    return Tree(shape.arrays._replace(counts=counts), shape.schema, classes, priority, costs, weighted)
+    notes = Notes(event=None if tree.notes.event is None else int(old[tree.notes.event]))
+    return Tree(shape.arrays._replace(counts=counts), shape.schema, classes, priority, costs, weighted, notes)
 
 
 def labels_with_strangers(y: Any, n_rows: int, known: Array) -> tuple[Array, Array, Array]:

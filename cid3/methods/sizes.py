@@ -12,7 +12,6 @@ from cid3.errors import whole_number
 from cid3.fit import sizing
 from cid3.methods.shared import TreeMethods
 from cid3.model.storage import PruningRow, Unpruned
-from cid3.tree import Tree
 
 
 class Size(NamedTuple):
@@ -51,15 +50,7 @@ class SizeMethods(TreeMethods):
         size = next(number for number, row in enumerate(sizes) if row[0] <= n_leaves)
         # A size holds up to the next one's alpha, whatever margin the fit had for ties.
         alpha, next_alpha = sizes[size][1], sizes[size + 1][1] if size + 1 < len(sizes) else math.inf
-        old = state.tree
-        tree = Tree(
-            sizing.pruned_at(grown, math.nextafter(next_alpha, 0), 0).arrays,
-            old.schema,
-            old.classes,
-            old.priority,
-            old.costs,
-            old.weighted,
-        )
+        tree = state.tree.with_arrays(sizing.pruned_at(grown, math.nextafter(next_alpha, 0), 0).arrays)
         # So that a clone, as in cross_val_score, grows a tree of this size and not of the old one.
         params = state.params
         was_pruned = params["ccp_alpha"] is not None or (params["pruning"] and not params["max_leaf_nodes"])
@@ -74,7 +65,7 @@ class SizeMethods(TreeMethods):
     def _sizes(self) -> tuple[Unpruned, list[PruningRow]]:
         """A fit that did not prune leaves these to be worked out from its tree."""
         state = self._fitted()
-        gini, arrays = state.params.get("criterion") != "entropy", state.tree.arrays
+        gini, arrays = self._fitted_settings().criterion != "entropy", state.tree.arrays
         if state.unpruned is not None and state.pruning_table:
             return state.unpruned, state.pruning_table
         grown = sizing.with_alphas(

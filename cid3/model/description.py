@@ -10,7 +10,7 @@ class Description:
 
     name: str  # as a model file has it
     algorithm: Literal["id3", "c45", "cart"]  # whose rules choose a split
-    target: Literal["classes", "number"]
+    target: Literal["classes", "event", "number"]  # An event is one of two classes, to be ranked.
     criteria: tuple[str, ...]  # Without a `criterion` parameter, the first is used.
     branching: Literal["by value", "two-way"]  # of a categorical test
     gaps: Literal["shared", "one side"]  # A shared row goes down every branch, in part.
@@ -24,6 +24,10 @@ class Description:
     @property
     def is_regression(self) -> bool:
         return self.target == "number"
+
+    @property
+    def ranks_event(self) -> bool:
+        return self.target == "event"
 
     @property
     def is_two_way(self) -> bool:

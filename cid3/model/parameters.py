@@ -31,8 +31,13 @@ class Settings:
     charge: bool = False
     min_samples_split: float = 0.0
     min_samples_leaf: float = 0.0
+    leaves_expect_event: bool = False  # whether the smallest leaf follows the event's rate
     min_weight_fraction_leaf: float = 0.0
     min_gain: float = 0.0
+    min_impurity_decrease: float = 0.0
+    monotonic_cst: dict[Any, int] | list[int] | None = None
+    round_cuts: dict[Any, float] | bool = False
+    rate_of: Any = None
     categorical_features: str | list[Any] | None = None
     class_priority: list[Any] = field(default_factory=list)
     class_weight: str | dict[Any, float] | None = None
@@ -76,9 +81,11 @@ def check_parameters(description: Description, params: Mapping[str, Any]) -> Set
         if name in _CHECKS:
             setattr(settings, name, _CHECKS[name](name, value))
     settings.seed, settings.n_threads = _seed(params["random_state"]), thread_count(params["n_jobs"])
-    settings.criterion = one_of(
-        "criterion", params.get("criterion", settings.criterion), description.criteria
-    )
+    criterion = one_of("criterion", params.get("criterion", settings.criterion), description.criteria)
+    settings.criterion = "entropy" if criterion == "log_loss" else criterion
+    if description.is_two_way:
+        _check_rows_to_split(params["min_samples_split"])
+    settings.leaves_expect_event = description.ranks_event and params["min_samples_leaf"] is None
     settings.pruning = one_of("pruning", params["pruning"], description.prunings)
     settings.ccp_alpha = _ccp_alpha(params["ccp_alpha"], settings.pruning)
     settings.min_samples_leaf = _min_samples_leaf(params["min_samples_leaf"], settings)
@@ -91,8 +98,17 @@ def check_parameters(description: Description, params: Mapping[str, Any]) -> Set
 def _min_samples_leaf(value: Any, settings: Settings) -> float:
     algorithm = settings.description.algorithm
     if value is None:
-        value = {"id3": 0, "c45": 1 if settings.group_values else 2}.get(algorithm)
+        for_cart = 5 if settings.leaves_expect_event else None
+        value = {"id3": 0, "c45": 1 if settings.group_values else 2, "cart": for_cart}[algorithm]
     return _number("min_samples_leaf", value, above_zero=algorithm == "c45")
+
+
+def _check_rows_to_split(value: Any) -> None:
+    """As in scikit-learn, a float of at most 1 is a share of the rows."""
+    if not (value >= 2 and value % 1 == 0) and (is_whole(value) or not 0 < value <= 1):
+        raise _must_be(
+            "min_samples_split", "a number of rows from 2 on, or a share of them such as 0.1", value
+        )
 
 
 def _must_be(name: str, expected: str, value: Any) -> ValueError:
@@ -237,11 +253,43 @@ def _costs(name: str, value: Any) -> dict[tuple[Any, Any], float] | None:
     return costs
 
 
-def _entry(name: str, key: Any, value: Any) -> float:
+def _label(name: str, value: Any) -> Any:
+    if not isinstance(
+        label := value.item() if isinstance(value, np.generic) else value, str | int | float | None
+    ):
+        raise _must_be(name, "None or a class label", value)
+    return label
+
+
+def _monotonic_cst(name: str, value: Any) -> dict[Any, int] | list[int] | None:
+    if value is None:
+        return None
+    expected = "None, a dict such as {'debt': 1, 'income': -1}, or a list with 1, 0 or -1 for each column"
+    by_column = isinstance(value, Mapping)
+    signs = _listed(name, list(value.values()) if by_column else value, expected)
+    columns = _listed(name, list(value), expected) if by_column else range(len(signs))
+    for column, sign in zip(columns, signs, strict=True):
+        if isinstance(sign, bool) or sign not in (-1, 0, 1):
+            raise _must_be(name, f"1 (rising), -1 (falling) or 0 (free) for column {brief(column)}", sign)
+    return dict(zip(columns, map(int, signs), strict=True)) if by_column else list(map(int, signs))
+
+
+def _round_cuts(name: str, value: Any) -> dict[Any, float] | bool:
+    if isinstance(value, bool | np.bool_ | None):
+        return bool(value)
+    expected = "True, False or a dict of steps such as {'income': 5000}"
+    if not isinstance(value, Mapping):
+        raise _must_be(name, expected, value)
+    columns = _listed(name, list(value), expected)
+    return {column: _entry(name, column, value[column], above_zero=True) for column in columns}
+
+
+def _entry(name: str, key: Any, value: Any, *, above_zero: bool = False) -> float:
     try:
-        return _number(name, value)
+        return _number(name, value, above_zero=above_zero)
     except ValueError:
-        raise _must_be(name, f"a finite number of at least 0 for {brief(key)}", value) from None
+        span = "above 0" if above_zero else "of at least 0"
+        raise _must_be(name, f"a finite number {span} for {brief(key)}", value) from None
 
 
 # The parameters that can be checked on their own. Each check takes the name and the value, and gives the setting.
@@ -254,6 +302,10 @@ _CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "min_samples_split": _number,
     "min_weight_fraction_leaf": partial(_number, high=0.5),
     "min_gain": _number,
+    "min_impurity_decrease": _number,
+    "monotonic_cst": _monotonic_cst,
+    "round_cuts": _round_cuts,
+    "rate_of": _label,
     "categorical_features": _categorical_features,
     "class_priority": _class_priority,
     "class_weight": _class_weight,

@@ -2,9 +2,10 @@
 
 import inspect
 from functools import cache
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from cid3.errors import brief, some
+from cid3.model.description import Description
 
 # The value of sklearn.utils.metadata_routing.UNCHANGED.
 UNCHANGED = "$UNCHANGED$"
@@ -21,6 +22,7 @@ def _read_signature(estimator_class: type) -> dict[str, Any]:
 
 
 class SklearnEstimator:
+    _description: ClassVar[Description]
     _estimator_type = "classifier"  # or "regressor"; scikit-learn before 1.6 reads it too
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
@@ -56,7 +58,9 @@ class SklearnEstimator:
         return Tags(
             estimator_type=self._estimator_type,
             target_tags=TargetTags(required=True),
-            classifier_tags=ClassifierTags() if classifies else None,
+            classifier_tags=ClassifierTags(multi_class=not self._description.ranks_event)
+            if classifies
+            else None,
             regressor_tags=None if classifies else RegressorTags(),
             input_tags=InputTags(allow_nan=True),
         )

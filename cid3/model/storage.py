@@ -24,10 +24,11 @@ from cid3.runtime.files import replacing
 from cid3.table import dates
 from cid3.table.schema import Feature, Schema
 from cid3.table.targets import MAX_CLASSES, MAX_WEIGHT
-from cid3.tree import Tree, TreeArrays
+from cid3.tree import Notes, Tree, TreeArrays
 
 MAX_FILE_BYTES = 2**31
 
+_BY_COLUMN = ("monotonic_cst", "round_cuts")  # parameters that may be dicts
 _LABEL_TYPES = {
     "object": VALUE_TYPES,
     "str": (str,),
@@ -87,6 +88,8 @@ def to_document(estimator: str, fitted: Fitted) -> dict[str, Any]:
         else list(map(_stored_row, fitted.pruning_table)),
         "held_out_rows": fitted.held_out_rows,
         "weighted": tree.weighted,
+        "event": tree.notes.event,
+        "has_counts": tree.notes.has_counts,
         "columns_known_by": tree.schema.origin,
         "features": [
             {
@@ -125,6 +128,9 @@ def _stored_params(params: dict[str, Any]) -> dict[str, Any]:
     stored = dict(params)
     if isinstance(params.get("class_weight"), dict):
         stored["class_weight"] = [list(pair) for pair in params["class_weight"].items()]
+    for name in _BY_COLUMN:
+        if isinstance(params.get(name), dict):
+            stored[name] = {"columns": list(params[name]), "values": list(params[name].values())}
     if isinstance(params.get("costs"), dict):
         stored["costs"] = [[*labels, cost] for labels, cost in params["costs"].items()]
     return stored
@@ -177,7 +183,9 @@ def from_document(document: Any) -> tuple[str, Fitted]:
     require(np.array_equal(np.sort(priority), np.arange(len(classes))), "tie_order must list each class once")
     arrays = stored_tree.from_lists(field(document, "tree", dict), schema, len(classes))
     weighted = field(document, "weighted", bool, type(None))
-    tree = Tree(arrays, schema, classes, priority, _costs(document, len(classes)), weighted)
+    notes = Notes(field(document, "event", int, type(None)), field(document, "has_counts", bool))
+    require(notes.event is None or 0 <= notes.event < len(classes), "the event is not one of the classes")
+    tree = Tree(arrays, schema, classes, priority, _costs(document, len(classes)), weighted, notes)
     require(
         tree.costs is None or (tree.is_two_way and not tree.is_regression), "only a CART classifier has costs"
     )
@@ -211,6 +219,12 @@ def _params(document: dict[str, Any]) -> dict[str, Any]:
     if isinstance(pairs := params.get("class_weight"), list):
         distinct_values([label for label, _ in _rows(pairs, 2, "class_weight")], "class_weight's labels")
         params["class_weight"] = dict(pairs)
+    for name in _BY_COLUMN:
+        if isinstance(stored := params.get(name), dict):
+            columns, values = field(stored, "columns", list), field(stored, "values", list)
+            distinct_values(columns, f"{name}'s columns")
+            require(len(columns) == len(values), f"{name} needs a value for each of its columns")
+            params[name] = dict(zip(columns, values, strict=True))
     if isinstance(triples := params.get("costs"), list):
         cells = [cell for triple in _rows(triples, 3, "costs") for cell in triple]
         require(set(map(type, cells)) <= set(VALUE_TYPES), "the costs have the wrong type")
