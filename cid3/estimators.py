@@ -14,7 +14,7 @@ from cid3.export.nested_dict import from_dict
 from cid3.fit.folds import Fold, folds_to_judge, groups_in_use, read_folds
 from cid3.fit.stages import learn
 from cid3.fit.top import read_top
-from cid3.methods import ClassifierMethods, RegressorMethods, TreeMethods
+from cid3.methods import ClassifierMethods, RegressorMethods, ReportMethods
 from cid3.methods.sizes import SizeMethods
 from cid3.methods.steps import StepMethods
 from cid3.model import storage
@@ -28,7 +28,7 @@ from cid3.table.targets import name_of
 from cid3.table.training import training_table, validation_rows
 
 
-class TreeEstimator(TreeMethods, SklearnEstimator):
+class TreeEstimator(ReportMethods, SklearnEstimator):
     """What all the estimators share."""
 
     def fit(
@@ -323,7 +323,7 @@ class RiskClassifier(_CART, TreeClassifier):
         _store_arguments(self, locals(), RiskClassifier)
 
 
-class CARTRegressor(_CART, RegressorMethods):
+class CARTRegressor(RegressorMethods, _CART):
     """CART for a numeric target: it splits on squared error, and each leaf answers with its mean.
 
     docs/api.md describes the parameters, and docs/rules.md the exact tree that they give.

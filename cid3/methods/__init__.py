@@ -2,6 +2,7 @@
 
 from cid3.methods.classifier import ClassifierMethods, class_numbers
 from cid3.methods.regressor import RegressorMethods
+from cid3.methods.reports import ReportMethods, trial_of
 from cid3.methods.shared import (
     TreeMethods,
     formats_of,
@@ -10,12 +11,12 @@ from cid3.methods.shared import (
     reasons,
     root_gain_table,
     target_of,
-    trial_of,
 )
 
 __all__ = [
     "ClassifierMethods",
     "RegressorMethods",
+    "ReportMethods",
     "TreeMethods",
     "class_numbers",
     "formats_of",

@@ -8,12 +8,12 @@ import numpy as np
 from cid3._typing import Array, Floats
 from cid3.export import sql
 from cid3.export.report import ClassReport
-from cid3.methods.shared import TreeMethods
+from cid3.methods.reports import ReportMethods
 from cid3.table import targets
 from cid3.table.containers import is_partitioned
 
 
-class ClassifierMethods(TreeMethods):
+class ClassifierMethods(ReportMethods):
     @property
     def classes_(self) -> Array:
         """The labels in sorted order, which is the order of `predict_proba`'s columns."""

@@ -7,12 +7,12 @@ from cid3._typing import Floats
 from cid3.explain.scores import r_squared
 from cid3.export import sql
 from cid3.export.report import NumberReport
-from cid3.methods.shared import TreeMethods
+from cid3.methods.reports import ReportMethods
 from cid3.table import targets
 from cid3.table.containers import is_partitioned
 
 
-class RegressorMethods(TreeMethods):
+class RegressorMethods(ReportMethods):
     def predict(self, X: Any) -> Floats:
         """For each row, the mean of the training targets in its leaf."""
         if is_partitioned(X):

@@ -2,22 +2,19 @@
 
 import copy
 import os
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any, ClassVar, Literal, Self, cast, overload
 
 import numpy as np
 
 from cid3._typing import Array, Floats, Name
-from cid3.errors import NotFittedError, as_in_sklearn, brief
+from cid3.errors import NotFittedError, as_in_sklearn
 from cid3.explain.gains import GainTable, Working
 from cid3.explain.importance import feature_importances
 from cid3.explain.one_feature import FeatureWorking
 from cid3.explain.paths import Explanation, explain
-from cid3.explain.trial import Trial, try_tree
-from cid3.export import dot, html, leaf_rules, nested_dict, plot, python, rules, svg, text
+from cid3.export import dot, leaf_rules, nested_dict, plot, python, rules, svg, text
 from cid3.export.picture import View
-from cid3.export.report import Report, report_of
 from cid3.fit.recount import recount
 from cid3.fit.tally import send_down
 from cid3.model import storage
@@ -130,9 +127,6 @@ class TreeMethods:
         )
         return model
 
-    def _report(self, X: Any, y: Any, sample_weight: Any, rate_of: Any = None) -> Report:
-        return report_of([trial_of(self, X, y, sample_weight)], name_of(y) or self._fitted().target, rate_of)
-
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as JSON, for `cid3.load`. If that fails, an existing file is left as it was."""
         state, options = self._fitted(), self._predict_options()
@@ -212,33 +206,6 @@ class TreeMethods:
         """Draw `to_svg`'s picture on matplotlib axes, or on a new figure of its own size. Returns the axes."""
         return plot.plot(self.tree_, View(max_depth, orientation, rate_of), ax)
 
-    def to_html(
-        self, X: Any = None, y: Any = None, sample_weight: Any = None, *, report: Report | None = None
-    ) -> str:
-        """A self-contained page: tree, importances, rules and, given a table, its report and gain tables.
-
-        `report` is a result of `evaluate`, to show in place of that table's.
-        """
-        if (X is None) != (y is None):
-            raise ValueError("X and y go together: give both for a report and gain tables, or neither.")
-        if not isinstance(report, Report | None):
-            raise TypeError(f"report must be a result of evaluate; got {brief(report)}.")
-        state = self._fitted()
-        html.check_size(state.tree)
-        page = html.Page(repr(self), state.target, self.feature_importances_, report)
-        if X is None:
-            return html.to_html(state.tree, page)
-        source, options = read_table(X), self._predict_options()._replace(handle_unknown="ignore")
-        trial, working = try_tree(state.tree, source, y, sample_weight, options), None
-        with suppress(
-            ValueError
-        ):  # The table is sound, so this fails only for values that the fit never met.
-            working = Working(
-                state, self._fitted_settings(), source, y, sample_weight, options.owner, warns=False
-            )
-        page = page._replace(trial=trial, working=working, target=state.target or name_of(y))
-        return html.to_html(state.tree, page)
-
     def _repr_svg_(self) -> str | None:
         return self.to_svg() if self.__sklearn_is_fitted__() else None
 
@@ -259,11 +226,6 @@ def picture_file(
 ) -> bytes:
     """`plot`'s picture as a "png" or a "pdf"."""
     return plot.file_content(model.tree_, View(max_depth, orientation, rate_of), file_format)
-
-
-def trial_of(model: TreeMethods, X: Any, y: Any, weights: Any, classes: Array | None = None) -> Trial:
-    """What a report is made from. `classes` are those of all the folds, if this is one of several."""
-    return try_tree(model.tree_, read_table(X), y, weights, model._predict_options(), classes)
 
 
 def reasons(model: TreeMethods, X: Any) -> tuple[Array, list[str]]:

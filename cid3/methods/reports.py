@@ -1,0 +1,51 @@
+"""How a fitted model is judged on a table: its report and its page."""
+
+from contextlib import suppress
+from typing import Any
+
+from cid3._typing import Array
+from cid3.errors import brief
+from cid3.explain.gains import Working
+from cid3.explain.trial import Trial, try_tree
+from cid3.export import html
+from cid3.export.report import Report, report_of
+from cid3.methods.shared import TreeMethods
+from cid3.table.containers import read_table
+from cid3.table.targets import name_of
+
+
+class ReportMethods(TreeMethods):
+    def _report(self, X: Any, y: Any, sample_weight: Any, rate_of: Any = None) -> Report:
+        return report_of([trial_of(self, X, y, sample_weight)], name_of(y) or self._fitted().target, rate_of)
+
+    def to_html(
+        self, X: Any = None, y: Any = None, sample_weight: Any = None, *, report: Report | None = None
+    ) -> str:
+        """A self-contained page: tree, importances, rules and, given a table, its report and gain tables.
+
+        `report` is a result of `evaluate`, to show in place of that table's.
+        """
+        if (X is None) != (y is None):
+            raise ValueError("X and y go together: give both for a report and gain tables, or neither.")
+        if not isinstance(report, Report | None):
+            raise TypeError(f"report must be a result of evaluate; got {brief(report)}.")
+        state = self._fitted()
+        html.check_size(state.tree)
+        page = html.Page(repr(self), state.target, self.feature_importances_, report)
+        if X is None:
+            return html.to_html(state.tree, page)
+        source, options = read_table(X), self._predict_options()._replace(handle_unknown="ignore")
+        trial, working = try_tree(state.tree, source, y, sample_weight, options), None
+        with suppress(
+            ValueError
+        ):  # The table is sound, so this fails only for values that the fit never met.
+            working = Working(
+                state, self._fitted_settings(), source, y, sample_weight, options.owner, warns=False
+            )
+        page = page._replace(trial=trial, working=working, target=state.target or name_of(y))
+        return html.to_html(state.tree, page)
+
+
+def trial_of(model: TreeMethods, X: Any, y: Any, weights: Any, classes: Array | None = None) -> Trial:
+    """What a report is made from. `classes` are those of all the folds, if this is one of several."""
+    return try_tree(model.tree_, read_table(X), y, weights, model._predict_options(), classes)
