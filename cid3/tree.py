@@ -84,11 +84,19 @@ class Branch(NamedTuple):
     takes_other: bool = False  # the categories that no branch lists, seen or not
 
 
+class Teaching(NamedTuple):
+    """The model that taught a tree. A node's weight is that of the user's rows, but its answer is the teacher's."""
+
+    teacher: str  # the name of its class
+    fidelity: float | None  # R² of the tree's answers against the teacher's; None once the tree is cut back
+
+
 class Notes(NamedTuple):
     """What a tree's views must know besides its tests and its counts."""
 
     event: int | None = None  # the position of the class whose rate is shown unasked
     has_counts: bool = True  # A tree that was read from a nested dict has none, and gives each leaf 1.
+    teaching: Teaching | None = None
 
 
 NO_NOTES = Notes()

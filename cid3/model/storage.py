@@ -24,7 +24,7 @@ from cid3.runtime.files import replacing
 from cid3.table import dates
 from cid3.table.schema import Feature, Schema
 from cid3.table.targets import MAX_CLASSES, MAX_WEIGHT
-from cid3.tree import Notes, Tree, TreeArrays
+from cid3.tree import Notes, Teaching, Tree, TreeArrays
 
 MAX_FILE_BYTES = 2**31
 
@@ -90,6 +90,7 @@ def to_document(estimator: str, fitted: Fitted) -> dict[str, Any]:
         "weighted": tree.weighted,
         "event": tree.notes.event,
         "has_counts": tree.notes.has_counts,
+        "teaching": tree.notes.teaching and tree.notes.teaching._asdict(),
         "columns_known_by": tree.schema.origin,
         "features": [
             {
@@ -183,8 +184,7 @@ def from_document(document: Any) -> tuple[str, Fitted]:
     require(np.array_equal(np.sort(priority), np.arange(len(classes))), "tie_order must list each class once")
     arrays = stored_tree.from_lists(field(document, "tree", dict), schema, len(classes))
     weighted = field(document, "weighted", bool, type(None))
-    notes = Notes(field(document, "event", int, type(None)), field(document, "has_counts", bool))
-    require(notes.event is None or 0 <= notes.event < len(classes), "the event is not one of the classes")
+    notes = _notes(document, len(classes))
     tree = Tree(arrays, schema, classes, priority, _costs(document, len(classes)), weighted, notes)
     require(
         tree.costs is None or (tree.is_two_way and not tree.is_regression), "only a CART classifier has costs"
@@ -206,6 +206,16 @@ def from_document(document: Any) -> tuple[str, Fitted]:
         formats,
     )
     return field(document, "estimator", str), fitted
+
+
+def _notes(document: dict[str, Any], n_classes: int) -> Notes:
+    event, teaching = field(document, "event", int, type(None)), None
+    require(event is None or 0 <= event < n_classes, "the event is not one of the classes")
+    if (stored := field(document, "teaching", dict, type(None))) is not None:
+        fidelity = field(stored, "fidelity", float, int, type(None))
+        require(fidelity is None or -1e300 <= fidelity <= 1, "the fidelity must be a number of at most 1")
+        teaching = Teaching(field(stored, "teacher", str), fidelity)
+    return Notes(event, field(document, "has_counts", bool), teaching)
 
 
 def _rows(rows: list[Any], width: int, what: str) -> list[list[Any]]:
