@@ -1,8 +1,9 @@
-"""The sizes that a CART tree can be cut to."""
+"""What only CART can do: be cut to other sizes, and be written as ONNX. Pickles name this module."""
 
 import copy
 import math
 from dataclasses import replace
+from importlib.util import find_spec
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -61,6 +62,21 @@ class SizeMethods(TreeMethods):
             state, tree=tree, params=params | changed, ccp_alpha=alpha, pruning_table=sizes, unpruned=grown
         )
         return model
+
+    def to_onnx(self) -> bytes:
+        """Write the tree as an ONNX model, which gives `predict`'s answers in Java, C# or a browser.
+
+        Each tested column is an input of shape (rows, 1): doubles with NaN for a gap, or text with "<missing>".
+        Dates are microseconds since 1970. The outputs are "label" and "probabilities", or "mean", and then "leaf".
+
+            Path("tree.onnx").write_bytes(model.to_onnx())
+        """
+        tree = self.tree_
+        if find_spec("onnx") is None:
+            raise ImportError("Writing ONNX needs the onnx package: run `pip install 'cid3[onnx]'`.")
+        from cid3.export.onnx_model import to_onnx
+
+        return to_onnx(tree)
 
     def _sizes(self) -> tuple[Unpruned, list[PruningRow]]:
         """A fit that did not prune leaves these to be worked out from its tree."""
