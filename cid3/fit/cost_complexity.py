@@ -15,6 +15,7 @@ from cid3.fit.assembly import Grown, Learned, tree_of
 from cid3.fit.pruning import LARGEST_ALPHA
 from cid3.model.parameters import Settings
 from cid3.model.storage import Unpruned
+from cid3.table.folds import Splits
 from cid3.table.training import TrainingTable
 from cid3.tree import EPSILON
 
@@ -24,12 +25,14 @@ CV_MARGIN = 0.1  # over the square root of the table's weight: about a tenth of 
 class Pricing:
     """How one fit turns tests into alphas, for its own tree and for its folds' trees."""
 
-    def __init__(self, whole: Grown, settings: Settings) -> None:
+    def __init__(self, whole: Grown, settings: Settings, splits: Splits | None = None) -> None:
         self.by_loss = settings.description.sized_by == "loss"
         self.gini, self.weight = settings.criterion != "entropy", float(whole.arrays.counts[0].sum())
         # Under a budget, a test may pay off only through those below it, so it is not charged again.
         self.charged = settings.charge and settings.pruning is not None and settings.max_leaf_nodes is None
-        self.fold_share = 1 - 1 / settings.cv  # of the rows, that a fold's tree is grown on
+        # The shares of the table that a fold's tree is grown on, and that all the folds hold out.
+        self.fold_share = 1 - 1 / settings.cv if splits is None else splits.training_share
+        self.held_out_share = 1.0 if splits is None else splits.held_out_share
         # Alphas closer than this are tied.
         self.margin = sizing.alpha_margin(whole.arrays, self.gini) if self.by_loss else EPSILON / self.weight
 
@@ -56,7 +59,7 @@ def choose_size(grown: Grown, table: TrainingTable, settings: Settings, folds: F
     # The sizes of an unpruned tree can wait until they are asked for, unless a test is fixed.
     if not prunes and not (by_loss and grown.charges[0] < 0):
         return Learned(tree_of(grown.arrays, table))
-    pricing = Pricing(grown, settings)
+    pricing = Pricing(grown, settings, table.folds)
     priced, alpha, cv_errors = pricing.priced(grown), settings.ccp_alpha, None
     if settings.cross_validates:
         alpha, cv_errors = _cross_validate(sizing.alpha_path(priced, pricing.margin), pricing, folds)
@@ -74,7 +77,7 @@ def _cross_validate(path: Floats, pricing: Pricing, folds: FoldLosses) -> tuple[
         return 0.0, None
     # A size stands for the alphas up to the next one's, so a fold's tree is pruned midway.
     midway = np.append(np.sqrt(path[:-1]) * np.sqrt(path[1:]), LARGEST_ALPHA)
-    losses = np.sum(folds(pricing, midway + pricing.margin), axis=0)
+    losses = np.sum(folds(pricing, midway + pricing.margin), axis=0) / pricing.held_out_share
     if pricing.by_loss:
         bar = losses.min() * (1 + CV_MARGIN / math.sqrt(pricing.weight)) + EPSILON * losses[-1]
         # A test pays its way sooner in the whole table, which has more rows than a fold's tree had.

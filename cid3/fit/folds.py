@@ -14,7 +14,7 @@ from cid3.fit.copies import FEWEST_CELLS, HEAVY, Copies, find_copies
 from cid3.fit.draws import draw_folds
 from cid3.model.parameters import Settings
 from cid3.table.containers import Source
-from cid3.table.folds import fold_of_rows, group_of_rows
+from cid3.table.folds import group_of_rows, list_splits, splits_of_kept
 from cid3.table.training import TrainingTable, training_table
 
 MOST_PIECES = 2**18  # besides one for each row; larger counts are dealt in lumps
@@ -38,21 +38,27 @@ class Fold(NamedTuple):
     fold_of_pieces: Ints
     weights: Floats | None
     rows: Array | None = None
+    n_rows: int = 0  # of the table, if there are `rows`
+    are_whole: bool = False  # whether each piece is all of its row, however often that is listed
 
     def divide(self) -> Division:
         held_out = self.fold_of_pieces == self.number
-        if self.rows is None or self.weights is None:
+        if self.rows is None:
             return Division(~held_out, self.weights, np.flatnonzero(held_out), self.weights)
-        n_pieces, n_held_out = (
-            np.bincount(rows, minlength=len(self.weights)) for rows in (self.rows, self.rows[held_out])
+        n_left, n_held_out = (
+            np.bincount(rows, minlength=self.n_rows) for rows in (self.rows[~held_out], self.rows[held_out])
         )
-        each, n_left = self.weights / np.maximum(n_pieces, 1), n_pieces - n_held_out
+        each: Any = 1.0 if self.weights is None else self.weights
+        if not self.are_whole:
+            each = each / np.maximum(n_left + n_held_out, 1)
+        elif max(n_left.max(), n_held_out.max()) == 1:
+            return Division(n_left > 0, self.weights, np.flatnonzero(n_held_out), self.weights)
         return Division(n_left > 0, each * n_left, np.flatnonzero(n_held_out), each * n_held_out)
 
 
 def groups_in_use(groups: Any, X_val: Any, settings: Settings) -> Any:
     """The user's groups, or None if no folds are drawn: a search over sizes passes them to every fit."""
-    if groups is not None and settings.splits is not None:
+    if groups is not None and settings.splits is not None and not hasattr(settings.splits, "split"):
         raise ValueError("groups and a list of splits in cv both choose the folds. Give only one of them.")
     if groups is not None and settings.pruning in ("pre", "post") and X_val is None:
         raise ValueError(
@@ -68,13 +74,14 @@ def groups_in_use(groups: Any, X_val: Any, settings: Settings) -> Any:
     return groups if settings.cross_validates else None
 
 
-def read_folds(table: TrainingTable, groups: Any, settings: Settings) -> None:
-    """Check the folds or the groups that the user gave, and note them in the table."""
+def read_folds(table: TrainingTable, groups: Any, settings: Settings, X: Any = None, y: Any = None) -> None:
+    """Check the folds or the groups that the user gave, and note them in the table. A splitter gets X and y."""
     n_rows = len(table.labels if table.kept is None else table.kept)
-    if settings.splits is not None:
-        table.folds = fold_of_rows(settings.splits, n_rows, table.kept)
     if groups is not None:
         table.groups = group_of_rows(groups, n_rows, table.kept)
+    if settings.splits is not None:
+        weights = np.ones(len(table.labels)) if table.weights is None else table.weights
+        table.folds = splits_of_kept(list_splits(settings.splits, n_rows, X, y, groups), table.kept, weights)
 
 
 def folds_to_judge(
@@ -93,26 +100,34 @@ def folds_to_judge(
     all_weights, rows = np.zeros(len(table.kept)), np.flatnonzero(table.kept)
     all_weights[rows] = table.sample_weights
     rows = rows if folds[0].rows is None else rows[folds[0].rows]
-    return [fold._replace(weights=all_weights, rows=rows) for fold in folds]
+    return [fold._replace(weights=all_weights, rows=rows, n_rows=len(all_weights)) for fold in folds]
 
 
 def deal(table: TrainingTable, settings: Settings) -> list[Fold]:
-    """The folds that the user listed, or else `cv` of them, or fewer if there is too little to deal.
+    """The folds that the user chose, or else `cv` of them, or fewer if there is too little to deal.
 
     Copies stay together only if `table.groups` says so.
     """
-    folds, rows = table.folds, None
-    if folds is None:
-        if table.groups is not None:
-            folds = deal_groups(table.groups, table.labels, settings)
-        else:
-            rows = _pieces(table)
-            folds = draw_folds(
-                table.labels if rows is None else table.labels[rows], settings.cv, settings.seed
+    n_rows = len(table.labels)
+    if table.folds is not None:
+        listed = []
+        for number, split in enumerate(table.folds.rows, 1):
+            name, sides = (
+                f"fold {number} of {len(table.folds.rows)}",
+                np.repeat([0, 1], list(map(len, split))),
             )
+            listed.append(
+                Fold(name, 1, sides.astype(np.int32), table.weights, np.append(*split), n_rows, True)
+            )
+        return listed
+    rows = None if table.groups is not None else _pieces(table)
+    if table.groups is not None:
+        folds = deal_groups(table.groups, table.labels, settings)
+    else:
+        folds = draw_folds(table.labels if rows is None else table.labels[rows], settings.cv, settings.seed)
     n_folds = int(folds.max()) + 1
     return [
-        Fold(f"fold {number + 1} of {n_folds}", number, folds, table.weights, rows)
+        Fold(f"fold {number + 1} of {n_folds}", number, folds, table.weights, rows, n_rows)
         for number in range(n_folds)
     ]
 

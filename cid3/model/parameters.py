@@ -12,10 +12,15 @@ import numpy as np
 from cid3.errors import Message, Option, brief, is_whole, one_of, whole_number
 from cid3.model.description import Description
 from cid3.runtime.threads import available_cores
+from cid3.table.folds import MAX_FOLDS as MAX_FOLDS
 
 NO_DEPTH_LIMIT = 2**31 - 1
-MAX_FOLDS = 1000
 MAX_THREADS = 256
+_OTHER_CRITERIA = {
+    "friedman_mse": "Use 'squared_error', which chooses the same splits.",
+    "absolute_error": "Use 'squared_error': with pruning on, outliers in y are kept from steering the tree.",
+    "poisson": "Use 'squared_error', with the rate as y and any exposure as sample_weight.",
+}
 
 
 @dataclass(slots=True)
@@ -48,7 +53,7 @@ class Settings:
     subtree_raising: bool = False
     ccp_alpha: float | None = None
     cv: int = 5
-    splits: list[tuple[Any, Any]] | None = None  # if `cv` listed the folds, and they are used
+    splits: Any = None  # the splitter or the list of splits that `cv` was, if folds are used
     validation_fraction: float = 0.25
     seed: int = 0
     n_threads: int = 1
@@ -81,7 +86,12 @@ def check_parameters(description: Description, params: Mapping[str, Any]) -> Set
         if name in _CHECKS:
             setattr(settings, name, _CHECKS[name](name, value))
     settings.seed, settings.n_threads = _seed(params["random_state"]), thread_count(params["n_jobs"])
-    criterion = one_of("criterion", params.get("criterion", settings.criterion), description.criteria)
+    criterion = params.get("criterion", settings.criterion)
+    if description.is_regression and isinstance(criterion, str) and criterion in _OTHER_CRITERIA:
+        raise ValueError(
+            Message(Option("criterion", criterion), f" is not in cid3. {_OTHER_CRITERIA[criterion]}")
+        )
+    criterion = one_of("criterion", criterion, description.criteria)
     settings.criterion = "entropy" if criterion == "log_loss" else criterion
     if description.is_two_way:
         _check_rows_to_split(params["min_samples_split"])
@@ -89,9 +99,8 @@ def check_parameters(description: Description, params: Mapping[str, Any]) -> Set
     settings.pruning = one_of("pruning", params["pruning"], description.prunings)
     settings.ccp_alpha = _ccp_alpha(params["ccp_alpha"], settings.pruning)
     settings.min_samples_leaf = _min_samples_leaf(params["min_samples_leaf"], settings)
-    settings.cv, settings.splits = _folds(
-        params["cv"], is_used=settings.cross_validates, takes_splits=description.sized_by == "loss"
-    )
+    settings.cv, splits = _folds(params["cv"])
+    settings.splits = splits if settings.cross_validates else None
     return settings
 
 
@@ -167,18 +176,14 @@ def _flag(name: str, value: Any) -> bool:
     return bool(value)
 
 
-def _folds(cv: Any, *, is_used: bool, takes_splits: bool) -> tuple[int, list[tuple[Any, Any]] | None]:
-    # scikit-learn's checks hand a list of splits to any parameter named cv.
-    if isinstance(cv, list) and not is_used:
-        return 5, None
-    if not takes_splits or is_whole(cv):
+def _folds(cv: Any) -> tuple[int, Any]:
+    """A number of folds, which is all that a model file keeps; and the splitter or the splits, if any."""
+    if isinstance(cv, Real):
         return whole_number("cv", cv, 2, MAX_FOLDS), None
-    is_splits = isinstance(cv, list) and all(
-        isinstance(split, tuple | list) and len(split) == 2 for split in cv
-    )
-    if not is_splits or not 2 <= len(cv) <= MAX_FOLDS:
-        raise _must_be("cv", f"2 to {MAX_FOLDS} folds: their number, or list(splitter.split(X, y))", cv)
-    return len(cv), cv
+    if isinstance(cv, str | bytes | Mapping | type) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
+        raise _must_be("cv", "a whole number of folds, a splitter such as KFold(), or a list of splits", cv)
+    n_splits = len(cv) if isinstance(cv, list | tuple) else getattr(cv, "n_splits", 5)
+    return int(n_splits) if is_whole(n_splits) and 2 <= n_splits <= MAX_FOLDS else 5, cv
 
 
 def _leaf_budget(name: str, value: Any) -> int | None:
@@ -214,11 +219,11 @@ def _listed(name: str, value: Any, expected: str) -> list[Any]:
 
 
 def _categorical_features(name: str, value: Any) -> str | list[Any] | None:
-    if value is None or (isinstance(value, str) and value == "all"):
+    if value is None or (isinstance(value, str) and value in ("all", "from_dtype")):
         return value
-    expected = "None, 'all', or a list of column names or positions"
+    expected = "None, 'all', 'from_dtype', a list of column names or positions, or a mask of booleans"
     items = _listed(name, value, expected)
-    if any(isinstance(item, bool | float) for item in items):
+    if any(isinstance(item, float) for item in items) or len({type(item) is bool for item in items}) > 1:
         raise _must_be(name, expected, value)
     return items
 

@@ -1,14 +1,37 @@
 """What scikit-learn asks of an estimator, without importing it until it asks."""
 
 import inspect
-from functools import cache
-from typing import Any, ClassVar, Self
+from collections.abc import Iterable, Iterator
+from functools import cache, wraps
+from itertools import islice
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from cid3.errors import brief, some
 from cid3.model.description import Description
+from cid3.table.folds import MAX_FOLDS
 
 # The value of sklearn.utils.metadata_routing.UNCHANGED.
 UNCHANGED = "$UNCHANGED$"
+
+# What to use in place of the parameters and attributes of scikit-learn's trees that an estimator lacks.
+_PARAMETERS = {
+    "max_features": "Every split tries every column. Leave it out or, for a forest, set max_features on a "
+    "BaggingClassifier or BaggingRegressor of these trees.",
+    "splitter": "Every split is the best one, as with splitter='best'. Leave it out.",
+    **dict.fromkeys(
+        ["criterion", "max_leaf_nodes", "min_impurity_decrease", "min_samples_split", "monotonic_cst"],
+        "Use CARTClassifier, which has it.",
+    ),
+}
+_ATTRIBUTES = {
+    "cost_complexity_pruning_path": "Fit CART, and read each size's alpha in pruning_table_; prune(n) picks one.",
+    "decision_path": "Use explain(X) for each row's conditions, or apply(X) for its leaf.",
+    "predict_log_proba": "Use numpy.log of a classifier's predict_proba(X).",
+    "n_classes_": "Use the length of a classifier's classes_.",
+    "n_outputs_": "A tree has one target. For several, use MultiOutputClassifier or MultiOutputRegressor.",
+    "max_features_": "Every split tries all n_features_in_ columns.",
+    "is_categorical_": "Read each kind in tree_.schema.features.",
+}
 
 
 def parameter_defaults(estimator_class: type) -> dict[str, Any]:
@@ -21,9 +44,39 @@ def _read_signature(estimator_class: type) -> dict[str, Any]:
     return {p.name: p.default for p in parameters if p.kind in (p.KEYWORD_ONLY, p.POSITIONAL_OR_KEYWORD)}
 
 
+def _refuse_left_out(estimator_class: type, names: Iterable[str], error: type[Exception]) -> None:
+    for name in names:
+        if name in _PARAMETERS and name not in parameter_defaults(estimator_class):
+            raise error(f"Invalid parameter {name!r} for {estimator_class.__name__}. {_PARAMETERS[name]}")
+
+
 class SklearnEstimator:
     _description: ClassVar[Description]
     _estimator_type = "classifier"  # or "regressor"; scikit-learn before 1.6 reads it too
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        """Have cid3's own constructors advise on scikit-learn's parameters. Their signatures stay as written."""
+        super().__init_subclass__(**options)
+        if cls.__module__.startswith("cid3.") and (construct := vars(cls).get("__init__")):
+
+            @wraps(construct)
+            def advising(self: Any, *arguments: Any, **params: Any) -> None:
+                _refuse_left_out(cls, params, TypeError)
+                construct(self, *arguments, **params)
+
+            cls.__init__ = advising  # type: ignore[method-assign]
+
+    if not TYPE_CHECKING:  # A type checker would take any attribute for granted.
+
+        def __getattr__(self, name):
+            if name in _ATTRIBUTES:
+                raise AttributeError(f"{type(self).__name__} has no {name}. {_ATTRIBUTES[name]}")
+            return object.__getattribute__(self, name)  # A property's own error says more.
+
+        def __setattr__(self, name, value):
+            # A generator of splits would last for one fit, and could be neither cloned nor pickled.
+            is_generator = name == "cv" and isinstance(value, Iterator)
+            super().__setattr__(name, list(islice(value, MAX_FOLDS + 1)) if is_generator else value)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The constructor's arguments, by name."""
@@ -32,6 +85,7 @@ class SklearnEstimator:
     def set_params(self, **params: Any) -> Self:
         """Change parameters. They are checked, and take effect, at the next `fit`."""
         defaults = self._defaults()
+        _refuse_left_out(type(self), params, ValueError)
         if unknown := [name for name in params if name not in defaults]:
             raise ValueError(
                 f"Invalid parameter {some(unknown)} for {type(self).__name__}. It has {', '.join(defaults)}."
@@ -66,10 +120,15 @@ class SklearnEstimator:
         )
 
     def get_metadata_routing(self) -> Any:
-        """With scikit-learn's routing on, `fit` and `score` get `sample_weight` unless told otherwise."""
-        from sklearn.utils.metadata_routing import MetadataRequest
+        """With scikit-learn's routing on, `fit` and `score` get `sample_weight` unless told otherwise.
+
+        `fit` also gets `groups` if the splitter in `cv` asks for them.
+        """
+        from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_object
 
         routing = MetadataRequest(owner=type(self).__name__)
+        if get_routing_for_object(vars(self).get("cv")).consumes("split", ["groups"]):
+            routing.fit.add_request(param="groups", alias=True)
         for method in ("fit", "score"):
             for name, alias in {"sample_weight": True, **self._requests().get(method, {})}.items():
                 getattr(routing, method).add_request(param=name, alias=alias)
@@ -82,7 +141,7 @@ class SklearnEstimator:
     def set_fit_request(self, **requests: bool | str | None) -> Self:
         """Say which metadata scikit-learn routes to `fit`, as with its own estimators."""
         return self._request(
-            "fit", ("sample_weight", "feature_names", "X_val", "y_val", "top", "groups"), requests
+            "fit", ("sample_weight", "feature_names", "X_val", "y_val", "top", "groups", "teacher"), requests
         )
 
     def set_score_request(self, **requests: bool | str | None) -> Self:

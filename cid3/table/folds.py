@@ -1,34 +1,58 @@
-"""Folds that the user chose, as scikit-learn's list of (training rows, held-out rows), or as groups of rows."""
+"""Folds that the user chose: by a scikit-learn splitter, as a list of its splits, or as groups of rows."""
 
-from collections.abc import Sequence
-from typing import Any
+from itertools import islice
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from cid3._typing import Array, Ints, Mask
-from cid3.errors import Message, Option
+from cid3._typing import Floats, Ints, Mask
+from cid3.errors import Message, Option, brief
 from cid3.table.columns import as_coded
 from cid3.table.containers import length_of, read_column
 
+MAX_FOLDS = 1000
 
-def fold_of_rows(splits: Sequence[tuple[Any, Any]], n_rows: int, kept: Mask | None) -> Ints:
-    """The fold in which each kept row is held out. The folds that have such rows are numbered from 0."""
-    folds = np.full(n_rows, -1, np.int32)
-    for fold, split in enumerate(splits):
-        training, held_out = (_positions(rows, n_rows, fold) for rows in split)
-        if (np.bincount(np.append(training, held_out), minlength=n_rows) != 1).any():
-            raise _refused(f"must list each row once in each split, but split {fold} does not.")
-        if (repeated := held_out[folds[held_out] >= 0]).size:
+
+class Splits(NamedTuple):
+    """Each split's training rows and held-out rows. A row may be in any number of them, and more than once."""
+
+    rows: list[tuple[Ints, Ints]]
+    training_share: float  # of the table's weight, in the mean split
+    held_out_share: float  # in all the splits together: 1 if each row is held out once
+
+
+def list_splits(cv: Any, n_rows: int, X: Any, y: Any, groups: Any) -> list[tuple[Ints, Ints]]:
+    """Ask a splitter for its splits of the user's rows, or check a list of them."""
+    try:
+        if hasattr(cv, "split"):
+            # A splitter can't count the rows of a dict of columns.
+            arguments = X if hasattr(X, "shape") or isinstance(X, list) else np.zeros((n_rows, 1)), y, groups
+            is_long = hasattr(cv, "get_n_splits") and cv.get_n_splits(*arguments) > MAX_FOLDS
+            cv = range(MAX_FOLDS + 1) if is_long else cv.split(*arguments)
+        splits = list(islice(cv, MAX_FOLDS + 1))
+    except ValueError as error:
+        hint = " Pass them as fit(X, y, groups=...)." if groups is None and "'groups'" in str(error) else ""
+        raise _refused(f"could not split the rows: {error}{hint}") from error
+    if len(splits) > MAX_FOLDS:
+        raise _refused(f"has more than {MAX_FOLDS:,} splits, which is the limit. Use fewer, as KFold does.")
+    for number, split in enumerate(splits):
+        if not isinstance(split, tuple | list | np.ndarray) or len(split) != 2:
             raise _refused(
-                f"must hold out each row once, but holds out row {repeated[0]} again in split {fold}."
+                f"must give pairs of training and test rows, but split {number} is {brief(split)}."
             )
-        folds[held_out] = fold
-    if folds.min() < 0:
-        raise _refused(f"must hold out each row once, but never holds out row {folds.argmin()}.")
-    in_use, numbered = np.unique(folds if kept is None else folds[kept], return_inverse=True)
-    if len(in_use) < 2:
-        raise _refused("must have at least two folds that hold rows with weight.")
-    return numbered.astype(np.int32)
+    return [(_positions(a, n_rows, k), _positions(b, n_rows, k)) for k, (a, b) in enumerate(splits)]
+
+
+def splits_of_kept(splits: list[tuple[Ints, Ints]], kept: Mask | None, weights: Floats) -> Splits:
+    """Renumber the splits for the rows that have weight, and drop those that are left with an empty side."""
+    if kept is not None:
+        place = kept.cumsum(dtype=np.int32) - 1
+        splits = [(place[a[kept[a]]], place[b[kept[b]]]) for a, b in splits]
+    if not (in_use := [(a, b) for a, b in splits if len(a) and len(b)]):
+        raise _refused("must have a split whose training rows and test rows both have weight.")
+    training_share = np.mean([weights[a].sum() for a, _ in splits if len(a)]) / weights.sum()
+    held_out_share = sum(weights[b].sum() for _, b in in_use) / weights.sum()
+    return Splits(in_use, float(training_share), 1.0 if abs(held_out_share - 1) < 1e-12 else held_out_share)
 
 
 def group_of_rows(groups: Any, n_rows: int, kept: Mask | None) -> Ints:
@@ -55,14 +79,16 @@ def group_of_rows(groups: Any, n_rows: int, kept: Mask | None) -> Ints:
     return codes
 
 
-def _positions(rows: Any, n_rows: int, fold: int) -> Array:
+def _positions(rows: Any, n_rows: int, fold: int) -> Ints:
     positions = np.asarray(rows)
+    if positions.dtype == bool and positions.shape == (n_rows,):
+        positions = np.flatnonzero(positions)
     are_rows = positions.dtype.kind in "iu" and ((positions >= 0) & (positions < n_rows)).all()
     if positions.ndim != 1 or (positions.size and not are_rows):
         raise _refused(
             f"must list row positions from 0 to {n_rows - 1}, but split {fold} has something else."
         )
-    return positions.astype(np.intp)
+    return positions.astype(np.int32)
 
 
 def _refused(reason: str) -> ValueError:

@@ -133,7 +133,10 @@ def _as_one_column(y: Any, name: str) -> Any:
         return y
     table = read_table(y)
     if table.n_columns != 1:
-        raise ValueError(f"{name} should be a 1d array of labels, but it has {table.n_columns} columns.")
+        raise ValueError(
+            f"{name} should be a 1d array of labels, but it has {table.n_columns} columns. Fit a tree for each, "
+            "as scikit-learn's MultiOutputClassifier and MultiOutputRegressor do."
+        )
     warn(
         "A column-vector y was passed when a 1d array was expected. Pass the column itself, or y.ravel().",
         as_in_sklearn(DataConversionWarning),

@@ -27,6 +27,7 @@ from cid3.table.columns import (
     select_rows,
 )
 from cid3.table.containers import Source, read_column
+from cid3.table.folds import Splits
 from cid3.table.schema import Feature, Schema
 from cid3.table.suspicions import DoubtfulCategories, check_integers_stay_apart
 
@@ -71,7 +72,7 @@ class TrainingTable(Rows):
     costs: Floats | None = None  # by true and predicted class
     kept: Mask | None = None  # which of the user's rows these are, unless all
     sample_weights: Floats | None = None  # as the user gave them
-    folds: Ints | None = None  # each row's fold, from 0, if the user chose them
+    folds: Splits | None = None  # if the user chose them
     groups: Array | None = None  # each row's group, as a number; a group's rows stay in one fold
 
     def weight(self, included: Mask | None = None) -> float:
@@ -264,7 +265,13 @@ def listed_positions(categorical_features: str | list[Any] | None, names: list[N
     if categorical_features is None:
         return None
     if isinstance(categorical_features, str):
-        return set(range(len(names)))
+        # Columns of a categorical type are categories in any case.
+        return set(range(len(names))) if categorical_features == "all" else set()
+    if categorical_features and isinstance(categorical_features[0], bool):
+        if len(categorical_features) != len(names):
+            found = f" is a mask of {len(categorical_features):,} columns, but X has {len(names):,}."
+            raise ValueError(Message(Option("categorical_features"), found))
+        return {position for position, is_listed in enumerate(categorical_features) if is_listed}
     position_of: dict[Name, int] = {position: position for position in range(len(names))}
     position_of.update({name: position for position, name in enumerate(names)})
     if absent := [item for item in categorical_features if item not in position_of]:

@@ -6,13 +6,11 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from scipy import sparse
-from sklearn.model_selection import LeaveOneGroupOut
 
 from cid3 import C45Classifier, ID3Classifier
 from cid3.estimators import CARTClassifier, CARTRegressor, settings_of
 from cid3.table import targets
 from cid3.table.containers import read_table
-from cid3.table.folds import fold_of_rows
 from cid3.table.one_row import encode_one_row
 from cid3.table.training import training_table
 
@@ -137,15 +135,6 @@ def test_the_targets_name():
         assert targets.name_of(y) is None
 
 
-def test_folds_chosen_by_the_user():
-    X, y, groups = np.arange(5.0)[:, None], [1.5] * 5, [2, 0, 1, 2, 0]
-    model = CARTRegressor(cv=list(LeaveOneGroupOut().split(X, groups=groups)))
-    splits = settings_of(model).splits
-    assert fold_of_rows(splits, 5, None).tolist() == groups
-    assert fold_of_rows(splits, 5, encoded(model, X, y, [1, 1, 0, 1, 1]).kept).tolist() == [1, 0, 1, 0]
-    assert settings_of(model.set_params(max_leaf_nodes=4)).splits is None
-
-
 def test_costs_become_a_matrix():
     table = encoded(CARTClassifier(costs={("c", np.str_("a")): 5}), [[1], [2], [3]], list("abc"))
     assert table.costs.tolist() == [[0, 1, 1], [1, 0, 1], [5, 1, 0]]
@@ -162,12 +151,13 @@ def test_costs_become_a_matrix():
         ({"costs": {("Y", "N"): 0, ("N", "Y"): 0}}, "every error free"),
         ({"costs": {("Y", "Y"): 1}}, "which is a right answer"),
         ({"min_samples_leaf": None}, "min_samples_leaf must be a finite number"),
-        ({"cv": [([0], [1])]}, "cv must be 2 to 1000 folds"),
-        ({"cv": [([0], [1]), ([0], [1])]}, "holds out row 1 again in split 1"),
-        ({"cv": [([0], [1]), ([0, 1], [])]}, "never holds out row 0"),
-        ({"cv": [([0], [1]), ([], [0])]}, "each row once in each split, but split 1"),
+        ({"cv": "kfold"}, "cv must be a whole number of folds, a splitter"),
+        ({"cv": [0, 1]}, "pairs of training and test rows, but split 0 is 0"),
         ({"cv": [([0], [1]), ([1], [2])]}, "positions from 0 to 1, but split 1"),
-        ({"cv": [([], [0, 1]), ([0, 1], [])]}, "at least two folds"),
+        ({"cv": [([], [0, 1]), ([0, 1], [])]}, "training rows and test rows both have weight"),
+        ({"cv": [([0], [1])] * 1001}, "more than 1,000 splits"),
+        ({"categorical_features": [True, False]}, "mask of 2 columns, but X has 1"),
+        ({"categorical_features": [True, 0]}, "or a mask of booleans"),
         ({"max_leaf_nodes": 0}, "max_leaf_nodes must be a whole number of at least 1"),
         ({"max_leaf_nodes": 2.5}, "max_leaf_nodes must be a whole number"),
         ({"lookahead": "yes"}, "lookahead must be True or False"),
