@@ -13,6 +13,7 @@ from cid3.runtime import tuning
 from cid3.runtime.threads import row_ranges, run_all
 from cid3.table.columns import MISSING
 from cid3.table.schema import NUMERIC
+from cid3.table.sparse import SparseColumn, SparseTable
 from cid3.table.training import TrainingTable
 
 RANK_TABLE_CELLS = 1 << 18  # the most ranks times classes
@@ -29,11 +30,12 @@ class CodedTable:
     ) -> None:
         self._table, self._n_threads, self._stop = table, n_threads, stop
         self._lists: dict[int, tuple[Array, bool]] | None = {} if reused else None
-        self._arrays, self._arities = list(table.arrays), table.schema.arities.tolist()
+        stored = table.arrays.stored if isinstance(table.arrays, SparseTable) else table.arrays
+        self._arrays, self._arities = list(stored), table.schema.arities.tolist()
         self._ranked: list[Floats | None] = [None] * len(table.arrays)
         numeric = [feature for feature, arity in enumerate(self._arities) if arity == NUMERIC]
         run_all([partial(self._rank, feature) for feature in numeric], n_threads, stop)
-        self.columns = Columns(self._arrays, self._arities, len(table.labels)) if numeric else table.columns
+        self.columns = Columns(self._arrays, self._arities, len(table.labels))
         self.layout = RecordLayout(
             self.columns, self._ranked, ways, len(table.classes), table.targets is not None
         )
@@ -42,10 +44,15 @@ class CodedTable:
     def _rank(self, feature: int) -> None:
         column = self._arrays[feature]
         most = max(len(column) // tuning.ROWS_PER_RANK, tuning.FEW_RANKS)
-        if found := rank_column(column, min(most, RANK_TABLE_CELLS // (len(self._table.classes) + 4))):
+        cells = column.cells_held().astype(np.float64) if isinstance(column, SparseColumn) else column
+        if found := rank_column(cells, min(most, RANK_TABLE_CELLS // (len(self._table.classes) + 4))):
             ranks, self._ranked[feature] = found
-            self._arrays[feature] = ranks.astype(np.int8) if len(found[1]) < 2**7 else ranks
-            self._arities[feature] = len(found[1])
+            ranks = ranks.astype(np.int8) if len(found[1]) < 2**7 else ranks
+            if isinstance(column, SparseColumn):
+                ranks = column.with_cells(ranks[: len(column.rows)], ranks[-1])
+            self._arrays[feature], self._arities[feature] = ranks, len(found[1])
+        else:
+            self._arrays[feature] = self._table.arrays[feature]
 
     def pack(self, included: Mask | None, weights: Floats | None = None) -> Root:
         """The root's rows."""

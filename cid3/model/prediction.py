@@ -11,6 +11,7 @@ from cid3.runtime import tuning
 from cid3.runtime.threads import row_ranges, run_all
 from cid3.table.containers import Source
 from cid3.table.one_row import encode_one_row
+from cid3.table.sparse import SparseTable, as_table
 from cid3.tree import Tree
 
 Output = Literal["nodes", "labels", "proba"]
@@ -25,21 +26,32 @@ class Options(NamedTuple):
 def predict(tree: Tree, source: Source, output: Output, options: Options) -> Array:
     """Node ids, class numbers or probabilities."""
     if source.n_rows == 1:
-        columns = encode_one_row(tree.schema, source, tree.tested_features, options.owner)
-        if columns is not None:
-            return route(tree.for_float_types({}), columns, output, 1)
-    tree, columns, _ = encode(tree, source, options)
+        row = encode_one_row(tree.schema, source, tree.tested_features, options.owner)
+        if row is not None:
+            return route(tree.for_float_types({}), row, output, 1)
+    tree, columns, _ = _encode(tree, source, options)
     return route(tree, columns, output, options.n_threads)
 
 
 def encode(tree: Tree, source: Source, options: Options) -> tuple[Tree, Columns, list[Array | None]]:
     """The tree to route these rows by, which depends on their float types; the rows; and their arrays."""
+    tree, columns, arrays = _encode(tree, source, options)
+    if isinstance(columns, SparseTable):
+        arrays = columns.written_out(tree.tested_features)
+        columns = Columns(arrays, tree.schema.arities.tolist(), source.n_rows)
+    return tree, columns, arrays
+
+
+def _encode(tree: Tree, source: Source, options: Options) -> tuple[Tree, Columns | SparseTable, list[Any]]:
     schema = tree.schema
     arrays, narrow = schema.encode_table(source, tree.tested_features, options.handle_unknown, options.owner)
-    return tree.for_float_types(narrow), Columns(arrays, schema.arities.tolist(), source.n_rows), arrays
+    return tree.for_float_types(narrow), as_table(arrays, schema.arities.tolist(), source.n_rows)[1], arrays
 
 
-def route(tree: Tree, columns: Columns, output: Output, n_threads: int) -> Array:
+def route(tree: Tree, columns: Columns | SparseTable, output: Output, n_threads: int) -> Array:
+    if isinstance(columns, SparseTable):
+        blocks = columns.blocks(tree.tested_features)
+        return np.concatenate([route(tree, block, output, n_threads) for block in blocks])
     n_rows = columns.n_rows
     outputs: tuple[Any, Any, Any]
     result: Array

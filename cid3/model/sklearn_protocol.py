@@ -116,7 +116,7 @@ class SklearnEstimator:
             if classifies
             else None,
             regressor_tags=None if classifies else RegressorTags(),
-            input_tags=InputTags(allow_nan=True),
+            input_tags=InputTags(allow_nan=True, sparse=True),
         )
 
     def get_metadata_routing(self) -> Any:

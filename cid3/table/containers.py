@@ -5,12 +5,13 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set, Sized
 from dataclasses import dataclass
 from functools import partial
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from cid3._typing import Array, Name
-from cid3.errors import brief, some, warn
+from cid3.errors import brief, is_whole, some, warn
 from cid3.table.columns import Coded, Column, Numbers, from_array
 from cid3.table.libraries import (
     category_list,
@@ -20,6 +21,7 @@ from cid3.table.libraries import (
     is_instance,
     polars_float_size,
 )
+from cid3.table.sparse import SparseColumn, column_reader
 
 MAX_ROWS = 1_000_000_000
 # NumPy's types whose cells lose nothing as Python's. A float32 would no longer be known for one.
@@ -104,12 +106,22 @@ def read_column(data: Any, where: str) -> Column:
     if is_instance(data, "pyarrow", "Array", "ChunkedArray"):
         return from_arrow(data, where)
     if _is_sparse(data):
-        raise TypeError(f"{where} is a sparse array, which cid3 does not read. Pass its toarray().")
+        raise TypeError(f"{where} is a sparse array, but only a whole table may be. Pass its toarray().")
     if hasattr(data, "__array__"):
         return read_column(np.asarray(data), where)
     if not _is_ordered(data):
         raise ValueError(f"{where} must be a list or array with one value per row; got {brief(data)}.")
     return read_column(list(data), where)
+
+
+def sparse_numbers(data: Any) -> SparseColumn | None:
+    """A raw column, if it is a sparse one of numbers."""
+    if type(data).__name__ == "SparseArray" and is_instance(data, "pandas.arrays", "SparseArray"):
+        fill = data.fill_value
+        if data.dtype.subtype.kind == "f" or (data.dtype.subtype.kind in "iu" and is_whole(fill)):
+            fill = data.dtype.subtype.type(fill if isinstance(fill, Real) else np.nan)
+            return SparseColumn(data.sp_index.to_int_index().indices, data.sp_values, fill, len(data))
+    return data if type(data) is SparseColumn and data.values.dtype.kind in "fiu" else None
 
 
 def length_of(column: Any) -> int:
@@ -145,7 +157,9 @@ def _open(X: Any) -> Source:
     if is_instance(X, "pyarrow", "Table", "RecordBatch"):
         return Source(clean_names(X.column_names), X.num_rows, X.num_columns, X.column)
     if _is_sparse(X):  # first, because SciPy's DOK matrix is also a dict
-        raise TypeError("X is a sparse matrix, which cid3 does not read. Pass X.toarray().")
+        if X.ndim != 2:
+            raise ValueError(_RESHAPE.format(f"shape {X.shape}"))
+        return Source(None, X.shape[0], X.shape[1], column_reader(X))
     if isinstance(X, Mapping):
         return _from_columns(X)
     if is_instance(X, "polars", "LazyFrame"):
@@ -185,7 +199,7 @@ def _from_columns(table: Mapping[Any, Any]) -> Source:
             pass
         elif _is_sparse(column):
             raise TypeError(
-                f"Column {name!r} is a sparse array, which cid3 does not read. Pass its toarray()."
+                f"Column {name!r} is a sparse array, but only a whole table may be. Pass its toarray()."
             )
         elif not (_is_ordered(column) and isinstance(column, Sized) and getattr(column, "ndim", 1) != 0):
             raise ValueError(

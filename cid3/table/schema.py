@@ -9,7 +9,6 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from cid3._native.runtime import Columns
 from cid3._typing import Array, Ints, Name, Threshold, Value
 from cid3.errors import InPython, Message, Option, brief, some, warn
 from cid3.table import dates
@@ -27,9 +26,10 @@ from cid3.table.columns import (
     recode,
     used_codes,
 )
-from cid3.table.containers import Source
+from cid3.table.containers import Source, read_column, sparse_numbers
 from cid3.table.dates import DateType
 from cid3.table.dict_keys import number_and_type, read_threshold
+from cid3.table.sparse import SparseColumn
 from cid3.table.suspicions import twin_of_other_type
 
 NUMERIC = -1
@@ -86,7 +86,9 @@ class Feature:
 class Encoded(NamedTuple):
     """New rows in a model's terms."""
 
-    arrays: list[Array | None]  # codes or float64 for the features that were wanted, and None for the others
+    arrays: list[
+        Any
+    ]  # codes, float64 or a `SparseColumn` for the features that were wanted; None for the others
     narrow: dict[int, Narrow]  # the numeric features that came as float32 or float16
 
 
@@ -157,17 +159,13 @@ class Schema:
             )
         return in_order
 
-    def encode(self, source: Source, wanted: Sequence[int], handle_unknown: str, owner: str) -> Columns:
-        arrays = self.encode_arrays(source, wanted, handle_unknown, owner)
-        return Columns(arrays, self.arities.tolist(), source.n_rows)
-
     def encode_arrays(
         self, source: Source, wanted: Sequence[int], handle_unknown: str, owner: str
-    ) -> list[Array | None]:
+    ) -> list[Any]:
         return self.encode_table(source, wanted, handle_unknown, owner).arrays
 
     def encode_table(self, source: Source, wanted: Sequence[int], handle_unknown: str, owner: str) -> Encoded:
-        arrays: list[Array | None] = [None] * len(self.features)
+        arrays: list[Any] = [None] * len(self.features)
         narrow: dict[int, Narrow] = {}
         if source.n_rows == 0 and source.n_columns == 0:
             return Encoded(arrays, narrow)
@@ -175,7 +173,13 @@ class Schema:
         unseen = []
         for index in wanted:
             feature = self.features[index]
-            column = source.column(positions[index], feature.name)
+            raw = source.raw_column(positions[index])
+            if (sparse := sparse_numbers(raw)) is not None and feature.kind == "number":
+                arrays[index] = sparse
+                if float_type := sparse.float_type:
+                    narrow[index] = float_type
+                continue
+            column = read_column(raw if sparse is None else sparse, f"Column {feature.name!r}")
             if source.is_all_text and isinstance(column, Coded):
                 column = _as_before_numpy(column, feature)
             if not feature.is_categorical:
@@ -256,6 +260,7 @@ def _as_dates(column: Column, name: Name, date_type: DateType) -> Array:
 
 def _is_empty(array: Any) -> bool:
     """Whether a column's codes or numbers are all gaps. The first row settles it for most."""
+    array = array.cells_held() if type(array) is SparseColumn else array
     if array.dtype.kind == "f":
         return len(array) == 0 or (math.isnan(array[0]) and bool(np.isnan(array).all()))
     return bool(array[0] == MISSING and (array == MISSING).all())

@@ -123,9 +123,7 @@ def _as_one_column(y: Any, name: str) -> Any:
     if y is None:
         raise ValueError(f"This call requires {name} to be passed, but the target {name} is None.")
     if hasattr(y, "nnz") and hasattr(y, "toarray"):
-        raise TypeError(
-            f"{name} is a sparse matrix, which cid3 does not read. Pass {name}.toarray().ravel()."
-        )
+        raise TypeError(f"{name} is a sparse matrix, but only X may be. Pass {name}.toarray().ravel().")
     if not hasattr(y, "shape") and not hasattr(y, "type") and hasattr(y, "__array__"):
         y = np.asarray(y)
     is_rows = isinstance(y, list | tuple) and len(y) > 0 and isinstance(y[0], list)

@@ -1,6 +1,7 @@
 """Decides what kind each column is, and encodes the table that a tree is learned from."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
@@ -26,9 +27,10 @@ from cid3.table.columns import (
     in_sorted_order,
     select_rows,
 )
-from cid3.table.containers import Source, read_column
+from cid3.table.containers import Source, read_column, sparse_numbers
 from cid3.table.folds import Splits
 from cid3.table.schema import Feature, Schema
+from cid3.table.sparse import MAX_CELLS, SparseColumn, SparseTable, as_table, check_size, compressed
 from cid3.table.suspicions import DoubtfulCategories, check_integers_stay_apart
 
 ID3_CATEGORY_LIMIT = 20
@@ -53,7 +55,7 @@ class TableOptions(Protocol):
 class Rows:
     """Encoded rows with their labels. `weights` is None when all are 1."""
 
-    columns: Columns
+    columns: Columns | SparseTable
     labels: Ints
     weights: Floats | None
 
@@ -62,7 +64,7 @@ class Rows:
 class TrainingTable(Rows):
     """Rows of weight 0 are gone."""
 
-    arrays: list[Array]
+    arrays: Sequence[Array]
     schema: Schema
     classes: Array
     priority: Ints
@@ -80,6 +82,13 @@ class TrainingTable(Rows):
             return float(len(self.labels) if included is None else np.count_nonzero(included))
         return float(self.weights.sum() if included is None else self.weights[included].sum())
 
+    def take(self, rows: Array) -> tuple[Sequence[Array], Columns | SparseTable]:
+        """The `arrays` and the `columns` of these rows."""
+        if isinstance(self.arrays, SparseTable):
+            return (taken := self.arrays.take(rows)), taken
+        arrays = [array.take(rows) if array.flags.c_contiguous else array[rows] for array in self.arrays]
+        return arrays, Columns(arrays, self.schema.arities.tolist(), len(rows))
+
 
 def training_table(
     source: Source, y: Any, sample_weight: Any, options: TableOptions, *, warn_of_identifiers: bool = True
@@ -90,6 +99,7 @@ def training_table(
         raise ValueError(
             f"X has no columns: 0 feature(s) (shape=({source.n_rows}, 0)) while a minimum of 1 is required."
         )
+    _check_sparse_size(source)
     if options.regression:
         classes = np.zeros(1, np.int64)
         rows = _weigh_numbers(y, source.n_rows, sample_weight)
@@ -102,16 +112,17 @@ def training_table(
     doubts = DoubtfulCategories()
     features = []
     kinds: list[Kind] = []
-    arrays: list[Array] = []
+    arrays: list[Any] = []
     for position, name in enumerate(names):
         raw = source.raw_column(position)
-        if listed is None and rows.kept is None and (had_gaps := _gaps_in_plain_floats(raw)) is not None:
+        is_listed, sparse = None if listed is None else position in listed, sparse_numbers(raw)
+        cells = raw if sparse is None else sparse.cells_held()
+        if not is_listed and rows.kept is None and (had_gaps := _gaps_in_plain_floats(cells)) is not None:
             features.append(Feature(name, had_gaps=had_gaps))
             kinds.append("float")
-            arrays.append(raw)
+            arrays.append(raw if sparse is None else sparse)
             continue
-        column = read_column(raw, where := f"Column {name!r}")
-        is_listed = None if listed is None else position in listed
+        column = read_column(raw if sparse is None else sparse, where := f"Column {name!r}")
         check_values(column, name, is_listed)
         if rows.kept is not None:
             column = select_rows(column, rows.kept)
@@ -129,6 +140,8 @@ def training_table(
             # In other columns every value is a float, or an integer of at most 32 bits.
             if not isinstance(column, Numbers) or column.array.dtype.char in "lLqQ":
                 check_integers_stay_apart(column, arrays[-1], name)
+            if sparse is not None:
+                arrays[-1] = sparse if rows.kept is None else compressed(arrays[-1], sparse.fill)
     if warn_of_identifiers:
         doubts.warn()
 
@@ -136,6 +149,12 @@ def training_table(
     table = _assemble(rows, arrays, schema, classes, options)
     table.kinds, table.kept, table.sample_weights = kinds, rows.kept, rows.sample_weights
     return table
+
+
+def _check_sparse_size(source: Source) -> None:
+    types = (type(source.raw_column(position)).__name__ for position in range(source.n_columns))
+    if source.n_rows * source.n_columns > MAX_CELLS and any(name.startswith("Sparse") for name in types):
+        check_size(source.n_rows, source.n_columns, MAX_CELLS, "columns")
 
 
 def _gaps_in_plain_floats(raw: Any) -> bool | None:
@@ -172,18 +191,20 @@ def table_for_schema(
                 f"The label at row {labels.argmin()} is not among the model's classes, {some(classes.tolist())}."
             )
         rows = _weigh_labels(labels, classes, sample_weight, options)
-    arrays, kept = [], rows.kept
-    for name, array in zip(
-        schema.names, schema.encode_arrays(source, range(len(schema.names)), "ignore", owner), strict=True
-    ):
-        assert array is not None
+    _check_sparse_size(source)
+    arrays, kept = list[Any](), rows.kept
+    encoded = schema.encode_arrays(source, range(len(schema.names)), "ignore", owner)
+    for name, stored in zip(schema.names, encoded, strict=True):
+        is_sparse = isinstance(stored, SparseColumn)
+        array = np.asarray(stored, np.float64) if is_sparse else stored
         strange = np.isinf(array) if array.dtype.kind == "f" else array == UNSEEN
         if (strange := strange if kept is None else strange & kept).any():
             raise ValueError(
                 f"Column {name!r} has a value at row {strange.argmax()} that the model was not fitted on. "
                 "Pass the training table."
             )
-        arrays.append(array if kept is None else array[kept])
+        array = array if kept is None else array[kept]
+        arrays.append(compressed(array, stored.fill) if is_sparse else array)
     return _assemble(rows, arrays, schema, classes, options)
 
 
@@ -227,12 +248,12 @@ def _counted(
 
 def _assemble(
     rows: _CountedRows,
-    arrays: list[Array],
+    stored: list[Any],
     schema: Schema,
     classes: Array,
     options: TableOptions,
 ) -> TrainingTable:
-    columns = Columns(arrays, schema.arities.tolist(), len(rows.labels))
+    arrays, columns = as_table(stored, schema.arities.tolist(), len(rows.labels))
     priority = targets.tie_order(options.class_priority, classes)
     return TrainingTable(
         columns,
@@ -252,12 +273,13 @@ def validation_rows(source: Source, y_val: Any, table: TrainingTable, owner: str
     if source.n_rows == 0:
         raise ValueError("X_val has no rows. Give some, or leave it out to draw them from the training rows.")
     try:
-        columns = table.schema.encode(source, range(len(table.arrays)), "ignore", owner)
+        stored = table.schema.encode_arrays(source, range(len(table.arrays)), "ignore", owner)
     except ValueError as error:
         raise ValueError(f"X_val does not match the training table. {error}") from None
     labels = targets.labels_among(y_val, source.n_rows, table.classes, "y_val")
     if labels.max() < 0:
         raise ValueError(f"No label in y_val is among the training classes, {some(table.classes.tolist())}.")
+    columns = as_table(stored, table.schema.arities.tolist(), source.n_rows)[1]
     return Rows(columns, labels, None if table.class_factors is None else table.class_factors[labels])
 
 

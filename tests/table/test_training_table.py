@@ -173,11 +173,9 @@ def test_bad_cart_parameters(params, message):
 
 
 @pytest.mark.parametrize("form", [sparse.dok_matrix, sparse.dok_array, sparse.csr_array, sparse.lil_matrix])
-def test_sparse_input(form):
+def test_only_a_whole_table_may_be_sparse(form):
     model, matrix = ID3Classifier().fit(np.eye(2), [0, 1]), form(np.eye(2))
     for use in (
-        lambda: model.fit(matrix, [0, 1]),
-        lambda: model.predict(matrix),
         lambda: model.fit({"x": matrix}, [0, 1]),
         lambda: model.fit(np.eye(2), matrix),
         lambda: model.fit(np.eye(2), [0, 1], matrix),

@@ -1,0 +1,166 @@
+"""Columns that store only their unusual cells, from SciPy or pandas, and tables that hold such columns.
+
+The kernels read dense columns. So a sparse one is written out only while it is looked at, and for a fit as ranks.
+"""
+
+import copy
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from cid3._native.runtime import Columns
+from cid3._typing import Array, Floats
+from cid3.table.columns import NARROW_BY_SIZE, Narrow
+
+MAX_COLUMNS = 2_000_000
+MAX_CELLS = 2_000_000_000  # in a fit, which needs a few bytes for each
+MAX_FLOATS = MAX_CELLS // 4  # that are written out at once
+BLOCK_CELLS, BLOCK_ROWS = 1 << 20, 512  # A block has about so many floats, but at least so many rows.
+
+
+@dataclass(slots=True)
+class SparseColumn:
+    rows: Array  # distinct
+    values: Array
+    fill: Any  # the value of every other row
+    n_rows: int
+
+    def __len__(self) -> int:
+        return self.n_rows
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Array:
+        return self.with_cells(np.asarray(self.values, dtype), self.fill)
+
+    @property
+    def float_type(self) -> Narrow | None:
+        return NARROW_BY_SIZE.get(self.values.itemsize) if self.values.dtype.kind == "f" else None
+
+    def with_cells(self, values: Array, fill: Any) -> Array:
+        """Write the column out, with these in place of its own values and fill."""
+        cells = np.full(self.n_rows, fill, values.dtype)
+        cells[self.rows] = values
+        return cells
+
+    def cells_held(self) -> Array:
+        """The stored values and last, if any row has it, the fill."""
+        is_full = len(self.rows) == self.n_rows
+        return (
+            self.values
+            if is_full
+            else np.concatenate([self.values, np.array([self.fill], self.values.dtype)])
+        )
+
+
+def compressed(floats: Floats, fill: float) -> SparseColumn:
+    rows = np.flatnonzero(floats != fill if fill == fill else floats == floats).astype(np.int32)
+    return SparseColumn(rows, floats[rows], fill, len(floats))
+
+
+def column_reader(matrix: Any) -> Callable[[int], SparseColumn]:
+    """Make a function that gives a column of a SciPy matrix. The user's matrix is left as it is."""
+    if matrix.shape[1] > MAX_COLUMNS:
+        raise ValueError(
+            f"X is sparse with {matrix.shape[1]:,} columns; the limit is {MAX_COLUMNS:,}. Keep fewer of them."
+        )
+    if hasattr(matrix, "check_format"):  # SciPy's conversions trust the indices.
+        (matrix := copy.copy(matrix)).check_format()
+    by_column = matrix.tocsc()
+    if not by_column.has_canonical_format:
+        (by_column := by_column.copy()).sum_duplicates()
+    starts, rows, values = by_column.indptr, by_column.indices, by_column.data
+
+    def column(position: int) -> SparseColumn:
+        stored = slice(starts[position], starts[position + 1])
+        return SparseColumn(rows[stored], values[stored], 0, by_column.shape[0])
+
+    return column
+
+
+def check_size(n_rows: int, n_columns: int, limit: int, columns: str) -> None:
+    if n_rows * n_columns > limit:
+        raise ValueError(
+            f"X is sparse, but its {n_rows:,} rows and {n_columns:,} {columns} make {n_rows * n_columns:,} cells, "
+            f"each of which takes memory here; the limit is {limit:,}. Use fewer rows, drop rare columns, or pass "
+            "categories as they are, without one-hot encoding."
+        )
+
+
+class SparseTable(Sequence[Array]):
+    """Encoded columns, some of them sparse. It stands for both the list of their arrays and their `Columns`."""
+
+    def __init__(self, stored: Sequence[Any], arities: list[int], n_rows: int) -> None:
+        self.stored, self._arities, self.n_rows = stored, arities, n_rows
+
+    def __len__(self) -> int:
+        return len(self.stored)
+
+    def __getitem__(self, feature: Any) -> Any:
+        column = self.stored[feature]
+        return np.asarray(column, np.float64) if isinstance(column, SparseColumn) else column
+
+    def take(self, rows: Array) -> "SparseTable":
+        taken = [
+            compressed(self[j][rows], column.fill) if isinstance(column, SparseColumn) else column[rows]
+            for j, column in enumerate(self.stored)
+        ]
+        return SparseTable(taken, self._arities, len(rows))
+
+    def written_out(self, features: Sequence[int]) -> list[Array | None]:
+        """These features' arrays, and None for the others."""
+        check_size(self.n_rows, len(self._sparse(features)), MAX_FLOATS, "tested columns")
+        arrays: list[Array | None] = [None] * len(self)
+        for feature in features:
+            arrays[feature] = self[feature]
+        return arrays
+
+    def columns(self, features: Sequence[int]) -> Columns:
+        return Columns(self.written_out(features), self._arities, self.n_rows)
+
+    def blocks(self, features: Sequence[int]) -> Iterator[Columns]:
+        """These features in consecutive runs of rows. Each run overwrites the last, and only its stored cells."""
+        sparse = self._sparse(features)
+        dense, size = set(features) - set(sparse), max(BLOCK_CELLS // max(len(sparse), 1), BLOCK_ROWS)
+        if self.n_rows <= size or not sparse:
+            yield self.columns(features)
+            return
+        own, arrays = [self.stored[j] for j in sparse], list[Any]([None] * len(self))
+        fills = np.array([column.fill for column in own], np.float64)
+        # By row, so that a row's way down the tree stays in one part of the memory.
+        block = np.tile(fills, (size, 1))
+        rows, values = (
+            np.concatenate([getattr(column, part) for column in own]) for part in ("rows", "values")
+        )
+        places = np.repeat(np.arange(len(own), dtype=np.int32), [len(column.rows) for column in own])
+        numbers = (rows // size).astype(np.min_scalar_type(self.n_rows // size))  # Narrow integers sort fast.
+        ends = np.bincount(numbers, minlength=-(-self.n_rows // size)).cumsum()
+        for number, entries in enumerate(np.split(np.argsort(numbers, kind="stable"), ends[:-1])):
+            start, stop = number * size, min((number + 1) * size, self.n_rows)
+            if number == 0 or stop - start < size:
+                for place, feature in enumerate(sparse):
+                    arrays[feature] = block[: stop - start, place]
+            for feature in dense:
+                arrays[feature] = self.stored[feature][start:stop]
+            cells = rows[entries] - start, places[entries]
+            block[cells] = values[entries]
+            yield Columns(arrays, self._arities, stop - start)
+            block[cells] = fills[cells[1]]
+
+    def _sparse(self, features: Iterable[int]) -> list[int]:
+        return [j for j in features if isinstance(self.stored[j], SparseColumn)]
+
+
+def as_table(
+    stored: list[Any], arities: list[int], n_rows: int
+) -> tuple[Sequence[Any], Columns | SparseTable]:
+    """Encoded columns as a sequence of arrays, and as `route` takes them."""
+    if SparseColumn not in set(map(type, stored)):
+        return stored, Columns(stored, arities, n_rows)
+    table = SparseTable(stored, arities, n_rows)
+    return table, table
+
+
+def for_kernels(columns: Columns | SparseTable, features: Sequence[int]) -> Columns:
+    """The columns in a form in which a kernel can read these features."""
+    return columns.columns(features) if isinstance(columns, SparseTable) else columns

@@ -1,0 +1,114 @@
+"""A sparse table gives what the dense one does, without being written out."""
+
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import assert_same_tree
+from scipy import sparse
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+
+from cid3 import C45Classifier, CARTClassifier, CARTRegressor, ID3Classifier
+from cid3.table import sparse as own
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*(seldom repeat|never seen|rows are duplicates|DIA matrix)")
+
+
+def table(dtype=float, n_rows=300):
+    """Columns from empty to full, with negative numbers and, among floats, gaps and numbers that all differ."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(n_rows, 6)) * 3 * (rng.random((n_rows, 6)) < [0, 0.05, 0.3, 0.5, 0.95, 1])
+    y = (X[:, 2] > 0) ^ (X[:, 3] < -1) ^ (X[:, 5] > 3) ^ (rng.random(n_rows) < 0.1)
+    if np.dtype(dtype).kind == "f":
+        X[::17, 3] = np.nan
+    return (np.abs(X) if np.dtype(dtype).kind == "u" else X).astype(dtype), y
+
+
+def assert_alike(model, X, stored, y, weights=None):
+    expected = type(model)(**model.get_params()).fit(X, y, weights)
+    model.fit(stored, y, weights)
+    assert expected.get_n_leaves() > 1
+    assert_same_tree(model, expected)
+    assert model.tree_.schema == expected.tree_.schema
+    np.testing.assert_array_equal(model.predict(stored), expected.predict(X))
+
+
+@pytest.mark.parametrize("kind", ["array", "matrix"])
+@pytest.mark.parametrize("form", ["csr", "csc", "coo", "lil", "dok", "bsr", "dia"])
+def test_every_format(form, kind):
+    X, y = table()
+    assert_alike(CARTClassifier(), X, getattr(sparse, f"{form}_{kind}")(X), y)
+
+
+@pytest.mark.parametrize("dtype", [bool, np.int8, np.uint64, np.float32, np.float64, np.longdouble])
+@pytest.mark.parametrize(
+    "model", [CARTRegressor(pruning=None), ID3Classifier(max_depth=3), C45Classifier()], ids=repr
+)
+def test_every_type_with_and_without_weights(model, dtype):
+    X, y = table(dtype)
+    for weights in (None, np.arange(len(y)) % 3):
+        assert_alike(model, X, sparse.csr_array(X), y, weights)
+
+
+def test_duplicates_add_up_and_the_matrix_is_left_alone():
+    X, y = table(int)
+    columns = sparse.csc_array(X)
+    halves = np.column_stack([columns.data - 1, np.ones(columns.nnz), np.zeros(columns.nnz)]).ravel()
+    stored = sparse.csc_array((halves.astype(int), columns.indices.repeat(3), columns.indptr * 3), X.shape)
+    assert_alike(CARTClassifier(categorical_features=[1]), X, stored, y)
+    assert stored.nnz == 3 * columns.nnz
+
+
+@pytest.mark.parametrize(("dtype", "fill"), [(float, 0), (float, np.nan), (np.float32, 0.1), (int, 1)])
+def test_pandas_columns_among_dense_ones_in_blocks(monkeypatch, dtype, fill):
+    monkeypatch.setattr(own, "BLOCK_CELLS", 0)
+    monkeypatch.setattr(own, "BLOCK_ROWS", 70)
+    X, y = table(dtype)
+    frame = pd.DataFrame(np.where(X == 0, fill, X).astype(dtype)).assign(text=["a", "b", "c"] * 100)
+    stored = frame.astype(dict.fromkeys(range(5), pd.SparseDtype(dtype, np.dtype(dtype).type(fill))))
+    assert_alike(CARTClassifier(pruning=None), frame, stored, y)
+
+
+def test_all_that_takes_a_table():
+    X, y = table()
+    stored, model = sparse.csr_array(X), CARTClassifier().fit(X, y)
+    for method in (model.apply, model.predict_proba):
+        np.testing.assert_array_equal(method(stored), method(X))
+        np.testing.assert_array_equal(method(stored[[7]]), method(X[[7]]))
+        assert len(method(stored[:0])) == 0
+    assert model.explain(stored[:9]) == model.explain(X[:9])
+    assert str(model.evaluate(stored, y)) == str(model.evaluate(X, y))
+    assert_same_tree(model.recount(stored[:99], y[:99]), model.recount(X[:99], y[:99]))
+
+
+def test_one_hot_columns_are_never_all_floats():
+    rng = np.random.default_rng(0)
+    X = rng.integers(200, size=(10_000, 3))
+    pipeline, y = make_pipeline(OneHotEncoder(), CARTClassifier(max_depth=5)), X[:, 1] < 4
+    tracemalloc.start()  # It sees NumPy's arrays.
+    try:
+        assert pipeline.fit(X, y).score(X, y) == 1
+        assert tracemalloc.get_traced_memory()[1] < 4 * 10_000 * 600
+    finally:
+        tracemalloc.stop()
+
+
+def test_refusals(monkeypatch):
+    broken, y = sparse.csr_array(np.eye(2)), [0, 1]
+    broken.indices[1] = 10**6
+    for X, message in [
+        (sparse.csr_array((50_000, 50_000)), "2,500,000,000 cells.*limit is 2,000,000,000"),
+        (sparse.csr_array((2, 10**9)), "1,000,000,000 columns; the limit"),
+        (sparse.csr_array([[0, 0], [0, np.inf]]), "'x1' has an infinite value at row 1"),
+        (sparse.csr_array([[0], [1j]]), "Complex data not supported"),
+        (sparse.coo_array(np.ones(2)), "Reshape your data"),
+        (broken, "must be < 2"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            CARTClassifier().fit(X, y)
+    monkeypatch.setattr(own, "MAX_FLOATS", 100)
+    X, y = table()
+    with pytest.raises(ValueError, match="tested columns make"):
+        CARTClassifier().fit(X, y).evaluate(sparse.csr_array(X), y)
