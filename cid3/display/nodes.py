@@ -1,13 +1,40 @@
 """What is said of a node, such as its answer and its size, and of a tree that is too large to show."""
 
+from typing import Any
+
 import numpy as np
 
+from cid3._typing import Floats
 from cid3.display import wording
+from cid3.errors import Message, Option, brief, some
 from cid3.tree import Tree
 
 
 def answer(tree: Tree, node: int) -> str:
     return mean(tree, tree.means.item(node)) if tree.is_regression else wording.shown(tree.label(node))
+
+
+def class_number(tree: Tree, option: str, label: Any, default: int | None = None) -> int | None:
+    """Find the position of the class that `option` names. A `label` of None gives the default."""
+    if label is None:
+        return default
+    if tree.is_regression:
+        problem = " names a class, but this tree predicts a number. Leave it out."
+    elif np.ndim(label) or label not in tree.labels:
+        problem = f" is {brief(label)}, but the classes are {some(tree.labels, 10)}."
+    else:
+        return tree.labels.index(label)
+    raise ValueError(Message(Option(option), problem))
+
+
+def rated_class(tree: Tree, rate_of: Any) -> int | None:
+    """Find the class whose rate a view shows: the one asked for, or else the tree's event, if it has one."""
+    return class_number(tree, "rate_of", rate_of, tree.notes.event)
+
+
+def rates(tree: Tree, position: int) -> Floats:
+    """Give each node's share of the class at this position."""
+    return tree.counts[:, position] / tree.weights
 
 
 def mean(tree: Tree, number: float) -> str:

@@ -9,7 +9,7 @@ from typing import Any
 
 from cid3.display import nodes, wording
 from cid3.display.conditions import Conditions, condition_into, is_possible, narrowed, walk_conditions
-from cid3.errors import Message, Option, brief, one_of, some
+from cid3.errors import Message, Option, brief, one_of
 from cid3.export.dialects import DIALECTS, Dialect
 from cid3.export.sql_blend import Blender
 from cid3.export.sql_columns import columns_for
@@ -21,20 +21,22 @@ MAX_DEPTH = 200
 MAX_CHARACTERS = 50_000_000
 
 
-def to_sql(tree: Tree, dialect: str, proba_of: Any, types: Any = None) -> str:
+def to_sql(tree: Tree, dialect: str, proba_of: Any, types: Any = None, *, leaf: bool = False) -> str:
     one_of("dialect", dialect, tuple(DIALECTS))
-    if proba_of is not None and proba_of not in tree.labels:
-        raise ValueError(
-            Message(
-                Option("proba_of"), f" is {brief(proba_of)}, but the classes are {some(tree.labels, 10)}."
-            )
-        )
+    if leaf not in (False, True):
+        raise ValueError(Message(Option("leaf"), f" must be True or False; got {brief(leaf)}."))
+    if leaf and proba_of is not None:
+        advice = " ask for different values, and an expression has one. Write an expression for each."
+        raise ValueError(Message(Option("leaf", True), " and ", Option("proba_of"), advice))
+    rated = nodes.class_number(tree, "proba_of", proba_of)
     nodes.check_size(tree, "SQL", leaves=MAX_LEAVES, depth=MAX_DEPTH)
     writer = _Writer(tree, DIALECTS[dialect], types)
-    if tree.is_regression:
+    if leaf:
+        lines = writer.node_id()
+    elif tree.is_regression:
         lines = writer.mean()
     else:
-        lines = writer.label() if proba_of is None else writer.probability(tree.labels.index(proba_of))
+        lines = writer.label() if rated is None else writer.probability(rated)
     return "\n".join(lines)
 
 
@@ -55,8 +57,10 @@ class _Writer:
         )
 
     def probability(self, k: int) -> Lines:
-        proba = self._tree.counts[:, k] / self._tree.weights
-        return self._numbers(proba.item, lambda blender: blender.probability(k))
+        return self._numbers(nodes.rates(self._tree, k).item, lambda blender: blender.probability(k))
+
+    def node_id(self) -> Lines:
+        return self._case(str, None)
 
     def mean(self) -> Lines:
         return self._numbers(self._tree.means.item, None)
@@ -70,7 +74,7 @@ class _Writer:
         if tree.n_nodes == 1:
             return [answer(0)]
         if tree.is_two_way or blend is None:
-            *leaves, (last, _) = _leaves_by_elimination(tree)
+            *leaves, (last, _) = _leaves_by_elimination(tree) if tree.is_two_way else _deepest_first(tree)
             otherwise = [answer(last)]
         else:
             leaves = [(node, met) for node, met in walk_conditions(tree) if tree.tested_at(node) < 0]
@@ -89,6 +93,11 @@ class _Writer:
             limit = f"{MAX_CHARACTERS:,} characters"
             raise wording.too_large(self._tree, "SQL", "the expression is too long", limit)
         return lines
+
+
+def _deepest_first(tree: Tree) -> list[tuple[int, Conditions]]:
+    """List every node before those above it, so that the first whose conditions a row meets is where it stops."""
+    return sorted(walk_conditions(tree), key=lambda entry: -tree.depths.item(entry[0]))
 
 
 def _leaves_by_elimination(tree: Tree) -> Iterator[tuple[int, Conditions]]:

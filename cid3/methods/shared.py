@@ -63,8 +63,18 @@ class TreeMethods:
 
     @property
     def feature_names_in_(self) -> Array:
-        """The column names; x0, x1 and so on if the table had none."""
-        return np.array(self.tree_.schema.names, dtype=object)
+        """The column names. If the table had none, CART lacks this, as scikit-learn does, and others say x0, x1…"""
+        schema = self.tree_.schema
+        are_text = schema.origin != "positions" and all(isinstance(name, str) for name in schema.names)
+        if self._description.is_two_way and not are_text:
+            raise AttributeError(f"This {type(self).__name__} was fitted on columns without names.")
+        return np.array(schema.names, dtype=object)
+
+    @feature_names_in_.setter
+    def feature_names_in_(self, names: Any) -> None:
+        # shap sets None so that it may pass bare arrays, which a model takes in any case.
+        if names is not None and list(names) != list(self.tree_.schema.names):
+            raise ValueError("A tree keeps its columns' names. To change them, fit again with feature_names.")
 
     @property
     def feature_importances_(self) -> Floats:

@@ -7,7 +7,7 @@ import sqlite3
 import numpy as np
 import pyarrow as pa
 import pytest
-from cart_trees import EVERY_COLUMN, EVERY_ROW, LOANS, build, label_for, mean_for, random_spec
+from cart_trees import EVERY_COLUMN, EVERY_ROW, LOANS, as_model, build, label_for, mean_for, random_spec
 from dated import DATE_TYPES, dated_table, with_edges
 from helpers import AWKWARD_TEXTS, as_rows, chain_model, noisy_table, pick, public_table
 from sql_engines import DuckDB, PostgreSQL, Spark, SQLite
@@ -45,11 +45,14 @@ def in_order(rows):
 
 @pytest.fixture
 def check(engine):
-    def agrees(model, X):
+    def agrees(model, X, with_ids=True):
         model.set_params(handle_unknown="ignore")
         expressions = [model.to_sql(engine.dialect, label) for label in (None, model.classes_.tolist()[0])]
-        labels, proba = in_order(engine.run(pa.table(numbered(X)), select(expressions)))
+        if with_ids:
+            expressions.append(to_sql(model.tree_, engine.dialect, None, leaf=True))
+        labels, proba, *ids = in_order(engine.run(pa.table(numbered(X)), select(expressions)))
         assert labels == model.predict(X).tolist()
+        assert ids == [model.apply(X).tolist()] * with_ids
         np.testing.assert_allclose(proba, model.predict_proba(X)[:, 0], rtol=0, atol=1e-9)
 
     return agrees
@@ -85,7 +88,7 @@ def test_pruned_adult(check):
     X, y = public_table("adult")
     model = C45Classifier().fit(pick(X, range(32561)), y[:32561])
     assert model.get_n_leaves() > 200
-    check(model, spoiled(pick(X, range(32561, 33561))))
+    check(model, spoiled(pick(X, range(32561, 33561))), with_ids=False)
 
 
 def test_groups_and_many_classes(check):
@@ -226,6 +229,9 @@ def test_cart_trees(engine, on_csv):
         told += [to_sql(tree, engine.dialect, proba_of, types) for tree, proba_of in forms]
         means = pytest.approx([mean_for(spec, row) for row in EVERY_ROW], abs=1e-12)
         expected += [[label_for(spec, row) for row in EVERY_ROW], means, means]
+        untold.append(to_sql(regressor, engine.dialect, None, leaf=True))
+        told.append(to_sql(classifier, engine.dialect, None, types, leaf=True))
+        expected.append(as_model(classifier).set_params(handle_unknown="ignore").apply(EVERY_ROW).tolist())
     assert on_csv(EVERY_COLUMN, untold) == expected
     assert on_csv(EVERY_COLUMN, told + untold, types) == expected * 2
     with_nan = EVERY_COLUMN | {"income": [math.nan if x is None else x for x in EVERY_COLUMN["income"]]}
@@ -300,6 +306,8 @@ def test_what_can_not_be_written():
     ]:
         with pytest.raises(ValueError, match=message):
             model.to_sql(*arguments)
+    with pytest.raises(ValueError, match="leaf=True and proba_of"):
+        to_sql(model.tree_, "sqlite", "Y", leaf=True)
     with pytest.raises(ValueError, match="can't hold"):
         ID3Classifier().fit({"a": ["\0", "y"]}, ["Y", "N"]).to_sql("sqlite")
 
