@@ -1,5 +1,5 @@
 cimport cython
-from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.stdint cimport int8_t, int32_t, uint8_t, uint16_t, uint32_t, uint64_t
 
 from cid3._native.runtime cimport Costs, Memory, Pulse
 
@@ -50,14 +50,19 @@ cpdef enum Stop:
 cdef struct Rules:
     Impurity impurity
     int max_depth
+    Py_ssize_t min_rows
     double min_weight, min_leaf
     double side_share, side_cap
     bint charges_choice
     bint by_ratio
-    double mean_margin, min_gain, min_ratio
+    double mean_margin, min_gain, min_removed, min_ratio
     bint raises_subtrees, two_way
     double cut_charge, group_charge, pure_share
     double root_variance  # set through Search.root_variance
+
+# In a monotone tree, what the answers of a node and of all below it lie between: means, or the second class's rates.
+cdef struct Bounds:
+    double lower, upper
 
 # What a feature offers at a node.
 cdef struct Split:
@@ -117,6 +122,8 @@ cdef class Search:
     cdef int n_features, most_columns
     cdef int32_t least_rows  # in a branch, if each weighs 1
     cdef const uint8_t[::1] ways, in_mean
+    cdef const int8_t[::1] signs  # set only if the tree `is_monotone`
+    cdef bint is_monotone
     cdef Costs costs  # None if every error costs 1
     cdef Memory memory
     cdef object list_search  # made when it is first needed
@@ -130,6 +137,9 @@ cdef class Search:
     cdef double impurity, scale, tolerance, best_gain, total_term
     cdef double cut_bit_price, group_bit_price
     cdef const int32_t* classes  # of the columns, while a cut is also to pay for its errors; else NULL
+    cdef Bounds bounds  # in the unit of the tables' last column
+    cdef double least_step  # by which two answers must differ to be in order
+    cdef int32_t sign, n_ordered  # of the feature being cut: the sides of its positions below `n_ordered` need an order
     cdef int32_t unbeatable  # No later feature can win.
     cdef Split* splits  # by feature
     cdef int32_t* candidates
@@ -148,9 +158,12 @@ cdef class Search:
     cdef int32_t* last_values
     cdef double* ordered
 
-    cdef Stop stop_at(self, const double* counts, int n_counts, int depth) noexcept nogil
+    cdef Stop stop_at(self, const double* counts, int n_counts, Py_ssize_t n_rows, int depth) noexcept nogil
     cdef void start(self, const double* columns, int n_columns, double total, bint whole,
                     double squared_error) noexcept nogil
+    cdef void set_bounds(self, Bounds bounds, const double* counts) noexcept nogil
+    cdef Bounds child_bounds(self, Bounds bounds, int feature, const double* child,
+                             const double* sibling) noexcept nogil
     cdef int score_tables(self, const Table* tables, int n_tables) except -1 nogil
     cdef bint takes_lanes(self) noexcept nogil
     cdef uint32_t score_lanes(self, const int32_t* counts, const int32_t* features, const int32_t* arities,
@@ -158,6 +171,7 @@ cdef class Search:
     cdef int score_lists(self, const SortedLists* lists, Pulse* pulse) except -1 nogil
     cdef int next_rival(self, const SmallNode* node, int scored) noexcept nogil
     cdef const Split* choose(self) noexcept nogil
+    cdef bint gains_enough(self, const Split* split) noexcept nogil
     cdef int assign_branches(self, Table table, const Split* split, int32_t* branch_of_value) noexcept nogil
     cdef const Split* offer_of(self, Table table, const int32_t* classes) except? NULL nogil
     cdef const Split* cut_at(self, Table table, Py_ssize_t position) except? NULL nogil

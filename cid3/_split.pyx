@@ -6,11 +6,11 @@ algorithm by name: `Rules` says how they differ.
 """
 
 cimport cython
-from libc.math cimport INFINITY, M_LN2, ceil, fabs
+from libc.math cimport INFINITY, M_LN2, ceil, fabs, sqrt
 
 from cid3._native.branching cimport SHARED, STAYS
 from cid3._native.impurity cimport impurity_of, rough_cuts, rough_error
-from cid3._native.linked_tree cimport N_MOMENTS, SQUARED_ERROR, WEIGHT
+from cid3._native.linked_tree cimport MEAN, N_MOMENTS, SQUARED_ERROR, WEIGHT
 from cid3._native.runtime cimport EPSILON, beat, error_of, has_avx2, sum_of
 
 import numpy as np
@@ -38,6 +38,18 @@ def impurities(const double[:, ::1] counts not None, bint gini=False):
             if total > 0:
                 out[i] = max(impurity_of(&counts[i, 0], counts.shape[1], gini, NULL), 0.0) / total
     return result
+
+
+cpdef Bounds narrowed(Bounds bounds, double answer, double other) noexcept nogil:
+    """Narrow a node's bounds to its own side of the midpoint between its answer and another node's."""
+    if answer < other:
+        return Bounds(bounds.lower, min(bounds.upper, answer / 2 + other / 2))
+    return Bounds(max(bounds.lower, answer / 2 + other / 2), bounds.upper)
+
+
+cdef inline double answer_of(Search search, const double* counts) noexcept nogil:
+    """Give the figure of a node that a monotone tree keeps in order."""
+    return counts[<int>MEAN] if search.rules.impurity == Impurity.VARIANCE else counts[1] / (counts[0] + counts[1])
 
 
 cdef inline int score_table(Search search, Table table) except -1 nogil:
@@ -108,6 +120,8 @@ cdef class Search:
     def __cinit__(self, rules, int n_columns, bint vector=False, bint scores_all=False):
         self.rules, self.ways, self.in_mean = dict(rules._asdict(), root_variance=0), rules.ways, rules.in_mean
         self.costs = None if rules.costs is None else Costs(rules.costs)
+        self.signs, self.is_monotone = rules.signs, rules.signs is not None
+        self.bounds = Bounds(-INFINITY, INFINITY)
         self.vector, self.scores_all = vector and has_avx2(), scores_all
         self.n_features, self.most_columns, self.memory = self.ways.shape[0], n_columns, Memory()
         self.least_rows = <int32_t>min(max(ceil(self.rules.min_leaf - EPSILON), 1.0), 2e9)
@@ -121,7 +135,7 @@ cdef class Search:
         for feature in range(self.n_features):
             self.splits[feature] = Split(0, 0, 0, 0, Verdict.ONE_VALUE, feature, 0, 0, False, SHARED, STAYS)
 
-    cdef Stop stop_at(self, const double* counts, int n_counts, int depth) noexcept nogil:
+    cdef Stop stop_at(self, const double* counts, int n_counts, Py_ssize_t n_rows, int depth) noexcept nogil:
         """Say why a node must be a leaf, from its class weights or its weight, mean and squared error."""
         cdef const Rules* rules = &self.rules
         cdef bint numeric = rules.impurity == Impurity.VARIANCE
@@ -131,7 +145,7 @@ cdef class Search:
             return Stop.PURE
         if depth >= rules.max_depth:
             return Stop.MAX_DEPTH
-        return Stop.FEW_ROWS if weight < rules.min_weight else Stop.NO_STOP
+        return Stop.FEW_ROWS if weight < rules.min_weight or n_rows < rules.min_rows else Stop.NO_STOP
 
     cdef void start(self, const double* columns, int n_columns, double total, bint whole,
                     double squared_error) noexcept nogil:
@@ -152,6 +166,17 @@ cdef class Search:
             self.cut_bit_price = self.rules.cut_charge * M_LN2 * self.impurity / total
             self.group_bit_price = self.rules.group_charge * M_LN2 * self.impurity / total
         self.best_gain, self.n_candidates, self.unbeatable = -INFINITY if self.rules.two_way else 0, 0, self.n_features
+
+    cdef void set_bounds(self, Bounds bounds, const double* counts) noexcept nogil:
+        """Refuse the splits of the node just started, which has these counts, that would leave its bounds."""
+        cdef double shift = self.totals[self.n_columns] / self.totals[0] - answer_of(self, counts)
+        self.least_step = EPSILON * (sqrt(self.rules.root_variance) if self.rules.impurity == Impurity.VARIANCE else 1)
+        self.bounds = Bounds(bounds.lower + shift + self.least_step / 4, bounds.upper + shift - self.least_step / 4)
+
+    cdef Bounds child_bounds(self, Bounds bounds, int feature, const double* child,
+                             const double* sibling) noexcept nogil:
+        """Hand a node's bounds down through a cut of this feature, given the two children's counts."""
+        return narrowed(bounds, answer_of(self, child), answer_of(self, sibling)) if self.signs[feature] else bounds
 
     cdef int score_tables(self, const Table* tables, int n_tables) except -1 nogil:
         """Score count tables, and enter each feature's best split as a candidate if it could win."""
@@ -217,10 +242,12 @@ cdef class Search:
             return NULL
         cdef const Split* best = &self.splits[first_of_best(self, True) if self.rules.by_ratio
                                               else first_of_best(self, False)]
-        if best.gain < self.rules.min_gain - EPSILON or (
-                self.rules.by_ratio and gain_ratio_of(best) <= self.rules.min_ratio):
+        if not self.gains_enough(best) or (self.rules.by_ratio and gain_ratio_of(best) <= self.rules.min_ratio):
             return NULL
         return best
+
+    cdef bint gains_enough(self, const Split* split) noexcept nogil:
+        return split.gain >= self.rules.min_gain - EPSILON and split.removed + self.tolerance >= self.rules.min_removed
 
     cdef int assign_branches(self, Table table, const Split* split, int32_t* branch_of_value) noexcept nogil:
         """Say which branch each of the table's values takes, and return the number of branches.
@@ -308,11 +335,11 @@ cdef class Search:
     def root_variance(self, double variance):
         self.rules.root_variance = variance
 
-    def stop_reason(self, const double[::1] counts not None, int depth):
+    def stop_reason(self, const double[::1] counts not None, Py_ssize_t n_rows, int depth):
         """Why a node with these counts is a leaf whatever its features offer; NO_STOP if it may be split."""
         if counts.shape[0] < (N_MOMENTS if self.rules.impurity == Impurity.VARIANCE else 1):
             raise ValueError("The counts are too few.")
-        return self.stop_at(&counts[0], counts.shape[0], depth)
+        return self.stop_at(&counts[0], counts.shape[0], n_rows, depth)
 
     def best_split(self, tables, double squared_error=0):
         """The winning feature, or None, and each feature's `Split` with the `branches` that its values take.

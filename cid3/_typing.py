@@ -1,7 +1,7 @@
 """Names for the types that recur."""
 
 from datetime import date, time, timedelta
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,3 +18,10 @@ Name: TypeAlias = str | int
 Moment: TypeAlias = date | time | timedelta
 # Where a column of numbers or dates is cut, in the user's terms.
 Threshold: TypeAlias = float | Moment
+
+
+class Bounds(TypedDict):
+    """What the answers of a node of a monotone tree, and of all below it, lie between."""
+
+    lower: float
+    upper: float

@@ -93,7 +93,8 @@ def _reference_options(model: TreeEstimator) -> Options:
     if settings.splits is not None:
         raise ValueError("The reference deals its own folds. Give cv a number of folds to compare.")
     return options_for(
-        settings.description.algorithm, params | ({"regression": True} if settings.regression else {})
+        "risk" if settings.description.ranks_event else settings.description.algorithm,
+        params | ({"regression": True} if settings.regression else {}),
     )
 
 

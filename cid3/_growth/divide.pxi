@@ -38,6 +38,7 @@ cdef class Divider:
     cdef Arena* arena
     cdef Py_ssize_t wave_items, subtracted_rows
     cdef bint keeps_ranks  # whether a test may later be sent ranks between those that its node holds
+    cdef bint is_monotone
     cdef Memory memory
     cdef Division division
     cdef int32_t* slot_of_cell  # all zero between uses
@@ -106,14 +107,15 @@ cdef class Divider:
         self.weigh_slots(rows, table, test.fork.gap_branch + 1)
         self.share_out(rows, test)
         cdef Route* smaller = self.route_to_count(rows, test)
-        self.open_children(rows, test, smaller != NULL or self.layout.target_at >= 0, opened)
+        cdef bint needs_both = smaller != NULL or self.layout.target_at >= 0 or self.is_monotone
+        self.open_children(rows, test, needs_both, opened)
         if self.division.n_opened:
             self.copier.copy(rows, &self.division, is_last_use)
         if place.holding < LISTED:
             for i in range(table.n_values):
                 self.slot_of_cell[table.codes[i] + 1] = 0
-        if smaller != NULL or self.layout.target_at >= 0:
-            self.settle_two(test, smaller, opened, is_last_use)
+        if needs_both:
+            self.settle_two(rows, test, smaller, opened, is_last_use)
         return 0
 
     cdef int clear_slots(self, const NodeRows* rows, int n_branches) except -1 nogil:
@@ -225,7 +227,7 @@ cdef class Divider:
         cdef int larger = 1 + (routes[2].n_items > routes[1].n_items)
         if routes[larger].n_items < self.subtracted_rows or self.counter.tables.n == 0 or (
                 self.layout.target_at < 0 and self.search.stop_at(
-                    self.masses + larger * rows.n_classes, rows.n_classes, rows.depth + 1)):
+                    self.masses + larger * rows.n_classes, rows.n_classes, routes[larger].n_items, rows.depth + 1)):
             return NULL
         return &routes[3 - larger]
 
@@ -247,7 +249,8 @@ cdef class Divider:
         for branch in range(first_branch, test.n_children):
             route = &division.routes[branch + 1]
             masses, sizes = self.masses + (branch + 1) * n_classes, self.sizes + (branch + 1) * n_classes
-            if not (opens_leaves or test.is_fixed) and self.search.stop_at(masses, n_classes, rows.depth + 1):
+            if not (opens_leaves or test.is_fixed) and self.search.stop_at(
+                    masses, n_classes, route.n_items + n_shared, rows.depth + 1):
                 continue
             room -= route.n_items + n_shared
             if room < 0 and not test.is_fixed:
@@ -272,9 +275,9 @@ cdef class Divider:
             division.n_opened += 1
         return 0
 
-    cdef int settle_two(self, const Test* test, const Route* smaller, NodeRows** opened,
+    cdef int settle_two(self, const NodeRows* rows, const Test* test, const Route* smaller, NodeRows** opened,
                         bint is_last_use) except -1 nogil:
-        """Describe two children that were opened whether they stop or not, hand down tables, and close the leaves."""
+        """Describe two children that were opened whether they stop or not, hand down tables and bounds, and close leaves."""
         cdef const Layout* layout = self.layout
         cdef bint stops[2]
         cdef NodeRows* children[2]
@@ -285,7 +288,12 @@ cdef class Divider:
             if layout.target_at >= 0:
                 describe_targets(child.node, target_of(layout, child, 0), layout.stride // sizeof(double),
                                  child.weights, child.n, child.total)
-            stops[side] = self.search.stop_at(counts_of(child.node), layout.n_counts, child.depth) and not test.is_fixed
+            stops[side] = not test.is_fixed and self.search.stop_at(
+                counts_of(child.node), layout.n_counts, child.n, child.depth)
+        if self.is_monotone:
+            for side in range(2):
+                children[side].bounds = rows.bounds if test.threshold == INFINITY else self.search.child_bounds(
+                    rows.bounds, test.feature, counts_of(children[side].node), counts_of(children[1 - side].node))
         side = smaller == &self.division.routes[2]
         if smaller != NULL and not stops[1 - side]:
             self.counter.hand_down(children[side], children[1 - side],

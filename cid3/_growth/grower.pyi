@@ -5,9 +5,10 @@ from cid3._growth.packing import RecordLayout, Root
 from cid3._native.linked_tree import LinkedTree
 from cid3._native.runtime import StopSignal
 from cid3._split import Search, Split
-from cid3._typing import Floats, Ints
+from cid3._typing import Bounds, Floats, Ints
 
 class OpenNodes:
+    def bound(self, bounds: Bounds) -> None: ...
     @property
     def n_items(self) -> int: ...
     @property

@@ -12,7 +12,7 @@ from cid3._growth.packing cimport RecordLayout, Root
 from cid3._native.branching cimport SHARED, STAYS
 from cid3._native.linked_tree cimport SQUARED_ERROR, LinkedTree, Test, counts_of
 from cid3._native.runtime cimport Path, Pulse, StopSignal, beat
-from cid3._split cimport LANES, SMALL_ROWS, Search, SortedLists, Split, Table, Verdict, Way
+from cid3._split cimport LANES, SMALL_ROWS, Bounds, Search, SortedLists, Split, Table, Verdict, Way
 
 import numpy as np
 
@@ -37,6 +37,10 @@ cdef class OpenNodes:
     def __dealloc__(self):
         while self.top != NULL:
             free_rows(self.pop())
+
+    def bound(self, Bounds bounds):
+        """Set the bounds of one node of a monotone tree."""
+        self.top.bounds = bounds
 
     cdef NodeRows* pop(self) noexcept nogil:
         cdef NodeRows* rows = self.top
@@ -78,7 +82,7 @@ cdef class Grower:
     cdef Counter counter
     cdef Divider divider
     cdef SmallGrower small
-    cdef bint two_way
+    cdef bint two_way, counts_errors
     cdef Py_ssize_t small_rows
     cdef Split wide_split  # stands for a test that is already made, and whose children are opened in waves
     cdef OpenNodes counted  # the node that it was last started at from Python
@@ -86,13 +90,13 @@ cdef class Grower:
     def __cinit__(self, RecordLayout layout not None, Search search not None, rules, LinkedTree tree not None,
                   int thread, StopSignal stop not None, tuning):
         self.owner, self.layout, self.search, self.tree, self.stop = layout, &layout.layout, search, tree, stop
-        self.two_way, self.pulse.cancelled = rules.two_way, &stop.cancelled
-        self.small_rows = min(tuning.SMALL_NODE_ROWS, SMALL_ROWS) if self.two_way else 0
+        self.two_way, self.counts_errors, self.pulse.cancelled = rules.two_way, rules.counts_errors, &stop.cancelled
+        self.small_rows = min(tuning.SMALL_NODE_ROWS, SMALL_ROWS) if self.two_way and rules.signs is None else 0
         self.wide_split = Split(0, 0, 0, 0, Verdict.CANDIDATE, 0, 0, 0, False, SHARED, STAYS)
         self.counter = Counter(layout, search.uses_avx2, self.two_way, tuning.CELLS_PER_ROUND)
         self.divider, self.small = Divider(layout, search, self.counter), SmallGrower(layout, search)
         self.divider.wave_items, self.divider.subtracted_rows = tuning.ITEMS_PER_WAVE, tuning.ROWS_TO_SUBTRACT
-        self.divider.keeps_ranks = rules.raises_subtrees
+        self.divider.keeps_ranks, self.divider.is_monotone = rules.raises_subtrees, rules.signs is not None
         self.divider.arena = self.small.arena = &tree.arenas[thread]
         self.counter.pulse = self.divider.copier.pulse = &self.pulse
 
@@ -119,7 +123,7 @@ cdef class Grower:
 
     def may_split(self, OpenNodes node not None):
         """Whether the rules let a root, or a child of a fixed test, be split. All other open nodes may be."""
-        return not self.search.stop_at(counts_of(node.top.node), self.layout.n_counts, node.top.depth)
+        return not self.search.stop_at(counts_of(node.top.node), self.layout.n_counts, node.top.n, node.top.depth)
 
     cdef int start(self, NodeRows* rows) except -1 nogil:
         self.counter.start(rows)
@@ -128,6 +132,8 @@ cdef class Grower:
         else:
             self.search.start(
                 &self.counter.tables.deviations.total, 1, rows.total, False, counts_of(rows.node)[<int>SQUARED_ERROR])
+        if self.divider.is_monotone:
+            self.search.set_bounds(rows.bounds, counts_of(rows.node))
         return 0
 
     cdef int turn_to(self, OpenNodes node) except -1:

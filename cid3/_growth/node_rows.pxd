@@ -10,12 +10,13 @@
 # and the row number only if a feature is listed. A listed feature is not in the record: it has a sorted list of the
 # items whose value is known.
 
+from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.stdlib cimport free
 
 from cid3._native.linked_tree cimport Node
 from cid3._native.runtime cimport CHECKED, Column, allocate, number_at
-from cid3._split cimport Table, Way
+from cid3._split cimport Bounds, Table, Way
 
 cdef enum:
     NARROW_ARITY = 15
@@ -78,6 +79,7 @@ cdef struct NodeRows:
     int next_branch  # above 0 once the node has its test, while only some children have their rows
     int n_classes  # only those that are present
     double total
+    Bounds bounds
     double* class_weight
     int32_t* classes
     int32_t* class_end
@@ -98,6 +100,7 @@ cdef inline NodeRows* new_rows(const Layout* layout, Py_ssize_t n, int n_classes
     cdef NodeRows* rows = <NodeRows*>block
     rows.next, rows.tables, rows.n, rows.n_classes = NULL, NULL, n, n_classes
     rows.spent = rows.depth = rows.next_branch = 0
+    rows.bounds = Bounds(-INFINITY, INFINITY)
     rows.class_weight = <double*>(rows + 1)
     rows.classes = <int32_t*>(rows.class_weight + n_classes)
     rows.class_end = rows.classes + n_classes

@@ -225,5 +225,5 @@ cdef class SmallGrower:
             i = n_seconds if side else n - n_seconds
             if layout.target_at >= 0:
                 describe_targets(pending[n_open].node, targets[side], 1, NULL, i, i)
-            n_open += not self.search.stop_at(counts_of(pending[n_open].node), layout.n_counts, depth)
+            n_open += not self.search.stop_at(counts_of(pending[n_open].node), layout.n_counts, i, depth)
         return n_open

@@ -32,7 +32,7 @@ cdef class TrialGrower(Grower):
     """A grower under two-way rules. Several may work below one node at once, once `best_trial` has searched it."""
 
     cdef Trial trial_of(self, const NodeRows* rows, const Split* split):
-        if split == NULL:
+        if split == NULL or not self.search.gains_enough(split):
             return None
         cdef Trial trial = Trial.__new__(Trial)
         cdef Plan plan
@@ -43,7 +43,7 @@ cdef class TrialGrower(Grower):
         return trial
 
     cdef inline const int32_t* classes_of(self, const NodeRows* rows) noexcept nogil:
-        return rows.classes if self.layout.target_at < 0 else NULL
+        return rows.classes if self.counts_errors else NULL
 
     def loss(self, OpenNodes node not None):
         """The node's impurity times its weight."""

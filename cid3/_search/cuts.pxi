@@ -52,6 +52,15 @@ cdef inline Positions admissible(const double* rows, Py_ssize_t n, Py_ssize_t wi
     return allowed
 
 
+cdef bint keeps_order(Search search, Py_ssize_t position, double weight, double amount) noexcept nogil:
+    """Say whether a monotone tree may have a cut whose first side has this weight, and this much of the last column."""
+    cdef double first = amount / weight
+    cdef double second = (search.totals[search.n_columns] - amount) / (search.totals[0] - weight)
+    if position < search.n_ordered and not search.sign * (second - first) > search.least_step:
+        return False
+    return search.bounds.lower < first < search.bounds.upper and search.bounds.lower < second < search.bounds.upper
+
+
 cdef const Cut* best_cut(Search search, const double* rows, const double* known, Positions allowed, double limit,
                          double* lowest) noexcept nogil:
     """The first cut within the tolerance of the `lowest` cost; NULL if all cost more than `limit`."""
@@ -60,10 +69,10 @@ cdef const Cut* best_cut(Search search, const double* rows, const double* known,
         return NULL
     if search.rules.impurity == Impurity.VARIANCE:
         n_scored = score_deviation_cuts(search, rows, known, allowed, limit, 2)
-    elif search.classes != NULL:
-        n_scored = score_likely_cuts(search, rows, known, allowed, limit)
-    elif search.rules.impurity == Impurity.GINI and search.n_columns == 2:
+    elif search.rules.impurity == Impurity.GINI and search.n_columns == 2 and search.classes == NULL:
         n_scored = score_deviation_cuts(search, rows, known, allowed, limit, 4)
+    elif search.classes != NULL or search.is_monotone:
+        n_scored = score_likely_cuts(search, rows, known, allowed, limit)
     elif search.rules.impurity == Impurity.ENTROPY and search.whole_terms != NULL and search.width == 4 and (
             known[0] < N_WHOLE_TERMS and (not search.vector or n_cuts * (search.n_columns + 1) < ROUGH_FROM)):
         n_scored = score_whole_cuts(search, rows, known, allowed)
@@ -121,13 +130,14 @@ cdef inline Py_ssize_t score_likely_cuts(Search search, const double* rows, cons
             search.vector, gini, rows + (allowed.first - 1) * width, n_cuts, width, known, left, search.rough_costs)
         if bar - error > limit:
             return 0
-        bar = min(bar + error + search.tolerance, limit) + error
+        bar = (limit if search.is_monotone else min(bar + error + search.tolerance, limit)) + error
     clear_row(left, width)
     for position in range(allowed.first, allowed.last + 1):
         if rough == NULL or rough[position - allowed.first] <= bar:
             add_rows(left, rows + added * width, position - added, width)
-            search.cuts[n] = Cut(cost_of_cut(search, left, known), left[0], position)
-            added, n = position, n + 1
+            added = position
+            if not search.is_monotone or keeps_order(search, position, left[0], left[2]):
+                search.cuts[n], n = Cut(cost_of_cut(search, left, known), left[0], position), n + 1
     return n
 
 
@@ -147,6 +157,9 @@ cdef inline Py_ssize_t score_deviation_cuts(Search search, const double* rows, c
         weight, deviation, rows = weight + rows[0], deviation + rows[column], rows + width
         centred, product = deviation - weight * mean, weight * (total - weight)
         if not centred * centred < needed * product and position >= allowed.first:
+            if search.is_monotone and not keeps_order(
+                    search, position, weight, deviation if column == search.n_columns else weight - deviation):
+                continue
             centred *= centred / max(product, weight * total * 1e-15)  # Subtracting can leave nothing of a light side.
             cut[0], needed = Cut(loss - centred * factor, weight, position), max(needed, centred - margin)
             cut += 1

@@ -15,6 +15,7 @@ cdef int score_two_ways(Search search, Table table) except -1 nogil:
     cdef double charge = search.group_bit_price * log2_divisions(table.n_values + has_gaps)
     cdef Split* split = &search.splits[table.feature]
     cdef Cut cut
+    search.n_ordered = 0
     reject(search, table.feature, Verdict.OUTSCORED)
     if not best_grouping(search, table, search.totals, cut_limit(search, search.impurity, charge), &cut):
         return 0
@@ -61,6 +62,9 @@ cdef inline double best_sided_cut(Search search, Table table, int32_t gap_branch
     allowed = Positions(max(allowed.first, wanted.first) + lead, min(allowed.last, wanted.last) + lead)
     if allowed.first > allowed.last:
         return -INFINITY
+    if search.is_monotone:
+        search.sign = search.signs[table.feature]
+        search.n_ordered = table.n_values + lead if search.sign else 0
     cdef const Cut* cut = best_cut(
         search, table.rows + (1 - lead) * search.width, search.totals, allowed, limit, &lowest)
     if cut != NULL:

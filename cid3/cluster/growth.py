@@ -2,6 +2,7 @@
 
 import heapq
 import math
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
@@ -141,7 +142,7 @@ class Growth:
         return flatten(self.root, is_split, self._description, in_codes=in_codes)
 
     def _may_split(self, node: Node) -> bool:
-        return self._search.stop_reason(node.counts, node.depth) == Stop.NO_STOP
+        return self._search.stop_reason(node.counts, sys.maxsize, node.depth) == Stop.NO_STOP
 
     def _release(self, node: Node) -> None:
         self._bytes_kept -= 0 if node.tables is None else self._bytes_for(len(node.tables.keys))

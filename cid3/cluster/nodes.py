@@ -67,7 +67,8 @@ def flatten(
         [test.gap_branch for test in tests],
         [test.other_branch for test in tests],
     )
-    return flattened(*arrays[:8], np.array([test.charge for test in tests]), description=description), nodes
+    fields = *arrays[:8], np.array([test.charge for test in tests])
+    return flattened(*fields, two_way=description.is_two_way, regression=description.is_regression), nodes
 
 
 _NO_TEST = Test(-1, math.nan, math.nan, 0, 0, 0.0, 0.0)

@@ -1,6 +1,7 @@
 """A fit on a Dask frame: whether it can be done where the rows are, and its stages if so."""
 
 from dataclasses import replace
+from itertools import compress
 from operator import attrgetter
 from typing import Any
 
@@ -72,6 +73,13 @@ def check_settings(settings: Settings) -> None:
         )
     if settings.max_leaf_nodes is None and settings.max_depth == NO_DEPTH_LIMIT:
         raise MustCollect("nothing bounds the tree", Message("set ", Option("max_depth")))
+    needs_rows = (
+        settings.monotonic_cst,
+        settings.round_cuts,
+        described.is_two_way and settings.min_samples_split != 2,
+    )
+    for name in compress(("monotonic_cst", "round_cuts", "min_samples_split"), needs_rows):
+        raise MustCollect(Message(Option(name), " is not applied on a cluster"), "leave it out")
     if settings.splits is not None:
         raise MustCollect(Message(Option("cv"), " lists rows"), "give it a number of folds")
     if described.sized_by == "errors" and settings.pruning is not None and settings.ccp_alpha is None:

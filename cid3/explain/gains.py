@@ -206,6 +206,8 @@ class Working:
         feature, is_c45 = self._tree.schema.features[index], self._settings.description.algorithm == "c45"
         if score.verdict == Verdict.ONE_VALUE:
             return ["not a candidate: fewer than two distinct known values here"]
+        if self._settings.monotonic_cst and not _offers_a_split(score):
+            return ["not a candidate: no split with large enough branches keeps to monotonic_cst"]
         if score.verdict == Verdict.SMALL_BRANCHES:
             if is_c45 and not feature.is_categorical:
                 return ["not a candidate: no cut leaves enough rows on both sides (min_samples_leaf or more)"]
@@ -242,7 +244,7 @@ class Working:
 
 
 def _offers_a_split(score: FeatureScore) -> bool:
-    return score.verdict not in (Verdict.ONE_VALUE, Verdict.SMALL_BRANCHES)
+    return score.verdict > Verdict.OUTSCORED
 
 
 def _row(

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cid3._typing import Floats, Mask
-from cid3.model.description import Description
 from cid3.model.storage import PruningRow, Unpruned, Validation
 from cid3.table import dates
 from cid3.table.schema import Schema
@@ -35,14 +34,14 @@ class Learned(NamedTuple):
     validation: Validation | None = None
 
 
-def flattened(*fields: Any, description: Description) -> Grown:
+def flattened(*fields: Any, two_way: bool, regression: bool) -> Grown:
     """Make a tree from the fields of `TreeArrays` up to `other_child`, and then the charges.
 
     For a numeric target the counts come as three columns: weight, mean and squared error.
     """
     *structure, counts, gap_child, other_child, charges = fields
-    sides = (gap_child, other_child) if description.gaps == "one side" else (None, None)
-    if not description.is_regression:
+    sides = (gap_child, other_child) if two_way else (None, None)
+    if not regression:
         return Grown(TreeArrays._make([*structure, counts, *sides, None, None]), charges)
     weights, means, squared_errors = np.ascontiguousarray(counts.T)
     return Grown(TreeArrays._make([*structure, weights[:, None], *sides, means, squared_errors]), charges)

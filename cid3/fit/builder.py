@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from functools import partial
+from functools import partial, reduce
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -11,11 +11,13 @@ from cid3._growth.grower import Grower, OpenNodes, TrialGrower
 from cid3._native.linked_tree import LinkedTree
 from cid3._native.runtime import StopSignal
 from cid3._split import Search, Verdict, Way
-from cid3._typing import Array, Floats, Mask
+from cid3._typing import Array, Bounds, Floats, Mask
 from cid3.errors import InPython, Message, Option, warn
+from cid3.fit.assembly import flattened, tree_of
 from cid3.fit.coding import CodedTable
 from cid3.fit.imposing import impose
 from cid3.fit.lookahead import BudgetSearch
+from cid3.fit.monotone import UNBOUNDED, bounds_below_top
 from cid3.fit.rules import Rules
 from cid3.fit.top import FixedTest
 from cid3.runtime import tuning
@@ -77,7 +79,7 @@ class Builder:
         report(stage, 0.0)
         tree = self.new_tree()
         growers = [self.grower(rules, tree, thread, Grower) for thread in range(self.n_threads)]
-        frontier = self._open(growers, rules, included, weights)
+        frontier = self._open(tree, growers, rules, included, weights)
         whole_weight, settled = sum(node.weight for node in frontier), [0.0] * self.n_threads
 
         def step(thread: int, nodes: OpenNodes) -> list[OpenNodes]:
@@ -96,25 +98,39 @@ class Builder:
         tree = self.new_tree()
         growers = [self.grower(rules, tree, thread, TrialGrower) for thread in range(self.n_threads)]
         n_tests = n_leaves - 1 - (0 if self.top is None else self.top.n_tests)
-        BudgetSearch(growers, self._open(growers, rules, None), self.stop).grow(
+        BudgetSearch(growers, self._open(tree, growers, rules, None), self.stop).grow(
             n_tests, lookahead, partial(report, "growing")
         )
         report("growing", 1.0)
         return tree
 
     def _open(
-        self, growers: Sequence[Grower], rules: Rules, included: Mask | None, weights: Floats | None = None
+        self,
+        tree: LinkedTree,
+        growers: Sequence[Grower],
+        rules: Rules,
+        included: Mask | None,
+        weights: Floats | None = None,
     ) -> list[OpenNodes]:
         """The nodes to grow from: the root, or those below the fixed tests."""
         grower = growers[0]
         root = grower.open_root(self.coded.pack(included, weights))
         for other in growers[1:]:
             other.search.root_variance = grower.search.root_variance
-        if self.top is not None:
-            # The first tree is the model's, and any later one a fold's.
-            frontier, self._is_first = impose(self.top, grower, root, rules, strict=self._is_first), False
-            return frontier
-        return [root] if grower.may_split(root) else []
+        if self.top is None:
+            return [root] if grower.may_split(root) else []
+        strict, self._is_first = (
+            self._is_first,
+            False,
+        )  # The first tree is the model's, and any later one a fold's.
+        frontier = impose(self.top, grower, root, rules, strict=strict)
+        if rules.signs is not None:
+            grown = flattened(*tree.flatten(), two_way=True, regression=self.table.targets is not None)
+            fixed = tree_of(grown.arrays, self.table)
+            bounds = bounds_below_top(fixed, rules.signs, strict=strict)
+            for path, node in frontier.items():
+                node.bound(bounds[reduce(lambda id, branch: fixed.child_ids(id)[branch], path, 0)])
+        return list(frontier.values())
 
     def _split(self, grower: Grower, node: OpenNodes) -> list[OpenNodes]:
         """The textbook's step. Returns the children that the rules do not stop at."""
@@ -138,10 +154,11 @@ class Builder:
         search = Search(rules, len(self.table.classes), tuning.VECTOR_INSTRUCTIONS, scores_all)
         return kind(self.coded.layout, search, rules, tree, thread, self.stop, tuning)
 
-    def score_root(self, rules: Rules) -> RootScores:
+    def score_root(self, rules: Rules, bounds: Bounds = UNBOUNDED) -> RootScores:
         """The search at a node that holds all the table's rows, with every feature scored to the end."""
         grower = self.grower(rules, self.new_tree(), 0, Grower, scores_all=True)
         root = grower.open_root(self.coded.pack(None))
+        root.bound(bounds)
         winner = grower.best_split(root)
         scores = []
         for feature in range(len(self.table.arrays)):

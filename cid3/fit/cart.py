@@ -1,8 +1,12 @@
 """CART's rules."""
 
+import math
+
 import numpy as np
 
 from cid3._split import Impurity, Way
+from cid3.fit.monotone import signs_of
+from cid3.fit.risk import event_of
 from cid3.fit.rules import Rules, least_leaf, ways_of
 from cid3.model.parameters import Settings
 from cid3.table.training import TrainingTable
@@ -21,6 +25,7 @@ def rules(table: TrainingTable, settings: Settings, weight: float) -> Rules:
     cut_charge, group_charge = NUMBER_CHARGES if settings.regression else CLASS_CHARGES
     if not settings.charge:
         cut_charge = group_charge = 0
+    rows = settings.min_samples_split
     return Rules(
         impurity=IMPURITIES[settings.criterion],
         max_depth=settings.max_depth,
@@ -33,4 +38,8 @@ def rules(table: TrainingTable, settings: Settings, weight: float) -> Rules:
         group_charge=group_charge,
         pure_share=PURE_SHARE,
         costs=table.costs,
+        counts_errors=settings.description.target == "classes",
+        signs=signs_of(table.schema, table.classes, settings, event_of(table, settings)),
+        min_rows=math.ceil(min(rows if rows > 1 else rows * len(table.labels), 2**62)),
+        min_removed=settings.min_impurity_decrease * weight,
     )

@@ -21,15 +21,19 @@ class Division(NamedTuple):
     tables: list[Floats]  # each branch's row of the count table
 
 
-def impose(top: FixedTest, grower: Grower, root: OpenNodes, rules: Rules, *, strict: bool) -> list[OpenNodes]:
-    """Returns the nodes where growth goes on, in level order.
+def impose(
+    top: FixedTest, grower: Grower, root: OpenNodes, rules: Rules, *, strict: bool
+) -> dict[tuple[int, ...], OpenNodes]:
+    """Make the fixed tests. Returns the nodes where growth goes on, in level order, by the branches to each.
 
     A test that lacks the rows for its branches is an error if `strict`. In a fold, it is passed over.
     """
-    pending, frontier = [(Branch(None, test=top), root)], []
-    for branch, node in pending:
+    pending: list[tuple[Branch, OpenNodes, tuple[int, ...]]] = [(Branch(None, test=top), root, ())]
+    frontier = {}
+    for branch, node, path in pending:
         if (test := branch.test) is None:
-            frontier += [node] if branch.grows and grower.may_split(node) else []
+            if branch.grows and grower.may_split(node):
+                frontier[path] = node
             continue
         values, table = grower.count_table(node, test.feature)
         division = (
@@ -50,7 +54,7 @@ def impose(top: FixedTest, grower: Grower, root: OpenNodes, rules: Rules, *, str
                 f"top's test of {test.name!r} can't be kept: no training row takes its branch {brief(lost[0].key)}."
             )
         if not is_divided:
-            pending.append((reached[0] if reached else Branch(None), node))
+            pending.append((reached[0] if reached else Branch(None), node, path))
             continue
         listed = np.array([division.codes, division.branch_of_code], np.int32)
         branch_of_value = (
@@ -59,7 +63,7 @@ def impose(top: FixedTest, grower: Grower, root: OpenNodes, rules: Rules, *, str
         children = grower.impose(
             node, test.feature, test.threshold, sides, len(weights), branch_of_value.astype(np.int32), listed
         )
-        pending += zip(division.branches, children, strict=True)
+        pending += [(division.branches[i], child, (*path, i)) for i, child in enumerate(children)]
     return frontier
 
 

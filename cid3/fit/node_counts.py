@@ -142,7 +142,11 @@ class NodeCounts:
         """Asks the search, which alone knows the limits. They depend on nothing but the weights."""
         one = slice(feature, feature + 1)
         rules = self._rules._replace(
-            impurity=Impurity.GINI, ways=self._rules.ways[one], in_mean=self._rules.in_mean[one], costs=None
+            impurity=Impurity.GINI,
+            ways=self._rules.ways[one],
+            in_mean=self._rules.in_mean[one],
+            costs=None,
+            signs=None,
         )
         _, [split] = Search(rules, 2, False, True).best_split([np.outer([0, *side_weights], [0.5, 0.5])])
         return split["verdict"] != Verdict.SMALL_BRANCHES

@@ -14,6 +14,7 @@ from cid3._typing import Array, Floats
 from cid3.fit import cart
 from cid3.fit.assembly import Grown, Learned, flattened, tree_of
 from cid3.fit.builder import Builder
+from cid3.fit.monotone import signs_of
 from cid3.fit.recount import with_moments
 from cid3.fit.tally import summed_upwards, sums_by
 from cid3.model.parameters import Settings
@@ -104,7 +105,7 @@ def _is_accounted_for(table: TrainingTable, sides: Floats, settings: Settings) -
     plain = Settings(settings.description, settings.criterion, min_samples_leaf=2, charge=True)
     rules = cart.rules(probe, plain, len(sides))
     linked = Builder(probe, rules.ways, settings.n_threads).grow(rules, None, silent, "")
-    tree = tree_of(flattened(*linked.flatten(), description=settings.description).arrays, probe)
+    tree = tree_of(flattened(*linked.flatten(), two_way=True, regression=True).arrays, probe)
     leaves, n_rows = route(tree, table.columns, "nodes", 1), len(sides)
     # Finding these rows together must tell more than it took to choose the tests that lead to them.
     found = np.abs(tree.means) * tree.weights * math.log(n_rows / np.count_nonzero(sides))
@@ -113,8 +114,14 @@ def _is_accounted_for(table: TrainingTable, sides: Floats, settings: Settings) -
 
 
 def as_searched(table: TrainingTable, settings: Settings, outliers: Outliers | None) -> TrainingTable:
-    """The table that the search sees. Without pruning that is always the user's."""
-    return table if outliers is None or settings.pruning is None else replace(table, targets=outliers.clipped)
+    """Clip the outliers for the search, unless there is no pruning, or the true means must be in order."""
+    if (
+        outliers is None
+        or settings.pruning is None
+        or signs_of(table.schema, table.classes, settings, None) is not None
+    ):
+        return table
+    return replace(table, targets=outliers.clipped)
 
 
 def charged_for(grown: Grown, table: TrainingTable, outliers: Outliers) -> Grown:

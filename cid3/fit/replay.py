@@ -10,8 +10,10 @@ from cid3._split import Search, Stop, Verdict
 from cid3._typing import Array, Floats, Mask
 from cid3.fit import c45
 from cid3.fit.builder import FeatureScore
+from cid3.fit.monotone import UNBOUNDED, bounds_at
 from cid3.fit.node_counts import NodeCounts, some_rows, variance
 from cid3.fit.outliers import as_searched, find_outliers
+from cid3.fit.rounding import RoundCuts
 from cid3.fit.sharing import Fork, Parts
 from cid3.fit.stages import rules_for
 from cid3.model.parameters import Settings
@@ -37,7 +39,10 @@ class NodeSearch(NamedTuple):
 class Replay:
     def __init__(self, tree: Tree, table: TrainingTable, settings: Settings, included: Mask | None) -> None:
         table = as_searched(table, settings, find_outliers(table, settings))
-        self._tree, self._table, self._settings = tree, table, settings
+        cuts = np.isfinite(tree.arrays.threshold)
+        made = zip(tree.tested[cuts].tolist(), tree.arrays.threshold[cuts].tolist(), strict=True)
+        self._round_cuts = RoundCuts(table, settings, list(made) if settings.round_cuts else [])
+        self._tree, self._table, self._settings = tree, self._round_cuts.searched_table(), settings
         self._rules = rules_for(table, settings, table.weight(included))
         self.min_leaf = self._rules.min_leaf
         numbers = np.arange(len(table.labels)) if included is None else np.flatnonzero(included)
@@ -68,13 +73,16 @@ class Replay:
     def search(self, node: int, rows: NodeRows) -> NodeSearch:
         rules = self._rules
         counts = NodeCounts(some_rows(self._table, *rows), rules)
-        table, (winner, scores) = counts.table, counts.builder.score_root(rules)
+        bounds = UNBOUNDED if rules.signs is None else bounds_at(self._tree, rules.signs, node)
+        table, (winner, scores) = counts.table, counts.builder.score_root(rules, bounds)
         search = Search(rules, len(table.classes))
         search.root_variance = self._root_variance
         moments = np.array([counts.weight, 0, counts.impurity * counts.weight])  # The mean does not matter.
         stop = Stop(
             search.stop_reason(
-                counts.counts if table.targets is None else moments, self._tree.depths.item(node)
+                counts.counts if table.targets is None else moments,
+                len(rows.numbers),
+                self._tree.depths.item(node),
             )
         )
         scores = [
@@ -87,7 +95,7 @@ class Replay:
 
     def thresholds(self, feature: int, midpoints: Floats) -> Floats:
         """Where the algorithm would write the cuts."""
-        cuts, column = midpoints, self._table.arrays[feature]
+        cuts, column = self._round_cuts.rounded_down(feature, midpoints), self._table.arrays[feature]
         if self._settings.description.cuts_at_values:
             if feature not in self._sorted_columns:
                 self._sorted_columns[feature] = np.sort(column[self.root_rows.numbers])

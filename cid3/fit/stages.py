@@ -17,6 +17,7 @@ from cid3.fit.folds import Fold, deal, groups_of_copies
 from cid3.fit.outliers import as_searched, charged_for, find_outliers, with_true_means
 from cid3.fit.pruning import judge, prune_by_validation, prune_pessimistic
 from cid3.fit.risk import event_of
+from cid3.fit.rounding import RoundCuts
 from cid3.fit.rules import Rules
 from cid3.fit.top import FixedTest
 from cid3.model.parameters import Settings
@@ -41,17 +42,21 @@ def learn(
         warn_of_copies(table, copies)
         table = replace(table, groups=copies)
     outliers = find_outliers(table, settings)
-    searched = as_searched(table, settings, outliers)
-    builder = Builder(searched, rules.ways, settings.n_threads, reused=settings.cross_validates, top=top)
+    clipped = as_searched(table, settings, outliers)
+    round_cuts = RoundCuts(clipped, settings, [] if top is None else top.cuts())
+    builder = Builder(
+        round_cuts.searched_table(), rules.ways, settings.n_threads, reused=settings.cross_validates, top=top
+    )
     growth = _Growth(builder, settings, report)
     grown = growth.grow(rules, included, table.weights, "growing")
     shorten_date_cuts(grown, table.schema, table.arrays.__getitem__)
+    round_cuts.move_cuts(grown.arrays.feature, grown.arrays.threshold)
     is_leaf = len(grown.charges) == 1
     if is_leaf and included is None:
         c45.warn_if_many_values_block_the_root(builder, rules)
     if settings.pruning in ("pre", "post") and not is_leaf:
         learned = _validate(grown, table, settings, validation, included)
-    elif outliers is None or searched is table:
+    elif outliers is None or clipped is table:
         learned = choose_size(grown, table, settings, growth.cross_validate)
     else:
         grown = charged_for(grown, table, outliers)
@@ -82,7 +87,7 @@ class _Growth:
             prune_pessimistic(linked, builder, settings, included, weights)
             report("pruning", 1.0)
         grown = flattened(
-            *linked.flatten(settings.description.is_regression), description=settings.description
+            *linked.flatten(settings.regression), two_way=rules.two_way, regression=settings.regression
         )
         del linked
         if settings.description.cuts_at_values:

@@ -40,6 +40,13 @@ class FixedTest:
     other_branch: int | None = None
     n_tests: int = 1  # in all, for the root
 
+    def cuts(self) -> list[tuple[int, float]]:
+        """List the feature and the threshold of each cut, from this test down."""
+        tests = [self]
+        for test in tests:
+            tests += [branch.test for branch in test.branches if branch.test]
+        return [(test.feature, test.threshold) for test in tests if math.isfinite(test.threshold)]
+
 
 def read_top(top: Any, schema: Schema, settings: Settings) -> FixedTest | None:
     if top is None or top is ...:

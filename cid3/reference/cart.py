@@ -1,7 +1,7 @@
 """Grows a CART tree, always splitting the leaf that has the most to gain."""
 
 from dataclasses import dataclass, replace
-from math import floor, inf
+from math import floor, inf, sqrt
 
 from .measures import EPSILON, error, first_best
 from .table import Options, Rows, Table
@@ -37,14 +37,22 @@ class Grower:
     def __post_init__(self) -> None:
         rows = 0 if self.options.min_samples_leaf == 1 else self.options.min_samples_leaf
         share = self.options.min_weight_fraction_leaf * sum(self.root.counts)
-        self.options = replace(self.options, min_samples_leaf=max(rows, share))
+        step = EPSILON * (sqrt(impurity(self.root)) if self.options.regression else 1)
+        self.options = replace(self.options, min_samples_leaf=max(rows, share), least_step=step)
+
+    def gains_enough(self, division: Division, node: Node) -> bool:
+        return (
+            division.gain >= self.options.min_impurity_decrease * sum(self.root.counts) - EPSILON * node.loss
+        )
 
     def offers(self, node: Node) -> list[Division]:
         if self.options.regression:
             is_pure = impurity(node) <= NO_SPREAD * impurity(self.root)
         else:
             is_pure = error(node.counts) <= EPSILON
-        stops = is_pure or node.depth == self.options.max_depth
+        limit = self.options.min_samples_split
+        is_small = len(node.rows) < (limit if limit > 1 else limit * len(self.table.rows))
+        stops = is_pure or is_small or node.depth == self.options.max_depth
         return [] if stops else offers(node, self.table, self.options)
 
     def split(self, node: Node, division: Division) -> None:
@@ -58,6 +66,11 @@ class Grower:
             node.other_child = 0
         for rows in divide(node, self.table.columns[node.feature], node.rows):
             node.children.append(new_node(self.table, rows, node.depth + 1, self.options))
+        for child, sibling in zip(node.children, reversed(node.children), strict=True):
+            (lower, upper), middle = node.bounds, (child.answer + sibling.answer) / 2
+            child.bounds = node.bounds
+            if division.place and division.feature in self.table.signs:
+                child.bounds = (lower, middle) if child.answer < middle else (middle, upper)
         heavier = first_best([0, 1], node.shares().__getitem__)
         if node.gap_child is None:
             node.gap_child = heavier
@@ -72,7 +85,9 @@ class Grower:
         while n_leaves < budget:
             for leaf in newest:
                 if found := self.offers(leaf):
-                    winners[leaf] = first_best(found, lambda offer: offer.score, EPSILON * leaf.loss)
+                    winner = first_best(found, lambda offer: offer.score, EPSILON * leaf.loss)
+                    if self.gains_enough(winner, leaf):
+                        winners[leaf] = winner
             if not winners:
                 return
             chosen = first_best(list(winners), lambda leaf: winners[leaf].score, EPSILON * top.loss)

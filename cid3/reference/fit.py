@@ -7,7 +7,7 @@ from itertools import pairwise
 from math import inf, sqrt
 from typing import Any
 
-from . import cart, dates, folds, lookahead, outliers, prune, sizes
+from . import cart, constraints, dates, folds, lookahead, outliers, prune, sizes
 from .grow import grow
 from .measures import EPSILON
 from .nested_dict import is_missing
@@ -49,19 +49,22 @@ def fit(
 
 def fit_cart(table: Table, options: Options) -> tuple[Node, list[sizes.Size]]:
     """The fitted tree, and all the sizes that pruning could have given it, largest first."""
-    searched = outliers.clipped(table) if options.pruning else table
+    table, steps = constraints.with_signs(table, options), constraints.steps_of(table, options)
+    clipped = outliers.clipped(table) if options.pruning and not table.signs else table
+    searched = constraints.rounded_up(clipped, steps)
     root = cart.grow(searched, table.rows, options)
     if options.max_leaf_nodes is not None and options.lookahead:
         lookahead.revise(root, options.max_leaf_nodes, searched, options)
-    if searched is not table:
-        outliers.charge_for_outliers(root, table, searched)
+    constraints.round_thresholds(root, steps)
+    if clipped is not table:
+        outliers.charge_for_outliers(root, table, clipped)
     path = sizes.pruning_path(with_short_thresholds(root, table), searched, options)
     if options.ccp_alpha is not None:
         root = sizes.Pruner(root, root, options).pruned(options.ccp_alpha)
     elif options.pruning is not None and options.max_leaf_nodes is None and len(table.rows) > 1:
         path = sizes.cross_validate(path, root, folds.deal(table, options), searched, options)
         root = sizes.choose(path, options).tree
-    return root if searched is table else outliers.with_true_means(root, table, options), path
+    return root if clipped is table else outliers.with_true_means(root, table, options), path
 
 
 def _grow_and_raise(table: Table, rows: Rows, options: Options) -> Node:

@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 from .cart import Grower
-from .measures import EPSILON, first_best, ranked
+from .measures import EPSILON, Counts, first_best, ranked
 from .table import Options, Table
 from .tree import Node, least_cost, leaves, top_down
-from .two_way import Division, best_gain, count_table, divisions, weight_of
+from .two_way import Division, best_gain, count_table, divisions, large_enough, weight_of
 
 FEATURES_AT_ROOT = 24
 FEATURES_BELOW = 4
@@ -15,13 +15,17 @@ LEVELS_REVISED = 4
 FEW_CATEGORIES = 10
 
 
-def objective(top: Node, table: Table) -> float:
-    """The leaves' losses and costs. A regression tree has one class, and so no costs."""
-    return sum(leaf.loss + least_cost(leaf.counts, table) for leaf in leaves(top))
+def _cost(counts: Counts, grower: Grower) -> float:
+    return 0.0 if grower.options.regression or grower.options.risk else least_cost(counts, grower.table)
 
 
-def charged_objective(top: Node, table: Table) -> float:
-    return objective(top, table) + sum(node.charge for node in top_down(top))
+def objective(top: Node, grower: Grower) -> float:
+    """Add up the leaves' losses and, where errors count, their costs."""
+    return sum(leaf.loss + _cost(leaf.counts, grower) for leaf in leaves(top))
+
+
+def charged_objective(top: Node, grower: Grower) -> float:
+    return objective(top, grower) + sum(node.charge for node in top_down(top))
 
 
 def revise(root: Node, budget: int, table: Table, options: Options) -> None:
@@ -44,10 +48,10 @@ def _grown(trial: Division, node: Node, budget: int, grower: Grower) -> Node:
 
 
 def _try(trial: Division, node: Node, budget: int, grower: Grower) -> None:
-    rival, table, margin = _grown(trial, node, budget, grower), grower.table, EPSILON * node.loss
+    rival, margin = _grown(trial, node, budget, grower), EPSILON * node.loss
     if (
-        charged_objective(rival, table) < charged_objective(node, table) - margin
-        and objective(rival, table) <= objective(node, table) + margin
+        charged_objective(rival, grower) < charged_objective(node, grower) - margin
+        and objective(rival, grower) <= objective(node, grower) + margin
     ):
         vars(node).update(vars(rival))
 
@@ -56,20 +60,21 @@ def _shortlist(node: Node, budget: int, grower: Grower) -> list[Division]:
     table, margin = grower.table, EPSILON * node.loss
 
     def improvement(division: Division) -> float:
-        costs = 0 if grower.options.regression else sum(least_cost(side, table) for side in division.sides)
-        return division.gain - costs
+        return division.gain - sum(_cost(side, grower) for side in division.sides)
 
     trials = []
     n_features = FEATURES_BELOW if node.depth else FEATURES_AT_ROOT
     offers = [offer for offer in grower.offers(node) if not _may_be_chance(offer, node, table)]
     for offer in ranked(offers, lambda offer: offer.score, n_features, margin):
         candidates = divisions(node, offer.feature, table, grower.options)
-        trials.append(first_best(candidates, improvement, margin))
-        if budget > 2 and (middle := _middle_cut(candidates, node, table)) and middle is not trials[-1]:
-            trials.append(middle)
+        if not grower.gains_enough(best := first_best(candidates, improvement, margin), node):
+            continue
+        place = _middle(large_enough(node, offer.feature, table, grower.options), node, table)
+        middle = _best_of([cut for cut in candidates if place and cut.place == place], node, grower)
+        trials += [best] + [each for each in middle if budget > 2 and each is not best]
     if budget <= 2 or len(trials) <= TRIALS_FINISHED:
         return trials
-    promise = [-charged_objective(_grown(trial, node, 3, grower), table) for trial in trials]
+    promise = [-charged_objective(_grown(trial, node, 3, grower), grower) for trial in trials]
     return [trials[i] for i in ranked(range(len(trials)), promise.__getitem__, TRIALS_FINISHED, margin)]
 
 
@@ -79,7 +84,12 @@ def _may_be_chance(offer: Division, node: Node, table: Table) -> bool:
     return is_unordered and offer.score < 0 and len(count_table(node, offer.feature, table)) > FEW_CATEGORIES
 
 
-def _middle_cut(candidates: list[Division], node: Node, table: Table) -> Division | None:
+def _best_of(cuts: list[Division], node: Node, grower: Grower) -> list[Division]:
+    """List the best of the cuts at one place, if there is one and it gains enough."""
+    return [best] if cuts and grower.gains_enough(best := best_gain(cuts, node), node) else []
+
+
+def _middle(candidates: list[Division], node: Node, table: Table) -> tuple[float, float] | None:
     """Where no cut gains anything alone, as in XOR, the best one is chance and the middle a better guess."""
     cuts = [division for division in candidates if division.place]
     if not cuts:
@@ -92,8 +102,7 @@ def _middle_cut(candidates: list[Division], node: Node, table: Table) -> Divisio
         )
         return -abs(lower - upper)
 
-    place = first_best(cuts, evenness, EPSILON * sum(node.counts)).place
-    return best_gain([cut for cut in cuts if cut.place == place], node)
+    return first_best(cuts, evenness, EPSILON * sum(node.counts)).place
 
 
 def _childrens_cuts(node: Node, grower: Grower) -> list[Division]:
@@ -103,6 +112,6 @@ def _childrens_cuts(node: Node, grower: Grower) -> list[Division]:
         threshold = len(child.groups[0]) - 1 if is_scale else child.threshold
         if threshold is not None:
             candidates = divisions(node, child.feature, grower.table, grower.options)
-            if cuts := [cut for cut in candidates if cut.place and cut.place[0] <= threshold < cut.place[1]]:
-                trials.append(best_gain(cuts, node))
+            cuts = [cut for cut in candidates if cut.place and cut.place[0] <= threshold < cut.place[1]]
+            trials += _best_of(cuts, node, grower)
     return trials

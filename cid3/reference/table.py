@@ -39,27 +39,38 @@ class Options:
     lookahead: bool = True
     charge: bool = True
     costs: Mapping[tuple[Any, Any], float] | None = None
+    min_impurity_decrease: float = 0
+    monotonic_cst: Any = None
+    round_cuts: Any = False
+    risk: bool = False
+    rate_of: Any = None
+    leaves_expect_event: bool = False
+    least_step: float = 0  # between two answers that are in order
     random_state: int | None = 0
     handle_unknown: str = "warn"
     n_jobs: int | None = 1
     verbose: int = 0
 
 
-_CART_ONLY = ["regression", "max_leaf_nodes", "lookahead", "charge", "costs"]
+_CART_ONLY = ["regression", "max_leaf_nodes", "lookahead", "charge", "costs", "min_impurity_decrease"]
+_CART_ONLY += ["monotonic_cst", "round_cuts", "rate_of"]
 _NOT_PARAMETERS = {
     "id3": ["group_values", *_CART_ONLY],
     "c45": ["criterion", "min_samples_split", "min_gain", *_CART_ONLY],
-    "cart": ["group_values", "min_samples_split", "min_gain", "confidence", "subtree_raising"],
+    "cart": ["group_values", "min_gain", "confidence", "subtree_raising", "rate_of"],
+    "risk": ["group_values", "min_gain", "confidence", "subtree_raising", "regression"],
 }
 
 
 def options_for(algorithm: str, params: Mapping[str, Any]) -> Options:
     """`regression=True` among the parameters gives CART a numeric target."""
     if algorithm not in _NOT_PARAMETERS:
-        raise ValueError(f"algorithm must be 'id3', 'c45' or 'cart'; got {algorithm!r}.")
+        raise ValueError(f"algorithm must be 'id3', 'c45', 'cart' or 'risk'; got {algorithm!r}.")
     for name in _NOT_PARAMETERS[algorithm]:
         if name in params:
             raise TypeError(f"{name} is not a parameter of algorithm={algorithm!r}.")
+    if algorithm == "risk":
+        return _cart_options({"criterion": "entropy", **params, "risk": True})
     if algorithm == "cart":
         return _cart_options(params)
     c45 = algorithm == "c45"
@@ -79,15 +90,17 @@ def options_for(algorithm: str, params: Mapping[str, Any]) -> Options:
 
 
 def _cart_options(params: Mapping[str, Any]) -> Options:
-    for name in ("criterion", "costs", "class_weight", "class_priority"):
+    for name in ("costs", "class_weight", "class_priority"):
         if params.get("regression") and name in params:
             raise TypeError(f"{name} is not a parameter of a regression tree.")
-    arguments = {"pruning": "cost_complexity", "criterion": "gini", **params}
+    criteria = ["squared_error"] if params.get("regression") else ["gini", "entropy", "log_loss"]
+    arguments = {"pruning": "cost_complexity", "criterion": criteria[0], "min_samples_split": 2, **params}
     if arguments.get("min_samples_leaf") is None:
         arguments["min_samples_leaf"] = 2 if params.get("regression") else 5
+        arguments["leaves_expect_event"] = "risk" in params
     options = Options("cart", **arguments)
-    if options.criterion not in ("gini", "entropy"):
-        raise ValueError(f"criterion must be 'gini' or 'entropy'; got {options.criterion!r}.")
+    if options.criterion not in criteria:
+        raise ValueError(f"criterion must be one of {criteria}; got {options.criterion!r}.")
     if options.pruning not in (None, "cost_complexity"):
         raise ValueError(f"CART's pruning is 'cost_complexity' or None; got {options.pruning!r}.")
     if options.ccp_alpha is not None and options.pruning is None:
@@ -115,6 +128,9 @@ class Table:
         default_factory=dict
     )  # of the features that are dates, held as numbers
     groups: Sequence[Any] | None = None  # whose rows stay in one fold
+    signs: dict[int, int] = field(
+        default_factory=dict
+    )  # how the mean or the second class's rate follows a feature
 
     def value_at(self, feature: int, threshold: float) -> Any:
         """A threshold as a number or, if the feature holds dates, as one of those."""

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from math import inf
 from typing import Any
 
 from . import dates
@@ -26,6 +27,12 @@ class Node:
     mean: float | None = None
     loss: float = 0.0
     charge: float = 0.0
+    bounds: tuple[float, float] = (-inf, inf)  # on its answer and those below it, in a monotone tree
+
+    @property
+    def answer(self) -> float:
+        """Give the mean, or the rate of the last class."""
+        return self.counts[-1] / sum(self.counts) if self.mean is None else self.mean
 
     def make_leaf(self) -> None:
         self.feature, self.threshold, self.groups, self.children = -1, None, [], []

@@ -66,7 +66,29 @@ def residuals(node: Node, table: Table) -> list[float]:
 
 
 def divisions(node: Node, feature: int, table: Table, options: Options) -> list[Division]:
-    """The feature's admissible splits, in the order that breaks ties."""
+    """List the feature's admissible splits, in the order that breaks ties."""
+    return [
+        each
+        for each in large_enough(node, feature, table, options)
+        if _keeps_order(each, node, table, options)
+    ]
+
+
+def _keeps_order(division: Division, node: Node, table: Table, options: Options) -> bool:
+    if not table.signs:
+        return True
+    if node.mean is None:
+        first, second = (side[1] / sum(side) for side in division.sides)
+    else:
+        first, second = (node.mean + total / weight for weight, total in division.sides)
+    sign, (lower, upper), step = table.signs.get(division.feature), node.bounds, options.least_step
+    if sign and division.place and sign * (second - first) <= step:
+        return False
+    return all(lower + step / 4 < answer < upper - step / 4 for answer in (first, second))
+
+
+def large_enough(node: Node, feature: int, table: Table, options: Options) -> list[Division]:
+    """List the feature's splits that leave enough weight on both sides."""
     lines = count_table(node, feature, table)
     if len(lines) < 2:
         return []

@@ -7,10 +7,10 @@ import warnings
 import pandas as pd
 import pytest
 from helpers import PATHS, assert_matches_reference, assert_same_but_for_rounding, on_path, pick
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from cid3 import C45Classifier, CARTClassifier, CARTRegressor, ID3Classifier
+from cid3 import C45Classifier, CARTClassifier, CARTRegressor, ID3Classifier, RiskClassifier
 
 CELLS = {
     "text": ["a", "b", "c", ""],
@@ -158,6 +158,38 @@ def test_compiled_and_reference_agree_on_cart(is_regression, sizing, table, data
     X, y, weights = table
     model, y = draw_cart(data, y, is_regression)
     model.set_params(**data.draw(SIZINGS[sizing]))
+    with on_path(PATHS[data.draw(st.sampled_from(list(PATHS)))]):
+        assert_matches_reference(model, with_declared_categories(X), y, sample_weight=weights)
+
+
+def draw_constraints(data, X, model):
+    """Any of the options that limit which splits may be made."""
+    kinds = ("ordered", "small integer", "integer", "tied", "float")
+    in_order = [name for name in X if name.startswith(kinds) and set(X[name]) != {None}]
+    numeric = [name for name in in_order if not name.startswith("ordered")]
+    options = {
+        "min_samples_split": st.sampled_from([3, 11, 0.3]),
+        "min_impurity_decrease": st.sampled_from([0.003, 0.03]),
+        "round_cuts": st.just(True)
+        | st.fixed_dictionaries({}, optional=dict.fromkeys(numeric, st.sampled_from([0.1, 2.5, 10]))),
+    }
+    signs = st.fixed_dictionaries(dict.fromkeys(in_order, st.sampled_from([1, -1, 0])))
+    params = data.draw(st.fixed_dictionaries({"monotonic_cst": signs}, optional=options))
+    return model.set_params(categorical_features=None, **params)
+
+
+@pytest.mark.parametrize("kind", ["classes", "numbers", "risk"])
+@given(table=tables(), data=st.data())
+def test_compiled_and_reference_agree_under_constraints(kind, table, data):
+    X, y, weights = table
+    model, y = draw_cart(data, y if kind == "numbers" else [label % 2 for label in y], kind == "numbers")
+    if kind == "risk":
+        assume(
+            len({label for label, weight in zip(y, weights or y, strict=True) if weight or not weights}) == 2
+        )
+        own = {"rate_of": st.sampled_from([0, 1]), "min_samples_leaf": st.none()}
+        model = RiskClassifier(**model.get_params() | data.draw(st.fixed_dictionaries({}, optional=own)))
+    draw_constraints(data, X, model).set_params(**data.draw(st.one_of(*SIZINGS.values())))
     with on_path(PATHS[data.draw(st.sampled_from(list(PATHS)))]):
         assert_matches_reference(model, with_declared_categories(X), y, sample_weight=weights)
 

@@ -141,7 +141,7 @@ def test_reasons_to_stop():
         ([2, 2], 2, Stop.MAX_DEPTH),
         ([2, 1], 1, Stop.FEW_ROWS),
     ]:
-        assert searcher.stop_reason(np.array(counts, float), depth) == reason
+        assert searcher.stop_reason(np.array(counts, float), 10, depth) == reason
 
 
 @pytest.mark.parametrize("cell", [-1, math.nan, math.inf])
