@@ -6,6 +6,7 @@ import numpy as np
 
 from cid3._native.runtime import Columns
 from cid3._typing import Array, Floats, Value
+from cid3.explain.intervals import are_counts
 from cid3.explain.scores import Answers
 from cid3.fit.recount import labels_with_strangers
 from cid3.fit.tally import Routed, send_down, tally
@@ -22,6 +23,10 @@ class Arrivals(NamedTuple):
     rows: Floats
     weights: Floats
     outcomes: Floats  # the weight of each class; for a numeric target, one column of weighted sums
+    # For the intervals, the observations' squared weights, in `unit`s. They are summed by class or, for a numeric
+    # target, plain and times the squared deviation from the leaf's mean.
+    squares: Floats
+    unit: float | None  # None if a weight counts observations, each of weight 1
 
 
 class Oddities(NamedTuple):
@@ -40,10 +45,33 @@ class Trial(NamedTuple):
     oddities: Oddities
     weighted: bool
 
-    def may_be_training(self) -> bool:
-        """Whether the leaves fill as they did in training. With class weights, that can't be told."""
+    def fills_as_training(self) -> bool:
+        """Tell whether the rows fill the leaves just as the training rows did, with the same outcomes."""
         tree, leaves = self.tree, ~self.tree.is_test
-        return tree.weighted or np.allclose(self.arrivals.weights[leaves], tree.weights[leaves])
+        found, counted = self.arrivals.weights[leaves], training_rows(tree)[leaves]
+        scale = (
+            counted.sum() / self.arrivals.weights.sum() if tree.weighted else 1.0
+        )  # A fit may rescale weights.
+        if not tree.notes.has_counts or not np.allclose(scale * found, counted):
+            return False
+        if tree.notes.teaching is not None:  # Its outcomes are the teacher's.
+            return True
+        outcomes = self.arrivals.outcomes[leaves]
+        if tree.is_regression:
+            return np.allclose(
+                outcomes[:, 0], found * tree.means[leaves], 1e-11, 1e-6 * tree.spread(0) * found
+            )
+        return np.allclose(scale * outcomes[:, self.known] * _class_factors(tree), tree.counts[leaves])
+
+
+def training_rows(tree: Tree) -> Floats:
+    """Give each node's training rows, or their `sample_weight`, with `class_weight` undone where the tree noted it."""
+    factors = _class_factors(tree)
+    return np.asarray((tree.counts / np.where(factors > 0, factors, 1)).sum(axis=1))
+
+
+def _class_factors(tree: Tree) -> Floats:
+    return np.array(getattr(tree.notes, "class_factors", None) or [1.0])
 
 
 def try_tree(
@@ -69,11 +97,18 @@ def try_tree(
         return tally(routed, labels, n_classes, weights, new_shares=False).ends
 
     one_class = np.zeros(source.n_rows, np.intp)
+    unit = float(weights.max()) if weighted and not are_counts(weights[counts]) else None
+    squared = weights if unit is None else (weights / unit) ** 2
     if tree.is_regression:
         outcomes, sizes = ends(one_class, 1, weights * truth), ends(one_class, 1, weights)[:, 0]
+        deviations = truth - (outcomes[:, 0] / np.where(sizes > 0, sizes, 1))[routed.stops]
+        squares = np.hstack([ends(one_class, 1, each) for each in (squared, squared * deviations**2)])
     else:
         outcomes = ends(truth, len(classes), weights)
-        sizes = outcomes.sum(axis=1)
+        sizes, squares = (
+            outcomes.sum(axis=1),
+            outcomes if unit is None else ends(truth, len(classes), squared),
+        )
     n_rows = ends(one_class, 1, counts.astype(np.float64))[:, 0] if weighted else sizes
 
     rows = np.flatnonzero(counts)
@@ -83,11 +118,11 @@ def try_tree(
     else:
         predicted, proba = _class_answers(routed, speakers, known, len(classes), options.n_threads)
     answers = Answers(truth[rows], weights[rows], answer, predicted, proba)
-    arrivals = Arrivals(n_rows, sizes, outcomes)
-    return Trial(tree, classes.tolist(), known, answers, arrivals, _oddities(routed.arrays), weighted)
+    arrivals = Arrivals(n_rows, sizes, outcomes, squares, unit)
+    return Trial(tree, classes.tolist(), known, answers, arrivals, oddities_in(routed.arrays), weighted)
 
 
-def _oddities(arrays: list[Array | None]) -> Oddities:
+def oddities_in(arrays: list[Array | None]) -> Oddities:
     columns = {j: array for j, array in enumerate(arrays) if array is not None}
     return Oddities(
         {j for j, a in columns.items() if (np.isnan(a) if a.dtype.kind == "f" else a == MISSING).any()},

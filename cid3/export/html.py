@@ -12,7 +12,7 @@ from cid3.display import branches, nodes, wording
 from cid3.explain.gains import Working
 from cid3.explain.trial import Trial
 from cid3.export import picture
-from cid3.export.report import Report, report_html, report_of
+from cid3.export.report import Findings, report_html, report_of
 from cid3.export.rules import to_rules
 from cid3.export.svg import to_svg
 from cid3.tree import Tree
@@ -28,9 +28,10 @@ class Page(NamedTuple):
     model: str
     target: str | None
     importances: Floats
-    report: Report | None  # to show in place of the trial's
+    report: Findings | None  # to show in place of the trial's
     trial: Trial | None = None  # of the table given
     working: Working | None = None  # on that table, unless it has values that the tree does not know
+    stability: Findings | None = None
 
 
 def check_size(tree: Tree) -> None:
@@ -50,7 +51,7 @@ def to_html(tree: Tree, page: Page) -> str:
         report = ["<h2>Report</h2>", report_html(page.report)]
     elif page.trial is not None:
         report = ["<h2>Report</h2>", report_html(report_of([page.trial], target))]
-        if is_training and page.trial.may_be_training():
+        if is_training and (tree.weighted or page.trial.fills_as_training()):
             report.insert(
                 1, '<p class="about">These are the training rows. Expect worse figures on new ones.</p>'
             )
@@ -63,6 +64,7 @@ def to_html(tree: Tree, page: Page) -> str:
         f"{wording.shown(page.model)}: {', '.join(about)}",
         f'<div class="picture">{to_svg(tree, None)}</div>',
         *report,
+        *([] if page.stability is None else ["<h2>Stability</h2>", report_html(page.stability)]),
         f'<h2>Tree</h2>\n<p class="about">{hint}</p>',
         _outline(tree, {} if page.working is None else _gain_tables(tree, page.working)),
         "<h2>Feature importances</h2>",

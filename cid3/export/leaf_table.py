@@ -1,19 +1,20 @@
 """A report's table of leaves: what the tree expects in each, beside what the rows show."""
 
 import html
-from typing import NamedTuple
+from dataclasses import make_dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from cid3._typing import Array, Value
+from cid3._typing import Array, Floats, Value
 from cid3.display import nodes, wording
+from cid3.explain.intervals import student, wilson
 from cid3.explain.trial import Trial
 from cid3.export.leaf_rules import LeafRules
+from cid3.tree import EPSILON, Tree
 
 
-class Leaf(NamedTuple):
-    """`observed` and `lift` are None where no row arrives, or a ratio would mean nothing."""
-
+class _LeafFields(NamedTuple):
     node: int
     rule: str
     label: Value  # the answer: a class, or a mean
@@ -24,6 +25,27 @@ class Leaf(NamedTuple):
     lift: float | None  # `observed` over the same figure for all these rows
 
 
+class Leaf(_LeafFields):
+    """A leaf's figures, with None where too few rows arrive or a ratio would mean nothing.
+
+    `low` and `high` are the 95% interval of `observed`. Programs unpack eight fields, so these are attributes.
+    """
+
+    low: float | None = None
+    high: float | None = None
+    # pandas makes a column of each field of a dataclass that is no sequence, and so of these two as well.
+    __dataclass_fields__ = make_dataclass("Leaf", [*_LeafFields._fields, "low", "high"]).__dataclass_fields__  # type: ignore[attr-defined]
+    ndim = 0
+
+    def __repr__(self) -> str:
+        return f"{super().__repr__()[:-1]}, low={self.low!r}, high={self.high!r})"
+
+    def _replace(self, /, **fields: Any) -> "Leaf":
+        changed = super()._replace(**fields)
+        vars(changed).update(vars(self))
+        return changed
+
+
 class Table(NamedTuple):
     """Cells to print, the header first."""
 
@@ -31,6 +53,14 @@ class Table(NamedTuple):
     caption: str
     cells: list[list[str]]
     alignment: str
+    marked: tuple[int, ...] = ()  # lines to stand out in a page, the header being 0
+
+    @classmethod
+    def of(cls, kind: str, caption: str, columns: dict[str, list[str]], *words: str) -> "Table":
+        """Make a table of the columns that have cells. Those named in `words` are aligned left."""
+        header = [name for name, cells in columns.items() if cells]
+        body = map(list, zip(*(columns[name] for name in header), strict=True))
+        return cls(kind, caption, [header, *body], "".join("<" if name in words else ">" for name in header))
 
     def text(self) -> str:
         return "\n".join(filter(None, [self.caption, wording.aligned(self.cells, self.alignment)]))
@@ -42,32 +72,39 @@ class Table(NamedTuple):
             "".join(f"<{tag}{s}>{html.escape(cell)}</{tag}>" for cell, s in zip(row, styles, strict=True))
             for tag, row in zip(["th", *["td"] * len(self.cells)], self.cells, strict=False)
         ]
+        starts = ['<tr style="font-weight:bold">' if n in self.marked else "<tr>" for n in range(len(lines))]
+        body = "</tr>\n".join(start + line for start, line in zip(starts, lines, strict=True))
         caption = f"<caption>{html.escape(self.caption)}</caption>" if self.caption else ""
-        return f'<table class="{self.kind}">{caption}\n<tr>' + "</tr>\n<tr>".join(lines) + "</tr></table>"
+        return f'<table class="{self.kind}">{caption}\n{body}</tr></table>'
 
 
 class LeafTable:
     """Has a line for each leaf, and for each test where rows stay. The highest expectations come first."""
 
+    _intervals: Floats | None = None  # An older pickle has none.
+    _by_counts = True
+
     def __init__(self, trial: Trial, rate_of: int | None, whose: str) -> None:
         """`rate_of` is a place among the trial's labels; None stands for each leaf's own label."""
-        tree, (rows, weights, outcomes) = trial.tree, trial.arrivals
+        tree, (rows, weights, outcomes, squares, unit) = trial.tree, trial.arrivals
         ends = np.flatnonzero(~tree.is_test | (weights > 0))
-        totals = outcomes.sum(axis=0) / weights.sum()
+        totals, sizes = outcomes.sum(axis=0) / weights.sum(), weights[ends] / (unit or 1)
         if tree.is_regression:
-            expected, found, what = tree.means[ends], outcomes[ends, 0], "mean"
+            expected, observed, what = tree.means[ends], _ratio(outcomes[ends, 0], weights[ends]), "mean"
             overall = np.full(len(ends), totals[0] if trial.answers.truth.min() >= 0 else 0)
+            interval = student(observed, sizes, *squares[ends].T)
         else:
             column = trial.known[tree.router.labels[ends]] if rate_of is None else np.full(len(ends), rate_of)
             in_tree = np.full(len(trial.labels), -1)
             in_tree[trial.known] = np.arange(len(trial.known))
             expected = tree.counts[ends, in_tree[column]] / tree.weights[ends] * (in_tree[column] >= 0)
-            found, overall = outcomes[ends, column], totals[column]
+            observed, overall = _ratio(outcomes[ends, column], weights[ends]), totals[column]
             what = "rate of " + ("its label" if rate_of is None else wording.shown(trial.labels[rate_of]))
-        observed = _ratio(found, weights[ends])
+            interval = wilson(observed, sizes, squares.sum(axis=1)[ends], squares[ends, column])
         order = np.lexsort((-weights[ends], -expected))
         figures = [rows[ends], weights[ends], expected, observed, _ratio(observed, overall)]
         self._tree, self._nodes, self._figures = tree, ends[order], np.column_stack(figures)[order]
+        self._intervals, self._by_counts = np.column_stack(interval)[order], unit is None
         self._weighted, self._oddities = trial.weighted, trial.oddities
         self._caption = f"leaves{whose}, with each one's {what}"
         if tree.weighted:
@@ -78,44 +115,97 @@ class LeafTable:
 
     def _rows(self, places: Array | slice, rules: LeafRules) -> list[Leaf]:
         tree, leaves = self._tree, []
-        for node, figures in zip(self._nodes[places].tolist(), self._figures[places].tolist(), strict=True):
-            rows, weight, expected, *ratios = figures
-            observed, lift = (None if np.isnan(ratio) else ratio for ratio in ratios)
+        table = self._figures if self._intervals is None else np.hstack([self._figures, self._intervals])
+        for node, figures in zip(self._nodes[places].tolist(), table[places].tolist(), strict=True):
+            rows, weight, expected, *others = figures
+            observed, lift, *interval = (None if np.isnan(other) else other for other in others)
             rows = int(rows) if rows.is_integer() else rows
-            leaves.append(
-                Leaf(node, rules.text(node), tree.label(node), rows, weight, expected, observed, lift)
-            )
+            leaf = Leaf(node, rules.text(node), tree.label(node), rows, weight, expected, observed, lift)
+            leaf.low, leaf.high = interval or (None, None)
+            leaves.append(leaf)
         return leaves
 
+    def _outside(self) -> Array:
+        """Find the lines whose expected value lies outside the interval by more than rounding."""
+        tree, expected = self._tree, self._figures[:, 2]
+        if self._intervals is None or not tree.notes.has_counts:
+            return np.zeros(len(expected), bool)
+        (low, high), margin = self._intervals.T, EPSILON
+        if tree.is_regression:
+            margin = EPSILON * tree.spread(0) + 1e-11 * np.abs(expected)
+        return np.asarray((expected < low - margin) | (expected > high + margin))
+
+    def notes(self) -> list[str]:
+        """Explain the table's marks, and what its figures rest on."""
+        tree, outside = self._tree, self._outside()
+        notes = source_of_answers(tree)
+        if outside.any():
+            notes.insert(
+                0, f"* expected lies outside the interval: {outside.sum():,} of {len(outside):,} leaves"
+            )
+        if self._weighted and self._intervals is not None:
+            reading = "counts of rows" if self._by_counts else "relative, and not as counts of rows"
+            notes.append(f"The intervals take the weights as {reading}.")
+        return notes
+
     def table(self, most: int) -> Table:
-        tree, caption = self._tree, self._caption
-        largest = np.sort(np.argsort(-self._figures[:, 1], kind="stable")[:most])
-        if len(largest) < len(self._nodes):
-            share = wording.percent(self._figures[largest, 1].sum() / self._figures[:, 1].sum())
-            whole = "weight" if self._weighted else "rows"
-            caption += f"; the {most:,} largest of {len(self._nodes):,}, with {share} of the {whole}"
-
-        def figure(number: float | None) -> str:
-            if number is None:
-                return "-"
-            return nodes.mean(tree, number) if tree.is_regression else wording.percent(number)
-
-        leaves = self._rows(largest, LeafRules(tree, self._oddities))
-        has_lift = any(leaf.lift is not None for leaf in leaves)
+        tree = self._tree
+        places, left_out = largest(self._figures[:, 1], most, "weight" if self._weighted else "rows")
+        leaves, outside = self._rows(places, LeafRules(tree, self._oddities)), self._outside()[places]
+        has_lift, has_interval = (
+            any(getattr(leaf, f) is not None for leaf in leaves) for f in ("lift", "low")
+        )
+        marks = ["*" if is_outside else " " * bool(outside.any()) for is_outside in outside]
         columns = {
             "node": [str(leaf.node) for leaf in leaves],
             "rows": [wording.amount(leaf.rows) for leaf in leaves],
             "weight": [wording.amount(leaf.weight) for leaf in leaves if self._weighted],
-            "expected": [figure(leaf.expected) for leaf in leaves],
-            "observed": [figure(leaf.observed) for leaf in leaves],
+            "expected": [
+                figure(tree, leaf.expected) + mark for leaf, mark in zip(leaves, marks, strict=True)
+            ],
+            "observed": [figure(tree, leaf.observed) for leaf in leaves],
+            "95% interval": [
+                "-" if leaf.low is None else f"{figure(tree, leaf.low)} to {figure(tree, leaf.high)}"
+                for leaf in leaves
+                if has_interval
+            ],
             "lift": ["-" if leaf.lift is None else f"{leaf.lift:.2f}" for leaf in leaves if has_lift],
-            "label": [wording.shown(leaf.label) for leaf in leaves if not tree.is_regression],
+            "label": [wording.shown(leaf.label) for leaf in leaves if shows_labels(tree)],
             "rule": [leaf.rule for leaf in leaves],
         }
-        header = [name for name, cells in columns.items() if cells]
-        body = map(list, zip(*(columns[name] for name in header), strict=True))
-        alignment = "".join("<" if name in ("label", "rule") else ">" for name in header)
-        return Table("leaves", caption, [header, *body], alignment)
+        table = Table.of("leaves", self._caption + left_out, columns, "label", "rule")
+        return table._replace(marked=tuple(np.flatnonzero(outside) + 1))
+
+
+def largest(weights: Floats, most: int, whole: str) -> tuple[Array, str]:
+    """Choose up to `most` lines of a table, in their order, and word the choice for its caption."""
+    places = np.sort(np.argsort(-weights, kind="stable")[:most])
+    share = wording.percent(weights[places].sum() / weights.sum())
+    return places, f"; the {most:,} largest of {len(weights):,}, with {share} of the {whole}" * (
+        most < len(weights)
+    )
+
+
+def figure(tree: Tree, number: float | None) -> str:
+    """Write a rate or a mean."""
+    if number is None:
+        return "-"
+    return nodes.mean(tree, number) if tree.is_regression else wording.percent(number)
+
+
+def shows_labels(tree: Tree) -> bool:
+    """Tell whether leaves list their labels. Those of a tree that ranks an event are a decision only with costs."""
+    return not tree.is_regression and (tree.notes.event is None or tree.costs is not None)
+
+
+def source_of_answers(tree: Tree) -> list[str]:
+    """Say where a tree's expected values come from, unless that is its training rows."""
+    if (teaching := tree.notes.teaching) is not None:
+        fidelity = "" if teaching.fidelity is None else f" (fidelity R² {teaching.fidelity:.2f})"
+        return [f"Taught by {wording.shown(teaching.teacher)}{fidelity}: expected values are its estimates."]
+    if not tree.notes.has_counts:
+        return ["The tree is from a nested dict, so it expects only what that says. recount gives it counts."]
+    return []
 
 
 def _ratio(parts: Array, wholes: Array) -> Array:

@@ -1,5 +1,6 @@
 """What `evaluate` returns: the figures, and how they print and show in a page."""
 
+import copy
 import math
 from collections.abc import Sequence
 from functools import cached_property
@@ -8,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from cid3._typing import Floats, Value
+from cid3._typing import Array, Floats
 from cid3.display import wording
+from cid3.display.tables import NO_MATH
 from cid3.errors import Message, Option, brief, some, warn
 from cid3.explain import scores
 from cid3.explain.scores import Answers, Curves, Ranking
@@ -18,7 +20,7 @@ from cid3.export.charts import Series, axis, chart
 from cid3.export.leaf_table import Leaf, LeafTable, Table
 from cid3.export.picture import COLOURS
 from cid3.fit.tally import rows_by_key, sums_by
-from cid3.tree import EPSILON
+from cid3.tree import EPSILON, Tree
 
 LEAVES_PRINTED, LEAVES_IN_PAGE = 40, 1000
 MOST_MATRIX_CLASSES = 30
@@ -34,7 +36,37 @@ def report_of(trials: Sequence[Trial], target: str | None, rate_of: Any = None) 
     return NumberReport(trials, target)
 
 
-class Report:
+class Findings:
+    """A result that prints, and shows in a notebook or a page, as paragraphs and tables."""
+
+    target: str | None = None
+
+    def _parts(self, most_lines: int) -> list[list[str] | Table]:
+        """List the paragraphs, each as its lines, and the tables. Any charts follow the first part."""
+        raise NotImplementedError
+
+    def _charts(self) -> str:
+        return ""
+
+    def __repr__(self) -> str:
+        parts = filter(None, self._parts(LEAVES_PRINTED))
+        return "\n\n".join(part.text() if isinstance(part, Table) else "\n".join(part) for part in parts)
+
+    def _repr_html_(self) -> str:
+        return report_html(self, LEAVES_PRINTED)
+
+
+def report_html(report: Findings, most_lines: int = LEAVES_IN_PAGE) -> str:
+    first, *others = (
+        f'<div style="overflow-x:auto">{part.html()}</div>'
+        if isinstance(part, Table)
+        else f'<p class="figures">{"<br>".join(map(escape, part))}</p>'
+        for part in filter(None, report._parts(most_lines))
+    )
+    return "\n".join([f'<div class="report {NO_MATH}">', first, report._charts(), *others, "</div>"])
+
+
+class Report(Findings):
     """How a tree does on some labelled rows. It keeps their figures, and none of the rows."""
 
     def __init__(self, trials: Sequence[Trial], target: str | None, rate_of: int | None) -> None:
@@ -49,42 +81,19 @@ class Report:
         """A row for each leaf, highest expectation first. `pd.DataFrame` takes the list."""
         return self._leaves.rows()
 
-    def _lines(self) -> list[str]:
-        raise NotImplementedError
-
-    def _tables(self) -> list[Table]:
-        return []
-
-    def _charts(self) -> str:
-        raise NotImplementedError
-
-    def __repr__(self) -> str:
-        tables = [*self._tables(), self._leaves.table(LEAVES_PRINTED)]
-        return "\n\n".join(["\n".join(self._lines()), *(table.text() for table in tables)])
-
-    def _repr_html_(self) -> str:
-        return report_html(self, LEAVES_PRINTED)
-
-
-def report_html(report: Report, most_leaves: int = LEAVES_IN_PAGE) -> str:
-    tables = [*report._tables(), report._leaves.table(most_leaves)]
-    return "\n".join([
-        # Jupyter would otherwise typeset whatever lies between two dollar signs.
-        '<div class="report tex2jax_ignore mathjax_ignore">',
-        f'<p class="figures">{"<br>".join(map(escape, report._lines()))}</p>',
-        report._charts(),
-        *(f'<div style="overflow-x:auto">{table.html()}</div>' for table in tables),
-        "</div>",
-    ])  # fmt: skip
-
 
 class ClassReport(Report):
     """Has `accuracy`, `baseline`, `auc`, `brier`, `labels`, `confusion_matrix`, `rate_of` and `leaves`."""
 
+    # Older pickles lack these.
+    _ranks = False  # whether the report leads with the rate of `rate_of`
+    _about_rate: Sequence[str] = ()
+
     def __init__(self, trials: Sequence[Trial], target: str | None, rate_of: Any) -> None:
         self.labels = trials[0].labels
         n, known = len(self.labels), np.unique(np.concatenate([trial.known for trial in trials]))
-        shown = _class_to_show(trials[0], known.tolist(), rate_of)
+        first = trials[0]
+        shown = class_to_show(first.tree, self.labels, first.known, known.tolist(), rate_of)
         super().__init__(trials, target, shown)
         self.rate_of = None if shown is None else self.labels[shown]
 
@@ -119,12 +128,36 @@ class ClassReport(Report):
         # Two classes rank the rows in opposite orders, so one speaks for both.
         self._aucs = aucs[1:] if len(known) == len(present) == len(aucs) == 2 else aucs
         self.auc = math.fsum(self._aucs) / len(self._aucs) if aucs else None
+        if shown is not None:
+            self._ranks = first.tree.notes.event is not None
+            expected = np.average(answers.proba[answers.answer, shown], weights=weights)
+            self._about_rate = [
+                _whose_rows(trials),
+                f"rate of {wording.shown(self.rate_of)}: {wording.percent(shares[shown], 2)} observed "
+                f"({wording.amount(self._totals[shown])} of {wording.amount(self._totals.sum())}), "
+                f"{wording.percent(expected, 2)} expected" + ", by weight" * self._weighted,
+            ]
+            if len(self._aucs) > 1 and shown in ranked:
+                self._about_rate.append(f"AUC {aucs[ranked.index(shown)]:.3f} (that class against the rest)")
 
     @property
     def confusion_matrix(self) -> Floats:
         """The weight by true and predicted class, in the order of `labels`."""
         n = len(self.labels)
         return sums_by(self._cells, self._cell_weights, n * n).reshape(n, n)
+
+    def _parts(self, most_lines: int) -> list[list[str] | Table]:
+        lines, leaves, notes = self._lines(), self._leaves.table(most_lines), self._leaves.notes()
+        if not self._ranks:
+            return [lines, *self._tables(), leaves, notes]
+        accuracy, baseline, auc, brier, *others = lines
+        return [
+            [*self._about_rate, auc, brier],
+            leaves,
+            notes,
+            [accuracy, baseline, *others],
+            *self._tables(),
+        ]
 
     def _lines(self) -> list[str]:
         right, total = wording.amount(self._right.sum()), wording.amount(self._totals.sum())
@@ -211,6 +244,9 @@ class NumberReport(Report):
         sums = [sums_by(answer, values) for values in (weights, weights * actual)]
         self._curves = Ranking(means, *sums).curves(has_roc=False)
 
+    def _parts(self, most_lines: int) -> list[list[str] | Table]:
+        return [self._lines(), self._leaves.table(most_lines), self._leaves.notes()]
+
     def _lines(self) -> list[str]:
         mean = wording.rounded(self._mean, scale=self.baseline)
         is_idle = self.r2 <= EPSILON and self.baseline > 0
@@ -233,19 +269,41 @@ class NumberReport(Report):
         )
 
 
-def _class_to_show(trial: Trial, known: list[int], rate_of: Value | None) -> int | None:
-    """Of two classes, the one that was rarer in training, since its lift says more."""
+def class_to_show(tree: Tree, labels: list[Any], own: Array, known: list[int], rate_of: Any) -> int | None:
+    """Find `rate_of` among the labels, or else the tree's event, or else the rarer of two classes in training.
+
+    `own` are the places of the tree's classes among the labels, and `known` those of any fold's tree.
+    """
     if rate_of is not None:
-        if not np.isscalar(rate_of) or rate_of not in trial.labels:
-            classes = some(trial.labels, 10)
+        if not isinstance(rate_of, str | int | float | np.generic) or rate_of not in labels:
             raise ValueError(
-                Message(Option("rate_of"), f" is {brief(rate_of)}, but the classes are {classes}.")
+                Message(Option("rate_of"), f" is {brief(rate_of)}, but the classes are {some(labels, 10)}.")
             )
-        return trial.labels.index(rate_of)
+        return labels.index(rate_of)
+    if tree.notes.event is not None:
+        return int(own[tree.notes.event])
     if len(known) != 2:
         return None
-    first, second = sums_by(trial.known, trial.tree.counts[0], len(trial.labels))[known]
+    first, second = sums_by(own, tree.counts[0], len(labels))[known]
     return known[0] if first < second * (1 - EPSILON) else known[1]
+
+
+def led_by_rate(report: ClassReport) -> ClassReport:
+    """Copy a report, so that it leads with ranking and calibration."""
+    report = copy.copy(report)
+    report._ranks = True
+    return report
+
+
+def _whose_rows(trials: Sequence[Trial]) -> str:
+    """Say whether the figures are held out. Only folds prove it, as a tree keeps counts and not rows."""
+    if len(trials) > 1:
+        return "Held out: each row is scored by a tree that was fitted on the other folds."
+    if trials[0].fills_as_training():
+        return "These are the training rows, so nothing is held out. Expect worse figures on new ones."
+    if trials[0].tree.weighted or not trials[0].tree.notes.has_counts:
+        return "Held out if the fit saw none of these rows, which the tree's counts can't tell."
+    return "Held out if the fit saw none of these rows: their counts differ from the training table's."
 
 
 def _rank(answers: Answers, classes: list[int], drawn: list[int]) -> tuple[list[float], dict[int, Curves]]:

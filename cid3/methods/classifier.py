@@ -1,12 +1,13 @@
 """What a fitted classifier adds: classes, probabilities and accuracy."""
 
 from collections.abc import Mapping
-from typing import Any, cast
+from typing import Any, overload
 
 import numpy as np
 
 from cid3._typing import Array, Floats
 from cid3.export import sql
+from cid3.export.drift import Drift
 from cid3.export.report import ClassReport
 from cid3.methods.reports import ReportMethods
 from cid3.table import targets
@@ -41,20 +42,35 @@ class ClassifierMethods(ReportMethods):
         right = predicted == targets.labels_to_score(y, len(predicted), self.classes_)
         return float(np.average(right, weights=targets.read_weights(sample_weight, len(predicted))))
 
-    def evaluate(self, X: Any, y: Any, sample_weight: Any = None, *, rate_of: Any = None) -> ClassReport:
+    @overload
+    def evaluate(
+        self, X: Any, y: None = None, sample_weight: Any = None, *, rate_of: Any = None
+    ) -> Drift: ...
+    @overload
+    def evaluate(self, X: Any, y: Any, sample_weight: Any = None, *, rate_of: Any = None) -> ClassReport: ...
+    def evaluate(self, X: Any, y: Any = None, sample_weight: Any = None, *, rate_of: Any = None) -> Any:
         """A report with `accuracy`, `baseline`, `auc`, `brier` and `leaves`, which prints and shows in a notebook.
 
         `rate_of` is the class whose rate the leaves and the curves show. Of two, the rarer is the default.
+        Without y, the report compares the rows with the training rows, as in `model.evaluate(X_new).psi`.
         """
-        return cast(ClassReport, self._report(X, y, sample_weight, rate_of))
+        return self._report(X, y, sample_weight, rate_of)
 
-    def to_sql(self, dialect: str, proba_of: Any = None, *, types: Mapping[Any, str] | None = None) -> str:
+    def to_sql(
+        self,
+        dialect: str,
+        proba_of: Any = None,
+        *,
+        types: Mapping[Any, str] | None = None,
+        leaf: bool = False,
+    ) -> str:
         """An expression for the label, or for the probability of the class `proba_of`.
 
         `dialect` is "sqlite", "duckdb", "postgresql" or "spark". Use it as SELECT <expression> FROM t.
         `types` gives columns' SQL types, as {"age": "INTEGER"}, which makes the expression plainer.
+        With `leaf=True` it gives the node's id, as `apply` does.
         """
-        return sql.to_sql(self.tree_, dialect, proba_of, types)
+        return sql.to_sql(self.tree_, dialect, proba_of, types, leaf=leaf)
 
 
 def class_numbers(model: ClassifierMethods, X: Any) -> Array:

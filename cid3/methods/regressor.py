@@ -1,11 +1,12 @@
 """What a fitted regressor adds: numbers for answers, and R²."""
 
 from collections.abc import Mapping
-from typing import Any, cast
+from typing import Any, overload
 
 from cid3._typing import Floats
 from cid3.explain.scores import r_squared
 from cid3.export import sql
+from cid3.export.drift import Drift
 from cid3.export.report import NumberReport
 from cid3.methods.reports import ReportMethods
 from cid3.table import targets
@@ -29,14 +30,22 @@ class RegressorMethods(ReportMethods):
         actual = targets.read_numbers(y, len(predicted))
         return r_squared(actual, predicted, targets.read_weights(sample_weight, len(predicted)))
 
-    def evaluate(self, X: Any, y: Any, sample_weight: Any = None) -> NumberReport:
-        """A report with `r2`, `rmse`, `mae` and `leaves`, which prints and shows in a notebook."""
-        return cast(NumberReport, self._report(X, y, sample_weight))
+    @overload
+    def evaluate(self, X: Any, y: None = None, sample_weight: Any = None) -> Drift: ...
+    @overload
+    def evaluate(self, X: Any, y: Any, sample_weight: Any = None) -> NumberReport: ...
+    def evaluate(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
+        """A report with `r2`, `rmse`, `mae` and `leaves`, which prints and shows in a notebook.
 
-    def to_sql(self, dialect: str, *, types: Mapping[Any, str] | None = None) -> str:
+        Without y, the report compares the rows with the training rows, as in `model.evaluate(X_new).psi`.
+        """
+        return self._report(X, y, sample_weight)
+
+    def to_sql(self, dialect: str, *, types: Mapping[Any, str] | None = None, leaf: bool = False) -> str:
         """An expression for the predicted number.
 
         `dialect` is "sqlite", "duckdb", "postgresql" or "spark". Use it as SELECT <expression> FROM t.
         `types` gives columns' SQL types, as {"age": "INTEGER"}, which makes the expression plainer.
+        With `leaf=True` it gives the node's id, as `apply` does.
         """
-        return sql.to_sql(self.tree_, dialect, None, types)
+        return sql.to_sql(self.tree_, dialect, None, types, leaf=leaf)

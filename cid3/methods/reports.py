@@ -8,18 +8,29 @@ from cid3.errors import brief
 from cid3.explain.gains import Working
 from cid3.explain.trial import Trial, try_tree
 from cid3.export import html
-from cid3.export.report import Report, report_of
+from cid3.export.drift import Drift
+from cid3.export.report import Findings, Report, report_of
+from cid3.export.stability import Stability
 from cid3.methods.shared import TreeMethods
 from cid3.table.containers import read_table
 from cid3.table.targets import name_of
 
 
 class ReportMethods(TreeMethods):
-    def _report(self, X: Any, y: Any, sample_weight: Any, rate_of: Any = None) -> Report:
-        return report_of([trial_of(self, X, y, sample_weight)], name_of(y) or self._fitted().target, rate_of)
+    def _report(self, X: Any, y: Any, sample_weight: Any, rate_of: Any = None) -> Findings:
+        state = self._fitted()
+        if y is not None:
+            return report_of([trial_of(self, X, y, sample_weight)], name_of(y) or state.target, rate_of)
+        return Drift(state, read_table(X), sample_weight, self._predict_options(), rate_of)
 
     def to_html(
-        self, X: Any = None, y: Any = None, sample_weight: Any = None, *, report: Report | None = None
+        self,
+        X: Any = None,
+        y: Any = None,
+        sample_weight: Any = None,
+        *,
+        report: Report | Drift | None = None,
+        stability: Stability | None = None,
     ) -> str:
         """A self-contained page: tree, importances, rules and, given a table, its report and gain tables.
 
@@ -27,11 +38,13 @@ class ReportMethods(TreeMethods):
         """
         if (X is None) != (y is None):
             raise ValueError("X and y go together: give both for a report and gain tables, or neither.")
-        if not isinstance(report, Report | None):
+        if not isinstance(report, Report | Drift | None):
             raise TypeError(f"report must be a result of evaluate; got {brief(report)}.")
+        if not isinstance(stability, Stability | None):
+            raise TypeError(f"stability must be a result of cid3.stability; got {brief(stability)}.")
         state = self._fitted()
         html.check_size(state.tree)
-        page = html.Page(repr(self), state.target, self.feature_importances_, report)
+        page = html.Page(repr(self), state.target, self.feature_importances_, report, stability=stability)
         if X is None:
             return html.to_html(state.tree, page)
         source, options = read_table(X), self._predict_options()._replace(handle_unknown="ignore")

@@ -25,3 +25,15 @@ class LineReport:
         if stage != self._last[0] or (step != self._last and (done >= 1 or now - self._written > 0.5)):
             self._last, self._written = step, now
             print(f"cid3: {stage} {done:.0%} ({now - self._started:.1f} s)", file=sys.stderr)
+
+
+class BarReport:
+    """Draws a bar on standard error, over itself, which works in a terminal and in a notebook."""
+
+    def __init__(self) -> None:
+        self._drawn = -1
+
+    def __call__(self, stage: str, done: float) -> None:
+        if (filled := int(done * 25)) > self._drawn:
+            self._drawn, end = filled, "\n" * (done >= 1)
+            print(f"\rcid3: {stage} {done:4.0%} |{'#' * filled:25}|", end=end, file=sys.stderr, flush=True)

@@ -1,0 +1,152 @@
+"""What `evaluate` returns without labels: how far new rows have moved from the training rows."""
+
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cid3._typing import Array, Floats, Name, Value
+from cid3.display import wording
+from cid3.explain.trial import oddities_in, training_rows
+from cid3.export import leaf_table
+from cid3.export.leaf_rules import LeafRules
+from cid3.export.leaf_table import Table
+from cid3.export.report import Findings, class_to_show
+from cid3.fit.tally import send_down, sums_by, tally
+from cid3.model.prediction import Options
+from cid3.model.storage import Fitted
+from cid3.table.columns import MISSING, UNSEEN, as_coded
+from cid3.table.containers import Source
+from cid3.table.targets import read_weights
+from cid3.tree import EPSILON
+
+
+class LeafShare(NamedTuple):
+    """A leaf's part of some new rows, beside its part of the training rows."""
+
+    node: int
+    rule: str
+    label: Value
+    rows: float
+    expected: float  # the rate of a class, or the mean, in training
+    share: float
+    training_share: float | None  # None if the tree's counts do not tell
+
+
+class Drift(Findings):
+    """Has `psi`, `leaves`, and by tested column its share of `gaps` and its `new_categories` with their shares."""
+
+    def __init__(
+        self, state: Fitted, source: Source, sample_weight: Any, options: Options, rate_of: Any
+    ) -> None:
+        if source.n_rows == 0:
+            raise ValueError("X has no rows, so there is nothing to evaluate.")
+        tree, given = state.tree, read_weights(sample_weight, source.n_rows)
+        weights = np.ones(source.n_rows) if given is None else given
+        self.target, self._tree, self._n_rows = state.target, tree, int(np.count_nonzero(weights))
+        self._weighted, parts = bool((weights[weights > 0] != 1).any()), weights / weights.sum()
+        routed = send_down(
+            tree, source, options._replace(handle_unknown="ignore")
+        )  # They are listed instead.
+        rows, shares = (
+            tally(routed, np.zeros(source.n_rows, np.intp), 1, each, new_shares=False).ends[:, 0]
+            for each in (np.sign(weights), parts)
+        )
+        classes = np.arange(len(tree.classes))
+        shown = class_to_show(tree, tree.labels, classes, classes.tolist(), rate_of)
+        self.rate_of = None if shown is None else tree.labels[shown]
+        answers = tree.counts[np.arange(tree.n_nodes), tree.router.labels if shown is None else shown]
+        expected = tree.means if tree.is_regression else answers / tree.weights
+        counted = training_rows(tree) * ~tree.is_test
+        ends = np.flatnonzero(~tree.is_test | (rows > 0))
+        self._nodes = ends[np.lexsort((-shares[ends], -expected[ends]))]
+        self._figures = np.column_stack([rows, expected, shares, counted / counted.sum()])[self._nodes]
+        # Older files do not say what class_weight did to their counts.
+        is_skewed = state.params.get("class_weight") is not None and not getattr(
+            tree.notes, "class_factors", None
+        )
+        self.psi: float | None = None
+        if tree.notes.has_counts and not is_skewed:
+            self.psi = _psi(self._figures[:, 2], self._figures[:, 3], self._n_rows, counted.sum())
+
+        self._oddities = oddities_in(routed.arrays)
+        self.gaps: dict[Name, float] = {}
+        self.new_categories: dict[Name, dict[Value, float]] = {}
+        positions = tree.schema.locate(source, options.owner, tree.tested_features)
+        for index in tree.tested_features:
+            feature, cells = tree.schema.features[index], np.asarray(routed.arrays[index])
+            self.gaps[feature.name] = float(
+                parts[cells == MISSING if feature.is_categorical else np.isnan(cells)].sum()
+            )
+            self.new_categories[feature.name] = {}
+            if feature.categories and (is_new := cells == UNSEEN).any():
+                column = as_coded(source.column(positions[index], feature.name))
+                sums = sums_by(column.codes[is_new], parts[is_new])
+                self.new_categories[feature.name].update(
+                    (column.values[k], sums.item(k)) for k in np.argsort(-sums, kind="stable") if sums[k]
+                )
+
+    @cached_property
+    def leaves(self) -> list[LeafShare]:
+        """A row for each leaf, highest expectation first. `pd.DataFrame` takes the list."""
+        return self._leaves(slice(None), LeafRules(self._tree))
+
+    def _leaves(self, places: Array | slice, rules: LeafRules) -> list[LeafShare]:
+        lines = zip(self._nodes[places].tolist(), self._figures[places].tolist(), strict=True)
+        return [
+            LeafShare(node, rules.text(node), self._tree.label(node), int(rows) if rows.is_integer() else rows,
+                      expected, share, None if self.psi is None else before)
+            for node, (rows, expected, share, before) in lines
+        ]  # fmt: skip
+
+    def _parts(self, most_lines: int) -> list[list[str] | Table]:
+        tree, (_, expected, shares, before) = self._tree, self._figures.T
+        what = "rate of its label" if self.rate_of is None else f"rate of {wording.shown(self.rate_of)}"
+        what = "mean" if tree.is_regression else what
+        lines = [f"{wording.counted(self._n_rows, 'row')} without labels" + ", by weight" * self._weighted]
+        if self.psi is None:
+            lines.append(
+                "PSI: none, as the tree's counts are not of rows. recount it on its training table first."
+            )
+        else:
+            lines.append(f"PSI {self.psi:.3f} (by custom, under 0.1 is stable and over 0.25 a large shift)")
+            if tree.is_regression or self.rate_of is not None:
+                now, then = (leaf_table.figure(tree, expected @ each) for each in (shares, before))
+                lines.append(f"expected {what}: {now}, against {then} for the training rows")
+            if tree.weighted:
+                lines.append("Training shares count any sample_weight of the fit, but not class_weight.")
+        places, left_out = leaf_table.largest(shares, most_lines, "weight" if self._weighted else "rows")
+        leaves = self._leaves(places, LeafRules(tree, self._oddities))
+        columns = {
+            "node": [str(leaf.node) for leaf in leaves],
+            "rows": [wording.amount(leaf.rows) for leaf in leaves],
+            "share": [wording.percent(leaf.share) for leaf in leaves],
+            "in training": [wording.percent(share) for share in before[places] if self.psi is not None],
+            "expected": [leaf_table.figure(tree, leaf.expected) for leaf in leaves],
+            "label": [wording.shown(leaf.label) for leaf in leaves if leaf_table.shows_labels(tree)],
+            "rule": [leaf.rule for leaf in leaves],
+        }
+        table = Table.of("leaves", f"leaves, with each one's {what}{left_out}", columns, "label", "rule")
+        return [lines + leaf_table.source_of_answers(tree), table, self._columns() if self.gaps else []]
+
+    def _columns(self) -> Table:
+        features = [self._tree.schema.features[index] for index in self._tree.tested_features]
+        columns = {
+            "column": [wording.shown(feature.name) for feature in features],
+            "gaps": [wording.percent(share) for share in self.gaps.values()],
+            "in training": [{True: "some", False: "none", None: "unknown"}[f.had_gaps] for f in features],
+            "new categories": [
+                f"{wording.percent(sum(new.values()))} {wording.listed(list(new), 5)}" if new else "-"
+                for new in self.new_categories.values()
+            ],
+        }
+        return Table.of("columns", "tested columns", columns, "column", "new categories")
+
+
+def _psi(shares: Floats, before: Floats, n_rows: float, n_before: float) -> float:
+    """Give the population stability index. An empty leaf counts half a row, or its other share if that is less."""
+    now, then = (
+        np.where(own > EPSILON, own, np.minimum(0.5 / n, other)).clip(EPSILON)
+        for own, other, n in ((shares, before, n_rows), (before, shares, n_before))
+    )
+    return float((now - then) @ np.log(now / then))

@@ -1,0 +1,108 @@
+"""What `cid3.stability` returns: how the trees of many draws of the rows differ from a model's."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from cid3._typing import Threshold, Value
+from cid3.display import wording
+from cid3.export.leaf_table import Table
+from cid3.export.report import Findings
+from cid3.table.schema import Feature
+from cid3.tree import Tree
+
+
+class Sketch(NamedTuple):
+    """What is kept of one tree. Columns are positions."""
+
+    root: int  # -1 if the tree is a leaf
+    used: set[int]
+    cuts: dict[int, float]  # each column's cut nearest the root
+    n_leaves: int
+    agreement: float  # with the model
+
+    @classmethod
+    def of(cls, tree: Tree, agreement: float) -> "Sketch":
+        tests = list(
+            zip(tree.tested[tree.is_test].tolist(), tree.arrays.threshold[tree.is_test], strict=True)
+        )
+        cuts = {j: float(cut) for j, cut in reversed(tests) if math.isfinite(cut)}
+        return cls(tree.tested_at(0), {j for j, _ in tests}, cuts, tree.n_nodes - len(tests), agreement)
+
+
+class Spread(NamedTuple):
+    """The 5th, 50th and 95th percentiles of a column's cuts: numbers, dates, or the last category below the cut."""
+
+    low: Value | Threshold
+    median: Value | Threshold
+    high: Value | Threshold
+
+
+class Stability(Findings):
+    """Has `agreement`, `n_draws`, and by column `root` and `used`, which are shares of the draws, and `cuts`."""
+
+    def __init__(
+        self, tree: Tree, features: Sequence[Feature], draws: list[Sketch], failures: list[str]
+    ) -> None:
+        """`features` are the columns as the draws read them, and `failures` the errors of other draws."""
+        roots, _, _, sizes, agreements = zip(*draws, strict=True)
+        self.n_draws, self.agreement, own = len(draws), float(np.mean(agreements)), Sketch.of(tree, 1.0)
+        n_roots, n_uses = Counter(roots), Counter(j for draw in draws for j in draw.used)
+        order = sorted(range(len(features)), key=lambda j: (-n_uses[j], -n_roots[j]))
+        self.root = {features[j].name: n_roots[j] / len(draws) for j in order}
+        self.used = {features[j].name: n_uses[j] / len(draws) for j in order}
+        self.cuts = {
+            features[j].name: Spread(*(_value(features[j], cut) for cut in _percentiles(cuts)))
+            for j in order
+            if n_uses[j] and (cuts := [draw.cuts[j] for draw in draws if j in draw.cuts])
+        }
+        self._in_model = {features[j].name: "root" if j == own.root else "used" for j in own.used}
+        self._cuts = {features[j].name: _value(tree.schema.features[j], cut) for j, cut in own.cuts.items()}
+        (worst, _, best), (fewest, _, most) = _percentiles(agreements), _percentiles(sizes)
+        self._lines = [
+            f"{wording.counted(len(draws), 'draw')}, each a refit on half of the rows; a range holds 90% of them",
+            f"agreement {self.agreement:.2f}, range {worst:.2f} to {best:.2f} (1: the model's answers; 0: unrelated)",
+            f"leaves {fewest:,} to {most:,} (the model has {own.n_leaves:,})",
+            *(
+                f"{len(failures):,} more could not be fitted, and are left out: {error}"
+                for error in failures[:1]
+            ),
+            *["The model had a teacher, but the draws are plain fits."] * (tree.notes.teaching is not None),
+        ]
+
+    def _parts(self, most_lines: int) -> list[list[str] | Table]:
+        tested = [name for name, share in self.used.items() if share or name in self._in_model]
+        names = [name for n, name in enumerate(tested) if n < most_lines // 2 or name in self._in_model][
+            :most_lines
+        ]
+        cuts = [[_cut(cut) for cut in self.cuts.get(name, ())] for name in names if self.cuts]
+        columns = {
+            "column": [wording.shown(name) for name in names],
+            "in model": [self._in_model.get(name, "-") for name in names],
+            "root": [wording.percent(self.root[name], 0) for name in names],
+            "used": [wording.percent(self.used[name], 0) for name in names],
+            "model's cut": [_cut(self._cuts.get(name, "-")) for name in names if self._cuts],
+            "median cut": [spread[1] if spread else "-" for spread in cuts],
+            "range": [f"{spread[0]} to {spread[2]}" if spread else "-" for spread in cuts],
+        }
+        caption = "columns, by share of the draws" + ", with each one's cut nearest the root" * bool(cuts)
+        caption += f"; {len(names):,} of the {len(tested):,} in use" * (len(names) < len(tested))
+        return [self._lines, Table.of("columns", caption, columns, "column", "in model") if names else []]
+
+
+def _percentiles(values: Sequence[float]) -> list[float]:
+    """Give the 5th, 50th and 95th, each one of the values, so that a round cut stays round."""
+    return list(np.percentile(values, [5, 50, 95], method="nearest").tolist())
+
+
+def _value(feature: Feature, cut: float) -> Value | Threshold:
+    return feature.categories[math.floor(cut)] if feature.is_categorical else feature.value_at(cut)
+
+
+def _cut(value: Value | Threshold) -> str:
+    if isinstance(value, float):
+        return wording.rounded(value, 6)
+    return wording.shown(value if isinstance(value, str | int) else wording.exact(value))

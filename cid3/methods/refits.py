@@ -1,0 +1,159 @@
+"""Refits a model on halves of its rows, to see how much of its tree is chance.
+
+A half's tree differs from the whole table's about as much as that of a new table would. Unlike a bootstrap sample,
+a half has no copies to fill a leaf or to pass for evidence.
+"""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from cid3._native.runtime import Columns
+from cid3._typing import Floats
+from cid3.errors import brief, some, whole_number
+from cid3.export.stability import Sketch, Stability
+from cid3.fit.draws import row_hashes
+from cid3.fit.folds import deal, groups_in_use, groups_of_copies
+from cid3.fit.stages import learn
+from cid3.fit.top import read_top
+from cid3.methods.shared import TreeMethods
+from cid3.model.parameters import Settings, check_parameters
+from cid3.model.prediction import encode, route
+from cid3.runtime.progress import BarReport, Report, silent
+from cid3.table.containers import Source, read_table
+from cid3.table.folds import group_of_rows
+from cid3.table.sparse import SparseTable
+from cid3.table.training import TrainingTable, training_table
+from cid3.tree import Tree
+
+MAX_DRAWS = 10_000
+# A limit of up to so many rows guards against noise. A larger one stands for a share of the table, and is halved.
+FEW_ROWS = 5
+
+Moments = tuple[Floats, Floats, float]  # the answers less their means, those means, and the total variance
+
+
+def stability(
+    model: Any,
+    X: Any,
+    y: Any,
+    n_draws: int = 100,
+    *,
+    sample_weight: Any = None,
+    groups: Any = None,
+    top: Any = None,
+    random_state: Any = 0,
+    verbose: bool | None = None,
+) -> Stability:
+    """Refit a fitted model on `n_draws` random halves of its table, and report how much the tree changes.
+
+    Give X, y, `sample_weight`, `groups` and `top` as they were given to `fit`. A group's rows are drawn together.
+    `verbose`, by default the model's, draws a progress bar. The model is left as it is.
+
+        report = cid3.stability(model, X, y)
+        report.root, report.used, report.cuts, report.agreement
+    """
+    if not isinstance(model, TreeMethods):
+        raise TypeError(f"model must be a fitted cid3 estimator; got {brief(model)}.")
+    report = BarReport() if (vars(model).get("verbose") if verbose is None else verbose) else silent
+    given = {"weights": sample_weight, "groups": groups, "top": top}
+    return stability_with_report(model, X, y, n_draws, report, random_state, **given)
+
+
+def stability_with_report(
+    model: TreeMethods, X: Any, y: Any, n_draws: int, report: Report, seed: Any = 0, **given: Any
+) -> Stability:
+    """Run `stability`, telling `report` how far it is. `given` may have `weights`, `groups` and `top`."""
+    state, n_draws, source = model._fitted(), whole_number("n_draws", n_draws, 1, MAX_DRAWS), read_table(X)
+    tree, options = state.tree, model._predict_options()._replace(handle_unknown="ignore")
+    if tree.schema.origin.endswith("dict"):
+        raise ValueError("A tree from a nested dict has no fit to repeat. Fit one, with the dict as top.")
+    settings = check_parameters(model._description, state.params | {"random_state": seed})
+    table = _table(tree, source, y, given.get("weights"), given.get("groups"), settings)
+    top, answers = (
+        read_top(given.get("top"), table.schema, settings),
+        _answers(*encode(tree, source, options)[:2]),
+    )
+    weights = np.ones(len(table.labels)) if table.sample_weights is None else table.sample_weights
+    parts = weights / weights.sum()
+    own = _moments(answers if table.kept is None else answers[:, table.kept], parts)
+    for name in ("min_samples_leaf", "min_samples_split"):
+        setattr(settings, name, max((limit := getattr(settings, name)) / 2, min(limit, FEW_ROWS)))
+    sketches, failures = [], []
+    # The model's own fit has warned of whatever concerns the table.
+    with warnings.catch_warnings(action="ignore"):
+        for done, half in enumerate(_halves(table, settings, n_draws)):
+            report("refitting", done / n_draws)
+            try:
+                drawn = learn(half, settings, None, silent, top).tree
+            except ValueError as error:  # The half lacks the event, or the rows for a branch of `top`.
+                failures.append(str(error))
+                continue
+            agreement = _concordance(own, _moments(_answers(drawn, table.columns), parts), parts)
+            sketches.append(Sketch.of(drawn, agreement))
+    report("refitting", 1.0)
+    if not sketches:
+        raise ValueError(f"No half of the table can be fitted. {failures[0]}")
+    return Stability(tree, table.schema.features, sketches, failures)
+
+
+def _table(
+    tree: Tree, source: Source, y: Any, weights: Any, groups: Any, settings: Settings
+) -> TrainingTable:
+    """Encode the model's columns once for all the draws, with copies of a row as a group."""
+    places, names = list(tree.schema.locate(source, settings.description.name)), tree.schema.names
+    own = replace(source, names=names)
+    if places != list(range(source.n_columns)):
+        own = Source(names, source.n_rows, len(names), lambda j: source.raw_column(places[j]))
+    table = training_table(own, y, weights, settings, warn_of_identifiers=False)
+    if (classes := table.classes.tolist()) != tree.labels:
+        raise ValueError(f"y has the classes {some(classes)}, but the model has {some(tree.labels)}.")
+    groups_in_use(groups, None, settings)
+    table.groups = (
+        groups_of_copies(table) if groups is None else group_of_rows(groups, own.n_rows, table.kept)
+    )
+    if len(table.labels if table.groups is None else np.unique(table.groups)) < 4:
+        raise ValueError("Drawing halves takes at least 4 different rows or, if there are groups, 4 of them.")
+    return table
+
+
+def _halves(table: TrainingTable, settings: Settings, n_draws: int) -> Iterator[TrainingTable]:
+    """Deal the rows to two folds again and again, so that classes, groups and counts are treated as in a fit."""
+    for pair, seed in enumerate(row_hashes(0, (n_draws + 1) // 2, settings.seed).tolist()):
+        for fold in deal(table, replace(settings, cv=2, seed=seed))[: n_draws - 2 * pair]:
+            _, _, rows, weights = fold.divide()
+            arrays, columns = table.take(rows)
+            half = replace(table, arrays=arrays, columns=columns, kept=None)
+            for name in ("labels", "targets", "weights", "sample_weights", "groups"):
+                setattr(half, name, None if (whole := getattr(table, name)) is None else whole[rows])
+            if weights is not None and half.sample_weights is not None:  # A count may have been divided.
+                half.sample_weights *= weights[rows] / np.asarray(half.weights)
+                half.weights = weights[rows]
+            yield half
+
+
+def _answers(tree: Tree, columns: Columns | SparseTable) -> Floats:
+    """Give a line of the rows' probabilities for each class, or one of their numbers. One class speaks for two."""
+    lines = slice(int(len(tree.classes) == 2), None)
+    if not tree.is_two_way:
+        return np.ascontiguousarray(route(tree, columns, "proba", 1).T[lines])
+    by_node = tree.means[np.newaxis] if tree.is_regression else tree.counts.T[lines] / tree.weights
+    return np.asarray(by_node.take(route(tree, columns, "nodes", 1), axis=1))
+
+
+def _moments(answers: Floats, parts: Floats) -> Moments:
+    shifted = answers - answers[:, :1]  # so that a constant has a variance of exactly 0
+    means = np.einsum("ki,i", shifted, parts)
+    shifted -= means[:, np.newaxis]
+    return shifted, means + answers[:, 0], float(np.einsum("ki,ki,i", shifted, shifted, parts))
+
+
+def _concordance(one: Moments, other: Moments, parts: Floats) -> float:
+    """Give Lin's measure: 1 less the answers' mean squared difference, as a share of that with the rows shuffled."""
+    if one[2] == other[2] == 0:  # Both trees find nothing.
+        return 1.0
+    shuffled = one[2] + other[2] + ((one[1] - other[1]) ** 2).sum()
+    return min(max(float(2 * np.einsum("ki,ki,i", one[0], other[0], parts) / shuffled), 0.0), 1.0)
