@@ -1,18 +1,20 @@
-"""What only CART can do: be cut to other sizes, and be written as ONNX. Pickles name this module."""
+"""What only CART can do: be cut to other sizes, give Shapley values, and be written as ONNX."""
 
 import copy
 import math
 from dataclasses import replace
 from importlib.util import find_spec
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from cid3.display.tables import Printable, Table
 from cid3.errors import whole_number
+from cid3.explain.shapley import ShapValues, shap_values
 from cid3.fit import sizing
 from cid3.methods.shared import TreeMethods
 from cid3.model.storage import PruningRow, Unpruned
+from cid3.table.containers import read_table
 
 
 class Size(NamedTuple):
@@ -32,7 +34,7 @@ class PruningTable(Printable, list[Size]):
         return [Table("", [["leaves", "alpha", "training error", "cv error"], *rows], ">>>>")]
 
 
-class SizeMethods(TreeMethods):
+class CARTMethods(TreeMethods):
     @property
     def pruning_table_(self) -> PruningTable:
         """Each size that pruning can give, with its alpha and its training and cross-validated errors."""
@@ -63,6 +65,15 @@ class SizeMethods(TreeMethods):
         )
         return model
 
+    def shap_values(self, X: Any) -> ShapValues:
+        """Give each column its exact Shapley share of each row's probabilities or mean, as `shap.TreeExplainer` does.
+
+        X is a table as `predict` takes it. `base_values` plus a row's `values`, summed over columns, is its answer.
+
+            shap.plots.waterfall(shap.Explanation(**model.shap_values(X)._asdict())[0, :, 1])  # row 0, class 1
+        """
+        return shap_values(self.tree_, read_table(X), self._predict_options())
+
     def to_onnx(self) -> bytes:
         """Write the tree as an ONNX model, which gives `predict`'s answers in Java, C# or a browser.
 
@@ -88,3 +99,6 @@ class SizeMethods(TreeMethods):
             arrays, np.zeros(state.tree.n_nodes), gini, state.tree.weights.item(0), charged=False
         )
         return grown, sizing.pruning_table(grown, sizing.alpha_margin(arrays, gini))
+
+
+SizeMethods = CARTMethods

@@ -1,6 +1,6 @@
 """What ID3 and C4.5 add: the decisions of pruning by validation rows, and why they lack CART's methods."""
 
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from cid3.errors import InPython, Message
 from cid3.explain.pruning_steps import PruningSteps, pruning_steps
@@ -12,6 +12,10 @@ class StepMethods(TreeMethods):
     def pruning_steps_(self) -> PruningSteps | None:
         """Each decision of pruning="pre" or "post", with the validation accuracy. None if there were none."""
         return pruning_steps(self._fitted())
+
+    def shap_values(self, X: Any) -> NoReturn:
+        """Raise ValueError, as only a CART tree gives Shapley values. `explain` gives each row's path."""
+        raise _needs_cart("shap_values")
 
     def to_onnx(self) -> NoReturn:
         """Raise ValueError, as only a CART tree can be written as ONNX."""

@@ -136,7 +136,7 @@ def test_labels_keep_their_type_and_follow_costs(labels):
 
 
 def test_awkward_column_names():
-    names = [7, "7", "", "label", "leaf", "Concat0", "table0", "纹理"]
+    names = [7, "7", "", "label", "leaf", "Concat9", "Concat10", "纹理"]
     rng = np.random.default_rng(0)
     X = {name: rng.random(200) for name in names}
     session = assert_same_answers(cid3.CARTClassifier(**FULL).fit(X, rng.integers(2, size=200)), X)
