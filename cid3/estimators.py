@@ -2,13 +2,12 @@
 
 import inspect
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 
-from cid3._typing import Array
 from cid3.errors import InPython, Message, Option, brief, one_of
 from cid3.export.nested_dict import from_dict
 from cid3.fit.folds import Fold, folds_to_judge, groups_in_use, read_folds
@@ -80,7 +79,7 @@ class TreeEstimator(ReportMethods, SklearnEstimator):
             )
         if learned is None:
             table, owner = training_table(read_table(X, names), y, weights, settings), type(self).__name__
-            read_folds(table, groups, settings)
+            read_folds(table, groups, settings, X, y)
             validation = None if X_val is None else validation_rows(read_table(X_val), y_val, table, owner)
             learned = learn(table, settings, validation, report, read_top(top, table.schema, settings))
             advise(learned.tree, table, settings)
@@ -164,7 +163,7 @@ class ID3Classifier(StepMethods, TreeClassifier):
         min_samples_leaf: float | None = None,
         min_weight_fraction_leaf: float = 0.0,
         min_gain: float = 0.0,
-        categorical_features: str | Sequence[str | int] | None = None,
+        categorical_features: str | Iterable[str | int] | None = None,
         class_priority: Sequence[Any] | None = None,
         class_weight: str | Mapping[Any, float] | None = None,
         handle_unknown: str = "warn",
@@ -172,7 +171,7 @@ class ID3Classifier(StepMethods, TreeClassifier):
         confidence: float = 0.25,
         subtree_raising: bool = True,
         ccp_alpha: float | None = None,
-        cv: int = 5,
+        cv: Any = 5,
         validation_fraction: float = 0.25,
         random_state: int | np.random.RandomState | np.random.Generator | None = 0,
         n_jobs: int | None = 1,
@@ -210,7 +209,7 @@ class C45Classifier(StepMethods, TreeClassifier):
         max_depth: int | None = None,
         min_samples_leaf: float | None = None,
         min_weight_fraction_leaf: float = 0.0,
-        categorical_features: str | Sequence[str | int] | None = None,
+        categorical_features: str | Iterable[str | int] | None = None,
         class_priority: Sequence[Any] | None = None,
         class_weight: str | Mapping[Any, float] | None = None,
         handle_unknown: str = "warn",
@@ -218,7 +217,7 @@ class C45Classifier(StepMethods, TreeClassifier):
         confidence: float = 0.25,
         subtree_raising: bool = True,
         ccp_alpha: float | None = None,
-        cv: int = 5,
+        cv: Any = 5,
         validation_fraction: float = 0.25,
         random_state: int | np.random.RandomState | np.random.Generator | None = 0,
         n_jobs: int | None = 1,
@@ -228,13 +227,7 @@ class C45Classifier(StepMethods, TreeClassifier):
 
 
 class _CART(SizeMethods, TreeEstimator):
-    @property
-    def feature_names_in_(self) -> Array:
-        """The column names. As in scikit-learn, it is absent unless the table had names that are text."""
-        schema = self.tree_.schema
-        if schema.origin == "positions" or not all(isinstance(name, str) for name in schema.names):
-            raise AttributeError(f"This {type(self).__name__} was fitted on columns without names.")
-        return super().feature_names_in_
+    """What the CART estimators share."""
 
 
 class CARTClassifier(_CART, TreeClassifier):
@@ -242,6 +235,7 @@ class CARTClassifier(_CART, TreeClassifier):
 
     With max_leaf_nodes it searches for the best tree of that size. docs/api.md describes the parameters,
     and docs/rules.md the exact tree that they give.
+    In AdaBoost, set pruning=None: a tree that is pruned to one leaf ends the boosting early.
     """
 
     _description = Description(
@@ -269,14 +263,14 @@ class CARTClassifier(_CART, TreeClassifier):
         min_impurity_decrease: float = 0.0,
         monotonic_cst: Mapping[Any, int] | Sequence[int] | None = None,
         round_cuts: bool | Mapping[Any, float] = False,
-        categorical_features: str | Sequence[str | int] | None = None,
+        categorical_features: str | Iterable[str | int] | None = None,
         class_priority: Sequence[Any] | None = None,
         class_weight: str | Mapping[Any, float] | None = None,
         costs: Mapping[tuple[Any, Any], float] | None = None,
         handle_unknown: str = "warn",
         pruning: str | None = "cost_complexity",
         ccp_alpha: float | None = None,
-        cv: int | list[tuple[Any, Any]] = 5,
+        cv: Any = 5,
         random_state: int | np.random.RandomState | np.random.Generator | None = 0,
         n_jobs: int | None = 1,
         verbose: int = 0,
@@ -308,14 +302,14 @@ class RiskClassifier(_CART, TreeClassifier):
         min_impurity_decrease: float = 0.0,
         monotonic_cst: Mapping[Any, int] | Sequence[int] | None = None,
         round_cuts: bool | Mapping[Any, float] = False,
-        categorical_features: str | Sequence[str | int] | None = None,
+        categorical_features: str | Iterable[str | int] | None = None,
         class_priority: Sequence[Any] | None = None,
         class_weight: str | Mapping[Any, float] | None = None,
         costs: Mapping[tuple[Any, Any], float] | None = None,
         handle_unknown: str = "warn",
         pruning: str | None = "cost_complexity",
         ccp_alpha: float | None = None,
-        cv: int | list[tuple[Any, Any]] = 5,
+        cv: Any = 5,
         random_state: int | np.random.RandomState | np.random.Generator | None = 0,
         n_jobs: int | None = 1,
         verbose: int = 0,
@@ -327,6 +321,7 @@ class CARTRegressor(RegressorMethods, _CART):
     """CART for a numeric target: it splits on squared error, and each leaf answers with its mean.
 
     docs/api.md describes the parameters, and docs/rules.md the exact tree that they give.
+    In AdaBoost, set pruning=None: a tree that is pruned to one leaf ends the boosting early.
     """
 
     _description = replace(
@@ -348,11 +343,11 @@ class CARTRegressor(RegressorMethods, _CART):
         min_impurity_decrease: float = 0.0,
         monotonic_cst: Mapping[Any, int] | Sequence[int] | None = None,
         round_cuts: bool | Mapping[Any, float] = False,
-        categorical_features: str | Sequence[str | int] | None = None,
+        categorical_features: str | Iterable[str | int] | None = None,
         handle_unknown: str = "warn",
         pruning: str | None = "cost_complexity",
         ccp_alpha: float | None = None,
-        cv: int | list[tuple[Any, Any]] = 5,
+        cv: Any = 5,
         random_state: int | np.random.RandomState | np.random.Generator | None = 0,
         n_jobs: int | None = 1,
         verbose: int = 0,

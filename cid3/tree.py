@@ -97,6 +97,7 @@ class Notes(NamedTuple):
     event: int | None = None  # the position of the class whose rate is shown unasked
     has_counts: bool = True  # A tree that was read from a nested dict has none, and gives each leaf 1.
     teaching: Teaching | None = None
+    class_factors: tuple[float, ...] | None = None  # by class, what class_weight multiplied its rows by
 
 
 NO_NOTES = Notes()

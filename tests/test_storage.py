@@ -79,7 +79,7 @@ def assert_saved_as(model, name, path):
     if sample["version"] == 2:
         features = [entry | {"date_type": None, "had_gaps": None} for entry in sample["features"]]
         sample |= {"version": 3, "formats": None, "features": features}
-        sample |= {"event": None, "has_counts": True, "teaching": None}
+        sample |= {"event": None, "has_counts": True, "teaching": None, "class_factors": None}
     assert saved == sample
 
 
@@ -182,6 +182,7 @@ def test_a_model_of_version_3_keeps_its_dates(suffix):
         ("model-v3.json", "tree.thresholds.0", 1e18, "not a date"),
         ("model-v3.json", "tree.thresholds.0", 0.5, "not a date"),
         ("model-v3.json", "formats.day", 1, "format is not text"),
+        ("model-v3.json", "class_factors", [1.0], "needs a factor"),
         ("model-v3.json", "event", 2, "event is not one of the classes"),
         ("model-v3.json", "teaching", {"teacher": "Booster", "fidelity": 1.5}, "fidelity"),
         ("model-v3.json", "teaching", {"teacher": None, "fidelity": 0.5}, "'teacher' can't be"),

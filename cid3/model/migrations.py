@@ -33,7 +33,7 @@ def _from_version_1(document: dict[str, Any]) -> dict[str, Any]:
 def _from_version_2(document: dict[str, Any]) -> dict[str, Any]:
     """Version 3 added columns of dates, whether each column had gaps, how the command read it, and the notes."""
     features = _features_with(document, date_type=None, had_gaps=None)
-    notes = {"event": None, "has_counts": True, "teaching": None}
+    notes = {"event": None, "has_counts": True, "teaching": None, "class_factors": None}
     return {**document, "features": features, "formats": None, **notes}
 
 

@@ -91,6 +91,7 @@ def to_document(estimator: str, fitted: Fitted) -> dict[str, Any]:
         "event": tree.notes.event,
         "has_counts": tree.notes.has_counts,
         "teaching": tree.notes.teaching and tree.notes.teaching._asdict(),
+        "class_factors": tree.notes.class_factors and list(tree.notes.class_factors),
         "columns_known_by": tree.schema.origin,
         "features": [
             {
@@ -215,7 +216,11 @@ def _notes(document: dict[str, Any], n_classes: int) -> Notes:
         fidelity = field(stored, "fidelity", float, int, type(None))
         require(fidelity is None or -1e300 <= fidelity <= 1, "the fidelity must be a number of at most 1")
         teaching = Teaching(field(stored, "teacher", str), fidelity)
-    return Notes(event, field(document, "has_counts", bool), teaching)
+    factors = None
+    if not is_null(document, "class_factors"):
+        factors = tuple(numbers(document, "class_factors", np.float64).tolist())
+        require(len(factors) == n_classes and min(factors) >= 0, "each class needs a factor of at least 0")
+    return Notes(event, field(document, "has_counts", bool), teaching, factors)
 
 
 def _rows(rows: list[Any], width: int, what: str) -> list[list[Any]]:
