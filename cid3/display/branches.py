@@ -46,11 +46,17 @@ def feature_name(tree: Tree, node: int) -> str:
     return wording.shown(tree.feature_at(node).name)
 
 
+def mentions_gaps(tree: Tree, feature: int) -> bool:
+    """Tell whether text says where a feature's gaps go. A risk tree's does not if training met none."""
+    return tree.notes.event is None or tree.schema.features[feature].had_gaps is not False
+
+
 def relation_into(tree: Tree, node: int) -> Relation:
     branch = tree.branch_into(node)
     feature = tree.schema.features[branch.feature]
     values = feature.categories
-    also = ("other",) * branch.takes_other + ("missing",) * branch.takes_missing
+    says_missing = branch.takes_missing and mentions_gaps(tree, branch.feature)
+    also = ("other",) * branch.takes_other + ("missing",) * says_missing
     if branch.sign == "in":
         return Relation("in", None, tuple([values[code] for code in branch.codes]), also)
     if branch.threshold is None:

@@ -32,9 +32,38 @@ def rated_class(tree: Tree, rate_of: Any) -> int | None:
     return class_number(tree, "rate_of", rate_of, tree.notes.event)
 
 
-def rates(tree: Tree, position: int) -> Floats:
-    """Give each node's share of the class at this position."""
-    return tree.counts[:, position] / tree.weights
+def rate(tree: Tree, node: int, rated: int) -> float:
+    return tree.counts.item(node, rated) / tree.weights.item(node)
+
+
+def rates(tree: Tree, rated: int) -> Floats:
+    return tree.counts[:, rated] / tree.weights
+
+
+def verdict(tree: Tree, node: int, rated: int | None) -> str:
+    """Word a node's answer or, given a class, its rate. A rare class is seldom the label, so that is said if it is."""
+    if rated is None:
+        return answer(tree, node)
+    name, share = wording.shown(tree.labels[rated]), wording.percent(rate(tree, node, rated))
+    text = f"{share} {'class ' * (not name[0].isalpha())}{name}{' by weight' * tree.weighted}"
+    return f"{text}, predicts {name}" if tree.router.labels.item(node) == rated else text
+
+
+def is_observed(tree: Tree) -> bool:
+    """Tell whether the class counts and spreads are those of real rows. A taught tree has only its sizes from them."""
+    return tree.notes.has_counts and tree.notes.teaching is None
+
+
+def teaching_note(tree: Tree) -> list[str]:
+    """Write the line that every view of a taught tree carries. Other trees have none."""
+    if (teaching := tree.notes.teaching) is None:
+        return []
+    fidelity = "" if teaching.fidelity is None else f" (fidelity {wording.rounded(teaching.fidelity, 3)})"
+    figures = "means" if tree.is_regression else "rates"
+    return [
+        f"Taught by {wording.shown(teaching.teacher)}{fidelity}. The {figures} are its estimates, "
+        "and recount gives the observed ones."
+    ]
 
 
 def mean(tree: Tree, number: float) -> str:

@@ -3,7 +3,7 @@
 import heapq
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from cid3._predict import EVERY_CHILD, NO_CHILD
@@ -39,18 +39,25 @@ class Explanation:
     support: float | None = None  # the node's whole training weight
     spread: float | None = None  # the standard deviation of a numeric target there
     weighted: bool = False  # whether counts and probabilities are by weight, not by rows
+    headline: str = ""  # the first line, where that is a rate, or a mean with no spread
+    ends: dict[int, str] | None = None  # what is said of each end, where no counts were observed
 
     def __repr__(self) -> str:
-        lines = [self._answer(), *(f"  {line}" for line in (*self.conditions, self.note) if line)]
-        for share, conditions, _, counts in self.outcomes:
-            lines.append(f"    {wording.percent(share)}: {' and '.join(conditions)} -> {self._rows(counts)}")
+        lines = [
+            self.headline or self._answer(),
+            *(f"  {line}" for line in (*self.conditions, self.note) if line),
+        ]
+        for share, conditions, node, counts in self.outcomes:
+            lines.append(
+                f"    {wording.percent(share)}: {' and '.join(conditions)} -> {self._rows(node, counts)}"
+            )
         if self.outcomes and (rest := 1 - math.fsum(outcome.share for outcome in self.outcomes)) > EPSILON:
             lines.append(f"    {wording.percent(rest)}: other leaves")
         if self.spread is not None:
             size = nodes.size(self.support or 0, self.weighted, training=True)
             lines.append(f"  -> {size}: mean {self._answer()}, {nodes.spread(self.spread)}")
         elif not self.outcomes:
-            lines.append(f"  -> {self._rows(self.counts)}")
+            lines.append(f"  -> {self._rows(self.node, self.counts)}")
         return "\n".join(lines)
 
     def _answer(self) -> str:
@@ -61,7 +68,9 @@ class Explanation:
         )
         return f"{wording.shown(self.label)} ({'by weight: ' * self.weighted}{chances})"
 
-    def _rows(self, counts: dict[Value, float]) -> str:
+    def _rows(self, node: int, counts: dict[Value, float]) -> str:
+        if self.ends:
+            return self.ends[node]
         classes = ", ".join(
             f"{wording.shown(label)} {wording.amount(n)}" for label, n in counts.items() if n > 0
         )
@@ -72,7 +81,23 @@ def explain(tree: Tree, source: Source, options: Options) -> list[Explanation]:
     if source.n_rows == 0:
         return []
     explainer = _Explainer(tree, source, options)
-    return [explainer.explain(row) for row in range(source.n_rows)]
+    return [_as_known(tree, explainer.explain(row)) for row in range(source.n_rows)]
+
+
+def _as_known(tree: Tree, found: Explanation) -> Explanation:
+    """Lead with a risk tree's rate, and take away the figures that no rows stand behind."""
+    event, is_observed = tree.notes.event, nodes.is_observed(tree)
+    if event is not None or (tree.is_regression and not is_observed):
+        found = replace(found, headline=nodes.verdict(tree, found.node, event))
+    if is_observed:
+        return found
+    if tree.notes.has_counts:
+        size = nodes.size(tree.weights.item(found.node), tree.weighted, training=True)
+        return replace(found, spread=None, ends={found.node: ". ".join([size, *nodes.teaching_note(tree)])})
+    ends = [found.node, *(outcome.node for outcome in found.outcomes)]
+    return replace(
+        found, support=0.0, spread=None, ends={n: f"node {n}: {nodes.answer(tree, n)}" for n in ends}
+    )
 
 
 class _Explainer:
@@ -127,7 +152,9 @@ class _Explainer:
         return self._routing.router.child_for(self._columns, node, row)
 
     def _counts(self, node: int) -> dict[Value, float]:
-        return dict(zip(self._tree.labels, self._tree.counts[node].tolist(), strict=True))
+        tree = self._tree
+        counts = tree.counts[node].tolist() if tree.notes.has_counts else [0.0] * len(tree.labels)
+        return {} if tree.notes.teaching else dict(zip(tree.labels, counts, strict=True))
 
     def _condition(self, node: int) -> str:
         if node not in self._conditions:

@@ -16,7 +16,7 @@ from cid3.tree import Tree
 MOST_ENDS = 40  # in a picture whose depth is chosen for it
 WIDEST_TOP_DOWN = 1000
 TITLE_SIZE, BRANCH_SIZE, DETAIL_SIZE, LINE_HEIGHT = 13, 12, 10, 15
-MARGIN, PADDING, BOX_HEIGHT, BAR_HEIGHT, STEM, NOTE_HEIGHT = 16, 8, 48, 6, 14, 22
+MARGIN, PADDING, BOX_HEIGHT, BAR_HEIGHT, STEM, NOTE_HEIGHT = 16, 8, 59, 6, 14, 22
 INK, FAINT_INK, LINE = "#1a1a1a", "#555555", "#8a8a8a"
 
 Point: TypeAlias = tuple[float, float]
@@ -109,7 +109,11 @@ class _Layout:
     @staticmethod
     def _measure(box: Box, picture: Picture) -> _Place:
         title, lines = picture.short(box.title), picture.branch_lines(box)
-        text = max(text_width(title, TITLE_SIZE, bold=True), text_width(box.detail, DETAIL_SIZE), 48)
+        text = max(
+            text_width(title, TITLE_SIZE, bold=True),
+            *(text_width(t, DETAIL_SIZE) for t in (box.detail, box.tag)),
+            48,
+        )
         label = max((text_width(line, BRANCH_SIZE) for line in lines), default=0)
         return _Place(title, lines, text + 2 * PADDING, label, bool(picture.aside(box)))
 
@@ -151,7 +155,7 @@ def draw(tree: Tree, view: View) -> Drawing:
     legend, legend_width, top = _legend(picture, max(width, 400))
     width, bottom = max(width, legend_width) + 2 * MARGIN, top + layout.height
     layout.origin = ((width - layout.width) / 2 if layout.top_down else MARGIN, top)
-    groups = [legend, *(_box(box, layout) for box in picture.boxes)]
+    groups = [legend, *(_box(box, layout, picture.shows_rates) for box in picture.boxes)]
     for row, note in enumerate(notes, 1):
         groups.append(
             Group("note", [Text(MARGIN, bottom + row * NOTE_HEIGHT, note, BRANCH_SIZE, "start", FAINT_INK)])
@@ -167,7 +171,9 @@ def _legend(picture: Picture, room: float) -> tuple[Group, float, float]:
         size = 16 + text_width(label, BRANCH_SIZE)
         if x and x + size > room:
             x, y = 0, y + 20
-        legend.shapes.append(Rectangle(MARGIN + x, y, 11, 11, colour))
+        legend.shapes.append(
+            Rectangle(MARGIN + x, y, 11, 11, colour, outline=LINE if picture.shows_rates else None)
+        )
         legend.shapes.append(Text(MARGIN + x + 16, y + 10, label, BRANCH_SIZE, "start"))
         widest, x = max(widest, x + size), x + size + 14
     return legend, widest, y + 26
@@ -189,23 +195,30 @@ def _edges(box: Box, layout: _Layout) -> list[tuple[Point, Point]]:
     return [(point(a, b), point(c, d)) for a, b, c, d in segments]
 
 
-def _box(box: Box, layout: _Layout) -> Group:
+def _box(box: Box, layout: _Layout, is_solid: bool) -> Group:
     place = layout.places[box]
     x, y = entry = layout.point(layout.box_start[box.depth], place.across)
     if layout.top_down:
         width, x = place.width, x - place.width / 2
     else:
         width, y = layout.box_size[box.depth], y - BOX_HEIGHT / 2
-    frame = Rectangle(x, y, width, BOX_HEIGHT, "white", outline=INK)
+    frame, ink = Rectangle(x, y, width, BOX_HEIGHT, "white", outline=INK), FAINT_INK
     if box.kind != "test":
         colour, opacity = box.paint.colour, 0.04 if box.kind == "empty" else 0.13
         frame = Rectangle(x, y, width, BOX_HEIGHT, colour, opacity, colour, box.kind != "leaf", 9)
-    drop = 0 if box.paint.bar else 4
+        if is_solid:
+            frame, ink = frame._replace(opacity=1, outline=LINE), INK
+    # Without a bar, the lines of text close up around the middle.
+    texts = [text for text in (box.detail, box.tag) if text]
+    top, below = (y + 17, 25) if box.paint.bar else (y + 34 - 7 * len(texts), 16)
     shapes: list[Text | Rectangle] = [
         *_branch_label(place, entry, layout.top_down),
         frame,
-        Text(x + width / 2, y + 17 + drop, place.title, TITLE_SIZE, "middle", INK, bool(box.children)),
-        Text(x + width / 2, y + 42 - drop, box.detail, DETAIL_SIZE, "middle", FAINT_INK),
+        Text(x + width / 2, top, place.title, TITLE_SIZE, "middle", INK, bool(box.children)),
+        *(
+            Text(x + width / 2, top + below + 12 * row, text, DETAIL_SIZE, "middle", ink)
+            for row, text in enumerate(texts)
+        ),
     ]
     x += PADDING
     for colour, share in box.paint.bar:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cid3._typing import Floats, Ints, Name, Threshold, Value
+from cid3.display.nodes import class_number, rates
 from cid3.errors import InPython, Message, brief, some
 from cid3.model.description import Description
 from cid3.table import dates, targets
@@ -31,7 +32,7 @@ MAX_NODES = 20_000_000
 MAX_EXPANSION = 1000
 
 
-def to_dict(tree: Tree, empty_branches: bool) -> Any:
+def to_dict(tree: Tree, empty_branches: bool, proba_of: Any = None) -> Any:
     if empty_branches and tree.n_empty_branches > MAX_EMPTY_BRANCHES:
         raise ValueError(
             Message(
@@ -40,7 +41,8 @@ def to_dict(tree: Tree, empty_branches: bool) -> Any:
                 " the tree.",
             )
         )
-    subtrees: list[Any] = tree.node_labels()
+    rated = class_number(tree, "proba_of", proba_of)
+    subtrees: list[Any] = tree.node_labels() if rated is None else rates(tree, rated).tolist()
     for node in np.flatnonzero(tree.is_test)[::-1].tolist():
         feature, children = tree.feature_at(node), tree.children_by_key(node)
         branches: dict[Value, Any] = {}
@@ -106,7 +108,8 @@ def from_dict(root: Any, feature_names: Any, described: Description) -> Tree:
         columns += [_or_heavier(side, child_start, counts) for side in (gap_child, other_child)]
     if described.is_regression:
         columns += _means_and_errors(answers, child_start, counts[:, 0])
-    return Tree(TreeArrays.from_sizes(*columns), schema, classes, targets.tie_order([], classes))
+    tree = Tree(TreeArrays.from_sizes(*columns), schema, classes, targets.tie_order([], classes))
+    return tree.with_notes(has_counts=False)
 
 
 def _or_heavier(side: Ints, child_start: Ints, counts: Floats) -> Ints:

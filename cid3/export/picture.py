@@ -1,7 +1,6 @@
 """What every picture shows: where a large tree is cut, what each box and branch says, and the colours."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -13,7 +12,7 @@ from cid3.display import branches, nodes, wording
 from cid3.display.branches import Relation
 from cid3.display.shortening import shortened, told_apart
 from cid3.display.thresholds import short_thresholds
-from cid3.errors import Message, Option, brief, one_of, some
+from cid3.errors import one_of
 from cid3.model.parameters import check_max_depth
 from cid3.tree import EPSILON, Tree
 
@@ -29,7 +28,11 @@ CLEARLY_LARGER = 0.01  # Sizes are rounded, so a reader could not see a smaller 
 # Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
 COLOURS = ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442", "#000000"]
 OTHER_COLOUR = "#999999"
-LOW_END, HIGH_END, EMPTY_BAR = (0x00, 0x72, 0xB2), (0xD5, 0x5E, 0x00), "#DDDDDD"
+MEAN_COLOURS, EMPTY_BAR = [(0x00, 0x72, 0xB2), (0xD5, 0x5E, 0x00)], "#DDDDDD"
+# Rates run from pale to dark, which survives a grey print. The darkest still carries black text.
+RATE_COLOURS = [(0xFF, 0xFF, 0xE5), (0xFE, 0xE0, 0x7A), (0xFD, 0x9F, 0x45), (0xE8, 0x55, 0x4E)]
+RATE_BAR = "#67000D"
+ROUND_RATES = [step / 10**power for power in range(6, 0, -1) for step in (1, 2, 5)] + [1.0]
 
 WEIGHT_NOTE = "Sizes and shares are by weight, not by rows."
 LARGER_NOTE = "Missing values and other categories take the larger branch, unless a label says otherwise."
@@ -75,32 +78,63 @@ class _ClassPalette:
         )
 
 
-class _ScalePalette:
-    """Colour and bar say where a node's figure, a mean or a rate, lies among those that are drawn."""
+class _MeanPalette:
+    """Colour and bar say where a node's mean lies among those that are drawn."""
 
-    def __init__(
-        self, figures: Floats, is_drawn: Mask, worded: Callable[[float], str], *, is_rate: bool = False
-    ) -> None:
-        self._figures, self._worded, self._is_rate = figures, worded, is_rate
-        self._low, self._high = float(figures[is_drawn].min()), float(figures[is_drawn].max())
+    def __init__(self, tree: Tree, is_drawn: Mask) -> None:
+        self._tree = tree
+        self._low, self._high = float(tree.means[is_drawn].min()), float(tree.means[is_drawn].max())
 
     def legend(self) -> list[tuple[str, str]]:
         ends = ((0, "lowest", self._low), (1, "highest", self._high)) if self._low < self._high else ()
-        return [(self._colour(level), f"{end} {self._worded(figure)}") for level, end, figure in ends]
+        return [
+            (_mixed(MEAN_COLOURS, level), f"{end} mean, {nodes.mean(self._tree, x)}")
+            for level, end, x in ends
+        ]
 
     def paint(self, node: int) -> Paint:
-        figure, span = self._figures.item(node), self._high - self._low
-        level = (figure - self._low) / span if span else 0.5
-        colour, length = self._colour(level), figure if self._is_rate else level  # A full bar reads as 100%.
-        return Paint(
-            colour, [(c, share) for c, share in ((colour, length), (EMPTY_BAR, 1 - length)) if share > 1e-4]
-        )
+        span = self._high - self._low
+        level = (self._tree.means.item(node) - self._low) / span if span else 0.5
+        colour = _mixed(MEAN_COLOURS, level)
+        return Paint(colour, _bar(colour, level))
 
-    @staticmethod
-    def _colour(level: float) -> str:
-        return "#" + "".join(
-            f"{round(a + level * (b - a)):02X}" for a, b in zip(LOW_END, HIGH_END, strict=True)
-        )
+
+class _RatePalette:
+    """Colour follows a rate's logarithm, so 1% and 5% differ even beside 80%. The bar is in proportion to the rate."""
+
+    def __init__(self, rates: Floats, is_drawn: Mask, name: str) -> None:
+        self._rates, self._name = rates, name
+        self._low, self._high = float(rates[is_drawn].min()), float(rates[is_drawn].max())
+        self._shift = min(rates.item(0), 0.02) / 10 + EPSILON  # gives a rate of 0 a logarithm
+        self.full_bar = next(rate for rate in ROUND_RATES if rate >= (self._high or 1) - EPSILON)
+
+    def _level(self, rate: float) -> float:
+        low, own, high = (math.log(x + self._shift) for x in (self._low, rate, self._high))
+        return (own - low) / (high - low) if high - low > EPSILON else 0.5
+
+    def legend(self) -> list[tuple[str, str]]:
+        ends = (("lowest", self._low), ("highest", self._high)) if self._low < self._high else ()
+        key = [(rate, f"{end} rate of {self._name}, {wording.percent(rate)}") for end, rate in ends]
+        key[1:1] = [
+            (rate, f"{100 * rate:g}%") for rate in ROUND_RATES if ends and 0.08 < self._level(rate) < 0.92
+        ]
+        return [(_mixed(RATE_COLOURS, self._level(rate)), text) for rate, text in key]
+
+    def paint(self, node: int) -> Paint:
+        rate = self._rates.item(node)
+        return Paint(_mixed(RATE_COLOURS, self._level(rate)), _bar(RATE_BAR, rate / self.full_bar))
+
+
+def _mixed(colours: list[tuple[int, int, int]], level: float) -> str:
+    """Find the colour at a level, from 0 to 1, of a scale that runs evenly through `colours`."""
+    stops = np.linspace(0, 1, len(colours))
+    return "#" + "".join(
+        f"{round(np.interp(level, stops, channel)):02X}" for channel in zip(*colours, strict=True)
+    )
+
+
+def _bar(colour: str, length: float) -> list[tuple[str, float]]:
+    return [(c, share) for c, share in ((colour, length), (EMPTY_BAR, 1 - length)) if share > 1e-4]
 
 
 @dataclass(eq=False)
@@ -114,6 +148,11 @@ class Box:
     detail: str
     paint: Paint
     children: list["Box"] = field(default_factory=list)
+
+    @property
+    def tag(self) -> str:
+        """The node's id, as the report and `apply` give it. An empty branch has none of its own."""
+        return "" if self.kind == "empty" else f"node {self.node}"
 
 
 def depth_to_draw(tree: Tree, max_depth: int | None, most_ends: int) -> int:
@@ -134,7 +173,8 @@ class Picture:
     def __init__(
         self, tree: Tree, depth: int, orientation: str | None = None, rated_class: int | None = None
     ) -> None:
-        self._tree, self._depth, self._rated_class = tree, depth, rated_class
+        self._tree, self._depth = tree, depth
+        self._rated_class = tree.notes.event if rated_class is None else rated_class
         self.orientation = orientation
         self._palette = self._choose_palette()
         self._thresholds: dict[int, dict[float, str]] = {}
@@ -142,8 +182,9 @@ class Picture:
         box_of = {0: self.boxes[0]}
         for level, parent, child, relation in branches.walk_steps(tree, depth):
             if child is None:
-                paint = Paint(box_of[parent].paint.colour, [])
-                box = Box("empty", parent, parent, level + 1, relation, *self._tip(parent, "no rows"), paint)
+                paint = Paint(self._palette.paint(parent).colour, [])
+                tip = self._tip(parent, "no rows" * tree.notes.has_counts)
+                box = Box("empty", parent, parent, level + 1, relation, *tip, paint)
             else:
                 box = box_of[child] = self._box(child, relation)
             self.boxes.append(box)
@@ -154,17 +195,17 @@ class Picture:
         one_of("orientation", view.orientation, (None, "top-down", "left-right"))
         depth = depth_to_draw(tree, view.max_depth, most_ends)
         nodes.check_size(tree, "a picture", cut_at=depth, depth=MAX_DEPTH, nodes=MAX_NODES)
-        return cls(tree, depth, view.orientation, _class_number(tree, view.rate_of))
+        return cls(tree, depth, view.orientation, nodes.rated_class(tree, view.rate_of))
 
-    def _choose_palette(self) -> _ClassPalette | _ScalePalette:
+    def _choose_palette(self) -> _ClassPalette | _MeanPalette | _RatePalette:
         tree = self._tree
+        is_drawn = tree.depths <= min(self._depth, tree.depth)
         if tree.is_regression:
-            return _ScalePalette(tree.means, self._is_drawn(), lambda x: f"mean, {nodes.mean(tree, x)}")
+            return _MeanPalette(tree, is_drawn)
         if self._rated_class is None:
             return _ClassPalette(tree)
-        rates, name = tree.counts[:, self._rated_class] / tree.weights, self._rated_name()
-        return _ScalePalette(
-            rates, self._is_drawn(), lambda x: f"rate of {name}, {wording.percent(x)}", is_rate=True
+        return _RatePalette(
+            nodes.rates(tree, self._rated_class), is_drawn, self._class_name(self._rated_class)
         )
 
     @property
@@ -172,49 +213,55 @@ class Picture:
         """Whether a box's colours are its classes' shares, rather than one place on a scale."""
         return isinstance(self._palette, _ClassPalette)
 
-    def _is_drawn(self) -> Mask:
-        return self._tree.depths <= min(self._depth, self._tree.depth)
+    @property
+    def shows_rates(self) -> bool:
+        """Whether the colours are those of rates, which fill a box at full strength."""
+        return self._rated_class is not None
 
-    def _rated_name(self) -> str:
-        assert self._rated_class is not None
-        return self._short_class[wording.shown(self._tree.labels[self._rated_class])]
+    def _class_name(self, position: int) -> str:
+        return self._short_class[wording.shown(self._tree.labels[position])]
 
-    def _rate(self, node: int) -> str:
-        assert self._rated_class is not None
-        rate = self._tree.counts.item(node, self._rated_class) / self._tree.weights.item(node)
-        return f"{self._rated_name()}: {wording.percent(rate)}"
+    def _rate(self, node: int, rated: int) -> str:
+        return f"{self._class_name(rated)}: {wording.percent(nodes.rate(self._tree, node, rated))}"
 
     def _box(self, node: int, relation: Relation | None) -> Box:
-        tree = self._tree
-        detail = nodes.size(tree.weights.item(node), tree.weighted)
-        if branches.is_open(tree, node, self._depth):
+        tree, paint = self._tree, self._palette.paint(node)
+        is_open = branches.is_open(tree, node, self._depth)
+        detail = nodes.size(tree.weights.item(node), tree.weighted) + self._figure(node, is_open)
+        if not tree.notes.has_counts:
+            detail, paint = "", Paint("#FFFFFF" if is_open else paint.colour, [])
+        if is_open:
             kind, title = "test", branches.feature_name(tree, node)
-            if tree.is_regression:
-                detail += f", mean {nodes.answer(tree, node)}"
-            elif self._rated_class is not None:
-                detail += f", {self._rate(node)}"
         else:
-            kind, (title, detail) = "leaf", self._tip(node, detail + self._purity(node))
+            kind, (title, detail) = "leaf", self._tip(node, detail)
             if tree.child_ids(node):
-                kind, detail = "cut", f"{detail}; {nodes.hidden_below(tree, node)}"
+                kind, detail = "cut", f"{detail}; {nodes.hidden_below(tree, node)}".removeprefix("; ")
         place = (node, tree.parents.item(node), tree.depths.item(node))
-        return Box(kind, *place, relation, title, detail, self._palette.paint(node))
+        return Box(kind, *place, relation, title, detail, paint)
 
-    def _purity(self, node: int) -> str:
+    def _figure(self, node: int, is_open: bool) -> str:
+        """Word what follows a box's size: a test's mean or rate, or a tip's spread or purity."""
         tree = self._tree
+        if self._rated_class is not None:
+            return f", {self._rate(node, self._rated_class)}" if is_open else ""
+        if tree.is_regression and is_open:
+            return f", mean {nodes.answer(tree, node)}"
         if tree.is_regression:
-            return f", {nodes.spread(tree.spread(node))}"
+            return f", {nodes.spread(tree.spread(node))}" if nodes.is_observed(tree) else ""
         share = nodes.weight_of_label(tree, node) / tree.weights.item(node)
-        if self._rated_class is not None or share >= 1 - EPSILON:
+        if is_open or share >= 1 - EPSILON:
             return ""
         return f", {wording.percent(share, int(share > 0.99))}{' by weight' * tree.weighted}"
 
     def _tip(self, node: int, detail: str) -> tuple[str, str]:
         """The title and the detail of a box that gives an answer."""
-        answer = nodes.answer(self._tree, node)
-        if self._rated_class is None:
-            return answer, detail
-        return self._rate(node), f"{detail}, predicts {self._short_class[answer]}"
+        tree, rated = self._tree, self._rated_class
+        if rated is None:
+            return nodes.answer(tree, node), detail
+        # Nearly all the leaves of a risk tree have the commoner label, so only the exceptions say theirs.
+        if (label := tree.router.labels.item(node)) == rated or tree.notes.event is None:
+            detail = f"{detail}, predicts {self._class_name(label)}".removeprefix(", ")
+        return self._rate(node, rated), detail
 
     @cached_property
     def _short_class(self) -> dict[str, str]:
@@ -237,8 +284,10 @@ class Picture:
     def legend(self) -> list[tuple[str, str]]:
         return [(colour, self.short(text)) for colour, text in self._palette.legend()]
 
-    def notes(self) -> list[str]:
-        tree, notes = self._tree, []
+    def notes(self, *, has_bars: bool = True) -> list[str]:
+        tree, notes = self._tree, nodes.teaching_note(self._tree)
+        if isinstance(self._palette, _RatePalette) and self._palette.full_bar < 1 and has_bars:
+            notes.append(f"A full bar is a rate of {100 * self._palette.full_bar:g}%.")
         if self._depth < tree.depth:
             n_hidden = np.count_nonzero(tree.depths > self._depth)
             notes.append(
@@ -274,25 +323,15 @@ class Picture:
         return [*lines, aside] if (aside := self.aside(box)) else lines
 
     def aside(self, box: Box) -> str:
-        """What a branch takes besides. By default the larger one does, which a note says once for them all."""
-        weights = self._tree.weights
-        if box.relation is None or 2 * weights[box.node] > weights[box.parent] * (1 + CLEARLY_LARGER):
+        """What a branch takes besides. By default the larger one does, which a note says once for them all.
+
+        A tree without counts has no larger branch, and a risk tree must show which columns had gaps.
+        """
+        tree = self._tree
+        is_larger = 2 * tree.weights[box.node] > tree.weights[box.parent] * (1 + CLEARLY_LARGER)
+        if box.relation is None or (is_larger and tree.notes.has_counts and tree.notes.event is None):
             return ""
         return " ".join(f"or {kind}" for kind in box.relation.also)
-
-
-def _class_number(tree: Tree, label: Any) -> int | None:
-    if label is None:
-        return None
-    if tree.is_regression:
-        raise ValueError(
-            Message(Option("rate_of"), " names a class, but this tree predicts a number. Leave it out.")
-        )
-    if np.ndim(label) or label not in tree.labels:
-        raise ValueError(
-            Message(Option("rate_of"), f" is {brief(label)}, but the classes are {some(tree.labels, 10)}.")
-        )
-    return tree.labels.index(label)
 
 
 def _wrapped(items: list[str]) -> list[str]:

@@ -5,6 +5,7 @@ as a table, with a loop that walks it. Users' text appears only as `repr` writes
 """
 
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 from cid3._typing import Threshold, Value
 from cid3.display import nodes, wording
@@ -64,7 +65,7 @@ _REFUSE_UNSEEN = """    for name, known in _CATEGORIES.items():
 _TABLE_KEY = """# By node: (column, threshold, branches, training weight of each class). A leaf has no column.
 # A cut's branches are keyed by "<=" and ">", and any other test's by category."""
 
-_WALK = f"""    chances = dict.fromkeys(_CLASSES, 0.0)
+_WALK = """    chances = dict.fromkeys(_CLASSES, 0.0)
     pending = [(0, 1.0)]
     while pending:
         node, share = pending.pop()
@@ -81,16 +82,17 @@ _WALK = f"""    chances = dict.fromkeys(_CLASSES, 0.0)
                 pending.append((branches[key], share))
                 continue
         for label, count in counts.items():  # A leaf answers, and so does a test with no branch for the value.
-            chances[label] += share * count / weight
-    best = max(chances.values())
+            chances[label] += share * count / weight"""
+_LIKELIEST = f"""    best = max(chances.values())
     return next(label for label in _CLASSES if chances[label] >= best - {EPSILON!r})"""
 
 
-def to_python(tree: Tree, handle_unknown: str) -> str:
+def to_python(tree: Tree, handle_unknown: str, proba_of: Any = None) -> str:
     nodes.check_size(tree, "Python source", nodes=MAX_NODES)
     tree = tree.for_float_types({})
     tested = [tree.schema.features[j] for j in tree.tested_features]
-    constants, body = [], []
+    rated = nodes.class_number(tree, "proba_of", proba_of)
+    constants, body = [f"# {line}" for line in _remarks(tree, rated)], []
     if dated := [feature for feature in tested if feature.date_type]:
         entries = (f"{f.name!r}: {_CLASS_OF.get(str(f.date_type), 'datetime.datetime')}" for f in dated)
         constants += ["import datetime", f"_DATES = {{{', '.join(entries)}}}"]
@@ -104,23 +106,31 @@ def to_python(tree: Tree, handle_unknown: str) -> str:
         constants.append("\n".join(["_CATEGORIES = {", *entries, "}"]))
         body.append(_REFUSE_UNSEEN)
     if tree.is_two_way or not tested:
-        body.append(_joined(tree, _ifs(tree)))
+        body.append(_joined(tree, _ifs(tree, rated)))
     else:
         classes = ", ".join(repr(tree.labels[k]) for k in tree.priority.tolist())
         constants.append(f"_CLASSES = [{classes}]  # The first wins a tie.")
-        constants.append("\n".join([_TABLE_KEY, "_NODES = {", _joined(tree, _table(tree)), "}"]))
-        body.append(
-            _WALK.replace(
-                "if threshold is None else _number", "if threshold is None or column in _DATES else _number"
-            )
-            if dated
-            else _WALK
-        )
+        key, walk = _TABLE_KEY, _WALK
+        if dated:
+            walk = walk.replace("is None else _number", "is None or column in _DATES else _number")
+        if not tree.notes.has_counts:
+            key = key.replace("training weight", "number of leaves")
+            walk = walk.replace("the shares that the training rows did", "proportion to its leaves")
+        constants.append("\n".join([key, "_NODES = {", _joined(tree, _table(tree)), "}"]))
+        body += [walk, _LIKELIEST if rated is None else f"{INDENT}return chances[{tree.labels[rated]!r}]"]
     functions = ["\n".join(["def predict(row):", *body]), *[_VALUE] * bool(tested), *[_DATE] * bool(dated)]
     if any(feature.kind == "number" for feature in tested) or (tested and not tree.is_two_way):
         # Thresholds learned from narrow floats may lie between two of them, which takes a float64 to hold.
         functions.append(_NUMBER + (_AS_FLOAT if any(f.float_type for f in tested) else _AS_GIVEN))
     return "\n\n\n".join(["\n\n".join([_HEADER, *constants]), *functions]) + "\n"
+
+
+def _remarks(tree: Tree, rated: int | None) -> Iterator[str]:
+    yield from nodes.teaching_note(tree)
+    if rated is not None:
+        yield f"predict returns the probability of {tree.labels[rated]!r}."
+    elif (event := tree.notes.event) is not None:
+        yield f"predict returns the label. For the rate, export with to_python(proba_of={tree.labels[event]!r})."
 
 
 def _joined(tree: Tree, lines: Iterable[str]) -> str:
@@ -172,13 +182,16 @@ def _table(tree: Tree) -> Iterator[str]:
         yield f"{INDENT}{node}: ({name!r}, {threshold!r}, {_dict(branches.items())}, {counts}),"
 
 
-def _ifs(tree: Tree) -> Iterator[str]:
+def _ifs(tree: Tree, rated: int | None) -> Iterator[str]:
     """Only the smaller side of a test is indented, so no tree comes near Python's limit of 100 levels."""
     pending = [(0, INDENT)]
     while pending:
         node, indent = pending.pop()
         if not (children := tree.child_ids(node)):
-            yield f"{indent}return {tree.label(node)!r}  # node {node}"
+            answer = tree.label(node) if rated is None else nodes.rate(tree, node, rated)
+            shows_rate = rated is None and tree.notes.event is not None
+            rate = f": {nodes.verdict(tree, node, tree.notes.event)}" if shows_rate else ""
+            yield f"{indent}return {answer!r}  # node {node}{rate}"
             continue
         smaller, larger = sorted(children, key=tree.leaves_below.item)
         feature = tree.feature_at(node)

@@ -4,15 +4,15 @@ Any row meets exactly one rule of a CART tree. For ID3 and C4.5 it must be compl
 """
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from cid3._typing import Name, Threshold, Value
 from cid3.display import nodes, wording
-from cid3.display.branches import EMPTY_VALUES_NAMED
+from cid3.display.branches import EMPTY_VALUES_NAMED, mentions_gaps
 from cid3.display.conditions import (
     Among,
     Conditions,
@@ -47,6 +47,7 @@ class Condition(_ConditionFields):
     """
 
     missing: bool = False
+    _mentions_gaps: bool = True  # in its text
     _float_type: str | None = None  # of the training column, if that was narrower than float64
 
     def __eq__(self, other: object) -> bool:
@@ -96,7 +97,8 @@ class Condition(_ConditionFields):
             takes_all, takes_none = not self.values and self.negated, not self.values and not self.negated
         if takes_all or takes_none:
             return f"{name} is {'not ' * takes_all}missing"
-        return f"({self._of_values(name)} or missing)" if self.missing else self._of_values(name)
+        text = self._of_values(name)
+        return f"({text} or missing)" if self.missing and self._mentions_gaps else text
 
     def _of_values(self, name: str) -> str:
         if self.values is not None:
@@ -119,6 +121,8 @@ class Rule:
     spread: float | None = None  # the standard deviation of a numeric target
     weighted: bool = False  # whether support and accuracy are by weight, not by rows
     nodes: tuple[int, ...] = ()  # the ids that `apply` gives for the rows that meet it
+    rate: float | None = None  # the share of the class that `rate_of` names
+    outcome: str = ""  # the text after "then", where that is a rate, or no accuracy or spread was observed
 
     def matches(self, row: Any) -> bool:
         """Whether a row, given as a mapping by feature name, meets every condition."""
@@ -126,6 +130,8 @@ class Rule:
 
     def __repr__(self) -> str:
         test = f"if {' and '.join(map(str, self.conditions))} then" if self.conditions else "always"
+        if self.outcome:
+            return f"{test} {self.outcome}"
         figures = f"support {wording.amount(self.support)}"
         if self.spread is not None:
             mean = nodes.mean_beside(float(self.label), self.spread)
@@ -138,18 +144,21 @@ class Rule:
 class Rules(list[Rule]):
     """A list of rules that prints one to a line."""
 
+    _heading: Sequence[str] = ()
+
     def __repr__(self) -> str:
-        return "\n".join(map(repr, self))
+        return "\n".join([*self._heading, *map(repr, self)])
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         printer.text(repr(self))
 
 
-def to_rules(tree: Tree) -> Rules:
+def to_rules(tree: Tree, rate_of: Any = None) -> Rules:
     nodes.check_size(tree, "rules", leaves=MAX_LEAVES)
-    rules, size = Rules(), 0
-    for rule in _rule_for_each_leaf(tree) if tree.is_two_way else _joined_rules(tree):
-        rules.append(rule)
+    rules, size, rated = Rules(), 0, nodes.rated_class(tree, rate_of)
+    rules._heading = nodes.teaching_note(tree)
+    for rule in _rule_for_each_leaf(tree) if tree.is_two_way or rated is not None else _joined_rules(tree):
+        rules.append(rule if rated is None and nodes.is_observed(tree) else _with_outcome(tree, rule, rated))
         size += sum(len(condition.values or "1") for condition in rule.conditions)
         if size > MAX_CONDITIONS:
             limit = f"{MAX_CONDITIONS:,}"
@@ -157,12 +166,25 @@ def to_rules(tree: Tree) -> Rules:
     return rules
 
 
+def _with_outcome(tree: Tree, rule: Rule, rated: int | None) -> Rule:
+    """Give a rule its rate, if a class is rated, and take away the figures that no rows stand behind."""
+    node = rule.nodes[0]
+    outcome = nodes.verdict(tree, node, rated)
+    if tree.notes.has_counts:
+        outcome += f" (support {wording.amount(rule.support)})"
+    if not nodes.is_observed(tree):
+        rule = replace(rule, support=rule.support * tree.notes.has_counts, accuracy=None, spread=None)
+    return replace(rule, rate=None if rated is None else nodes.rate(tree, node, rated), outcome=outcome)
+
+
 def _rule_for_each_leaf(tree: Tree) -> Iterator[Rule]:
-    """Leaves with one label stay apart, because CART keeps them for their different probabilities."""
+    """Keep leaves with one label apart, for their different probabilities. Empty branches get a rule too."""
+    no_answers = [-1] * tree.n_nodes
     for node, conditions in walk_conditions(tree):
         if tree.tested_at(node) >= 0:
-            continue
-        if tree.is_regression:
+            if not tree.is_two_way:
+                yield from _rules_at(tree, node, conditions, no_answers)
+        elif tree.is_regression:
             figures = (tree.weights.item(node), None, tree.spread(node), tree.weighted)
             yield Rule(in_user_terms(tree, conditions), tree.label(node), *figures, (node,))
         else:
@@ -239,13 +261,15 @@ def _rule(tree: Tree, conditions: Conditions, label: int, ends: list[int], tests
     )
 
 
-def in_user_terms(tree: Tree, conditions: Conditions) -> tuple[Condition, ...]:
+def in_user_terms(tree: Tree, conditions: Conditions, gaps: Collection[int] = ()) -> tuple[Condition, ...]:
+    """Turn codes into values. `gaps` are the features in which the rows at hand have some, which text must mention."""
     return tuple(
-        _in_values(tree.schema.features[index], condition) for index, condition in conditions.items()
+        _in_values(tree.schema.features[index], condition, index in gaps or mentions_gaps(tree, index))
+        for index, condition in conditions.items()
     )
 
 
-def _in_values(feature: Feature, condition: Range | Among) -> Condition:
+def _in_values(feature: Feature, condition: Range | Among, says_missing: bool) -> Condition:
     if isinstance(condition, Range):
         written = Condition(
             feature.name, low=feature.value_at(condition.low), high=feature.value_at(condition.high)
@@ -255,4 +279,5 @@ def _in_values(feature: Feature, condition: Range | Among) -> Condition:
         written = Condition(feature.name, values, condition.negated)
     if condition.missing or feature.float_type:
         written.missing, written._float_type = condition.missing, feature.float_type
+        written._mentions_gaps = says_missing
     return written

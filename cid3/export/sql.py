@@ -4,6 +4,7 @@ Under ID3 and C4.5, a row that meets a NULL or a value with no branch falls thro
 the leaves. Under CART every row reaches a leaf, and the ELSE is simply the last one.
 """
 
+import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -37,7 +38,11 @@ def to_sql(tree: Tree, dialect: str, proba_of: Any, types: Any = None, *, leaf: 
         lines = writer.mean()
     else:
         lines = writer.label() if rated is None else writer.probability(rated)
-    return "\n".join(lines)
+    remarks = nodes.teaching_note(tree)
+    if tree.notes.event is not None and rated is None and not leaf:
+        remarks.append("This gives the label. For the rate, export with proba_of.")
+    # No name may end a comment, or read as a driver's placeholder.
+    return "\n".join([*(f"/* {re.sub(r'[^A-Za-z0-9_ .,()-]', '_', text)} */" for text in remarks), *lines])
 
 
 class _Writer:
@@ -52,9 +57,16 @@ class _Writer:
         labels = [self._dialect.literal(str(label) if has_text else label) for label in tree.labels]
         if len(labels) == 1:
             return labels
-        return self._case(
-            lambda leaf: labels[tree.router.labels.item(leaf)], lambda blender: blender.label(labels)
-        )
+
+        def answer(leaf: int) -> str:
+            label, event = labels[tree.router.labels.item(leaf)], tree.notes.event
+            return (
+                label
+                if event is None
+                else f"{label} /* node {leaf}, rate {nodes.rate(tree, leaf, event):.3g} */"
+            )
+
+        return self._case(answer, lambda blender: blender.label(labels))
 
     def probability(self, k: int) -> Lines:
         return self._numbers(nodes.rates(self._tree, k).item, lambda blender: blender.probability(k))

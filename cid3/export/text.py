@@ -1,5 +1,7 @@
 """The tree as indented lines."""
 
+from typing import Any
+
 from cid3.display import branches, nodes, wording
 from cid3.tree import Tree
 
@@ -7,25 +9,34 @@ MAX_DEPTH = 1000
 MAX_NODES = 1_000_000
 
 
-def to_text(tree: Tree, max_depth: int) -> str:
+def to_text(tree: Tree, max_depth: int, rate_of: Any = None) -> str:
     nodes.check_size(tree, "text", cut_at=max_depth, depth=MAX_DEPTH, nodes=MAX_NODES)
-    lines = []
+    rated, lines = nodes.rated_class(tree, rate_of), []
     for level, parent, child, relation in branches.walk_steps(tree, max_depth):
         line = f"{'|   ' * level}{branches.feature_name(tree, parent)} {relation}"
         if child is None:
-            line += f": {nodes.answer(tree, parent)} (0)"
+            line += f": {nodes.verdict(tree, parent, rated)}" + " (0)" * tree.notes.has_counts
         elif not branches.is_open(tree, child, max_depth):
-            line += f": {_tip(tree, child)}"
+            line += f": {_tip(tree, child, rated)}"
         lines.append(line)
-    return "\n".join(lines) or _tip(tree, 0)
+    return "\n".join([*nodes.teaching_note(tree), *(lines or [_tip(tree, 0, rated)])])
 
 
-def _tip(tree: Tree, node: int) -> str:
+def _figures(tree: Tree, node: int, rated: int | None) -> str:
     weight = tree.weights.item(node)
-    figures = wording.amount(weight)
+    size = wording.amount(weight)
+    if not nodes.is_observed(tree):
+        return size
     if tree.is_regression:
-        figures += f", {nodes.spread(tree.spread(node))}"
-    elif (errors := wording.amount(max(weight - nodes.weight_of_label(tree, node), 0.0))) != "0":
-        figures += f"/{errors}"
-    text = f"{nodes.answer(tree, node)} ({figures})"
+        return f"{size}, {nodes.spread(tree.spread(node))}"
+    if rated is not None:
+        return f"{wording.amount(tree.counts.item(node, rated))} of {size}"
+    errors = wording.amount(max(weight - nodes.weight_of_label(tree, node), 0.0))
+    return size if errors == "0" else f"{size}/{errors}"
+
+
+def _tip(tree: Tree, node: int, rated: int | None) -> str:
+    text = nodes.verdict(tree, node, rated)
+    if tree.notes.has_counts:
+        text += f" ({_figures(tree, node, rated)})"
     return f"{text} [{nodes.hidden_below(tree, node)}]" if tree.tested_at(node) >= 0 else text

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Literal, Self, cast, overload
 import numpy as np
 
 from cid3._typing import Array, Floats, Name
+from cid3.display.nodes import class_number
 from cid3.errors import NotFittedError, as_in_sklearn
 from cid3.explain.gains import GainTable, Working
 from cid3.explain.importance import feature_importances
@@ -15,6 +16,7 @@ from cid3.explain.one_feature import FeatureWorking
 from cid3.explain.paths import Explanation, explain
 from cid3.export import dot, leaf_rules, nested_dict, plot, python, rules, svg, text
 from cid3.export.picture import View
+from cid3.fit.monotone import warn_if_out_of_order
 from cid3.fit.recount import recount
 from cid3.fit.tally import send_down
 from cid3.model import storage
@@ -124,6 +126,11 @@ class TreeMethods:
         """A new model with the same tests, and these rows' counts. `class_weight` is not applied."""
         state = self._fitted()
         tree = recount(state.tree, read_table(X), y, sample_weight, self._predict_options())
+        if self._description.ranks_event and tree.notes.event is None and len(tree.labels) == 2:
+            # A tree from a nested dict learns only now which class is the rarer.
+            rarer = int(tree.counts[0, 1] <= tree.counts[0, 0])
+            tree = tree.with_notes(event=class_number(tree, "rate_of", vars(self)["rate_of"], rarer))
+        warn_if_out_of_order(tree, self._fitted_settings())
         unweighted = {"class_weight": None} if "class_weight" in state.params else {}
         model = copy.deepcopy(self)
         vars(model).update(unweighted)
@@ -147,13 +154,19 @@ class TreeMethods:
         )
         storage.write_file(document, path)
 
-    def to_dict(self, empty_branches: bool = True) -> Any:
-        """The textbooks' {feature: {value: subtree or label}}; the bare label if the tree is one leaf."""
-        return nested_dict.to_dict(self.tree_, empty_branches)
+    def to_dict(self, empty_branches: bool = True, *, proba_of: Any = None) -> Any:
+        """The textbooks' {feature: {value: subtree or label}}; the bare label if the tree is one leaf.
 
-    def to_text(self, max_depth: int | None = None) -> str:
-        """The tree as indented lines. A leaf shows its training weight and, after a slash, its errors."""
-        return text.to_text(self.tree_, check_max_depth(max_depth))
+        With `proba_of="bad"`, that class's probability stands in place of each label.
+        """
+        return nested_dict.to_dict(self.tree_, empty_branches, proba_of)
+
+    def to_text(self, max_depth: int | None = None, *, rate_of: Any = None) -> str:
+        """The tree as indented lines. A leaf shows its training weight and, after a slash, its errors.
+
+        With `rate_of="bad"`, and unasked for a RiskClassifier, it shows a rate: `2.0% bad (4 of 200)`.
+        """
+        return text.to_text(self.tree_, check_max_depth(max_depth), rate_of)
 
     @overload
     def gain_table(
@@ -182,20 +195,27 @@ class TreeMethods:
         """For each row: the conditions it met, the training rows behind its answer, and the probabilities."""
         return explain(self.tree_, read_table(X), self._predict_options())
 
-    def to_rules(self) -> rules.Rules:
-        """If-then rules that give `predict`'s answers: for every row under CART, otherwise for complete ones."""
-        return rules.to_rules(self.tree_)
+    def to_rules(self, *, rate_of: Any = None) -> rules.Rules:
+        """If-then rules that give `predict`'s answers: for every row under CART, otherwise for complete ones.
 
-    def to_python(self) -> str:
-        """The source of a function `predict(row)` that answers for one dict, and needs only Python."""
-        return python.to_python(self.tree_, self._predict_options().handle_unknown)
+        With `rate_of="bad"`, and unasked for a RiskClassifier, each leaf has its own rule, with a `rate`.
+        """
+        return rules.to_rules(self.tree_, rate_of)
+
+    def to_python(self, proba_of: Any = None) -> str:
+        """The source of a function `predict(row)` that answers for one dict, and needs only Python.
+
+        It returns what `predict` does or, with `proba_of="bad"`, that class's probability.
+        """
+        return python.to_python(self.tree_, self._predict_options().handle_unknown, proba_of)
 
     def to_svg(
         self, max_depth: int | None = None, *, orientation: str | None = None, rate_of: Any = None
     ) -> str:
         """A picture. Without `max_depth`, a large tree is cut where it can still be read.
 
-        `orientation` is "top-down" or "left-right". `rate_of` is a class whose share every box is to show.
+        `orientation` is "top-down" or "left-right". `rate_of` is a class whose share every box is to show,
+        by default a RiskClassifier's event.
         """
         return svg.to_svg(self.tree_, max_depth, orientation, rate_of)
 

@@ -2,11 +2,11 @@
 
 import shutil
 import subprocess
-import xml.etree.ElementTree as ET
 from itertools import combinations
 
 import pytest
 from cart_trees import LOANS, as_model, build, random_spec
+from drawn import render_dot, texts_in
 from helpers import AWKWARD_TEXTS, chain_model, needs_module, noisy_table, public_table, unavailable
 
 from cid3 import C45Classifier, CARTClassifier, ID3Classifier
@@ -21,20 +21,6 @@ def awkward():
     texts = [*AWKWARD_TEXTS, SCRIPT]
     X = {AWKWARD_TEXTS[0]: texts}
     return ID3Classifier().fit(X, texts), X, texts
-
-
-def texts_in(svg):
-    return [element.text for element in ET.fromstring(svg).iter("{http://www.w3.org/2000/svg}text")]
-
-
-def render_dot(model, **options):
-    if not shutil.which("dot"):
-        unavailable("Graphviz's dot is not installed")
-    result = subprocess.run(
-        ["dot", "-Tsvg"], input=model.to_dot(**options).encode(), capture_output=True, check=True
-    )
-    assert not result.stderr
-    return texts_in(result.stdout)
 
 
 @pytest.fixture(scope="module")

@@ -54,7 +54,7 @@ def test_text_fits_its_box_on_axes_of_any_size(plt, inches):
     assert not any(a.overlaps(b) for a, b in combinations(texts, 2))
     for box in boxes:
         inside = [text for text in texts if text.overlaps(box)]
-        assert len(inside) == 2
+        assert len(inside) == 3
         assert all(box.x0 < text.x0 < text.x1 < box.x1 and text.height > box.height / 10 for text in inside)
     assert not other.texts
 
