@@ -56,7 +56,7 @@ cdef struct Rules:
     bint charges_choice
     bint by_ratio
     double mean_margin, min_gain, min_removed, min_ratio
-    bint raises_subtrees, two_way
+    bint raises_subtrees, two_way, charges_in_bits
     double cut_charge, group_charge, pure_share
     double root_variance  # set through Search.root_variance
 

@@ -162,9 +162,10 @@ cdef class Search:
         self.scale = self.impurity if self.rules.two_way and self.impurity > 0 else total
         self.tolerance = EPSILON * self.scale
         self.cut_bit_price = self.group_bit_price = self.rules.charges_choice
+        cdef double unit = total if self.rules.charges_in_bits else self.impurity
         if self.rules.two_way:
-            self.cut_bit_price = self.rules.cut_charge * M_LN2 * self.impurity / total
-            self.group_bit_price = self.rules.group_charge * M_LN2 * self.impurity / total
+            self.cut_bit_price = self.rules.cut_charge * M_LN2 * unit / total
+            self.group_bit_price = self.rules.group_charge * M_LN2 * unit / total
         self.best_gain, self.n_candidates, self.unbeatable = -INFINITY if self.rules.two_way else 0, 0, self.n_features
 
     cdef void set_bounds(self, Bounds bounds, const double* counts) noexcept nogil:

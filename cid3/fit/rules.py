@@ -29,6 +29,7 @@ class Rules(NamedTuple):
     )
     cut_charge: float = 0  # times the node's impurity and ln(the number of cuts), held against a cut's gain
     group_charge: float = 0  # the same for groups
+    charges_in_bits: bool = False  # Those two are times one bit, whatever the impurity.
     pure_share: float = 0  # A node of numbers with no more than this share of the root's variance is pure.
     costs: Floats | None = None  # by true and predicted class
     counts_errors: bool = False  # in the look-ahead's objective
