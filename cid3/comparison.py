@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from cid3.display.branches import path_text
-from cid3.estimators import TreeEstimator
+from cid3.estimators import TreeEstimator, settings_of
 from cid3.reference import tree as reference_tree
 from cid3.reference.fit import fit
 from cid3.reference.nested_dict import threshold_keys
@@ -15,6 +15,7 @@ from cid3.reference.table import Options, Table, make_table, options_for
 from cid3.table import dates, targets
 from cid3.table.columns import Coded, Column, as_list
 from cid3.table.containers import Source, read_column, read_table
+from cid3.table.folds import list_splits
 from cid3.tree import Tree
 
 ROWS_TO_PREDICT = 1000
@@ -56,6 +57,10 @@ def compare(
     copy = type(model)(**model.get_params())
     source = read_table(X, feature_names)
     validation_source = None if X_val is None else read_table(X_val)
+    splits = None
+    if (splitter := settings_of(copy).splits) is not None:  # It may split differently each time.
+        splits = [(a.tolist(), b.tolist()) for a, b in list_splits(splitter, source.n_rows, X, y, groups)]
+        copy, groups = copy.set_params(cv=splits), None
     started = time.perf_counter()
     copy.fit(source, y, sample_weight, X_val=validation_source, y_val=y_val, groups=groups)
     compiled_seconds = time.perf_counter() - started
@@ -76,6 +81,7 @@ def compare(
         feature.name for feature in tree.schema.features if feature.kind == "scale" and tree.is_two_way
     ]
     options = _reference_options(copy)
+    options.cv = splits or options.cv
     started = time.perf_counter()
     table = make_table(
         cells, labels, None if weights is None else weights.tolist(), options, declared, ordered
@@ -90,8 +96,6 @@ def compare(
 
 def _reference_options(model: TreeEstimator) -> Options:
     params, settings = model._fitted().params, model._fitted_settings()
-    if settings.splits is not None:
-        raise ValueError("The reference deals its own folds. Give cv a number of folds to compare.")
     return options_for(
         "risk" if settings.description.ranks_event else settings.description.algorithm,
         params | ({"regression": True} if settings.regression else {}),

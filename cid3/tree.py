@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -20,6 +20,10 @@ from cid3.table.schema import Feature, Schema
 
 # Scores, weights and shares closer than this are tied.
 EPSILON = 1e-9
+_SKLEARN_NAMES = (
+    "children_left children_right feature impurity max_depth n_features n_node_samples n_outputs node_count "
+    "threshold value weighted_n_node_samples"
+)
 
 
 class TreeArrays(NamedTuple):
@@ -142,6 +146,16 @@ class Tree:
         tree = self.with_arrays(self.arrays)
         tree.notes = self.notes._replace(**changes)
         return tree
+
+    if not TYPE_CHECKING:  # A type checker would take any attribute for granted.
+
+        def __getattr__(self, name):
+            if name in _SKLEARN_NAMES.split():
+                raise AttributeError(
+                    f"This tree is not scikit-learn's, and has no {name}. Read its nodes with walk(), or show the "
+                    "model with to_text(), plot() or to_dot()."
+                )
+            return object.__getattribute__(self, name)
 
     def __repr__(self) -> str:
         return f"<Tree of {self.n_nodes:,} nodes>"

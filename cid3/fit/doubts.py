@@ -40,6 +40,8 @@ def warn_of_fit(
         message := _code_for_missing(table.targets) or _far_out(table, outliers, is_leaf=is_leaf)
     ):
         warn(message)
+    elif is_leaf and settings.cross_validates and _look_boosted(table.sample_weights):
+        warn("The tree is a single leaf. If these are AdaBoost's weights, boosting stalls: set pruning=None.")
     elif is_leaf:
         if message := _hidden_contrast(tree, table, settings, rules) or _too_few_rows(table, settings, rules):
             warn(message)
@@ -58,8 +60,8 @@ def warn_of_gaps(learned: Learned, table: TrainingTable) -> None:
     if min(error for *_, error in sizes if error is not None) < (1 - SMALL_LEAD) * constant:
         return
     columns = list(learned.tree.tested_features) or range(len(table.arrays))
-    samples = {j: table.arrays[j][:: len(table.labels) // 10_000 + 1] for j in columns}
-    gaps = {j: np.mean(np.isnan(a) if a.dtype.kind == "f" else a == MISSING) for j, a in samples.items()}
+    samples = ((j, table.arrays[j][:: len(table.labels) // 10_000 + 1]) for j in columns)
+    gaps = {j: np.mean(np.isnan(a) if a.dtype.kind == "f" else a == MISSING) for j, a in samples}
     if (share := sum(gaps.values()) / len(gaps)) >= MANY_GAPS:
         worst = table.schema.features[max(gaps, key=gaps.__getitem__)].name
         warn(
@@ -176,6 +178,10 @@ def _outlier_message(value: float, place: str | InPython, low: float, high: floa
         f"{high:.6g}{others}. Leaves answer with true means, which such values distort. Correct or drop "
         "any that are mistakes or, if the target has a long tail, fit its logarithm.",
     )
+
+
+def _look_boosted(weights: Floats | None) -> bool:
+    return weights is not None and abs(weights.sum() - 1) < EPSILON and weights.min() < weights.max()
 
 
 def _is_one_leaf_as_asked(table: TrainingTable, settings: Settings) -> bool:

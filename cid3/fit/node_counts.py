@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 
 from cid3._growth.grower import Grower, OpenNodes
-from cid3._native.runtime import Columns
 from cid3._split import Impurity, Search, Verdict, Way, impurities
 from cid3._typing import Array, Floats, Mask
 from cid3.fit.builder import Builder, FeatureScore
@@ -40,11 +39,11 @@ def variance(targets: Floats, weights: Floats) -> float:
 
 def some_rows(table: TrainingTable, rows: Array, weights: Floats) -> TrainingTable:
     """A table of these rows alone, with these weights."""
-    arrays = [array[rows] for array in table.arrays]
+    arrays, columns = table.take(rows)
     return replace(
         table,
         arrays=arrays,
-        columns=Columns(arrays, table.schema.arities.tolist(), len(rows)),
+        columns=columns,
         labels=table.labels[rows],
         weights=None if (weights == 1).all() else weights,
         targets=None if table.targets is None else table.targets[rows],

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cid3._native.runtime import Columns
 from cid3._typing import Array, Floats
 from cid3.fit import cart
 from cid3.fit.assembly import Grown, Learned, flattened, tree_of
@@ -131,7 +130,7 @@ def charged_for(grown: Grown, table: TrainingTable, outliers: Outliers) -> Grown
     excess = (table.targets[rows] - outliers.clipped[rows]) * (
         1 if table.weights is None else table.weights[rows]
     )
-    cells = Columns([array[rows] for array in table.arrays], table.schema.arities.tolist(), len(rows))
+    _, cells = table.take(rows)
     harm = (
         summed_upwards(tree, sums_by(route(tree, cells, "nodes", 1), excess**2, tree.n_nodes)) / tree.weights
     )

@@ -17,6 +17,7 @@ from cid3.model.parameters import Settings
 from cid3.model.storage import Validation
 from cid3.runtime import tuning
 from cid3.runtime.threads import run_all
+from cid3.table.sparse import for_kernels
 from cid3.table.training import Rows
 from cid3.tree import EPSILON, Tree, TreeArrays
 
@@ -91,7 +92,8 @@ def validation_leaves(validation: Validation, method: str) -> Mask:
 
 def judge(tree: Tree, held_out: Rows, rows: Array) -> tuple[Floats, Floats]:
     """The held-out weight that each node gets right: as a leaf, and among the rows that stay at its test."""
-    return tree.router.judge(held_out.columns, rows, held_out.labels, held_out.weights, StopSignal())
+    columns = for_kernels(held_out.columns, tree.tested_features)
+    return tree.router.judge(columns, rows, held_out.labels, held_out.weights, StopSignal())
 
 
 def cut(arrays: TreeArrays, made_leaf: Mask) -> TreeArrays:

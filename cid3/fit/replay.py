@@ -18,6 +18,7 @@ from cid3.fit.sharing import Fork, Parts
 from cid3.fit.stages import rules_for
 from cid3.model.parameters import Settings
 from cid3.table import dates
+from cid3.table.sparse import for_kernels
 from cid3.table.training import TrainingTable
 from cid3.tree import EPSILON, Tree
 
@@ -66,7 +67,8 @@ class Replay:
     ) -> Iterator[tuple[int, NodeRows]]:
         """The rows of each of the node's children, or of some of them."""
         tree, every_child = self._tree, self._tree.child_ids(node)
-        fork = Fork(tree.router, self._table.columns, node, every_child, Parts(*rows))
+        columns = for_kernels(self._table.columns, [tree.tested_at(node)])
+        fork = Fork(tree.router, columns, node, every_child, Parts(*rows))
         for child in every_child if children is None else children:
             yield child, NodeRows(*fork.into(child, tree.weights[child] / tree.weights[node]))
 
@@ -110,7 +112,8 @@ class Replay:
         """The score of a CART node's own test, which look-ahead may have preferred to its feature's offer."""
         tree, counts = self._tree, search.node
         first, second = children = tree.child_ids(node)
-        goes_to = tree.router.children_for(counts.table.columns, node, np.arange(len(counts.weights)))
+        columns = for_kernels(counts.table.columns, [tree.tested_at(node)])
+        goes_to = tree.router.children_for(columns, node, np.arange(len(counts.weights)))
         gain, information = counts.figures_of(goes_to - first)
         threshold = tree.arrays.threshold.item(node)
         groups = None

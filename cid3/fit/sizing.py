@@ -3,7 +3,6 @@
 import numpy as np
 
 from cid3 import _prune
-from cid3._native.runtime import Columns
 from cid3._split import impurities
 from cid3._typing import Array, Floats
 from cid3.fit.pruning import FIXED_SAVING, LARGEST_ALPHA, cut
@@ -76,8 +75,7 @@ def pruning_table(grown: Unpruned, margin: float, cv_errors: Floats | None = Non
 
 def held_out_errors(tree: Tree, table: TrainingTable, rows: Array, weights: Floats | None) -> Floats:
     """Each node's squared error on these rows, were it a leaf. `weights` has one for each row of the table."""
-    cells = [array.take(rows) if array.flags.c_contiguous else array[rows] for array in table.arrays]
-    leaves = route(tree, Columns(cells, table.schema.arities.tolist(), len(rows)), "nodes", 1)
+    leaves = route(tree, table.take(rows)[1], "nodes", 1)
     weights = np.ones(len(rows)) if weights is None else weights[rows]
     if table.targets is not None:
         return _prune.squared_errors(

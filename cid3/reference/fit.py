@@ -63,7 +63,7 @@ def fit_cart(table: Table, options: Options) -> tuple[Node, list[sizes.Size]]:
         root = sizes.Pruner(root, root, options).pruned(options.ccp_alpha)
     elif options.pruning is not None and options.max_leaf_nodes is None and len(table.rows) > 1:
         path = sizes.cross_validate(path, root, folds.deal(table, options), searched, options)
-        root = sizes.choose(path, options).tree
+        root = sizes.choose(path, folds.training_share(table, options)).tree
     return root if clipped is table else outliers.with_true_means(root, table, options), path
 
 

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Sequence
 from itertools import pairwise
 from math import ceil, gcd, prod
+from statistics import mean
 from typing import Any, TypeVar
 
 from .table import Options, Rows, Table
@@ -30,6 +31,9 @@ def shuffled_by_class(items: Sequence[T], labels: Sequence[int], options: Option
 
 def deal(table: Table, options: Options) -> list[tuple[Rows, Rows]]:
     """Each fold's training rows and held-out rows."""
+    if isinstance(options.cv, list):
+        folds = [(_listed(table, training), _listed(table, held_out)) for training, held_out in options.cv]
+        return [fold for fold in folds if all(fold)]
     units = observations(table)
     units = shuffled_by_class(units, [table.labels[unit[0][0]] for unit in units], options)
     n_folds = min(options.cv, len(units))
@@ -40,6 +44,19 @@ def deal(table: Table, options: Options) -> list[tuple[Rows, Rows]]:
         )
         for fold in range(n_folds)
     ]
+
+
+def training_share(table: Table, options: Options) -> float:
+    """The share of the table's weight that a fold's tree is grown on."""
+    if not isinstance(options.cv, list):
+        return 1 - 1 / options.cv
+    weights = [sum(weight for _, weight in _listed(table, training)) for training, _ in options.cv]
+    return mean(filter(None, weights)) / sum(weight for _, weight in table.rows)
+
+
+def _listed(table: Table, rows: list[int]) -> Rows:
+    times = Counter(rows)
+    return [(row, weight * times[row]) for row, weight in table.rows if row in times]
 
 
 def _joined(units: list[Rows]) -> Rows:

@@ -92,18 +92,17 @@ def cross_validate(
         pruner = Pruner(grow(table, training, options), whole, options)
         for position, alpha in enumerate(_midway(path)):
             errors[position] += squared_error(pruner.pruned(alpha), held_out, table)
-    return [replace(size, cv_error=e / sum(whole.counts)) for size, e in zip(path, errors, strict=True)]
+    judged = sum(weight for _, held_out in folds for _, weight in held_out)
+    return [replace(size, cv_error=e / judged) for size, e in zip(path, errors, strict=True)]
 
 
-def choose(path: list[Size], options: Options) -> Size:
+def choose(path: list[Size], training_share: float) -> Size:
     """Find the smallest size that is nearly as good as the best, and allow for the whole table's greater weight."""
     root = path[-1].tree
     allowed = min(size.cv_error for size in path) * (1 + TOLERANCE / sqrt(sum(root.counts)))
     pairs = zip(path, _midway(path), strict=True)
     alpha = [alpha for size, alpha in pairs if size.cv_error <= allowed + EPSILON * path[-1].cv_error][-1]
-    return [size for size in path if size.alpha <= alpha * (1 - 1 / options.cv) + EPSILON * impurity(root)][
-        -1
-    ]
+    return [size for size in path if size.alpha <= alpha * training_share + EPSILON * impurity(root)][-1]
 
 
 def _midway(path: list[Size]) -> list[float]:

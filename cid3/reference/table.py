@@ -32,7 +32,7 @@ class Options:
     confidence: float = 0.25
     subtree_raising: bool = True
     ccp_alpha: float | None = None
-    cv: int = 5
+    cv: int | list[tuple[list[int], list[int]]] = 5  # or each fold's training and held-out rows
     validation_fraction: float = 0.25
     regression: bool = False
     max_leaf_nodes: int | None = None
@@ -266,6 +266,10 @@ def _class_weights(
 
 def _is_listed(name: Any, names: list[Any], options: Options) -> bool:
     listed = options.categorical_features
+    if listed == "from_dtype":  # Columns with declared categories need no listing.
+        return False
+    if listed and isinstance(listed[0], bool):
+        return bool(listed[names.index(name)])
     if listed not in (None, "all"):
         listed = [item if item in names or not isinstance(item, int) else names[item] for item in listed]
     return listed == "all" or name in (listed or [])
