@@ -18,8 +18,9 @@ from sklearn.metrics import r2_score, roc_auc_score
 from sklearn.model_selection import GridSearchCV
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from cid3 import C45Classifier, CARTClassifier, CARTRegressor, ID3Classifier
+from cid3 import C45Classifier, CARTClassifier, CARTRegressor, ID3Classifier, RiskClassifier
 
+REAL_TABLES = real_tables.CLASSIFICATION | real_tables.REGRESSION | real_tables.RARE
 SEEDS = [0, 1, 2]
 CROSS_VALIDATED = {"pruning": "cost_complexity"}
 SETTINGS: dict[str, tuple[Any, dict[str, Any]]] = {
@@ -32,6 +33,7 @@ SETTINGS: dict[str, tuple[Any, dict[str, Any]]] = {
 }
 PEER_SIZES = [2**power for power in range(2, 11)]
 CLASS_MEASURES = {"accuracy %": 2, "AUC": 4, "Brier": 4}  # with their decimals
+RISK_MEASURES = {"AUC": 4, "skill %": 2}
 NUMBER_MEASURES = {"R²": 4}
 
 
@@ -47,7 +49,20 @@ def learners(regression: bool, budget: int | None) -> dict[str, Any]:
     }
 
 
-def fold_figures(model: Any, X: Any, y: np.ndarray, regression: bool) -> np.ndarray:
+def risk_learners(budget: int | None) -> dict[str, Any]:
+    peer = DecisionTreeClassifier(
+        criterion="entropy", min_samples_leaf=50, max_leaf_nodes=budget, random_state=0
+    )
+    return {
+        "RiskClassifier": RiskClassifier(max_leaf_nodes=budget, handle_unknown="ignore"),
+        "CART": CARTClassifier(max_leaf_nodes=budget, handle_unknown="ignore"),
+        "scikit-learn": peer
+        if budget
+        else GridSearchCV(peer, {"max_leaf_nodes": PEER_SIZES}, cv=3, scoring="roc_auc"),
+    }
+
+
+def fold_figures(model: Any, X: Any, y: np.ndarray, wanted: dict[str, int]) -> np.ndarray:
     """[fold, (the measures, leaves)]"""
     figures = []
     for training, test in real_tables.folds(len(y)):
@@ -57,12 +72,16 @@ def fold_figures(model: Any, X: Any, y: np.ndarray, regression: bool) -> np.ndar
             order = np.random.default_rng(0).permutation(order)
         model.fit(X.take(order, axis=0), y[order])
         predicted = model.predict(X[test])
-        if regression:
+        if wanted is NUMBER_MEASURES:
             measures = [r2_score(y[test], predicted)]
         else:
             shares, truth = model.predict_proba(X[test]), y[test, np.newaxis] == model.classes_
             auc = roc_auc_score(truth[:, 1], shares[:, 1]) if len(model.classes_) == 2 else np.nan
             measures = [100 * np.mean(predicted == y[test]), auc, ((shares - truth) ** 2).sum(axis=1).mean()]
+        if (
+            wanted is RISK_MEASURES
+        ):  # Skill is the share of the overall rate's Brier score that the tree removes.
+            measures = [auc, 100 * (1 - measures[2] / 2 / np.mean((y[test] - y[training].mean()) ** 2))]
         figures.append([*measures, getattr(model, "best_estimator_", model).get_n_leaves()])
     return np.array(figures)
 
@@ -87,15 +106,19 @@ def real_rows(names: list[str], budget: int | None, measures: dict[str, int]) ->
 
     results: dict[str, list[np.ndarray]] = {}
     for name in names:
-        regression = name in real_tables.REGRESSION
-        frame, y = real_tables.read({**real_tables.CLASSIFICATION, **real_tables.REGRESSION}[name])
-        for learner, model in learners(regression, budget).items():
-            X = frame if learner == "CART" else pd.get_dummies(frame).to_numpy(np.float32)
-            results.setdefault(learner, []).append(fold_figures(model, X, y, regression))
+        frame, y = real_tables.read(REAL_TABLES[name])
+        models = (
+            risk_learners(budget)
+            if measures is RISK_MEASURES
+            else learners(measures is NUMBER_MEASURES, budget)
+        )
+        for learner, model in models.items():
+            X = pd.get_dummies(frame).to_numpy(np.float32) if learner == "scikit-learn" else frame
+            results.setdefault(learner, []).append(fold_figures(model, X, y, measures))
             yield row(name, learner, np.array(results[learner][-1:]))
-    ours, theirs = map(np.array, results.values())
-    yield row("**mean**", "CART", ours)
-    yield row("**mean**", "scikit-learn", theirs)
+    for learner, by_table in results.items():
+        yield row("**mean**", learner, np.array(by_table))
+    ours, *_, theirs = map(np.array, results.values())
     yield ["**mean**", "difference, fold by fold", *measure_cells(ours - theirs, measures), ""]
 
 
@@ -104,6 +127,7 @@ def print_real_tables(chosen: list[str]) -> None:
         for kind, sources, measures in [
             ("classes", real_tables.CLASSIFICATION, CLASS_MEASURES),
             ("numbers", real_tables.REGRESSION, NUMBER_MEASURES),
+            ("rare events", real_tables.RARE, RISK_MEASURES),
         ]:
             if names := [name for name in sources if name in chosen]:
                 header = ["table", "learner", *measures, "leaves"]
@@ -146,7 +170,7 @@ def rows(folder: Path, titles: list[str]) -> Iterator[list[str]]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    real = [*real_tables.CLASSIFICATION, *real_tables.REGRESSION]
+    real = list(REAL_TABLES)
     about_data = f"run ID3 and C4.5 instead, on a folder with {', '.join(TABLES)} as CSV, the class last"
     parser.add_argument("data", type=Path, nargs="?", help=about_data)
     parser.add_argument("--tables", nargs="+", choices=real, default=real, help="the real tables to run")

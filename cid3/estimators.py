@@ -285,13 +285,14 @@ class RiskClassifier(_CART, TreeClassifier):
     the exact tree that they give.
     """
 
-    _description = replace(CARTClassifier._description, name="RiskClassifier", target="event")
+    _description = replace(
+        CARTClassifier._description, name="RiskClassifier", target="event", criteria=("entropy",)
+    )
 
     def __init__(
         self,
         *,
         rate_of: Any = None,
-        criterion: str = "entropy",
         max_leaf_nodes: int | None = None,
         lookahead: bool = True,
         charge: bool = True,

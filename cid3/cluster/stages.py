@@ -108,6 +108,7 @@ def _learn(rows: PartitionedTable, groups: Ints | None, settings: Settings, repo
         if _needs_rows(table, settings):
             return learn(table, settings, None, report)
     growth = Growth(rows, settings)
+    settings = growth.settings
     grown = (
         growth.grow_levels()
         if settings.max_leaf_nodes is None

@@ -13,8 +13,8 @@ from cid3.table.training import TrainingTable
 from cid3.tree import EPSILON
 
 IMPURITIES = {"gini": Impurity.GINI, "entropy": Impurity.ENTROPY, "squared_error": Impurity.VARIANCE}
-CLASS_CHARGES = 1.0, 2.5  # for cuts and for groups
-NUMBER_CHARGES = 1.0, 1.0
+# For cuts and for groups. An event's are in bits, as chance gains no less entropy where the event is rare.
+CHARGES = {"classes": (1.0, 2.5), "number": (1.0, 1.0), "event": (0.5 / math.log(2), 1.0)}
 PURE_SHARE = 1e-18  # of the root's variance
 
 
@@ -22,7 +22,7 @@ def rules(table: TrainingTable, settings: Settings, weight: float) -> Rules:
     is_cut = np.array([feature.kind != "category" for feature in table.schema.features])
     # A limit of 1 is no limit, so that a row of less weight can be a leaf.
     min_leaf = least_leaf(settings.min_samples_leaf * (settings.min_samples_leaf != 1), settings, weight)
-    cut_charge, group_charge = NUMBER_CHARGES if settings.regression else CLASS_CHARGES
+    cut_charge, group_charge = CHARGES[settings.description.target]
     if not settings.charge:
         cut_charge = group_charge = 0
     rows = settings.min_samples_split
@@ -36,6 +36,7 @@ def rules(table: TrainingTable, settings: Settings, weight: float) -> Rules:
         two_way=settings.description.gaps == "one side",
         cut_charge=0 if settings.pruning is None else cut_charge,
         group_charge=group_charge,
+        charges_in_bits=settings.description.ranks_event,
         pure_share=PURE_SHARE,
         costs=table.costs,
         counts_errors=settings.description.target == "classes",

@@ -196,7 +196,11 @@ def _is_one_leaf_as_asked(table: TrainingTable, settings: Settings) -> bool:
 
 def _hidden_contrast(tree: Tree, table: TrainingTable, settings: Settings, rules: Rules) -> str | None:
     described = settings.description
-    if len(table.classes) < 2 or not (described.collapses or settings.pruning is not None):
+    if (
+        len(table.classes) < 2
+        or described.ranks_event
+        or not (described.collapses or settings.pruning is not None)
+    ):
         return None
     label = tree.label(0)
     if (contrast := clearest_contrast(table, rules, tree.labels.index(label))) is None:
@@ -217,8 +221,12 @@ def _hidden_contrast(tree: Tree, table: TrainingTable, settings: Settings, rules
     cause = (
         f"The event is so rare ({100 * share:.2g}%)" if share <= RARE_SHARE else "The columns tell so little"
     )
+    finding += f"{cause} that no size did clearly better in cross-validation. "
+    if len(table.classes) == 2 and share <= RARE_SHARE:
+        risk = InPython("RiskClassifier", "--algorithm risk")
+        return Message(finding, risk, " is made to rank the rows by such an event.")
     return Message(
-        f"{finding}{cause} that no size did clearly better in cross-validation. To rank the rows anyway, set ",
+        f"{finding}To rank the rows anyway, set ",
         Option("max_leaf_nodes", 8),
         " and ",
         Option("min_weight_fraction_leaf", 0.02),

@@ -13,6 +13,7 @@ from cid3.fit.builder import FeatureScore
 from cid3.fit.monotone import UNBOUNDED, bounds_at
 from cid3.fit.node_counts import NodeCounts, some_rows, variance
 from cid3.fit.outliers import as_searched, find_outliers
+from cid3.fit.risk import settled
 from cid3.fit.rounding import RoundCuts
 from cid3.fit.sharing import Fork, Parts
 from cid3.fit.stages import rules_for
@@ -39,6 +40,7 @@ class NodeSearch(NamedTuple):
 
 class Replay:
     def __init__(self, tree: Tree, table: TrainingTable, settings: Settings, included: Mask | None) -> None:
+        settings = settled(settings, table)
         table = as_searched(table, settings, find_outliers(table, settings))
         cuts = np.isfinite(tree.arrays.threshold)
         made = zip(tree.tested[cuts].tolist(), tree.arrays.threshold[cuts].tolist(), strict=True)

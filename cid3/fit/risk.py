@@ -1,4 +1,6 @@
-"""What sets RiskClassifier's fit apart from CARTClassifier's."""
+"""The settings that RiskClassifier takes from its table: the event to rank, and the smallest leaf."""
+
+from dataclasses import replace
 
 import numpy as np
 
@@ -6,18 +8,23 @@ from cid3._typing import Floats
 from cid3.errors import InPython, Message, Option, brief, some
 from cid3.model.parameters import Settings
 from cid3.table.training import TrainingTable
+from cid3.tree import EPSILON
+
+# A leaf of a budget must reach this part of an even share of the rows, or so many rows, since a tiny one ranks few.
+PART_OF_EVEN_SHARE, ENOUGH_ROWS = 0.04, 200
 
 
-def class_weights(table: TrainingTable, weights: Floats | None) -> Floats:
-    """Add up these weights, one for each row of the table, by class."""
-    return np.bincount(table.labels, weights, len(table.classes)).astype(np.float64)
+def settled(settings: Settings, table: TrainingTable, class_weights: Floats | None = None) -> Settings:
+    """Fill in `rate_of` and `min_samples_leaf`, if the estimator ranks an event.
 
-
-def event_of(table: TrainingTable, settings: Settings) -> int | None:
-    """Find the position of the class to rank, if there is one. `class_weight` has no say in which is rarer."""
+    `class_weights` are for a table that does not hold its rows.
+    """
     if not settings.description.ranks_event:
-        return None
-    labels, weights = table.classes.tolist(), class_weights(table, table.sample_weights)
+        return settings
+    labels = table.classes.tolist()
+    weights = (
+        np.bincount(table.labels, table.weights, len(labels)) if class_weights is None else class_weights
+    )
     if len(labels) > 2:
         raise ValueError(
             Message(
@@ -32,10 +39,18 @@ def event_of(table: TrainingTable, settings: Settings) -> int | None:
             f"The target has only one class, {brief(labels[weights.argmax()])}, so there is no risk to rank. "
             "Give rows with the event and rows without it."
         )
-    if settings.rate_of is None:
-        return int(weights[1] <= weights[0])
-    if settings.rate_of not in labels:
-        raise ValueError(
-            Message(Option("rate_of", settings.rate_of), f" is not one of the classes, {some(labels)}.")
-        )
-    return int(labels.index(settings.rate_of))
+    if (event := settings.rate_of) is None:
+        first, second = weights if table.class_factors is None else weights / table.class_factors
+        event = labels[int(second <= first * (1 + EPSILON))]
+    elif event not in labels:
+        raise ValueError(Message(Option("rate_of", event), f" is not one of the classes, {some(labels)}."))
+    smallest = settings.min_samples_leaf
+    if settings.chooses_leaf_size:
+        in_budget = PART_OF_EVEN_SHARE * weights.sum() / (settings.max_leaf_nodes or np.inf)
+        smallest = max(smallest, min(in_budget, ENOUGH_ROWS))
+    return replace(settings, rate_of=event, min_samples_leaf=float(smallest), chooses_leaf_size=False)
+
+
+def event_of(table: TrainingTable, settings: Settings) -> int | None:
+    """Give the position of the class that `settled` settings rank, if there is one."""
+    return None if settings.rate_of is None else int(table.classes.tolist().index(settings.rate_of))

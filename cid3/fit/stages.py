@@ -16,7 +16,7 @@ from cid3.fit.draws import draw_validation
 from cid3.fit.folds import Fold, deal, groups_of_copies
 from cid3.fit.outliers import as_searched, charged_for, find_outliers, with_true_means
 from cid3.fit.pruning import judge, prune_by_validation, prune_pessimistic
-from cid3.fit.risk import event_of
+from cid3.fit.risk import settled
 from cid3.fit.rounding import RoundCuts
 from cid3.fit.rules import Rules
 from cid3.fit.top import FixedTest
@@ -35,7 +35,7 @@ def learn(
     report: Report,
     top: FixedTest | None = None,
 ) -> Learned:
-    event = event_of(table, settings)
+    settings = settled(settings, table)
     included = rows_to_grow_on(table, settings, validation is not None)
     rules = rules_for(table, settings, table.weight(included))
     if settings.cross_validates and (copies := groups_of_copies(table)) is not None:
@@ -63,7 +63,7 @@ def learn(
         learned = with_true_means(choose_size(grown, table, settings, growth.cross_validate), table)
     warn_of_fit(learned.tree, table, settings, rules, outliers)
     warn_of_gaps(learned, table)
-    return learned if event is None else learned._replace(tree=learned.tree.with_notes(event=event))
+    return learned
 
 
 @dataclass

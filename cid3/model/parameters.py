@@ -36,7 +36,7 @@ class Settings:
     charge: bool = False
     min_samples_split: float = 0.0
     min_samples_leaf: float = 0.0
-    leaves_expect_event: bool = False  # whether the smallest leaf follows the event's rate
+    chooses_leaf_size: bool = False  # whether `min_samples_leaf` rises with the table's size
     min_weight_fraction_leaf: float = 0.0
     min_gain: float = 0.0
     min_impurity_decrease: float = 0.0
@@ -95,7 +95,7 @@ def check_parameters(description: Description, params: Mapping[str, Any]) -> Set
     settings.criterion = "entropy" if criterion == "log_loss" else criterion
     if description.is_two_way:
         _check_rows_to_split(params["min_samples_split"])
-    settings.leaves_expect_event = description.ranks_event and params["min_samples_leaf"] is None
+    settings.chooses_leaf_size = description.ranks_event and params["min_samples_leaf"] is None
     settings.pruning = one_of("pruning", params["pruning"], description.prunings)
     settings.ccp_alpha = _ccp_alpha(params["ccp_alpha"], settings.pruning)
     settings.min_samples_leaf = _min_samples_leaf(params["min_samples_leaf"], settings)
@@ -107,7 +107,7 @@ def check_parameters(description: Description, params: Mapping[str, Any]) -> Set
 def _min_samples_leaf(value: Any, settings: Settings) -> float:
     algorithm = settings.description.algorithm
     if value is None:
-        for_cart = 5 if settings.leaves_expect_event else None
+        for_cart = 10 if settings.chooses_leaf_size else None
         value = {"id3": 0, "c45": 1 if settings.group_values else 2, "cart": for_cart}[algorithm]
     return _number("min_samples_leaf", value, above_zero=algorithm == "c45")
 

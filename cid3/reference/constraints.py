@@ -6,6 +6,7 @@ from itertools import pairwise
 from math import ceil, floor
 from typing import Any
 
+from .measures import EPSILON
 from .table import Options, Table
 from .tree import Node, top_down
 
@@ -19,7 +20,23 @@ def event_of(table: Table, options: Options) -> int:
     weights = table.counts([(row, table.sample_weights[row]) for row, _ in table.rows])
     if len(weights) != 2 or not all(weights):
         raise ValueError(f"A risk needs two classes, each with some rows; y has {table.classes!r}.")
-    return int(weights[1] <= weights[0]) if options.rate_of is None else table.classes.index(options.rate_of)
+    return (
+        int(weights[1] <= weights[0] * (1 + EPSILON))
+        if options.rate_of is None
+        else table.classes.index(options.rate_of)
+    )
+
+
+def with_smallest_leaf(table: Table, options: Options) -> Options:
+    """Unless it was given a size, a leaf of a risk tree with a budget must hold a part of an even share."""
+    if not options.chooses_leaf_size:
+        return options
+    in_budget = (
+        min(0.04 * sum(table.counts(table.rows)) / options.max_leaf_nodes, 200)
+        if options.max_leaf_nodes
+        else 0
+    )
+    return replace(options, min_samples_leaf=max(10, in_budget))
 
 
 def _by_feature(given: Any, table: Table) -> dict[int, Any]:

@@ -50,6 +50,7 @@ def fit(
 def fit_cart(table: Table, options: Options) -> tuple[Node, list[sizes.Size]]:
     """The fitted tree, and all the sizes that pruning could have given it, largest first."""
     table, steps = constraints.with_signs(table, options), constraints.steps_of(table, options)
+    options = constraints.with_smallest_leaf(table, options)
     clipped = outliers.clipped(table) if options.pruning and not table.signs else table
     searched = constraints.rounded_up(clipped, steps)
     root = cart.grow(searched, table.rows, options)
@@ -63,7 +64,10 @@ def fit_cart(table: Table, options: Options) -> tuple[Node, list[sizes.Size]]:
         root = sizes.Pruner(root, root, options).pruned(options.ccp_alpha)
     elif options.pruning is not None and options.max_leaf_nodes is None and len(table.rows) > 1:
         path = sizes.cross_validate(path, root, folds.deal(table, options), searched, options)
-        root = sizes.choose(path, folds.training_share(table, options)).tree
+        share = folds.training_share(table, options)
+        root = (sizes.choose_for_risk(path, table) if options.risk else sizes.choose(path, share)).tree
+    elif options.pruning is not None and options.risk:
+        root = sizes.Pruner(root, root, options).pruned(sizes.price(root, table))
     return root if clipped is table else outliers.with_true_means(root, table, options), path
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from math import inf, nan, sqrt
+from math import inf, log2, nan, sqrt
 
 from .cart import grow, impurity
 from .measures import EPSILON
@@ -25,7 +25,11 @@ class Size:
 
 def worth(test: Node, options: Options) -> float:
     gain = max(test.loss - sum(child.loss for child in test.children), 0.0)
-    if options.pruning is None or options.max_leaf_nodes is not None or not options.charge:
+    if (
+        options.pruning is None
+        or (options.max_leaf_nodes is not None and not options.risk)
+        or not options.charge
+    ):
         return gain
     return gain - test.charge - (impurity(test) if options.regression else 0)
 
@@ -103,6 +107,21 @@ def choose(path: list[Size], training_share: float) -> Size:
     pairs = zip(path, _midway(path), strict=True)
     alpha = [alpha for size, alpha in pairs if size.cv_error <= allowed + EPSILON * path[-1].cv_error][-1]
     return [size for size in path if size.alpha <= alpha * training_share + EPSILON * impurity(root)][-1]
+
+
+def price(root: Node, table: Table) -> float:
+    """Give the alpha that a risk tree's tests must reach: two bits, and those that name a column."""
+    return (2 + log2(len(table.names))) / sum(root.counts)
+
+
+def choose_for_risk(path: list[Size], table: Table) -> Size:
+    """Find the largest size that pays the price, and that the folds do not clearly speak against."""
+    root = path[-1].tree
+    first = max(
+        i for i, size in enumerate(path) if size.alpha <= price(root, table) + EPSILON * impurity(root)
+    )
+    allowed = min(size.cv_error for size in path[first:]) * (1 + 2 / sqrt(sum(root.counts)))
+    return next(size for size in path[first:] if size.cv_error <= allowed + EPSILON * path[-1].cv_error)
 
 
 def _midway(path: list[Size]) -> list[float]:

@@ -44,7 +44,7 @@ class Options:
     round_cuts: Any = False
     risk: bool = False
     rate_of: Any = None
-    leaves_expect_event: bool = False
+    chooses_leaf_size: bool = False
     least_step: float = 0  # between two answers that are in order
     random_state: int | None = 0
     handle_unknown: str = "warn"
@@ -58,7 +58,7 @@ _NOT_PARAMETERS = {
     "id3": ["group_values", *_CART_ONLY],
     "c45": ["criterion", "min_samples_split", "min_gain", *_CART_ONLY],
     "cart": ["group_values", "min_gain", "confidence", "subtree_raising", "rate_of"],
-    "risk": ["group_values", "min_gain", "confidence", "subtree_raising", "regression"],
+    "risk": ["group_values", "min_gain", "confidence", "subtree_raising", "regression", "criterion"],
 }
 
 
@@ -97,7 +97,7 @@ def _cart_options(params: Mapping[str, Any]) -> Options:
     arguments = {"pruning": "cost_complexity", "criterion": criteria[0], "min_samples_split": 2, **params}
     if arguments.get("min_samples_leaf") is None:
         arguments["min_samples_leaf"] = 2 if params.get("regression") else 5
-        arguments["leaves_expect_event"] = "risk" in params
+        arguments["chooses_leaf_size"] = "risk" in params
     options = Options("cart", **arguments)
     if options.criterion not in criteria:
         raise ValueError(f"criterion must be one of {criteria}; got {options.criterion!r}.")

@@ -94,11 +94,11 @@ def large_enough(node: Node, feature: int, table: Table, options: Options) -> li
         return []
     if table.spaces[feature] is None or feature in table.ordered:
         found = list(_cuts(feature, lines, table))
-        bill = log(len(found)) if options.pruning else 0.0
+        bill = log(len(found)) * (0.5 / log(2) if options.risk else 1) if options.pruning else 0.0
     else:
         found = list(_groupings(node, feature, lines, table))
-        bill = log(2 ** (len(lines) - 1) - 1) * (1 if options.regression else 2.5)
-    charge = bill * node.loss / sum(node.counts) if options.charge else 0.0
+        bill = log(2 ** (len(lines) - 1) - 1) * (1 if options.regression or options.risk else 2.5)
+    charge = bill * (1 if options.risk else node.loss / sum(node.counts)) if options.charge else 0.0
     return [
         replace(division, gain=_gain(division, node, options), charge=charge)
         for division in found

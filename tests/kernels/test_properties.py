@@ -188,7 +188,8 @@ def test_compiled_and_reference_agree_under_constraints(kind, table, data):
             len({label for label, weight in zip(y, weights or y, strict=True) if weight or not weights}) == 2
         )
         own = {"rate_of": st.sampled_from([0, 1]), "min_samples_leaf": st.none()}
-        model = RiskClassifier(**model.get_params() | data.draw(st.fixed_dictionaries({}, optional=own)))
+        params = {name: value for name, value in model.get_params().items() if name != "criterion"}
+        model = RiskClassifier(**params | data.draw(st.fixed_dictionaries({}, optional=own)))
     draw_constraints(data, X, model).set_params(**data.draw(st.one_of(*SIZINGS.values())))
     with on_path(PATHS[data.draw(st.sampled_from(list(PATHS)))]):
         assert_matches_reference(model, with_declared_categories(X), y, sample_weight=weights)
