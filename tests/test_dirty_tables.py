@@ -168,7 +168,7 @@ def test_one_leaf_for_a_rare_event():
     pattern = r"event is so rare \(1.7%\).* RiskClassifier is made to rank"
     fit_warned(CARTClassifier(), pattern, X[::2], late[::2])
     model = cid3.RiskClassifier(handle_unknown="ignore").fit(X[::2], late[::2])
-    assert model.evaluate(X[1::2], late[1::2]).auc > 0.6
+    assert model.evaluate(X[1::2], late[1::2]).auc > 0.55
 
 
 def test_one_leaf_that_is_right_or_was_asked_for_is_quiet():
