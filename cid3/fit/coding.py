@@ -30,7 +30,8 @@ class CodedTable:
     ) -> None:
         self._table, self._n_threads, self._stop = table, n_threads, stop
         self._lists: dict[int, tuple[Array, bool]] | None = {} if reused else None
-        stored = table.arrays.stored if isinstance(table.arrays, SparseTable) else table.arrays
+        arrays = table.arrays
+        stored = map(arrays.stored, range(len(arrays))) if isinstance(arrays, SparseTable) else arrays
         self._arrays, self._arities = list(stored), table.schema.arities.tolist()
         self._ranked: list[Floats | None] = [None] * len(table.arrays)
         numeric = [feature for feature, arity in enumerate(self._arities) if arity == NUMERIC]

@@ -6,6 +6,7 @@ The kernels read dense columns. So a sparse one is written out only while it is 
 import copy
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -90,22 +91,24 @@ def check_size(n_rows: int, n_columns: int, limit: int, columns: str) -> None:
 class SparseTable(Sequence[Array]):
     """Encoded columns, some of them sparse. It stands for both the list of their arrays and their `Columns`."""
 
-    def __init__(self, stored: Sequence[Any], arities: list[int], n_rows: int) -> None:
+    def __init__(self, stored: Callable[[int], Any], arities: list[int], n_rows: int) -> None:
         self.stored, self._arities, self.n_rows = stored, arities, n_rows
 
     def __len__(self) -> int:
-        return len(self.stored)
+        return len(self._arities)
 
     def __getitem__(self, feature: Any) -> Any:
-        column = self.stored[feature]
+        column = self.stored(feature)
         return np.asarray(column, np.float64) if isinstance(column, SparseColumn) else column
 
     def take(self, rows: Array) -> "SparseTable":
-        taken = [
-            compressed(self[j][rows], column.fill) if isinstance(column, SparseColumn) else column[rows]
-            for j, column in enumerate(self.stored)
-        ]
-        return SparseTable(taken, self._arities, len(rows))
+        """Make a table of these rows. A column is taken only when it is read, since a tree tests few."""
+
+        def taken(feature: int) -> Any:
+            column, cells = self.stored(feature), self[feature][rows]
+            return compressed(cells, column.fill) if isinstance(column, SparseColumn) else cells
+
+        return SparseTable(cache(taken), self._arities, len(rows))
 
     def written_out(self, features: Sequence[int]) -> list[Array | None]:
         """These features' arrays, and None for the others."""
@@ -125,7 +128,7 @@ class SparseTable(Sequence[Array]):
         if self.n_rows <= size or not sparse:
             yield self.columns(features)
             return
-        own, arrays = [self.stored[j] for j in sparse], list[Any]([None] * len(self))
+        own, arrays = [self.stored(j) for j in sparse], list[Any]([None] * len(self))
         fills = np.array([column.fill for column in own], np.float64)
         # By row, so that a row's way down the tree stays in one part of the memory.
         block = np.tile(fills, (size, 1))
@@ -141,14 +144,14 @@ class SparseTable(Sequence[Array]):
                 for place, feature in enumerate(sparse):
                     arrays[feature] = block[: stop - start, place]
             for feature in dense:
-                arrays[feature] = self.stored[feature][start:stop]
+                arrays[feature] = self.stored(feature)[start:stop]
             cells = rows[entries] - start, places[entries]
             block[cells] = values[entries]
             yield Columns(arrays, self._arities, stop - start)
             block[cells] = fills[cells[1]]
 
     def _sparse(self, features: Iterable[int]) -> list[int]:
-        return [j for j in features if isinstance(self.stored[j], SparseColumn)]
+        return [j for j in features if isinstance(self.stored(j), SparseColumn)]
 
 
 def as_table(
@@ -157,7 +160,7 @@ def as_table(
     """Encoded columns as a sequence of arrays, and as `route` takes them."""
     if SparseColumn not in set(map(type, stored)):
         return stored, Columns(stored, arities, n_rows)
-    table = SparseTable(stored, arities, n_rows)
+    table = SparseTable(stored.__getitem__, arities, n_rows)
     return table, table
 
 
