@@ -80,7 +80,14 @@ def test_all_that_takes_a_table():
         assert len(method(stored[:0])) == 0
     assert model.explain(stored[:9]) == model.explain(X[:9])
     assert str(model.evaluate(stored, y)) == str(model.evaluate(X, y))
+    assert str(model.gain_table(stored, y, 2)) == str(model.gain_table(X, y, 2))
     assert_same_tree(model.recount(stored[:99], y[:99]), model.recount(X[:99], y[:99]))
+
+
+@pytest.mark.parametrize("pruning", ["post", "cost_complexity"])
+def test_pruning_by_held_out_rows(pruning):
+    X, y = table()
+    assert_alike(C45Classifier(pruning=pruning), X, sparse.csr_array(X), y)
 
 
 def test_one_hot_columns_are_never_all_floats():
