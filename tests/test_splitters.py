@@ -11,6 +11,7 @@ from sklearn import model_selection as ms
 
 import cid3
 from cid3 import C45Classifier, CARTClassifier, CARTRegressor
+from cid3.estimators import folds_of
 
 N = 60
 COLUMNS, Y = noisy_table(1, N, arities=(3,), n_numeric=1, n_classes=2, gaps=0.05)
@@ -51,6 +52,16 @@ def test_the_error_is_that_of_trees_fitted_on_each_split(name, weights):
 def test_the_reference_agrees(model, name):
     model, groups = sklearn.clone(model).set_params(cv=SPLITTERS[name]), GROUPS if name == "groups" else None
     assert_matches_reference(model, X, Y, sample_weight=WEIGHTS, groups=groups)
+
+
+@pytest.mark.parametrize("weights", [None, WEIGHTS * 0.7], ids=["plain", "weighted"])
+def test_listing_the_usual_folds_changes_no_digit(weights):
+    model = CARTRegressor(charge=False)
+    folds = [fold.divide() for fold in folds_of(model, X, Y, weights, None, 5)]
+    listed = CARTRegressor(charge=False, cv=[(fold.included, fold.held_out) for fold in folds])
+    assert listed.fit(X, Y, weights).pruning_table_ == model.fit(X, Y, weights).pruning_table_
+    assert listed.ccp_alpha_ == model.ccp_alpha_
+    assert len(model.pruning_table_) > 3
 
 
 def test_a_generator_lasts_and_a_file_keeps_the_number_of_folds(tmp_path):
