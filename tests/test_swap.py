@@ -93,6 +93,10 @@ def test_every_parameter_is_taken_or_advised_on(estimator):
             GridSearchCV(estimator(), {name: [1]}, cv=2).fit(np.eye(4), [0, 1] * 2)
 
 
+@pytest.mark.skipif(
+    sklearn.__version__ == "1.6.0",
+    reason="its check of weights merges three classes differently in its two tables",
+)
 @pytest.mark.filterwarnings("ignore")
 def test_risk_classifier_passes_the_estimator_checks():
     results = check_estimator(RiskClassifier(), on_fail=None)
