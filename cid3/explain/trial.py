@@ -71,7 +71,7 @@ def training_rows(tree: Tree) -> Floats:
 
 
 def _class_factors(tree: Tree) -> Floats:
-    return np.array(getattr(tree.notes, "class_factors", None) or [1.0])
+    return np.array(tree.notes.class_factors or [1.0])
 
 
 def try_tree(

@@ -20,6 +20,8 @@ from cid3.table.containers import Source
 from cid3.table.targets import read_weights
 from cid3.tree import EPSILON
 
+MUCH_BY_CHANCE = 0.05  # Without any drift, the index is about (leaves - 1) / rows.
+
 
 class LeafShare(NamedTuple):
     """A leaf's part of some new rows, beside its part of the training rows."""
@@ -61,10 +63,8 @@ class Drift(Findings):
         ends = np.flatnonzero(~tree.is_test | (rows > 0))
         self._nodes = ends[np.lexsort((-shares[ends], -expected[ends]))]
         self._figures = np.column_stack([rows, expected, shares, counted / counted.sum()])[self._nodes]
-        # Older files do not say what class_weight did to their counts.
-        is_skewed = state.params.get("class_weight") is not None and not getattr(
-            tree.notes, "class_factors", None
-        )
+        # An older file does not say what class_weight did to its counts, and a factor of 0 can't be undone.
+        is_skewed = state.params.get("class_weight") is not None and not all(tree.notes.class_factors or [0])
         self.psi: float | None = None
         if tree.notes.has_counts and not is_skewed:
             self.psi = _psi(self._figures[:, 2], self._figures[:, 3], self._n_rows, counted.sum())
@@ -110,6 +110,8 @@ class Drift(Findings):
             )
         else:
             lines.append(f"PSI {self.psi:.3f} (by custom, under 0.1 is stable and over 0.25 a large shift)")
+            if (len(shares) - 1) / self._n_rows > MUCH_BY_CHANCE:
+                lines.append("With so few rows to a leaf, chance alone makes the PSI large.")
             if tree.is_regression or self.rate_of is not None:
                 now, then = (leaf_table.figure(tree, expected @ each) for each in (shares, before))
                 lines.append(f"expected {what}: {now}, against {then} for the training rows")
@@ -126,7 +128,8 @@ class Drift(Findings):
             "label": [wording.shown(leaf.label) for leaf in leaves if leaf_table.shows_labels(tree)],
             "rule": [leaf.rule for leaf in leaves],
         }
-        table = Table.of("leaves", f"leaves, with each one's {what}{left_out}", columns, "label", "rule")
+        caption = f"leaves, with each one's {what}{leaf_table.BY_WEIGHT * tree.weighted}{left_out}"
+        table = Table.of("leaves", caption, columns, "label", "rule")
         return [lines + leaf_table.source_of_answers(tree), table, self._columns() if self.gaps else []]
 
     def _columns(self) -> Table:
@@ -134,7 +137,9 @@ class Drift(Findings):
         columns = {
             "column": [wording.shown(feature.name) for feature in features],
             "gaps": [wording.percent(share) for share in self.gaps.values()],
-            "in training": [{True: "some", False: "none", None: "unknown"}[f.had_gaps] for f in features],
+            "gaps in training": [
+                {True: "some", False: "none", None: "unknown"}[f.had_gaps] for f in features
+            ],
             "new categories": [
                 f"{wording.percent(sum(new.values()))} {wording.listed(list(new), 5)}" if new else "-"
                 for new in self.new_categories.values()

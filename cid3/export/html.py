@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cid3._typing import Floats
+from cid3._typing import Floats, Value
 from cid3.display import branches, nodes, wording
 from cid3.explain.gains import Working
 from cid3.explain.trial import Trial
 from cid3.export import picture
-from cid3.export.report import Findings, report_html, report_of
+from cid3.export.leaf_table import source_of_answers
+from cid3.export.report import Findings, led_by_rate, report_html, report_of
 from cid3.export.rules import to_rules
 from cid3.export.svg import to_svg
 from cid3.tree import Tree
@@ -32,6 +33,8 @@ class Page(NamedTuple):
     trial: Trial | None = None  # of the table given
     working: Working | None = None  # on that table, unless it has values that the tree does not know
     stability: Findings | None = None
+    drift: Findings | None = None
+    rate_of: Value | None = None  # the class whose rate the page shows, if any
 
 
 def check_size(tree: Tree) -> None:
@@ -39,39 +42,55 @@ def check_size(tree: Tree) -> None:
 
 
 def to_html(tree: Tree, page: Page) -> str:
-    target = page.target or (page.report.target if page.report else None)
-    about = [
-        nodes.size(tree.weights.item(0), tree.weighted, training=True),
-        wording.counted(tree.n_leaves, "leaf", "leaves"),
-        f"depth {tree.depth}",
-    ]
+    target, notes = page.target or (page.report.target if page.report else None), tree.notes
+    about = [nodes.size(tree.weights.item(0), tree.weighted, training=True)] * notes.has_counts
+    about += [wording.counted(tree.n_leaves, "leaf", "leaves"), f"depth {tree.depth}"]
+    drawn = picture.Picture(tree, tree.depth, None, nodes.rated_class(tree, page.rate_of))
     is_training = page.working is not None and page.working.is_training_table
-    report, hint = [], "Click a test to open or close it."
-    if page.report is not None:
-        report = ["<h2>Report</h2>", report_html(page.report)]
-    elif page.trial is not None:
-        report = ["<h2>Report</h2>", report_html(report_of([page.trial], target))]
-        if is_training and (tree.weighted or page.trial.fills_as_training()):
-            report.insert(
-                1, '<p class="about">These are the training rows. Expect worse figures on new ones.</p>'
-            )
-    if page.trial is not None and page.working is None:
+    hint = " ".join(["Click a test to open or close it.", *drawn.notes() * (page.rate_of is not None)])
+    if page.trial is not None and page.working is None and notes.teaching is None:
         hint += " There are no gain tables, as the rows given have values that the tree was not fitted on."
-    elif page.trial is not None and not is_training:
+    elif page.working is not None and not is_training:
         hint += " The gain tables describe the rows given for this page, which the tree was not fitted on."
+    figure = f'<div class="picture">{to_svg(tree, None, None, page.rate_of)}</div>'
+    report = page.report or (page.trial and report_of([page.trial], target, page.rate_of))
+    if page.rate_of is None:
+        lead = [figure, *_section("Report", report)]
+        if (
+            page.report is None
+            and page.trial
+            and is_training
+            and (tree.weighted or page.trial.fills_as_training())
+        ):
+            lead.insert(2, _about("These are the training rows. Expect worse figures on new ones."))
+    else:
+        lead = _section("Ranking and calibration", report and led_by_rate(report))
+        sources = source_of_answers(tree) or [
+            "Rates here and below, like the expected ones, are from the training rows."
+        ]
+        unjudged = "Nothing on this page is held out, as it was made without labelled rows."
+        lead += ["<h2>Picture</h2>", _about(" ".join([unjudged] * (report is None) + sources)), figure]
+    tables = {} if page.working is None else _gain_tables(tree, page.working)
     return document(
         "Decision tree" + ("" if target is None else f" for {wording.shown(target)}"),
         f"{wording.shown(page.model)}: {', '.join(about)}",
-        f'<div class="picture">{to_svg(tree, None)}</div>',
-        *report,
-        *([] if page.stability is None else ["<h2>Stability</h2>", report_html(page.stability)]),
-        f'<h2>Tree</h2>\n<p class="about">{hint}</p>',
-        _outline(tree, {} if page.working is None else _gain_tables(tree, page.working)),
-        "<h2>Feature importances</h2>",
-        _importances(tree, page.importances),
+        *lead,
+        *_section("Stability", page.stability),
+        *_section("Drift", page.drift),
+        f"<h2>Tree</h2>\n{_about(hint)}",
+        _outline(tree, drawn, tables, opens_table=page.rate_of is None),
+        *["<h2>Feature importances</h2>", _importances(tree, page.importances)] * notes.has_counts,
         "<h2>Rules</h2>",
-        _rules(tree),
+        _rules(tree, page.rate_of),
     )
+
+
+def _section(title: str, findings: Findings | None) -> list[str]:
+    return [] if findings is None else [f"<h2>{title}</h2>", report_html(findings)]
+
+
+def _about(text: str) -> str:
+    return f'<p class="about">{escape(text)}</p>'
 
 
 def document(title: str, about: str, *body: str) -> str:
@@ -82,7 +101,7 @@ def document(title: str, about: str, *body: str) -> str:
         "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'\">",
         f"<title>{escape(title)}</title>",
         f"<style>\n{Path(__file__).with_name('page.css').read_text(encoding='utf-8')}</style>\n</head>\n<body>",
-        f'<h1>{escape(title)}</h1>\n<p class="about">{escape(about)}</p>',
+        f'<h1>{escape(title)}</h1>\n{_about(about)}',
         *body,
         "</body>\n</html>\n",
     ])  # fmt: skip
@@ -101,25 +120,26 @@ def _bar(shares: Iterable[tuple[str, float]], kind: str = "bar") -> str:
     return f'<span class="{kind}">{parts}</span>'
 
 
-def _outline(tree: Tree, tables: dict[int, str]) -> str:
+def _outline(tree: Tree, drawn: picture.Picture, tables: dict[int, str], *, opens_table: bool) -> str:
     parts, n_open = [], 0
-    for box in picture.Picture(tree, tree.depth).boxes:
+    for box in drawn.boxes:
         parts.append("</details>" * (n_open - box.depth))
         n_open = box.depth + bool(box.children)
         lead = escape(f"{branches.feature_name(tree, box.parent)} {box.relation} → ") if box.depth else ""
         bar = _bar(box.paint.bar) if box.paint.bar else " "
+        detail = escape("; ".join(filter(None, [box.detail, box.tag])))
         if box.children:
             parts.append(
                 f'<details class="node" id="node-{box.node}"{" open" * (box.depth < OPEN_DEPTH)}><summary>{lead}'
-                f"test <b>{escape(box.title)}</b>{bar}<small>{escape(box.detail)}; node {box.node}</small></summary>"
+                f"test <b>{escape(box.title)}</b>{bar}<small>{detail}</small></summary>"
             )
         else:
             parts.append(
-                f'<div class="tip">{lead}<b>{escape(box.title)}</b>{bar}<small>{escape(box.detail)}</small></div>'
+                f'<div class="tip">{lead}<b>{escape(box.title)}</b>{bar}<small>{detail}</small></div>'
             )
         if box.kind != "empty" and box.node in tables:
             parts.append(
-                f'<details class="working"{" open" * (box.node == 0)}><summary>Gain table</summary>'
+                f'<details class="working"{" open" * (opens_table and box.node == 0)}><summary>Gain table</summary>'
                 f"{tables[box.node]}</details>"
             )
     return "\n".join(filter(None, [*parts, "</details>" * n_open]))
@@ -145,17 +165,18 @@ def _importances(tree: Tree, importances: Floats) -> str:
     )
 
 
-def _rules(tree: Tree) -> str:
-    rows = []
-    for rule in to_rules(tree):
-        if rule.spread is not None:
-            answer, quality = nodes.mean(tree, float(rule.label)), wording.rounded(rule.spread, 3)
-        else:
-            answer, quality = (
-                wording.shown(rule.label),
-                "" if rule.accuracy is None else wording.percent(rule.accuracy),
-            )
+def _rules(tree: Tree, rate_of: Value | None) -> str:
+    rows, rated = [], nodes.rated_class(tree, rate_of)
+    for rule in to_rules(tree, rate_of):
         test = " <small>and</small> ".join(escape(str(condition)) for condition in rule.conditions)
+        answer = nodes.mean(tree, float(rule.label)) if tree.is_regression else wording.shown(rule.label)
+        quality = "" if rule.accuracy is None else wording.percent(rule.accuracy)
+        if rated is not None:
+            answer, quality = nodes.verdict(tree, rule.nodes[0], rated), str(rule.nodes[0])
+        elif rule.spread is not None:
+            quality = wording.rounded(rule.spread, 3)
         rows.append([test or "always", escape(answer), wording.amount(rule.support), quality])
-    measure = "standard deviation" if tree.is_regression else "accuracy"
-    return _table("rules", ["if", "then", "support", "weighted " * tree.weighted + measure], rows)
+    measure = "weighted " * tree.weighted + ("standard deviation" if tree.is_regression else "accuracy")
+    n_columns = 2 + tree.notes.has_counts + nodes.is_observed(tree)
+    header = ["if", "then", "support", measure if rated is None else "node"]
+    return _table("rules", header[:n_columns], (row[:n_columns] for row in rows))

@@ -13,6 +13,8 @@ from cid3.explain.trial import Trial
 from cid3.export.leaf_rules import LeafRules
 from cid3.tree import EPSILON, Tree
 
+BY_WEIGHT = " (expected: by training weight)"
+
 
 class _LeafFields(NamedTuple):
     node: int
@@ -106,9 +108,7 @@ class LeafTable:
         self._tree, self._nodes, self._figures = tree, ends[order], np.column_stack(figures)[order]
         self._intervals, self._by_counts = np.column_stack(interval)[order], unit is None
         self._weighted, self._oddities = trial.weighted, trial.oddities
-        self._caption = f"leaves{whose}, with each one's {what}"
-        if tree.weighted:
-            self._caption += " (expected: by training weight)"
+        self._caption = f"leaves{whose}, with each one's {what}" + BY_WEIGHT * tree.weighted
 
     def rows(self) -> list[Leaf]:
         return self._rows(slice(None), LeafRules(self._tree))
@@ -200,12 +200,9 @@ def shows_labels(tree: Tree) -> bool:
 
 def source_of_answers(tree: Tree) -> list[str]:
     """Say where a tree's expected values come from, unless that is its training rows."""
-    if (teaching := tree.notes.teaching) is not None:
-        fidelity = "" if teaching.fidelity is None else f" (fidelity R² {teaching.fidelity:.2f})"
-        return [f"Taught by {wording.shown(teaching.teacher)}{fidelity}: expected values are its estimates."]
     if not tree.notes.has_counts:
         return ["The tree is from a nested dict, so it expects only what that says. recount gives it counts."]
-    return []
+    return nodes.teaching_note(tree)
 
 
 def _ratio(parts: Array, wholes: Array) -> Array:

@@ -40,6 +40,7 @@ class Findings:
     """A result that prints, and shows in a notebook or a page, as paragraphs and tables."""
 
     target: str | None = None
+    _ranks = False  # whether it leads with a class's rate
 
     def _parts(self, most_lines: int) -> list[list[str] | Table]:
         """List the paragraphs, each as its lines, and the tables. Any charts follow the first part."""
@@ -60,10 +61,13 @@ def report_html(report: Findings, most_lines: int = LEAVES_IN_PAGE) -> str:
     first, *others = (
         f'<div style="overflow-x:auto">{part.html()}</div>'
         if isinstance(part, Table)
-        else f'<p class="figures">{"<br>".join(map(escape, part))}</p>'
-        for part in filter(None, report._parts(most_lines))
+        else f'<p class="figures">{"<br>".join(map(escape, part))}</p>' * bool(part)
+        for part in report._parts(most_lines)
     )
-    return "\n".join([f'<div class="report {NO_MATH}">', first, report._charts(), *others, "</div>"])
+    if report._ranks:  # What follows the leaves and their notes is about labels, which say little of a rate.
+        others[2:] = ["<details><summary>Labels and their accuracy</summary>", *others[2:], "</details>"]
+    parts = [f'<div class="report {NO_MATH}">', first, report._charts(), *others, "</div>"]
+    return "\n".join(filter(None, parts))
 
 
 class Report(Findings):
@@ -85,9 +89,9 @@ class Report(Findings):
 class ClassReport(Report):
     """Has `accuracy`, `baseline`, `auc`, `brier`, `labels`, `confusion_matrix`, `rate_of` and `leaves`."""
 
-    # Older pickles lack these.
-    _ranks = False  # whether the report leads with the rate of `rate_of`
+    # An older pickle lacks these lines.
     _about_rate: Sequence[str] = ()
+    _whose_rows = ""
 
     def __init__(self, trials: Sequence[Trial], target: str | None, rate_of: Any) -> None:
         self.labels = trials[0].labels
@@ -129,10 +133,9 @@ class ClassReport(Report):
         self._aucs = aucs[1:] if len(known) == len(present) == len(aucs) == 2 else aucs
         self.auc = math.fsum(self._aucs) / len(self._aucs) if aucs else None
         if shown is not None:
-            self._ranks = first.tree.notes.event is not None
+            self._ranks, self._whose_rows = first.tree.notes.event is not None, _whose_rows(trials)
             expected = np.average(answers.proba[answers.answer, shown], weights=weights)
             self._about_rate = [
-                _whose_rows(trials),
                 f"rate of {wording.shown(self.rate_of)}: {wording.percent(shares[shown], 2)} observed "
                 f"({wording.amount(self._totals[shown])} of {wording.amount(self._totals.sum())}), "
                 f"{wording.percent(expected, 2)} expected" + ", by weight" * self._weighted,
@@ -151,13 +154,8 @@ class ClassReport(Report):
         if not self._ranks:
             return [lines, *self._tables(), leaves, notes]
         accuracy, baseline, auc, brier, *others = lines
-        return [
-            [*self._about_rate, auc, brier],
-            leaves,
-            notes,
-            [accuracy, baseline, *others],
-            *self._tables(),
-        ]
+        ranking = [*self._about_rate, auc, brier, self._whose_rows]
+        return [ranking, leaves, notes, [accuracy, baseline, *others], *self._tables()]
 
     def _lines(self) -> list[str]:
         right, total = wording.amount(self._right.sum()), wording.amount(self._totals.sum())
@@ -222,7 +220,7 @@ class ClassReport(Report):
         lift = axis("times the overall rate", 0, max(s.points[:, 1].max() for s in lifts), _number)
         highest = max(s.points[:, :2].max() for s in dots)
         return _figure(
-            f"Against the rest: {' &ensp;'.join(keys)}<br>",
+            f"Against the rest: {' &ensp;'.join(keys)}<br>" * (not self._ranks),
             chart("ROC curve", alarms, found, rocs, [(0, 0), (1, 1)]),
             chart("Lift curve", axis("top share of the rows", 0, 1, _percent), lift, lifts, [(0, 1), (1, 1)]),
             _calibration(dots, "rate", 0, highest),
@@ -288,7 +286,7 @@ def class_to_show(tree: Tree, labels: list[Any], own: Array, known: list[int], r
     return known[0] if first < second * (1 - EPSILON) else known[1]
 
 
-def led_by_rate(report: ClassReport) -> ClassReport:
+def led_by_rate(report: Findings) -> Findings:
     """Copy a report, so that it leads with ranking and calibration."""
     report = copy.copy(report)
     report._ranks = True
@@ -302,8 +300,12 @@ def _whose_rows(trials: Sequence[Trial]) -> str:
     if trials[0].fills_as_training():
         return "These are the training rows, so nothing is held out. Expect worse figures on new ones."
     if trials[0].tree.weighted or not trials[0].tree.notes.has_counts:
-        return "Held out if the fit saw none of these rows, which the tree's counts can't tell."
-    return "Held out if the fit saw none of these rows: their counts differ from the training table's."
+        return (
+            "These figures are held out only if the fit saw none of these rows, which its counts can't tell."
+        )
+    return (
+        "These are not the rows that the tree counted, so they are held out unless the fit saw some of them."
+    )
 
 
 def _rank(answers: Answers, classes: list[int], drawn: list[int]) -> tuple[list[float], dict[int, Curves]]:

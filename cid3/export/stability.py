@@ -14,6 +14,8 @@ from cid3.export.report import Findings
 from cid3.table.schema import Feature
 from cid3.tree import Tree
 
+MOST_USED = 10  # So many columns are listed, and any others that the model tests.
+
 
 class Sketch(NamedTuple):
     """What is kept of one tree. Columns are positions."""
@@ -65,7 +67,7 @@ class Stability(Findings):
         self._lines = [
             f"{wording.counted(len(draws), 'draw')}, each a refit on half of the rows; a range holds 90% of them",
             f"agreement {self.agreement:.2f}, range {worst:.2f} to {best:.2f} (1: the model's answers; 0: unrelated)",
-            f"leaves {fewest:,} to {most:,} (the model has {own.n_leaves:,})",
+            f"leaves {_span(fewest, most)} (the model has {own.n_leaves})",
             *(
                 f"{len(failures):,} more could not be fitted, and are left out: {error}"
                 for error in failures[:1]
@@ -75,7 +77,7 @@ class Stability(Findings):
 
     def _parts(self, most_lines: int) -> list[list[str] | Table]:
         tested = [name for name, share in self.used.items() if share or name in self._in_model]
-        names = [name for n, name in enumerate(tested) if n < most_lines // 2 or name in self._in_model][
+        names = [name for n, name in enumerate(tested) if n < MOST_USED or name in self._in_model][
             :most_lines
         ]
         cuts = [[_cut(cut) for cut in self.cuts.get(name, ())] for name in names if self.cuts]
@@ -86,7 +88,7 @@ class Stability(Findings):
             "used": [wording.percent(self.used[name], 0) for name in names],
             "model's cut": [_cut(self._cuts.get(name, "-")) for name in names if self._cuts],
             "median cut": [spread[1] if spread else "-" for spread in cuts],
-            "range": [f"{spread[0]} to {spread[2]}" if spread else "-" for spread in cuts],
+            "range": [_span(spread[0], spread[2]) if spread else "-" for spread in cuts],
         }
         caption = "columns, by share of the draws" + ", with each one's cut nearest the root" * bool(cuts)
         caption += f"; {len(names):,} of the {len(tested):,} in use" * (len(names) < len(tested))
@@ -96,6 +98,10 @@ class Stability(Findings):
 def _percentiles(values: Sequence[float]) -> list[float]:
     """Give the 5th, 50th and 95th, each one of the values, so that a round cut stays round."""
     return list(np.percentile(values, [5, 50, 95], method="nearest").tolist())
+
+
+def _span(low: object, high: object) -> str:
+    return f"{low}" if low == high else f"{low} to {high}"
 
 
 def _value(feature: Feature, cut: float) -> Value | Threshold:

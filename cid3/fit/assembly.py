@@ -10,7 +10,7 @@ from cid3.model.storage import PruningRow, Unpruned, Validation
 from cid3.table import dates
 from cid3.table.schema import Schema
 from cid3.table.training import TrainingTable
-from cid3.tree import Tree, TreeArrays
+from cid3.tree import Notes, Tree, TreeArrays
 
 
 class Grown(NamedTuple):
@@ -57,4 +57,6 @@ def shorten_date_cuts(grown: Grown, schema: Schema, values_of: Callable[[int], F
 
 def tree_of(arrays: TreeArrays, table: TrainingTable) -> Tree:
     """Give a flat tree the table's columns and classes. The table's rows are not read, so it may have none."""
-    return Tree(arrays, table.schema, table.classes, table.priority, table.costs, table.weights is not None)
+    notes = Notes(class_factors=None if table.class_factors is None else tuple(table.class_factors.tolist()))
+    weighted = table.weights is not None
+    return Tree(arrays, table.schema, table.classes, table.priority, table.costs, weighted, notes)

@@ -30,6 +30,7 @@ from cid3.table.training import TrainingTable, training_table
 from cid3.tree import Tree
 
 MAX_DRAWS = 10_000
+PAIRS = 500  # of folds
 # A limit of up to so many rows guards against noise. A larger one stands for a share of the table, and is halved.
 FEW_ROWS = 5
 
@@ -121,18 +122,23 @@ def _table(
 
 
 def _halves(table: TrainingTable, settings: Settings, n_draws: int) -> Iterator[TrainingTable]:
-    """Deal the rows to two folds again and again, so that classes, groups and counts are treated as in a fit."""
-    for pair, seed in enumerate(row_hashes(0, (n_draws + 1) // 2, settings.seed).tolist()):
-        for fold in deal(table, replace(settings, cv=2, seed=seed))[: n_draws - 2 * pair]:
-            _, _, rows, weights = fold.divide()
-            arrays, columns = table.take(rows)
-            half = replace(table, arrays=arrays, columns=columns, kept=None)
-            for name in ("labels", "targets", "weights", "sample_weights", "groups"):
-                setattr(half, name, None if (whole := getattr(table, name)) is None else whole[rows])
-            if weights is not None and half.sample_weights is not None:  # A count may have been divided.
-                half.sample_weights *= weights[rows] / np.asarray(half.weights)
-                half.weights = weights[rows]
-            yield half
+    """Deal the rows once to many folds, as a fit would, and for each draw toss a coin between every two neighbours.
+
+    So classes keep their shares, groups stay whole and counts are divided.
+    """
+    fold = deal(table, replace(settings, cv=2 * PAIRS))[0]
+    for draw in range(n_draws):
+        coins = row_hashes(draw * PAIRS, PAIRS, ~settings.seed % 2**64) % 2 == 1
+        sides = np.column_stack([coins, ~coins]).ravel().astype(np.int32)
+        _, _, rows, weights = fold._replace(fold_of_pieces=sides.take(fold.fold_of_pieces)).divide()
+        arrays, columns = table.take(rows)
+        half = replace(table, arrays=arrays, columns=columns, kept=None)
+        for name in ("labels", "targets", "weights", "sample_weights", "groups"):
+            setattr(half, name, None if (whole := getattr(table, name)) is None else whole[rows])
+        if weights is not None and half.sample_weights is not None:  # A count may have been divided.
+            half.sample_weights *= weights[rows] / np.asarray(half.weights)
+            half.weights = weights[rows]
+        yield half
 
 
 def _answers(tree: Tree, columns: Columns | SparseTable) -> Floats:

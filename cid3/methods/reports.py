@@ -4,6 +4,7 @@ from contextlib import suppress
 from typing import Any
 
 from cid3._typing import Array
+from cid3.display.nodes import rated_class
 from cid3.errors import brief
 from cid3.explain.gains import Working
 from cid3.explain.trial import Trial, try_tree
@@ -31,10 +32,15 @@ class ReportMethods(TreeMethods):
         *,
         report: Report | Drift | None = None,
         stability: Stability | None = None,
+        rate_of: Any = None,
     ) -> str:
         """A self-contained page: tree, importances, rules and, given a table, its report and gain tables.
 
-        `report` is a result of `evaluate`, to show in place of that table's.
+        `report` is a result of `evaluate`. One with labels takes the place of that table's, and one without joins it.
+        `stability` is a result of `cid3.stability`. With `rate_of`, a class, the page shows its rate in place of
+        labels, and leads with ranking and calibration, as a RiskClassifier's does unasked:
+
+            model.to_html(X, y, report=model.evaluate(X_test, y_test), stability=cid3.stability(model, X, y))
         """
         if (X is None) != (y is None):
             raise ValueError("X and y go together: give both for a report and gain tables, or neither.")
@@ -44,14 +50,24 @@ class ReportMethods(TreeMethods):
             raise TypeError(f"stability must be a result of cid3.stability; got {brief(stability)}.")
         state = self._fitted()
         html.check_size(state.tree)
-        page = html.Page(repr(self), state.target, self.feature_importances_, report, stability=stability)
+        drift, report = (report, None) if isinstance(report, Drift) else (None, report)
+        shown = getattr(report, "rate_of", None)
+        if rate_of is None and state.tree.notes.event is not None and shown in state.tree.labels:
+            rate_of = shown
+        if (rated := rated_class(state.tree, rate_of)) is not None:
+            rate_of = state.tree.labels[rated]
+            if report is not None and shown != rate_of:
+                raise ValueError(
+                    f"The report does not show the page's rate. Give evaluate rate_of={brief(rate_of)}."
+                )
+        page = html.Page(repr(self), state.target, self.feature_importances_, report)
+        page = page._replace(stability=stability, drift=drift, rate_of=rate_of)
         if X is None:
             return html.to_html(state.tree, page)
         source, options = read_table(X), self._predict_options()._replace(handle_unknown="ignore")
         trial, working = try_tree(state.tree, source, y, sample_weight, options), None
-        with suppress(
-            ValueError
-        ):  # The table is sound, so this fails only for values that the fit never met.
+        # The table is sound, so this fails only for a taught tree, or for values that the fit never met.
+        with suppress(ValueError):
             working = Working(
                 state, self._fitted_settings(), source, y, sample_weight, options.owner, warns=False
             )

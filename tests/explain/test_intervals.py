@@ -76,6 +76,9 @@ def test_a_leaf_that_is_off_is_marked():
     report = model.evaluate(X, ["ill"] * 60 + RISK[1][60:])
     assert [line.split()[0] for line in str(report).splitlines() if "*" in line] == ["2", "*"]
     assert report._repr_html_().count('<tr style="font-weight:bold">') == 1
+    by_hand = str(ID3Classifier.from_dict({"smokes": {"yes": "ill", "no": "well"}}).evaluate(*RISK))
+    assert "*" not in by_hand
+    assert "nested dict" in by_hand
 
 
 def test_a_leaf_unpacks_as_released_and_a_frame_has_its_interval():

@@ -1,0 +1,83 @@
+import pickle
+from dataclasses import replace
+
+import pytest
+from helpers import noisy_table
+
+from cid3 import C45Classifier, CARTClassifier, CARTRegressor, RiskClassifier
+from cid3.export.report import report_of
+from cid3.methods import trial_of
+from cid3.tree import Teaching
+
+RISK = {"smokes": ["yes"] * 100 + ["no"] * 300}, ["ill"] * 30 + ["well"] * 367 + ["ill"] * 3
+NEW = {"smokes": ["yes"] * 25 + ["no"] * 75}, ["ill"] * 6 + ["well"] * 92 + ["ill"] * 2
+
+
+def in_order(text, *parts):
+    return sorted(parts, key=text.index) == list(parts)
+
+
+def test_a_risk_trees_report_leads_with_its_event():
+    report = RiskClassifier(rate_of="well").fit(*RISK).evaluate(*NEW)
+    assert (report.rate_of, report.leaves[0].expected) == ("well", 0.99)
+    assert str(report).startswith("rate of well: 92.00% observed (92 of 100), 91.75% expected\nAUC 0.772")
+    assert in_order(str(report), "Brier", "95% interval", "accuracy")
+    assert str(pickle.loads(pickle.dumps(report))) == str(report)
+
+
+def test_only_folds_are_called_held_out_outright():
+    model = RiskClassifier().fit(*RISK)
+    assert "nothing is held out" in str(model.evaluate(*RISK))
+    assert "nothing is held out" in str(RiskClassifier(class_weight="balanced").fit(*RISK).evaluate(*RISK))
+    assert "held out unless the fit saw some" in str(model.evaluate(*NEW))
+    assert "held out unless the fit saw some" in str(model.evaluate(RISK[0], RISK[1][::-1]))
+    assert "can't tell" in str(RiskClassifier().fit(*RISK, [1, 2, 3, 4] * 100).evaluate(*RISK))
+    assert "Held out: each row" in str(report_of([trial_of(model, *NEW, None)] * 2, None))
+    assert "Nothing on this page is held out" in model.to_html()
+
+
+def test_a_page_with_a_rate_leads_with_ranking_and_keeps_its_gain_tables_closed():
+    cart = CARTClassifier().fit(*RISK)
+    for page in (RiskClassifier().fit(*RISK).to_html(*RISK), cart.to_html(*RISK, rate_of="ill")):
+        assert in_order(
+            page, "AUC", "Calibration", "accuracy", 'class="picture"', "Gain table", "30.0% ill</td>"
+        )
+        assert '"working" open' not in page
+        assert "<b>well</b>" not in page
+    page = cart.to_html(*RISK, report=cart.evaluate(NEW[0]))
+    assert in_order(page, 'class="picture"', "accuracy", "AUC", "PSI", '"working" open', "<b>well</b>")
+
+
+def test_the_page_and_its_report_show_one_class():
+    X, y = noisy_table(1, 300)
+    model = C45Classifier().fit(X, y)
+    assert "(that class against the rest)" in model.to_html(report=model.evaluate(X, y, rate_of=0), rate_of=0)
+    with pytest.raises(ValueError, match="Give evaluate rate_of=0"):
+        model.to_html(report=model.evaluate(X, y), rate_of=0)
+    with pytest.raises(ValueError, match="predicts a number"):
+        CARTRegressor().fit(X, y).to_html(rate_of=0)
+
+
+def test_counts_that_are_not_of_rows_are_not_shown_as_such():
+    page = C45Classifier.from_dict({"smokes": {"yes": "ill", "no": "well"}}).to_html(*RISK)
+    assert "nested dict" in page
+    assert not any(part in page for part in ("training row", "importances", "<th>support"))
+    model = CARTClassifier().fit(*RISK)
+    model._state = replace(model._state, tree=model.tree_.with_notes(teaching=Teaching("<Forest>", 0.9)))
+    for result in (model.evaluate(*NEW), model.evaluate(NEW[0])):
+        assert "Taught by &lt;Forest&gt;" in result._repr_html_()
+    assert "<th>accuracy" not in model.to_html(*RISK)
+
+
+def test_a_report_that_was_pickled_without_intervals_still_prints():
+    report = CARTClassifier().fit(*RISK).evaluate(*NEW)
+    del (
+        report._ranks,
+        report._about_rate,
+        report._whose_rows,
+        report._leaves._intervals,
+        report._leaves._by_counts,
+    )
+    assert "   2    25     30.0%     24.0%  3.00  well   smokes = yes\n" in str(report)
+    assert (report.leaves[0].observed, report.leaves[0].low) == (0.24, None)
+    assert "AUC 0.772" in CARTClassifier().fit(*RISK).to_html(report=report, rate_of="ill")
