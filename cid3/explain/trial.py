@@ -49,18 +49,16 @@ class Trial(NamedTuple):
         """Tell whether the rows fill the leaves just as the training rows did, with the same outcomes."""
         tree, leaves = self.tree, ~self.tree.is_test
         found, counted = self.arrivals.weights[leaves], training_rows(tree)[leaves]
-        scale = (
-            counted.sum() / self.arrivals.weights.sum() if tree.weighted else 1.0
-        )  # A fit may rescale weights.
+        # A fit may rescale its weights.
+        scale = counted.sum() / self.arrivals.weights.sum() if tree.weighted else 1.0
         if not tree.notes.has_counts or not np.allclose(scale * found, counted):
             return False
         if tree.notes.teaching is not None:  # Its outcomes are the teacher's.
             return True
         outcomes = self.arrivals.outcomes[leaves]
         if tree.is_regression:
-            return np.allclose(
-                outcomes[:, 0], found * tree.means[leaves], 1e-11, 1e-6 * tree.spread(0) * found
-            )
+            margin = 1e-6 * tree.spread(0) * found
+            return np.allclose(outcomes[:, 0], found * tree.means[leaves], 1e-11, margin)
         return np.allclose(scale * outcomes[:, self.known] * _class_factors(tree), tree.counts[leaves])
 
 

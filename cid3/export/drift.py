@@ -21,6 +21,7 @@ from cid3.table.targets import read_weights
 from cid3.tree import EPSILON
 
 MUCH_BY_CHANCE = 0.05  # Without any drift, the index is about (leaves - 1) / rows.
+HAD_GAPS = {True: "some", False: "none", None: "unknown"}
 
 
 class LeafShare(NamedTuple):
@@ -47,9 +48,7 @@ class Drift(Findings):
         weights = np.ones(source.n_rows) if given is None else given
         self.target, self._tree, self._n_rows = state.target, tree, int(np.count_nonzero(weights))
         self._weighted, parts = bool((weights[weights > 0] != 1).any()), weights / weights.sum()
-        routed = send_down(
-            tree, source, options._replace(handle_unknown="ignore")
-        )  # They are listed instead.
+        routed = send_down(tree, source, options._replace(handle_unknown="ignore"))
         rows, shares = (
             tally(routed, np.zeros(source.n_rows, np.intp), 1, each, new_shares=False).ends[:, 0]
             for each in (np.sign(weights), parts)
@@ -75,16 +74,13 @@ class Drift(Findings):
         positions = tree.schema.locate(source, options.owner, tree.tested_features)
         for index in tree.tested_features:
             feature, cells = tree.schema.features[index], np.asarray(routed.arrays[index])
-            self.gaps[feature.name] = float(
-                parts[cells == MISSING if feature.is_categorical else np.isnan(cells)].sum()
-            )
-            self.new_categories[feature.name] = {}
+            is_gap = cells == MISSING if feature.is_categorical else np.isnan(cells)
+            new: dict[Value, float] = {}
             if feature.categories and (is_new := cells == UNSEEN).any():
                 column = as_coded(source.column(positions[index], feature.name))
                 sums = sums_by(column.codes[is_new], parts[is_new])
-                self.new_categories[feature.name].update(
-                    (column.values[k], sums.item(k)) for k in np.argsort(-sums, kind="stable") if sums[k]
-                )
+                new = {column.values[k]: sums.item(k) for k in np.argsort(-sums, kind="stable") if sums[k]}
+            self.gaps[feature.name], self.new_categories[feature.name] = float(parts[is_gap].sum()), new
 
     @cached_property
     def leaves(self) -> list[LeafShare]:
@@ -105,9 +101,7 @@ class Drift(Findings):
         what = "mean" if tree.is_regression else what
         lines = [f"{wording.counted(self._n_rows, 'row')} without labels" + ", by weight" * self._weighted]
         if self.psi is None:
-            lines.append(
-                "PSI: none, as the tree's counts are not of rows. recount it on its training table first."
-            )
+            lines.append("PSI: none, as the tree's counts are not of rows. First recount it on its table.")
         else:
             lines.append(f"PSI {self.psi:.3f} (by custom, under 0.1 is stable and over 0.25 a large shift)")
             if (len(shares) - 1) / self._n_rows > MUCH_BY_CHANCE:
@@ -137,9 +131,7 @@ class Drift(Findings):
         columns = {
             "column": [wording.shown(feature.name) for feature in features],
             "gaps": [wording.percent(share) for share in self.gaps.values()],
-            "gaps in training": [
-                {True: "some", False: "none", None: "unknown"}[f.had_gaps] for f in features
-            ],
+            "gaps in training": [HAD_GAPS[feature.had_gaps] for feature in features],
             "new categories": [
                 f"{wording.percent(sum(new.values()))} {wording.listed(list(new), 5)}" if new else "-"
                 for new in self.new_categories.values()

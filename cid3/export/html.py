@@ -52,24 +52,19 @@ def to_html(tree: Tree, page: Page) -> str:
         hint += " There are no gain tables, as the rows given have values that the tree was not fitted on."
     elif page.working is not None and not is_training:
         hint += " The gain tables describe the rows given for this page, which the tree was not fitted on."
-    figure = f'<div class="picture">{to_svg(tree, None, None, page.rate_of)}</div>'
+    svg = to_svg(tree, None, None, page.rate_of)
     report = page.report or (page.trial and report_of([page.trial], target, page.rate_of))
     if page.rate_of is None:
-        lead = [figure, *_section("Report", report)]
-        if (
-            page.report is None
-            and page.trial
-            and is_training
-            and (tree.weighted or page.trial.fills_as_training())
-        ):
+        lead = [f'<div class="picture">{svg}</div>', *_section("Report", report)]
+        is_alike = page.trial and (page.trial.fills_as_training() or (is_training and tree.weighted))
+        if page.report is None and is_alike:
             lead.insert(2, _about("These are the training rows. Expect worse figures on new ones."))
     else:
+        sources = source_of_answers(tree) or ["The rates here and in the rules are from the training rows."]
+        if report is None:
+            sources.insert(0, "Nothing on this page is held out, as it was made without labelled rows.")
         lead = _section("Ranking and calibration", report and led_by_rate(report))
-        sources = source_of_answers(tree) or [
-            "Rates here and below, like the expected ones, are from the training rows."
-        ]
-        unjudged = "Nothing on this page is held out, as it was made without labelled rows."
-        lead += ["<h2>Picture</h2>", _about(" ".join([unjudged] * (report is None) + sources)), figure]
+        lead += ["<h2>Picture</h2>", _about(" ".join(sources)), f'<div class="picture rates">{svg}</div>']
     tables = {} if page.working is None else _gain_tables(tree, page.working)
     return document(
         "Decision tree" + ("" if target is None else f" for {wording.shown(target)}"),

@@ -152,17 +152,14 @@ class LeafTable:
         tree = self._tree
         places, left_out = largest(self._figures[:, 1], most, "weight" if self._weighted else "rows")
         leaves, outside = self._rows(places, LeafRules(tree, self._oddities)), self._outside()[places]
-        has_lift, has_interval = (
-            any(getattr(leaf, f) is not None for leaf in leaves) for f in ("lift", "low")
-        )
+        has_lift = any(leaf.lift is not None for leaf in leaves)
+        has_interval = any(leaf.low is not None for leaf in leaves)
         marks = ["*" if is_outside else " " * bool(outside.any()) for is_outside in outside]
         columns = {
             "node": [str(leaf.node) for leaf in leaves],
             "rows": [wording.amount(leaf.rows) for leaf in leaves],
             "weight": [wording.amount(leaf.weight) for leaf in leaves if self._weighted],
-            "expected": [
-                figure(tree, leaf.expected) + mark for leaf, mark in zip(leaves, marks, strict=True)
-            ],
+            "expected": [figure(tree, leaf.expected) + marks[n] for n, leaf in enumerate(leaves)],
             "observed": [figure(tree, leaf.observed) for leaf in leaves],
             "95% interval": [
                 "-" if leaf.low is None else f"{figure(tree, leaf.low)} to {figure(tree, leaf.high)}"
@@ -181,9 +178,8 @@ def largest(weights: Floats, most: int, whole: str) -> tuple[Array, str]:
     """Choose up to `most` lines of a table, in their order, and word the choice for its caption."""
     places = np.sort(np.argsort(-weights, kind="stable")[:most])
     share = wording.percent(weights[places].sum() / weights.sum())
-    return places, f"; the {most:,} largest of {len(weights):,}, with {share} of the {whole}" * (
-        most < len(weights)
-    )
+    words = f"; the {most:,} largest of {len(weights):,}, with {share} of the {whole}"
+    return places, words if most < len(weights) else ""
 
 
 def figure(tree: Tree, number: float | None) -> str:

@@ -28,10 +28,9 @@ class Sketch(NamedTuple):
 
     @classmethod
     def of(cls, tree: Tree, agreement: float) -> "Sketch":
-        tests = list(
-            zip(tree.tested[tree.is_test].tolist(), tree.arrays.threshold[tree.is_test], strict=True)
-        )
-        cuts = {j: float(cut) for j, cut in reversed(tests) if math.isfinite(cut)}
+        thresholds = tree.arrays.threshold[tree.is_test]
+        tests = list(zip(tree.tested[tree.is_test].tolist(), thresholds.tolist(), strict=True))
+        cuts = {j: cut for j, cut in reversed(tests) if math.isfinite(cut)}
         return cls(tree.tested_at(0), {j for j, _ in tests}, cuts, tree.n_nodes - len(tests), agreement)
 
 
@@ -68,18 +67,16 @@ class Stability(Findings):
             f"{wording.counted(len(draws), 'draw')}, each a refit on half of the rows; a range holds 90% of them",
             f"agreement {self.agreement:.2f}, range {worst:.2f} to {best:.2f} (1: the model's answers; 0: unrelated)",
             f"leaves {_span(fewest, most)} (the model has {own.n_leaves})",
-            *(
-                f"{len(failures):,} more could not be fitted, and are left out: {error}"
-                for error in failures[:1]
-            ),
-            *["The model had a teacher, but the draws are plain fits."] * (tree.notes.teaching is not None),
         ]
+        if failures:
+            self._lines.append(f"{len(failures):,} more could not be fitted, and are left out: {failures[0]}")
+        if tree.notes.teaching is not None:
+            self._lines.append("The model had a teacher, but the draws are plain fits.")
 
     def _parts(self, most_lines: int) -> list[list[str] | Table]:
         tested = [name for name, share in self.used.items() if share or name in self._in_model]
-        names = [name for n, name in enumerate(tested) if n < MOST_USED or name in self._in_model][
-            :most_lines
-        ]
+        names = [name for n, name in enumerate(tested) if n < MOST_USED or name in self._in_model]
+        del names[most_lines:]
         cuts = [[_cut(cut) for cut in self.cuts.get(name, ())] for name in names if self.cuts]
         columns = {
             "column": [wording.shown(name) for name in names],

@@ -74,10 +74,10 @@ def stability_with_report(
         raise ValueError("A tree from a nested dict has no fit to repeat. Fit one, with the dict as top.")
     settings = check_parameters(model._description, state.params | {"random_state": seed})
     table = _table(tree, source, y, given.get("weights"), given.get("groups"), settings)
-    top, answers = (
-        read_top(given.get("top"), table.schema, settings),
-        _answers(*encode(tree, source, options)[:2]),
-    )
+    if tree.notes.event is not None:  # In a half, the other class may be the rarer.
+        settings.rate_of = tree.labels[tree.notes.event]
+    top = read_top(given.get("top"), table.schema, settings)
+    answers = _answers(*encode(tree, source, options)[:2])
     weights = np.ones(len(table.labels)) if table.sample_weights is None else table.sample_weights
     parts = weights / weights.sum()
     own = _moments(answers if table.kept is None else answers[:, table.kept], parts)

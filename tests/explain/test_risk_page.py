@@ -40,7 +40,7 @@ def test_a_page_with_a_rate_leads_with_ranking_and_keeps_its_gain_tables_closed(
     cart = CARTClassifier().fit(*RISK)
     for page in (RiskClassifier().fit(*RISK).to_html(*RISK), cart.to_html(*RISK, rate_of="ill")):
         assert in_order(
-            page, "AUC", "Calibration", "accuracy", 'class="picture"', "Gain table", "30.0% ill</td>"
+            page, "AUC", "Calibration", "accuracy", 'class="picture', "Gain table", "30.0% ill</td>"
         )
         assert '"working" open' not in page
         assert "<b>well</b>" not in page
