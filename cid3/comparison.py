@@ -54,6 +54,8 @@ def compare(
     """Fit a copy of `model` and `cid3.reference`; compare every node, and up to 1,000 rows' answers."""
     if not isinstance(model, TreeEstimator):
         raise TypeError(f"compare needs one of cid3's estimators, such as ID3Classifier(); got {model!r}.")
+    if model.__sklearn_is_fitted__() and model.tree_.notes.teaching is not None:
+        raise ValueError("The reference can't learn from a teacher. Compare a model that has had none.")
     copy = type(model)(**model.get_params())
     source = read_table(X, feature_names)
     validation_source = None if X_val is None else read_table(X_val)

@@ -2,7 +2,7 @@
 
 import inspect
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
@@ -12,9 +12,10 @@ from cid3.errors import InPython, Message, Option, brief, one_of
 from cid3.export.nested_dict import from_dict
 from cid3.fit.folds import Fold, folds_to_judge, groups_in_use, read_folds
 from cid3.fit.stages import learn
+from cid3.fit.teaching import teach
 from cid3.fit.top import read_top
 from cid3.methods import ClassifierMethods, RegressorMethods, ReportMethods
-from cid3.methods.sizes import SizeMethods
+from cid3.methods.sizes import CARTMethods
 from cid3.methods.steps import StepMethods
 from cid3.model import storage
 from cid3.model.advice import advise
@@ -41,6 +42,7 @@ class TreeEstimator(ReportMethods, SklearnEstimator):
         y_val: Any = None,
         top: Any = None,
         groups: Any = None,
+        teacher: Any = None,
     ) -> Self:
         """Learn the tree. If this fails, the earlier tree stays.
 
@@ -48,8 +50,13 @@ class TreeEstimator(ReportMethods, SklearnEstimator):
         a 2-D array. A row of weight 3 counts as three rows. X_val and y_val are the validation rows for
         pruning="pre" or "post". `top` is a nested dict of tests to keep, with ... where the tree is to grow on.
         `groups` has a value for each row, such as its patient. Cross-validation keeps a group's rows in one fold.
+        `teacher` is a fitted model, whose `predict_proba` or `predict` a CART tree then learns in place of y.
+
+            CARTClassifier(max_leaf_nodes=32).fit(X, y, teacher=LGBMClassifier().fit(X, y)).fidelity_
         """
-        return self._fit(X, y, sample_weight, feature_names, X_val, y_val, top=top, groups=groups)
+        return self._fit(
+            X, y, sample_weight, feature_names, X_val, y_val, top=top, groups=groups, teacher=teacher
+        )
 
     def _fit(
         self,
@@ -63,14 +70,21 @@ class TreeEstimator(ReportMethods, SklearnEstimator):
         target: str | None = None,
         top: Any = None,
         groups: Any = None,
+        teacher: Any = None,
     ) -> Self:
         params = self._tree_params()
         settings = check_parameters(self._description, params)
         _check_validation_rows(X_val, y_val, settings)
+        if teacher is not None and not self._description.is_two_way:
+            raise ValueError(f"{self._description.name} can't learn from a teacher. Use CARTClassifier.")
+        if teacher is not None and is_partitioned(X):
+            raise TypeError(
+                "A teacher needs X in memory. Pass X.compute() and y.compute(), or a sample of them."
+            )
         groups = groups_in_use(groups, X_val, settings)
         report = report or (LineReport() if settings.verbose else silent)
         report("encoding", 0.0)
-        learned = None
+        learned, X = None, list(X) if isinstance(X, Iterator) else X  # A teacher needs the rows again.
         if is_partitioned(X):
             from cid3.cluster.stages import learn_or_collect
 
@@ -81,7 +95,11 @@ class TreeEstimator(ReportMethods, SklearnEstimator):
             table, owner = training_table(read_table(X, names), y, weights, settings), type(self).__name__
             read_folds(table, groups, settings, X, y)
             validation = None if X_val is None else validation_rows(read_table(X_val), y_val, table, owner)
-            learned = learn(table, settings, validation, report, read_top(top, table.schema, settings))
+            fixed = read_top(top, table.schema, settings)
+            if teacher is None:
+                learned = learn(table, settings, validation, report, fixed)
+            else:
+                learned = teach(teacher, X, table, settings, report, fixed)
             advise(learned.tree, table, settings)
         tree, alpha, sizes, unpruned, judged = learned
         held_out_rows = settings.pruning in ("pre", "post") and X_val is None
@@ -226,7 +244,7 @@ class C45Classifier(StepMethods, TreeClassifier):
         _store_arguments(self, locals(), C45Classifier)
 
 
-class _CART(SizeMethods, TreeEstimator):
+class _CART(CARTMethods, TreeEstimator):
     """What the CART estimators share."""
 
 

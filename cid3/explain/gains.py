@@ -104,6 +104,11 @@ class Working:
         warns: bool = True,
     ) -> None:
         tree = self._tree = fitted.tree
+        if tree.notes.teaching is not None:
+            raise ValueError(
+                "A taught tree's tests were chosen on its teacher's answers, which the model does not keep. For "
+                "their gains on your own rows, call recount(X, y).gain_table(X, y)."
+            )
         self._settings = settings
         table = table_for_schema(tree.schema, tree.classes, source, y, sample_weight, settings, owner)
         included = rows_to_grow_on(table, settings, not fitted.held_out_rows)

@@ -26,11 +26,11 @@ class RoundCuts:
         self._table, self._fixed = table, fixed
         features, wanted = table.schema.features, settings.round_cuts
         if isinstance(wanted, dict):
-            self._steps = dict(by_position("round_cuts", wanted, table.schema))
+            self.steps = dict(by_position("round_cuts", wanted, table.schema))
         else:
             numeric = [j for j, feature in enumerate(features) if wanted and feature.kind == "number"]
-            self._steps = {j: step for j in numeric if (step := _step_for(table.arrays[j]))}
-        for j, step in self._steps.items():
+            self.steps = {j: step for j in numeric if (step := _step_for(table.arrays[j]))}
+        for j, step in self.steps.items():
             where = Message(Option("round_cuts"), f" has a step of {step:g} for {brief(features[j].name)}")
             if features[j].kind != "number":
                 raise ValueError(Message(where, ", which is not a column of numbers. Leave that column out."))
@@ -39,27 +39,27 @@ class RoundCuts:
 
     def searched_table(self) -> TrainingTable:
         """Give the table with its numbers rounded up; the table itself if no column has a step."""
-        if not self._steps:
+        if not self.steps:
             return self._table
         table, arrays = self._table, list(self._table.arrays)
-        for j in self._steps:
+        for j in self.steps:
             arrays[j] = self._nearest(j, arrays[j], 1)
         columns = Columns(arrays, table.schema.arities.tolist(), len(table.labels))
         return replace(table, arrays=arrays, columns=columns)
 
     def rounded_down(self, feature: int, thresholds: Floats) -> Floats:
         """Move thresholds that were learned on the searched table to allowed cuts that divide it alike."""
-        return self._nearest(feature, thresholds, -1) if feature in self._steps else thresholds
+        return self._nearest(feature, thresholds, -1) if feature in self.steps else thresholds
 
     def move_cuts(self, features: Ints, thresholds: Floats) -> None:
         """Round a flat tree's thresholds in place."""
-        for feature in self._steps:
+        for feature in self.steps:
             cuts = (features == feature) & np.isfinite(thresholds)
             thresholds[cuts] = self.rounded_down(feature, thresholds[cuts])
 
     def _nearest(self, feature: int, values: Floats, way: int) -> Floats:
         """Give the allowed cut at or next to each value: above it if `way` is 1, and below if it is -1."""
-        step, narrow = Decimal(repr(self._steps[feature])), self._table.schema.features[feature].float_type
+        step, narrow = Decimal(repr(self.steps[feature])), self._table.schema.features[feature].float_type
         numerator, denominator = map(float, step.as_integer_ratio())
 
         def multiple(n: Floats) -> Floats:  # 3 / 10 is 0.3, which 3 * 0.1 is not.

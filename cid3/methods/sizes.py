@@ -29,18 +29,29 @@ class Size(NamedTuple):
 class PruningTable(Printable, list[Size]):
     """A list of sizes, the largest first, that prints as a table."""
 
+    _error = "training error"
+
     def _parts(self) -> list[str | Table]:
         rows = [[str(size.leaves), *("" if x != x else f"{x:.5g}" for x in size[1:])] for size in self]
-        return [Table("", [["leaves", "alpha", "training error", "cv error"], *rows], ">>>>")]
+        return [Table("", [["leaves", "alpha", self._error, "cv error"], *rows], ">>>>")]
 
 
 class CARTMethods(TreeMethods):
     @property
     def pruning_table_(self) -> PruningTable:
         """Each size that pruning can give, with its alpha and its training and cross-validated errors."""
-        return PruningTable(
+        sizes = PruningTable(
             Size(*row[:3], math.nan if row[3] is None else row[3]) for row in self._sizes()[1]
         )
+        if self.tree_.notes.teaching is not None:
+            sizes._error = "error against the teacher"
+        return sizes
+
+    @property
+    def fidelity_(self) -> float | None:
+        """The R² of the tree's answers against its teacher's; None without a teacher, or once `prune` has cut it."""
+        teaching = self.tree_.notes.teaching
+        return None if teaching is None else teaching.fidelity
 
     def prune(self, max_leaf_nodes: int) -> Self:
         """A new model with the largest size in `pruning_table_` that has at most so many leaves."""
@@ -57,6 +68,10 @@ class CARTMethods(TreeMethods):
         # So that a clone, as in cross_val_score, grows a tree of this size and not of the old one.
         params = state.params
         was_pruned = params["ccp_alpha"] is not None or (params["pruning"] and not params["max_leaf_nodes"])
+        if (teaching := tree.notes.teaching) is not None:
+            was_pruned = False  # Its alphas are not those of a plain fit.
+            if tree.n_nodes != state.tree.n_nodes:
+                tree = tree.with_notes(teaching=teaching._replace(fidelity=None))
         changed = {"ccp_alpha": alpha} if was_pruned else {"max_leaf_nodes": tree.n_leaves}
         model = copy.copy(self)
         vars(model).update(changed)
@@ -99,6 +114,3 @@ class CARTMethods(TreeMethods):
             arrays, np.zeros(state.tree.n_nodes), gini, state.tree.weights.item(0), charged=False
         )
         return grown, sizing.pruning_table(grown, sizing.alpha_margin(arrays, gini))
-
-
-SizeMethods = CARTMethods
