@@ -7,7 +7,7 @@ from cid3 import datasets
 from cid3._version import VERSION
 from cid3.export.dialects import DIALECTS
 
-ALGORITHMS = ["c45", "id3", "cart"]
+ALGORITHMS = ["cart", "risk", "c45", "id3"]
 
 # What `show` writes, with the extensions that ask for it.
 FORMATS = {
@@ -22,26 +22,44 @@ FORMATS = {
     "html": [".html", ".htm"],
     "sql": [".sql"],
     "python": [".py"],
+    "onnx": [".onnx"],
 }
+
+
+def number(text: str) -> float:
+    return int(text) if text.isdecimal() else float(text)  # 1 is a row, and 1.0 all of them.
+
 
 # An estimator's parameters, by name: how to read the flag, and its help.
 PARAMETERS: dict[str, dict[str, Any]] = {
+    "rate_of": {"metavar": "LABEL", "help": "the event to rank, or to report on (default: the rarer class)"},
+    "max_leaf_nodes": {"type": int, "metavar": "N", "help": "CART only: the best tree of at most N leaves"},
+    "monotonic_cst": {
+        "action": "append",
+        "metavar": "COL=SIGN",
+        "help": "CART only: as COL rises, the rate or mean may only rise (1) or fall (-1); repeatable",
+    },
+    "round_cuts": {
+        "action": "append",
+        "nargs": "?",
+        "metavar": "COL=STEP",
+        "help": "CART only: cut every column at round numbers, or COL at multiples of STEP; repeatable",
+    },
     "criterion": {
-        "choices": ["entropy", "gini", "gain_ratio"],
+        "choices": ["entropy", "log_loss", "gini", "gain_ratio", "squared_error"],
         "help": "for ID3 (default: entropy) and CART (default: gini)",
     },
     "group_values": {
         "action": "store_true",
         "help": "C4.5 only: categories that behave alike share a branch",
     },
-    "max_leaf_nodes": {"type": int, "metavar": "N", "help": "CART only: the best tree of at most N leaves"},
     "lookahead": {
         "action": argparse.BooleanOptionalAction,
-        "help": "search for that tree, or grow best first",
+        "help": "search for the best tree of --max-leaf-nodes, or grow best first",
     },
     "charge": {"action": argparse.BooleanOptionalAction, "help": "CART only: charge splits for the search"},
     "max_depth": {"type": int, "metavar": "N", "help": "the most tests on a path"},
-    "min_samples_split": {"type": float, "metavar": "N", "help": "ID3 only: rows that a node needs to split"},
+    "min_samples_split": {"type": number, "metavar": "N", "help": "not for C4.5: rows that a split needs"},
     "min_samples_leaf": {"type": float, "metavar": "N", "help": "rows that two branches must reach"},
     "min_weight_fraction_leaf": {
         "type": float,
@@ -49,6 +67,7 @@ PARAMETERS: dict[str, dict[str, Any]] = {
         "help": "the same, as a share of all rows",
     },
     "min_gain": {"type": float, "metavar": "GAIN", "help": "ID3 only: gain that a split must reach"},
+    "min_impurity_decrease": {"type": float, "metavar": "GAIN", "help": "CART only: gain times row share"},
     "class_priority": {"action": "append", "metavar": "LABEL", "help": "class that wins ties; repeatable"},
     "class_weight": {"action": "append", "metavar": "LABEL=W", "help": "a class's weight, or 'balanced'"},
     "costs": {
@@ -96,11 +115,14 @@ class _Parser(argparse.ArgumentParser):
         super().__init__(allow_abbrev=False, **options)
 
     def error(self, message: str) -> NoReturn:
+        if message.endswith("required: DATA") or message.startswith("unrecognized arguments"):
+            message += ". Files go first, before the flags." * ("--" not in message)
         self.exit(2, f"cid3: error: {message}\nSee '{self.prog} --help'.\n")
 
 
 def parser() -> argparse.ArgumentParser:
-    top = _Parser(prog="cid3", description="Learn decision trees that people can read.")
+    start = "Start with: cid3 fit DATA --target COL --algorithm cart. For a rare event, use --algorithm risk."
+    top = _Parser(prog="cid3", description="Learn decision trees that people can read.", epilog=start)
     top.add_argument("--version", action="version", version=f"cid3 {VERSION}")
     subcommands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
@@ -109,7 +131,8 @@ def parser() -> argparse.ArgumentParser:
     ) -> argparse.ArgumentParser:
         sub = subcommands.add_parser(name, help=summary, description=summary)
         if model:
-            sub.add_argument("model", metavar="MODEL", help="a file that `cid3 fit -o` or `save` wrote")
+            name, count = ("saved", "?") if learns else ("model", None)
+            sub.add_argument(name, nargs=count, metavar="MODEL", help="a file that `cid3 fit -o` wrote")
         if learns:
             _add_reading(sub)
             _add_learning(sub)
@@ -121,12 +144,13 @@ def parser() -> argparse.ArgumentParser:
     where.add_argument("--workers", type=int, metavar="N", help="fit on N local Dask workers")
     where.add_argument("--scheduler", metavar="ADDRESS", help="fit on this Dask scheduler's workers")
 
-    evaluate = command("evaluate", "judge a tree against a baseline, and leaf by leaf", learns=True)
-    how = evaluate.add_mutually_exclusive_group()
-    how.add_argument("--folds", type=int, metavar="K", help="cross-validate with K folds (default: 5)")
-    how.add_argument("--model", metavar="MODEL", help="score this saved model instead")
-    evaluate.add_argument("--rate-of", metavar="LABEL", help="the class whose rate the leaves show")
-    evaluate.add_argument("-o", "--output", metavar="OUT", help="write here; as a page with curves if .html")
+    evaluate = command("evaluate", "judge a tree; without labels, report drift", model=True, learns=True)
+    evaluate.add_argument("--folds", type=int, metavar="K", help="without MODEL: cross-validate (default: 5)")
+    evaluate.add_argument("--stability", metavar="FILE", help="add MODEL's stability on its training FILE")
+    for sub in (evaluate, command("stability", "see how a tree varies by chance", model=True, learns=True)):
+        sub.add_argument("--model", metavar="MODEL", help="the same as MODEL before DATA")
+        sub.add_argument("--n-draws", type=int, metavar="N", help="refits for the stability (default: 100)")
+        sub.add_argument("-o", "--output", metavar="OUT", help="write here; as a page if it ends in .html")
 
     predict = command("predict", "predict each row, in the input's order, as CSV", model=True)
     _add_reading(predict)
@@ -146,9 +170,9 @@ def parser() -> argparse.ArgumentParser:
     show.add_argument("--format", choices=list(FORMATS), help="default: as OUT's extension says, or text")
     show.add_argument("--max-depth", type=int, metavar="N", help="for text and pictures: cut the tree here")
     show.add_argument("--orientation", choices=["top-down", "left-right"], help="for pictures")
-    show.add_argument("--rate-of", metavar="LABEL", help="for pictures: show this class's share in every box")
+    show.add_argument("--rate-of", "--proba-of", metavar="LABEL", help="give its rate in place of labels")
     show.add_argument("--dialect", choices=list(DIALECTS), help="for sql (default: sqlite)")
-    show.add_argument("--proba-of", metavar="LABEL", help="for sql: this class's probability, not the label")
+    show.add_argument("--leaf", action="store_true", default=None, help="for sql: give the leaf's id")
     show.add_argument(
         "--sql-type", action="append", metavar="COL=TYPE", help="for sql: a column's type; repeatable"
     )
@@ -201,13 +225,16 @@ def _add_learning(sub: argparse.ArgumentParser) -> None:
         ("--numeric", "read it as numbers, even with a unit, as in 12%% or $1,200"),
     ):
         group.add_argument(flag, action="append", default=[], metavar="COL", help=f"{summary}; repeatable")
+    order = "read it as these categories, from low to high, which CART keeps in order; repeatable"
+    group.add_argument("--ordered", action="append", default=[], metavar="COL=A,B,C", help=order)
     group.add_argument(
         "--drop-missing-target", action="store_true", help="leave out the rows that have no target"
     )
     group.add_argument("--weight", metavar="COL", help="column that says how many rows each row stands for")
     group.add_argument("--groups", metavar="COL", help="rows with one value of this column stay in one fold")
     tree = sub.add_argument_group("the tree")
-    tree.add_argument("--algorithm", choices=ALGORITHMS, help="default: c45")
+    kinds = "cart suits most tables; risk is CART for a rare event, shown by its rate (default: c45)"
+    tree.add_argument("--algorithm", choices=ALGORITHMS, help=kinds)
     tree.add_argument("--regression", action="store_true", default=None, help="predict numbers, with CART")
     _add_parameters(tree, {**PARAMETERS, **PREDICTION_PARAMETERS})
 

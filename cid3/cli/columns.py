@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,6 +17,7 @@ from cid3.table import columns, suspicions, written
 from cid3.table.columns import Coded, Column, Numbers, as_coded, as_floats
 from cid3.table.containers import read_column
 from cid3.table.text_suspicions import FEW_CODES, Doubt, doubt_about_text, explain_doubt, near_twins
+from cid3.tree import Tree
 
 PAST_GAPS = "Fill it in, leave such rows out with --drop-missing-target, or name another --target."
 
@@ -85,6 +87,29 @@ class FileColumn:
         ):
             return self.cells.as_text(self._text(), self.name, known)
         return as_coded(self.typed())
+
+    def in_order(self, order: Sequence[Value]) -> Coded:
+        """Read the column as ordered categories, given from low to high."""
+        column = columns.without_unused(self.categories_among(order))
+        place = {value: code for code, value in enumerate(order)}
+        if unlisted := [value for value in column.values if value not in place]:
+            raise ValueError(
+                f"Column {self.name!r} has {some(unlisted)}, but its order is {some(order, 10)}. Give --ordered "
+                'every category, in "quotes" if it has a comma, or pass --na for one that means missing.'
+            )
+        places = np.array([*(place[value] for value in column.values), -1], np.int32)
+        return Coded(places[column.codes], list(order), "declared", ordered=True)
+
+    def could_be_target(self, tree: Tree) -> bool:
+        """Tell whether most cells are classes of the tree, or numbers near those that it learned."""
+        with suppress(ValueError):
+            if tree.is_regression:
+                fits = abs(as_floats(self.numbers(), self.name) - tree.means[0]) <= 3 * tree.spread(0)
+            else:
+                column, classes = self.categories_among(tree.labels), set(tree.labels)
+                fits = np.array([*(value in classes for value in column.values), False])[column.codes]
+            return bool(2 * fits.sum() >= max((~self.missing(among_numbers=tree.is_regression)).sum(), 1))
+        return False
 
     def missing(self, *, among_numbers: bool) -> Mask:
         """For each row, whether it has no value."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shlex
 import sys
 from argparse import Namespace
 from pathlib import PurePath
@@ -12,7 +13,7 @@ from cid3 import comparison, datasets
 from cid3._typing import Value
 from cid3.cli import output
 from cid3.cli.arguments import FORMATS, PARAMETERS, PREDICTION_PARAMETERS, flag_for
-from cid3.cli.learning import cross_validate, given, learn, new_model
+from cid3.cli.learning import cross_validate, given, learn, new_model, stability_of
 from cid3.cli.messages import say
 from cid3.cli.spelling import label_spelled
 from cid3.display import wording
@@ -20,7 +21,7 @@ from cid3.errors import warn
 from cid3.estimators import ID3Classifier, TreeEstimator, load
 from cid3.export.html import document
 from cid3.export.picture import depth_to_draw
-from cid3.export.report import report_html, report_of
+from cid3.export.report import led_by_rate, report_html, report_of
 from cid3.methods import (
     class_numbers,
     formats_of,
@@ -36,13 +37,17 @@ if TYPE_CHECKING:
     from cid3.cli.tables import LabelledTable, TableReader
 
 MOST_PRINTED_LEAVES = 2000
+HELD_OUT = (
+    "Scores, curves and the leaves' observed figures are held out, as each row is scored by a tree that did not "
+    "learn from it. A leaf's expected figure comes from its tree's training rows."
+)
 PICTURE_FORMATS = ["dot", "svg", "png", "pdf"]
 FORMATS_OF_FLAG = {
     "max_depth": ["text", *PICTURE_FORMATS],
     "orientation": PICTURE_FORMATS,
-    "rate_of": PICTURE_FORMATS,
+    "rate_of": [form for form in FORMATS if form not in ("pruning", "onnx")],
     "dialect": ["sql"],
-    "proba_of": ["sql"],
+    "leaf": ["sql"],
     "sql_type": ["sql"],
 }
 UNWRITTEN_PICTURES = [".jpg", ".jpeg", ".gif", ".webp", ".tif", ".tiff", ".bmp", ".eps"]
@@ -90,7 +95,7 @@ def gains(options: Namespace) -> None:
     table = _reader(options).for_learning()
     model, rows = new_model(options, table), (table.features, table.labels)
     if options.node is None:  # The root's table needs none of the tree. CART's charges follow its pruning.
-        is_cart = options.regression or options.algorithm == "cart"
+        is_cart = options.regression or options.algorithm in ("cart", "risk")
         model.set_params(max_depth=0, **({} if is_cart else {"pruning": None, "ccp_alpha": None}))
     _describe(table, learn(model, table))
     if options.node is None:
@@ -129,6 +134,8 @@ def predict(options: Namespace) -> None:
         columns += map(
             output.number_cells, (f"p({label})" for label in tree.labels), model.predict_proba(X).T
         )
+    elif (event := tree.notes.event) is not None:
+        columns.append(output.number_cells(f"p({tree.labels[event]})", model.predict_proba(X)[:, event]))
     if options.explain:
         columns += [
             output.number_cells("leaf", model.apply(X)),
@@ -138,31 +145,84 @@ def predict(options: Namespace) -> None:
 
 
 def evaluate(options: Namespace) -> None:
-    _check_output(options, options.data, *filter(None, [options.model]))
-    as_page = _extension(options) in FORMATS["html"]
-    if not as_page:
-        _warn_of_extension(options, "plain text")
-    if options.model is None:
+    model = _saved_model(options, options.stability)
+    if options.stability is None and options.n_draws is not None:
+        raise ValueError("--n-draws goes with --stability.")
+    if model is not None:
+        return _evaluate_saved(options, model)
+    if options.stability is not None:
+        raise ValueError("--stability needs a saved MODEL. Without one, run `cid3 stability DATA`.")
+    table = _reader(options).for_learning()
+    rate_of, (trials, method) = _rate_of(options, table.classes), cross_validate(options, table)
+    report, name = report_of(trials, table.target, rate_of), wording.shown(table.target)
+    heading = f"{method}, predicting {name}"
+    if _extension(options) not in FORMATS["html"]:
+        return output.write(f"{heading}\n{report}\n", options.output)
+    body = report_html(report if rate_of is None else led_by_rate(report))
+    return output.write(document(f"Report on {name}", f"{heading}. {HELD_OUT}", body), options.output)
+
+
+def _evaluate_saved(options: Namespace, model: Any) -> None:
+    reader, tree = _reader(options, model), model.tree_
+    if (target := reader.target_for(tree, target_of(model))) is None:
+        rated = {} if options.rate_of is None else {"rate_of": _rate_of(options, _classes(tree))}
+        findings = {"report": model.evaluate(reader.for_model(tree), None, reader.weights(), **rated)}
+        heading = "The saved model, on new rows beside its training rows"
+    else:
+        table = reader.for_scoring(tree, target)
+        trial = trial_of(model, table.features, table.labels, table.weights)
+        findings = {"report": report_of([trial], target, _rate_of(options, trial.labels))}
+        heading = f"The saved model, predicting {wording.shown(target)}"
+    if options.stability is not None:
+        table = _training_table(Namespace(**vars(options) | {"data": options.stability}), model)
+        findings["stability"] = stability_of(options, model, table)
+    _write_findings(options, model, heading, findings)
+
+
+def stability(options: Namespace) -> None:
+    if (model := _saved_model(options)) is None:
         table = _reader(options).for_learning()
-        rate_of = _label(options, "rate_of", table.classes)
-        model, (trials, method) = None, cross_validate(options, table)
+        _describe(table, model := learn(new_model(options, table), table))
     else:
-        if unused := list(given(options, ["algorithm", "regression", *PARAMETERS, "categorical", "numeric"])):
-            raise ValueError(f"{flag_for(unused[0])} is for learning a tree, but --model scores a saved one.")
-        model = load(options.model).set_params(**given(options, PREDICTION_PARAMETERS))
-        table = _reader(options, model).for_scoring(model.tree_, target_of(model))
-        trials, method = [trial_of(model, table.features, table.labels, table.weights)], "The saved model"
-        rate_of = _label(options, "rate_of", trials[0].labels)
-    report, heading = (
-        report_of(trials, table.target, rate_of),
-        f"{method}, predicting {wording.shown(table.target)}",
-    )
-    if not as_page:
-        text = f"{heading}\n{report}\n"
-    elif model is None:
-        text = document(f"Report on {wording.shown(table.target)}", heading, report_html(report))
+        table = _training_table(options, model)
+    _rate_of(options, _classes(model.tree_))  # A wrong label is refused before the wait.
+    heading = f"Stability of the tree for {wording.shown(table.target)}"
+    _write_findings(options, model, heading, {"stability": stability_of(options, model, table)})
+
+
+def _saved_model(options: Namespace, training: str | None = None) -> TreeEstimator | None:
+    """Check the flags of a command that may be given a model, and load the model if so."""
+    paths = list(given(options, ["saved", "model"]).values())
+    _check_output(options, options.data, training or "", *paths)
+    if _extension(options) not in FORMATS["html"]:
+        _warn_of_extension(options, "plain text")
+    if len(paths) > 1:
+        raise ValueError("Name the model once: before DATA, or with --model.")
+    if not paths:
+        return None
+    unused = [*PARAMETERS, "algorithm", "regression", "categorical", "numeric", "ordered", "folds"]
+    used = ["rate_of", *["random_state", "verbose"] * (options.command == "stability" or bool(training))]
+    for name in given(options, (name for name in unused if name not in used and name in options)):
+        raise ValueError(f"{flag_for(name)} is for learning a tree, but {paths[0]!r} holds a saved one.")
+    model: TreeEstimator = load(paths[0]).set_params(**given(options, PREDICTION_PARAMETERS))
+    return model
+
+
+def _training_table(options: Namespace, model: TreeEstimator) -> LabelledTable:
+    reader = _reader(options, model)
+    if (target := reader.target_for(model.tree_, target_of(model))) is None:
+        raise ValueError("Stability refits the tree, so it needs the training table with its labels.")
+    table = reader.for_scoring(model.tree_, target, refits=True)
+    if not trial_of(model, table.features, table.labels, table.weights).fills_as_training():
+        warn(f"{options.data!r} is not what the model learned from. Give that file, and any --weight it had.")
+    return table
+
+
+def _write_findings(options: Namespace, model: TreeEstimator, heading: str, findings: dict[str, Any]) -> None:
+    if _extension(options) in FORMATS["html"]:
+        text = model.to_html(**findings, rate_of=_rate_of(options, _classes(model.tree_)))
     else:
-        text = model.to_html(report=report)
+        text = f"{heading}\n" + "\n\nStability\n".join(map(str, findings.values())) + "\n"
     output.write(text, options.output)
 
 
@@ -173,37 +233,39 @@ def show(options: Namespace) -> None:
     for name, forms in FORMATS_OF_FLAG.items():
         if getattr(options, name) is not None and form not in forms:
             raise ValueError(f"{flag_for(name)} applies only to --format {', '.join(forms)}.")
+    view, rate_of = given(options, ["max_depth", "orientation"]), _rate_of(options, _classes(tree))
     content: str | bytes
-    if form in PICTURE_FORMATS:
-        view: dict[str, Any] = given(options, ["max_depth", "orientation"]) | {
-            "rate_of": _label(options, "rate_of", _classes(tree))
-        }
-        is_text = form in ("dot", "svg")
-        content = getattr(model, f"to_{form}")(**view) if is_text else picture_file(model, form, **view)
+    if form in ("png", "pdf"):
+        content = picture_file(model, form, **view, rate_of=rate_of)
     elif form == "pruning":
         if (steps := model.pruning_table_ if tree.is_two_way else model.pruning_steps_) is None:
             raise ValueError("--format pruning needs a CART tree, or one fitted with --pruning pre or post.")
         content = str(steps)
+    elif form == "onnx":
+        content = model.to_onnx()
     elif form == "dict":
-        content = output.dict_literal(model.to_dict(), model.tree_)
+        content = output.dict_literal(model.to_dict(proba_of=rate_of), tree)
+    elif form == "python":
+        content = model.to_python(rate_of)
     elif form == "sql":
-        types, label = _sql_types(options.sql_type or [], tree), _label(options, "proba_of", _classes(tree))
-        content = model.to_sql(options.dialect or "sqlite", *([] if label is None else [label]), types=types)
+        types, label = _sql_types(options.sql_type or [], tree), [] if rate_of is None else [rate_of]
+        content = model.to_sql(options.dialect or "sqlite", *label, types=types, leaf=bool(options.leaf))
     else:
-        content = str(getattr(model, f"to_{form}")(**given(options, ["max_depth"])))
+        content = str(getattr(model, f"to_{form}")(**view, rate_of=rate_of))
     output.write(content.removesuffix("\n") + "\n" if isinstance(content, str) else content, options.output)
+    gives_labels = form in ("dict", "python", "sql") and rate_of is None and not options.leaf
+    if gives_labels and (event := tree.notes.event) is not None:
+        say(f"This answers with labels. For the rate, add --rate-of {shlex.quote(str(tree.labels[event]))}")
 
 
 def _classes(tree: Tree) -> list[Value]:
     return [] if tree.is_regression else tree.labels
 
 
-def _label(options: Namespace, flag: str, classes: list[Value]) -> Value | None:
-    if (text := getattr(options, flag)) is None:
-        return None
-    if not classes:
-        raise ValueError(f"{flag_for(flag)} names a class, but this tree predicts numbers.")
-    return label_spelled(text, classes)
+def _rate_of(options: Namespace, classes: list[Value]) -> Value | None:
+    if options.rate_of is not None and not classes:
+        raise ValueError("--rate-of names a class, but this tree predicts numbers.")
+    return None if options.rate_of is None else label_spelled(options.rate_of, classes)
 
 
 def _extension(options: Namespace) -> str:

@@ -13,7 +13,8 @@ import numpy as np
 from cid3._typing import Value
 from cid3.cli import output
 from cid3.cli.arguments import ALGORITHMS, PARAMETERS, PREDICTION_PARAMETERS, flag_for
-from cid3.cli.spelling import label_spelled
+from cid3.cli.messages import say
+from cid3.cli.spelling import column_spelled, label_spelled
 from cid3.errors import some, whole_number
 from cid3.estimators import (
     CARTRegressor,
@@ -24,8 +25,12 @@ from cid3.estimators import (
     settings_of,
 )
 from cid3.explain.trial import Trial
+from cid3.export.stability import Stability
 from cid3.methods import keep_formats, trial_of
+from cid3.methods.refits import stability_with_report
 from cid3.model.parameters import MAX_FOLDS
+from cid3.runtime.progress import LineReport, silent
+from cid3.table.columns import Coded, as_coded
 from cid3.table.targets import read_labels
 
 if TYPE_CHECKING:
@@ -45,6 +50,8 @@ def new_model(options: Namespace, table: LabelledTable) -> TreeEstimator:
         CARTRegressor() if options.regression else estimator_for(options.algorithm or "c45")()
     )
     params = given(options, [*PARAMETERS, *PREDICTION_PARAMETERS])
+    if options.command in ("evaluate", "stability") and options.algorithm != "risk":
+        params.pop("rate_of", None)  # It is only shown.
     for name in (name for name in params if name not in model.get_params()):
         if options.regression:
             raise ValueError(f"{flag_for(name)} does not go with --regression.")
@@ -58,8 +65,43 @@ def new_model(options: Namespace, table: LabelledTable) -> TreeEstimator:
         params["class_weight"] = _class_weight(params["class_weight"], table.classes)
     if "costs" in params:
         params["costs"] = dict(_cost(entry, table.classes) for entry in params["costs"])
+    if "rate_of" in params:
+        params["rate_of"] = label_spelled(params["rate_of"], table.classes)
+    if steps := params.get("round_cuts"):
+        if any(steps) and not all(steps):
+            raise ValueError("--round-cuts alone rounds every column. Give that or COL=STEP, not both.")
+        params["round_cuts"] = not any(steps) or _by_column("--round-cuts", steps, table, "income=5000")
+    if "monotonic_cst" in params:
+        params["monotonic_cst"] = _signs(params["monotonic_cst"], table)
+        if options.algorithm == "cart" and len(table.classes) == 2:
+            say(f"--monotonic-cst binds the rate of {table.classes[1]!r}, the second class.")
     settings_of(model.set_params(**params))
     return model
+
+
+def _by_column(flag: str, entries: list[str], table: LabelledTable, example: str) -> dict[str, float]:
+    numbers: dict[str, float] = {}
+    for entry in entries:
+        name, sign, text = entry.rpartition("=")
+        try:
+            value = float(text if sign else "")
+        except ValueError:
+            raise ValueError(f"{flag} takes COL=NUMBER, as in {example}; got {entry!r}.") from None
+        if numbers.setdefault(column_spelled(flag, name, table.features, "feature"), value) not in [value]:
+            raise ValueError(f"{flag} has two different numbers for {name!r}. Choose one.")
+    return numbers
+
+
+def _signs(entries: list[str], table: LabelledTable) -> dict[str, float]:
+    signs = _by_column("--monotonic-cst", entries, table, "debt=1 (rising) or age=-1 (falling)")
+    for name, sign in signs.items():
+        column = table.features[name]
+        if sign and isinstance(column, Coded) and column.kind in ("text", "declared") and not column.ordered:
+            raise ValueError(
+                f"--monotonic-cst names {name!r}, whose categories have no order: {some(column.values, 10)}. "
+                f"List them from low to high, as in --ordered '{name}=A,B,C'."
+            )
+    return signs
 
 
 def _class_weight(entries: list[str], labels: list[Value]) -> str | dict[Value, float]:
@@ -99,6 +141,14 @@ def learn(model: TreeEstimator, table: LabelledTable, prefix: str = "") -> TreeE
     return model
 
 
+def stability_of(options: Namespace, model: TreeEstimator, table: LabelledTable) -> Stability:
+    n_draws, seed = 100 if options.n_draws is None else options.n_draws, options.random_state or 0
+    with output.progress_bar() as bar:
+        report = LineReport() if options.verbose else bar or silent
+        rows = {"weights": table.weights, "groups": table.groups}
+        return stability_with_report(model, table.features, table.labels, n_draws, report, seed, **rows)
+
+
 def cross_validate(options: Namespace, table: LabelledTable) -> tuple[list[Trial], str]:
     """Each fold's tree on its held-out rows, and the words for the method."""
     n_rows = table.n_rows
@@ -109,6 +159,9 @@ def cross_validate(options: Namespace, table: LabelledTable) -> tuple[list[Trial
     model = new_model(options, table).set_params(handle_unknown=options.handle_unknown or "ignore")
     params = model.get_params()
     classes = None if options.regression else read_labels(table.labels, n_rows)[1]
+    if options.algorithm == "risk" and options.rate_of is None and len(table.classes) == 2:
+        first, second = np.bincount(as_coded(table.labels).codes, table.weights)
+        params["rate_of"] = table.classes[int(second <= first)]  # In some fold it may not be the rarer.
     folds = folds_of(model, table.features, table.labels, table.weights, table.groups, n_folds)
     if len(folds) < 2:
         raise ValueError("Cross-validation needs at least two different rows that have weight.")
@@ -119,7 +172,9 @@ def cross_validate(options: Namespace, table: LabelledTable) -> tuple[list[Trial
         included, weights, rows, held_out_weights = fold.divide()
         training = table.select(included, weights)
         held_out = table.select(np.bincount(rows, minlength=n_rows) > 0, held_out_weights)
-        model.set_params(**_among(params, training.classes))
+        if params.get("rate_of") is not None and len(training.classes) < len(table.classes) == 2:
+            raise ValueError("All rows of one class fall in one fold. Cross-validation needs more of them.")
+        model.set_params(**params | _among(params, training.classes))
         with warnings.catch_warnings(record=True) as caught:
             learn(model, training, f"{fold.name}: ")
         while_learning += caught

@@ -32,7 +32,7 @@ from cid3.model.parameters import MAX_THREADS
 from cid3.table.columns import Coded
 
 CELLS_PER_PARTITION = 10_000_000
-NAME_CLASSES = ["class_priority", "class_weight", "costs"]
+NAME_CLASSES = ["class_priority", "class_weight", "costs", "rate_of"]
 
 
 @dataclass
@@ -69,8 +69,6 @@ def learn_on_cluster(options: Namespace) -> TreeEstimator | None:
     first, weight = reader.labelled(names, target), reader.one_named("weight")
     # The first partition decides which texts are dates, and in which unit amounts are.
     dated = {name: first.formats.get(name, "") for name in names if first.features[name].kind == "date"}
-    first.features = {}
-    del reader  # and with it the rows
     try:
         if options.groups is not None:
             raise MustCollect("--groups is not applied on a cluster", "leave it out")
@@ -79,6 +77,8 @@ def learn_on_cluster(options: Namespace) -> TreeEstimator | None:
     except MustCollect as reason:
         warn_of_collecting(reason)
         return None
+    first.features = {}
+    del reader  # and with it the rows
     say_left_out(left_out)
     wanted = list(dict.fromkeys([*names, target, *([weight] if weight else [])]))
     plan = Plan(wanted, names, target, dated, first.formats)

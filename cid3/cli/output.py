@@ -40,7 +40,7 @@ def write(content: str | bytes, path: str | None = None) -> None:
         if isinstance(content, str):
             sys.stdout.write(content)
         elif sys.stdout.isatty():
-            raise ValueError("A terminal can't show this picture. Name a file with -o.")
+            raise ValueError("A terminal can't show this format. Name a file with -o.")
         else:
             sys.stdout.buffer.write(content)
         sys.stdout.flush()

@@ -1,7 +1,8 @@
 """Matches typed text with the labels and categories that a model knows, which may not be text."""
 
+import difflib
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 
 from cid3._typing import Value
@@ -30,6 +31,14 @@ def value_spelled(text: str, known: dict[Value, Value], has_numbers: bool = True
             with suppress(ValueError):
                 candidates.append(convert(text.replace(",", ".")))
     return next((known[value] for value in candidates if value in known), text)
+
+
+def column_spelled(flag: str, name: str, names: Collection[str], kind: str = "column") -> str:
+    if name not in names:
+        close = difflib.get_close_matches(name, list(names), 1)
+        hint = f"Did you mean {close[0]!r}?" if close else f"The {kind}s are {some(list(names), 10)}."
+        raise ValueError(f"{flag} names {brief(name)}, but there is no such {kind}. {hint}")
+    return name
 
 
 def label_spelled(text: str, labels: list[Value]) -> Value:

@@ -1,10 +1,11 @@
 """Turns a file's columns into what an estimator takes, as the flags or a saved model say."""
 
 import argparse
+import csv
 import difflib
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from cid3.cli.columns import FileColumn
 from cid3.cli.data_file import DataFile
 from cid3.cli.messages import say
 from cid3.cli.reading import read_file
+from cid3.cli.spelling import column_spelled
 from cid3.display import wording
 from cid3.display.shortening import shortened
 from cid3.errors import brief, some, warn
@@ -60,7 +62,8 @@ class LabelledTable:
         for feature in tree.schema.features[:COLUMNS_DESCRIBED]:
             column = self.features[feature.name]
             if feature.is_categorical:
-                kind, content = "categorical", wording.counted(len(feature.categories), "value")
+                kind = "ordered" if feature.ordered else "categorical"
+                content = wording.counted(len(feature.categories), "value")
                 if feature.categories:
                     examples = [shortened(str(value)) for value in feature.categories[:VALUES_DESCRIBED]]
                     content += " " + wording.listed(
@@ -122,6 +125,7 @@ class TableReader:
         self._options, self._row_names, self.n_rows = options, data.row_names, data.n_rows
         self._columns = {name: FileColumn(name, raw, cells) for name, raw in data.columns.items()}
         self._dates = data.date_formats | dict(map(self._date_flag, options.date))
+        self._orders = dict(map(self._order_flag, getattr(options, "ordered", [])))
         for remark in data.remarks:
             say(remark)
 
@@ -143,10 +147,12 @@ class TableReader:
             raise ValueError(f"Both --numeric and --categorical name {some(both)}. Choose one.")
         if both := sorted(dict(map(self._date_flag, self._options.date)).keys() & (numeric | categorical)):
             raise ValueError(f"Both --date and --numeric or --categorical name {some(both)}. Choose one.")
+        if both := sorted(self._orders.keys() & {*numeric, *self._dates}):
+            raise ValueError(f"Both --ordered and --numeric or --date name {some(both)}. Choose one.")
         if self.n_rows == 0:
             raise ValueError("The table has no rows under its header.")
         names = [name for name in self._columns if name not in dropped]
-        asked_for = {target, *numeric, *categorical, *self._dates}
+        asked_for = {target, *numeric, *categorical, *self._dates, *self._orders}
         if self._options.regression and target is None:  # A numeric target may well run 1, 2, 3.
             asked_for.update(name for name in names[-1:] if name not in self._row_names)
         left_out = self._row_numbers([name for name in names if name not in asked_for])
@@ -181,13 +187,15 @@ class TableReader:
         features: dict[Any, Column] = {}
         for name in names:
             column = self._columns[name]
-            if name in categorical | numeric:
+            if name in self._orders:
+                features[name] = column.in_order(self._orders[name])
+            elif name in categorical | numeric:
                 features[name] = column.categories() if name in categorical else column.measurements()
             elif name in self._dates:
                 features[name] = column.dates(self._dates[name])
             else:
                 features[name] = column.guessed() if doubts else column.typed()
-        return LabelledTable(features, labels, self._weights(), target, self.formats, self._groups())
+        return LabelledTable(features, labels, self.weights(), target, self.formats, self._groups())
 
     def _drop_missing(self, target: str, is_number: bool, *, remarks: bool = True) -> None:
         if not self._options.drop_missing_target:
@@ -204,22 +212,25 @@ class TableReader:
                     f"Left out {wording.counted(n_dropped, 'row')} with no {target!r}; the rest are numbered anew."
                 )
 
-    def for_model(self, tree: Tree) -> dict[Any, Column]:
-        """Each column as the model knows it."""
+    def for_model(self, tree: Tree, *, refits: bool = False) -> dict[Any, Column]:
+        """Read each column as the model knows it. Only refits need those that the tree does not test."""
         columns: dict[Any, Column] = {}
-        tested = set(tree.tested_features)
-        for index, (feature, column) in enumerate(
-            zip(tree.schema.features, self._located(tree), strict=True)
-        ):
-            if index not in tested or column is None:
+        tested, located = set(tree.tested_features), self._located(tree)
+        for index, (feature, column) in enumerate(zip(tree.schema.features, located, strict=True)):
+            if refits and column is None:
+                raise ValueError(f"The file lacks the column {feature.name!r}, which the fit had.")
+            if column is None or not (refits or index in tested):
                 columns[feature.name] = self._blank()
             elif feature.kind == "date":
                 form = self._dates.get(column.name, self.formats.get(str(feature.name), ""))
                 columns[feature.name] = column.dates(form)
             elif not feature.is_categorical:
-                columns[feature.name] = column.numbers(finite_only=False)
+                columns[feature.name] = column.measurements() if refits else column.numbers(finite_only=False)
+            elif refits and feature.ordered:
+                columns[feature.name] = column.in_order(feature.categories)
             else:
-                columns[feature.name] = column.categories_among(feature.categories)
+                coded = column.categories_among(feature.categories)
+                columns[feature.name] = replace(coded, kind="declared") if refits else coded
         return columns or {"": self._blank()}
 
     def kept(self) -> dict[str, tuple[Array, list[str]]]:
@@ -227,25 +238,40 @@ class TableReader:
         names = self._named("keep")
         return {name: column.as_written() for name, column in self._columns.items() if name in names}
 
-    def for_scoring(self, tree: Tree, learned_target: str | None) -> LabelledTable:
-        taken = {*map(str, tree.schema.names), *self._set_aside()}
+    def target_for(self, tree: Tree, learned: str | None) -> str | None:
+        """Find the column of labels for a saved model. None, after a remark, if the file has none."""
+        if self.n_rows == 0:
+            raise ValueError("The table has no rows under its header.")
+        if named := self.one_named("target"):
+            return named
+        taken = {column.name for column in self._located(tree) if column} | self._set_aside()
         spare = [name for name in self._columns if name not in taken]
-        left_out = self._row_numbers(spare)
-        spare = [name for name in spare if name not in left_out] or spare
-        spare = [name for name in self._columns if name == learned_target and name not in taken] or spare
-        target = self.one_named("target") or (spare[-1] if spare else None)
-        if self.n_rows == 0 or target is None:
-            raise ValueError("The file needs rows, and a class column besides the model's features.")
+        absent = "The file has no " + ("target column" if learned is None else f"values of {learned!r}")
+        if learned in spare and not self._columns[learned].missing(among_numbers=tree.is_regression).all():
+            return learned
+        if learned not in {*spare, *self._named("drop")}:
+            folded, counters = {name.casefold(): name for name in spare}, self._row_numbers(spare)
+            close = [folded[n] for n in difflib.get_close_matches((learned or "").casefold(), folded, 1, 0.8)]
+            for name in close + [name for name in spare if name not in counters][-1:]:
+                if self._columns[name].could_be_target(tree):
+                    if learned is not None and not self._options.no_header:
+                        say(f"{absent}, so {name!r} is taken for the target. If it is not, --drop it.")
+                    return name
+            if close:
+                raise ValueError(f"{absent}, but has {close[0]!r}. Name that with --target, or --drop it.")
+        say(f"{absent}, so it is read without labels. If it has them, name them with --target.")
+        return None
+
+    def for_scoring(self, tree: Tree, target: str, *, refits: bool = False) -> LabelledTable:
         self._drop_missing(target, tree.is_regression)
-        features = self.for_model(tree)
-        if tree.is_regression:
-            return LabelledTable(features, self._columns[target].amounts(), self._weights(), target)
-        labels = self._columns[target].labels(tree.labels)
-        if not set(labels.values) & set(tree.labels):
+        features, column = self.for_model(tree, refits=refits), self._columns[target]
+        labels = column.amounts() if tree.is_regression else column.labels(tree.labels)
+        if isinstance(labels, Coded) and not set(labels.values) & set(tree.labels):
             raise ValueError(
                 f"No value of {target!r} is one of the model's classes. Name the class column with --target."
             )
-        return LabelledTable(features, labels, self._weights(), target)
+        groups = self._groups() if refits else None
+        return LabelledTable(features, labels, self.weights(), target, groups=groups)
 
     def _row_numbers(self, names: list[str]) -> dict[str, str]:
         """Those that only tell the rows apart, and why. In a table sorted by class they would seem perfect."""
@@ -267,7 +293,8 @@ class TableReader:
         if (absent or is_shifted) and (self._options.no_header or tree.schema.origin == "positions"):
             columns = [column for name, column in self._columns.items() if name not in self._row_names]
             if len(columns) > len(wanted) and self._starts_with_an_id(columns, tree):
-                say(f"Left out the column {columns.pop(0).name!r}, which only tells the rows apart.")
+                self._row_names[name := columns.pop(0).name] = "only tells the rows apart"
+                say(f"Left out the column {name!r}, which {self._row_names[name]}.")
             if len(columns) - len(wanted) in (0, 1):  # The label may follow.
                 return columns[: len(wanted)]
         if tree.schema.origin != "positions" and not self._options.no_header:
@@ -294,20 +321,23 @@ class TableReader:
         value, names = getattr(self._options, flag, None), self._columns
         given = [] if value is None else [value] if isinstance(value, str) else value
         listed = [part for text in given for part in ([text] if text in names else text.split(","))]
-        return {self._existing(flag, name) for name in listed}
+        return {column_spelled(f"--{flag}", name, names) for name in listed}
 
-    def _existing(self, flag: str, name: str) -> str:
-        if name not in (names := self._columns):
-            close = difflib.get_close_matches(name, list(names), 1)
-            hint = f"Did you mean {close[0]!r}?" if close else f"The columns are {some(list(names), 10)}."
-            raise ValueError(f"--{flag} names {brief(name)}, but there is no such column. {hint}")
-        return name
+    def _order_flag(self, text: str) -> tuple[str, list[str]]:
+        """Read the column and the categories that an --ordered gives. Both may have an equals sign."""
+        names = [name for name in self._columns if text.startswith(f"{name}=")] or [text.partition("=")[0]]
+        name = column_spelled("--ordered", max(names, key=len), self._columns)
+        cells = csv.reader(text[len(name) + 1 :].splitlines(), skipinitialspace=True)
+        order = [cell.strip() for line in cells for cell in line]
+        if not all(order) or len(set(order)) < max(len(order), 2):
+            raise ValueError(f"--ordered lists each category once, as in size=S,M,L; got {brief(text)}.")
+        return name, order
 
     def _date_flag(self, text: str) -> tuple[str, str]:
         """The column and the format that a --date gives. With no format, it is ISO 8601."""
         name, form = (text, "") if text in self._columns or "=" not in text else text.rsplit("=", 1)
         written.check_date_format(form)
-        return self._existing("date", name), form
+        return column_spelled("--date", name, self._columns), form
 
     def one_named(self, flag: str) -> str | None:
         if len(named := self._named(flag)) > 1:
@@ -327,7 +357,7 @@ class TableReader:
             )
         return groups
 
-    def _weights(self) -> Array | None:
+    def weights(self) -> Array | None:
         if (name := self.one_named("weight")) is None:
             return None
         weights = as_floats(self._columns[name].numbers(), f"Column {name!r}")

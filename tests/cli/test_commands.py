@@ -29,6 +29,7 @@ def test_demo(run):
 def test_every_parameter_is_a_flag():
     names = cid3.ID3Classifier().get_params() | cid3.C45Classifier().get_params()
     names |= cid3.CARTClassifier().get_params() | cid3.CARTRegressor().get_params()
+    names |= cid3.RiskClassifier().get_params()
     assert names.keys() - {"categorical_features"} == {*PARAMETERS, *PREDICTION_PARAMETERS}
 
 
@@ -92,7 +93,7 @@ def test_gains_and_compare(run):
     [
         ("fit absent.csv", "absent.csv: No such file"),
         ("fit tennis.csv --target plya", "Did you mean 'play'"),
-        ("fit tennis.csv --criterion gini", "--criterion needs --algorithm id3"),
+        ("fit tennis.csv --criterion gini", "--criterion needs --algorithm cart or id3"),
         ("fit tennis.csv --max-depth -1", "--max-depth must be"),
         ("fit tennis.csv --ccp-alpha 0.1", "--ccp-alpha is used only by --pruning cost_complexity"),
         ("fit tennis.csv --class-priority maybe", "no class 'maybe'"),
@@ -264,7 +265,9 @@ def test_pictures_take_their_options(run, error_of):
     for form in ("svg", "dot"):
         drawn = getattr(model, f"to_{form}")(1, orientation="left-right", rate_of="no")
         assert run(f"show model.json --format {form} {flags}")[0].strip() == drawn.strip()
-    assert "applies only to --format dot, svg, png, pdf" in error_of("show model.json --rate-of no")
+    assert "applies only to --format dot, svg, png, pdf" in error_of(
+        "show model.json --orientation left-right"
+    )
     needs_module("matplotlib")
     for name, start in (("t.png", b"\x89PNG"), ("t.pdf", b"%PDF")):
         run(f"show model.json {flags} -o {name}")
