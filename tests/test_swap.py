@@ -46,6 +46,16 @@ def test_the_limits_grow_scikit_learns_tree(criterion, limit, max_leaf_nodes, we
     assert_same_leaves(own(**params, **AS_SKLEARN).fit(X, y, weights), theirs(**params).fit(X, y, weights), X)
 
 
+def test_a_share_of_the_rows_counts_those_without_weight():
+    rng = np.random.default_rng(0)
+    X, y, weights = rng.normal(size=(400, 2)).astype(np.float32), rng.normal(size=400), np.arange(400) % 2
+    own, theirs = (
+        CARTRegressor(min_samples_split=0.2, **AS_SKLEARN),
+        DecisionTreeRegressor(min_samples_split=0.2),
+    )
+    assert_same_leaves(own.fit(X, y, weights), theirs.fit(X, y, weights), X[weights > 0])
+
+
 def coded_table():
     rng = np.random.default_rng(0)
     X = pd.DataFrame({"shop": rng.integers(12, size=600), "floor": rng.integers(6, size=600)})
