@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from helpers import ROOT, run_python
+from helpers import ROOT, needs_module, run_python
 
 import cid3
 
@@ -101,11 +101,20 @@ def test_an_unbuilt_checkout_says_how_to_build(tmp_path):
     assert "pip install -e ." in result.stderr
 
 
-@pytest.mark.parametrize(
-    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda path: path.name
-)
+def pages():
+    """Importing shap is slow, so one worker runs all that does."""
+    for page in ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")):
+        marks = [pytest.mark.xdist_group("shap")] if "import shap" in page.read_text(encoding="utf-8") else []
+        yield pytest.param(page, id=page.name, marks=marks)
+
+
+@pytest.mark.parametrize("page", list(pages()))
 def test_examples_in_the_docs(page, tmp_path, monkeypatch):
     """```pycon blocks are checked as doctests, and ```python blocks are run."""
+    for name in re.findall(
+        r"(?:import|from) (shap|onnxruntime|lightgbm)\b", page.read_text(encoding="utf-8")
+    ):
+        needs_module(name)
     monkeypatch.chdir(tmp_path)
     names, runner = {}, doctest.DocTestRunner(optionflags=doctest.ELLIPSIS)
     for block in page.read_text(encoding="utf-8").split("```")[1::2]:

@@ -1,10 +1,7 @@
-import _thread
 import importlib
 import itertools
 import math
-import operator
 import threading
-from functools import partial
 
 import cart_trees
 import numpy as np
@@ -14,6 +11,7 @@ from dated import dated_table, with_edges
 from helpers import ROOT, needs_module, noisy_table, pick
 
 import cid3
+from cid3._native.runtime import Cancelled, StopSignal
 from cid3.explain import _shapley, shapley
 from cid3.model.prediction import Options, encode
 from cid3.table.containers import read_table
@@ -152,20 +150,13 @@ def test_threads_and_tasks_change_nothing(monkeypatch):
     assert len(threads) == 2
 
 
-def test_ctrl_c_is_heard_in_the_kernel(monkeypatch):
+def test_the_kernel_stops_when_another_thread_hears_ctrl_c(monkeypatch):
     X = np.arange(400.0).reshape(-1, 1)
-    model, unfinished = cid3.CARTRegressor(**FULL).fit(X, X[:, 0]), []
-
-    def interrupted(*arguments, fill=_shapley.fill_shares):
-        unfinished.append(arguments[2][-1])
-        list(
-            map(operator.call, [_thread.interrupt_main, partial(fill, *arguments)])
-        )  # No Python runs between.
-
-    monkeypatch.setattr(_shapley, "fill_shares", interrupted)
-    with pytest.raises(KeyboardInterrupt):
+    model, signal = cid3.CARTRegressor(**FULL).fit(X, X[:, 0]), StopSignal()
+    signal.cancel()
+    monkeypatch.setattr(shapley, "StopSignal", lambda: signal)
+    with pytest.raises(Cancelled):
         model.shap_values(np.zeros((16_000, 1)))
-    assert not unfinished[0].any()
 
 
 def test_too_many_values(monkeypatch):
