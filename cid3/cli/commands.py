@@ -174,7 +174,7 @@ def _evaluate_saved(options: Namespace, model: Any) -> None:
         findings = {"report": report_of([trial], target, _rate_of(options, trial.labels))}
         heading = f"The saved model, predicting {wording.shown(target)}"
     if options.stability is not None:
-        table = _training_table(Namespace(**vars(options) | {"data": options.stability}), model)
+        table = _training_table(Namespace(**vars(options) | {"data": options.stability, "drop": []}), model)
         findings["stability"] = stability_of(options, model, table)
     _write_findings(options, model, heading, findings)
 
