@@ -91,7 +91,8 @@ cdef class Grower:
                   int thread, StopSignal stop not None, tuning):
         self.owner, self.layout, self.search, self.tree, self.stop = layout, &layout.layout, search, tree, stop
         self.two_way, self.counts_errors, self.pulse.cancelled = rules.two_way, rules.counts_errors, &stop.cancelled
-        self.small_rows = min(tuning.SMALL_NODE_ROWS, SMALL_ROWS) if self.two_way and rules.signs is None else 0
+        if self.two_way and rules.signs is None and not rules.charges_in_bits:  # A small node's search knows neither.
+            self.small_rows = min(tuning.SMALL_NODE_ROWS, SMALL_ROWS)
         self.wide_split = Split(0, 0, 0, 0, Verdict.CANDIDATE, 0, 0, 0, False, SHARED, STAYS)
         self.counter = Counter(layout, search.uses_avx2, self.two_way, tuning.CELLS_PER_ROUND)
         self.divider, self.small = Divider(layout, search, self.counter), SmallGrower(layout, search)

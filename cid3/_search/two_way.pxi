@@ -7,12 +7,23 @@ from cid3._native.branching cimport SHARED
 from cid3._native.runtime cimport EPSILON
 
 
+cdef double bits_to_group(Search search, Table table) noexcept nogil:
+    """Count the bits that name a division of a table's values. A light value can't gain a whole bit by chance."""
+    cdef double bits = log2_divisions(table.n_values + (table.rows[0] > 0)), weight
+    cdef Py_ssize_t i
+    if search.rules.charges_in_bits:
+        for i in range(table.n_values + 1):
+            weight = table.rows[i * search.width]
+            bits -= max(1 - weight * search.impurity / search.totals[0], 0.0) if weight > 0 else 0
+    return max(bits, 0.0)
+
+
 cdef int score_two_ways(Search search, Table table) except -1 nogil:
     if search.ways[table.feature] == Way.BY_CUT:
         score_sided_cuts(search, table, Positions(1, table.n_values))
         return 0
     cdef bint has_gaps = table.rows[0] > 0
-    cdef double charge = search.group_bit_price * log2_divisions(table.n_values + has_gaps)
+    cdef double charge = search.group_bit_price * bits_to_group(search, table)
     cdef Split* split = &search.splits[table.feature]
     cdef Cut cut
     search.n_ordered = 0

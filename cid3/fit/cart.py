@@ -14,7 +14,7 @@ from cid3.tree import EPSILON
 
 IMPURITIES = {"gini": Impurity.GINI, "entropy": Impurity.ENTROPY, "squared_error": Impurity.VARIANCE}
 # For cuts and for groups. An event's are in bits, as chance gains no less entropy where the event is rare.
-CHARGES = {"classes": (1.0, 2.5), "number": (1.0, 1.0), "event": (0.5 / math.log(2), 1.0)}
+CHARGES = {"classes": (1.0, 2.5), "number": (1.0, 1.0), "event": (0.4, 1 / math.log(2))}
 PURE_SHARE = 1e-18  # of the root's variance
 
 
@@ -41,6 +41,8 @@ def rules(table: TrainingTable, settings: Settings, weight: float) -> Rules:
         costs=table.costs,
         counts_errors=settings.description.target == "classes",
         signs=signs_of(table.schema, table.classes, settings, event_of(table, settings)),
-        min_rows=math.ceil(min(rows if rows > 1 else rows * len(table.labels), 2**62)),
+        min_rows=math.ceil(
+            min(rows if rows > 1 else rows * len(table.labels if table.kept is None else table.kept), 2**62)
+        ),
         min_removed=settings.min_impurity_decrease * weight,
     )

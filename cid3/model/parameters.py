@@ -107,7 +107,7 @@ def check_parameters(description: Description, params: Mapping[str, Any]) -> Set
 def _min_samples_leaf(value: Any, settings: Settings) -> float:
     algorithm = settings.description.algorithm
     if value is None:
-        for_cart = 10 if settings.chooses_leaf_size else None
+        for_cart = 5 if settings.chooses_leaf_size else None
         value = {"id3": 0, "c45": 1 if settings.group_values else 2, "cart": for_cart}[algorithm]
     return _number("min_samples_leaf", value, above_zero=algorithm == "c45")
 

@@ -51,7 +51,7 @@ class Grower:
         else:
             is_pure = error(node.counts) <= EPSILON
         limit = self.options.min_samples_split
-        is_small = len(node.rows) < (limit if limit > 1 else limit * len(self.table.rows))
+        is_small = len(node.rows) < (limit if limit > 1 else limit * len(self.table.labels))
         stops = is_pure or is_small or node.depth == self.options.max_depth
         return [] if stops else offers(node, self.table, self.options)
 

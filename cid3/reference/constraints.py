@@ -36,7 +36,7 @@ def with_smallest_leaf(table: Table, options: Options) -> Options:
         if options.max_leaf_nodes
         else 0
     )
-    return replace(options, min_samples_leaf=max(10, in_budget))
+    return replace(options, min_samples_leaf=max(5, in_budget))
 
 
 def _by_feature(given: Any, table: Table) -> dict[int, Any]:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
-from math import floor, log, sqrt
+from math import floor, log, log2, sqrt
 from typing import Any
 
 from .grouping import SHARE_STEPS, leading_classes
@@ -94,10 +94,13 @@ def large_enough(node: Node, feature: int, table: Table, options: Options) -> li
         return []
     if table.spaces[feature] is None or feature in table.ordered:
         found = list(_cuts(feature, lines, table))
-        bill = log(len(found)) * (0.5 / log(2) if options.risk else 1) if options.pruning else 0.0
+        bill = log(len(found)) * (0.4 if options.risk else 1) if options.pruning else 0.0
     else:
         found = list(_groupings(node, feature, lines, table))
-        bill = log(2 ** (len(lines) - 1) - 1) * (1 if options.regression or options.risk else 2.5)
+        bill = log(2 ** (len(lines) - 1) - 1) * (1 if options.regression else 2.5)
+        if options.risk:
+            entropies = (sum(line) * node.loss / sum(node.counts) for line in lines.values())
+            bill = max(log2(2 ** (len(lines) - 1) - 1) - sum(max(1 - bits, 0) for bits in entropies), 0)
     charge = bill * (1 if options.risk else node.loss / sum(node.counts)) if options.charge else 0.0
     return [
         replace(division, gain=_gain(division, node, options), charge=charge)

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from partitioned import assert_fits_alike, cut_at, from_parts, mixed_frame
 
-from cid3 import CARTClassifier, CARTRegressor, ID3Classifier
+from cid3 import CARTClassifier, CARTRegressor, ID3Classifier, RiskClassifier
 
 FRAME = mixed_frame()
 BUDGET = {"max_leaf_nodes": 11, "lookahead": False}
@@ -161,3 +161,19 @@ def test_the_grid_reaches_into_the_tails(sign):
     found = CARTClassifier(max_depth=2, pruning=None).fit(parts[["x"]], parts["y"]).predict(frame)
     assert frame["y"].sum() == 60
     assert (found != frame["y"]).sum() <= 12
+
+
+@pytest.mark.parametrize(
+    "params", [{"max_depth": 4}, BUDGET | {"class_weight": {True: 3}, "min_impurity_decrease": 0.01}], ids=str
+)
+def test_a_risk_tree(params):
+    frame = FRAME.assign(y=FRAME["y"] == 0)
+    assert assert_fits_alike(RiskClassifier(**params), frame, cut_at(frame, UNEVEN)).get_n_leaves() > 2
+
+
+@pytest.mark.parametrize(
+    "params", [{"monotonic_cst": {"few": 1}}, {"round_cuts": True}, {"min_samples_split": 50}], ids=str
+)
+def test_options_that_need_the_rows_collect_them(params):
+    with pytest.warns(UserWarning, match=f"{next(iter(params))} is not applied on a cluster"):
+        assert_fits_alike(CARTRegressor(max_depth=4, **params), FRAME, cut_at(FRAME, UNEVEN))

@@ -1,0 +1,163 @@
+"""monotonic_cst: every pair of rows that differ in one known value is tried."""
+
+import itertools
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import assume, given
+from hypothesis import strategies as st
+
+import cid3
+from cid3 import CARTClassifier, CARTRegressor, RiskClassifier
+
+# Each column's known values in their order, and then a gap.
+CELLS = {
+    "debt": pd.Series([0.0, 1, 2.5, 3, 7, 8, None]),
+    "grade": pd.Series(["C", "A", "B", None], dtype=pd.CategoricalDtype(["C", "A", "B"], ordered=True)),
+    "opened": pd.Series(pd.to_datetime(["2020-01-01", "2020-03-01", "2021-01-05", None])),
+    "job": pd.Series(["clerk", "cook", "nurse", "unseen", None]),
+}
+SHAPE = [len(cells) for cells in CELLS.values()]
+TOPS = [
+    None,
+    {"debt": {"<=2.7": ..., ">2.7": ...}},
+    {"job": {"cook": ...}},
+    {"debt": {"<=1": {"job": {"cook": ...}}, ">1": {"job": {"nurse": ...}}}},
+    {"job": {"clerk": {"debt": {"<=3": ..., ">3": ...}}}},
+]
+SIZES = [
+    {"pruning": None},
+    {},
+    {"max_leaf_nodes": 9},
+    {"max_leaf_nodes": 12, "lookahead": False, "pruning": None},
+    {"ccp_alpha": 0.001},
+]
+
+
+def rows_at(positions):
+    return pd.DataFrame({name: CELLS[name].array[own] for name, own in zip(CELLS, positions.T, strict=True)})
+
+
+EVERY_ROW = rows_at(np.array(list(itertools.product(*map(range, SHAPE)))))
+
+
+def bumpy_table(seed, n_rows=300):
+    """The target rises with debt on the whole, and goes up and down within every column."""
+    rng = np.random.default_rng(seed)
+    positions = rng.integers(SHAPE, size=(n_rows, 4))
+    positions[positions[:, 3] == 3, 3] = 0
+    bumps = rng.normal(size=SHAPE[:2])[*positions.T[:2]] + rng.normal(size=SHAPE[2:])[*positions.T[2:]]
+    return rows_at(positions), positions[:, 0] % 6 + bumps + rng.normal(size=n_rows) / 2
+
+
+def worst_fall(model, signs):
+    """The most that the answer moves the wrong way, over all rows and all pairs of known values."""
+    if isinstance(model, CARTRegressor):
+        answers = model.predict(EVERY_ROW)
+    else:
+        event = model.tree_.notes.event
+        answers = model.predict_proba(EVERY_ROW)[:, 1 if event is None else event]
+    steps = {name: np.diff(answers.reshape(SHAPE), axis=list(CELLS).index(name)) for name in signs}
+    return max(
+        (-sign * np.delete(steps[name], -1, list(CELLS).index(name))).max() for name, sign in signs.items()
+    )
+
+
+@pytest.mark.filterwarnings("ignore")
+@given(seed=st.integers(0, 10**6), data=st.data())
+def test_no_pair_of_rows_breaks_it(seed, data):
+    X, y = bumpy_table(seed)
+    others = dict.fromkeys(["grade", "opened"], st.sampled_from([1, -1]))
+    signs = data.draw(st.fixed_dictionaries({"debt": st.just(1)}, optional=others))
+    estimator = data.draw(st.sampled_from([CARTRegressor, CARTClassifier, RiskClassifier]))
+    if estimator is CARTRegressor:
+        y[0] += data.draw(st.sampled_from([0, 100]))
+    else:
+        y = y < 4.5 if estimator is RiskClassifier and seed % 2 else y > 4.5
+    options = data.draw(st.sampled_from(SIZES)) | {
+        "round_cuts": data.draw(st.sampled_from([False, {"debt": 2}]))
+    }
+    model = estimator(monotonic_cst=signs, min_samples_leaf=2, **options)
+    weights = np.random.default_rng(seed).random(len(y)) if data.draw(st.booleans()) else None
+    try:
+        model.fit(X, y, weights, top=data.draw(st.sampled_from(TOPS)))
+    except ValueError as error:
+        assume("contradicts the tests that top fixes" not in str(error))
+        raise
+    assert worst_fall(model, signs) <= 0
+    assert all(worst_fall(model.prune(size.leaves), signs) <= 0 for size in model.pruning_table_[::4])
+
+
+def test_a_free_tree_breaks_it_and_a_bound_one_still_learns():
+    X, y = bumpy_table(0)
+    free, bound = (
+        CARTRegressor(monotonic_cst=signs, handle_unknown="ignore") for signs in (None, [1, 0, 0, 0])
+    )
+    assert worst_fall(free.fit(X, y), {"debt": 1}) > 0.5
+    assert worst_fall(bound.fit(X, y), {"debt": 1}) == 0
+    assert bound.get_n_leaves() > 8 and bound.score(X, y) > 0.6
+    leaves = bound.apply(X)
+    assert bound.predict(X) == pytest.approx(pd.Series(y).groupby(leaves).transform("mean"))
+
+
+def test_recount_warns_exactly_when_it_breaks():
+    signs, outcomes = {"debt": 1, "grade": -1}, set()
+    for seed in range(30):
+        X, y = bumpy_table(seed)
+        model = CARTRegressor(monotonic_cst=signs, max_leaf_nodes=12, handle_unknown="ignore").fit(X, y)
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            recounted = model.recount(X, y + np.random.default_rng(seed).normal(size=len(y)) * 4)
+        assert bool(caught) == (worst_fall(recounted, signs) > 1e-9), seed
+        assert all("breaks monotonic_cst: as '" in str(warning.message) for warning in caught)
+        outcomes.add(bool(caught))
+    assert outcomes == {False, True}
+
+
+def test_it_binds_the_event_or_else_the_second_class():
+    X = {"debt": np.arange(200.0)}
+    y = ["bad" if debt > 150 and debt % 2 else "good" for debt in X["debt"]]
+    n_leaves = [
+        estimator(monotonic_cst={"debt": sign}, pruning=None, max_depth=1, **options).fit(X, y).get_n_leaves()
+        for estimator, options in [
+            (RiskClassifier, {}),
+            (RiskClassifier, {"rate_of": "good"}),
+            (CARTClassifier, {}),
+        ]
+        for sign in (1, -1)
+    ]
+    assert n_leaves == [2, 1, 1, 2, 1, 2]
+
+
+def test_the_gain_table_follows_the_bounds(tmp_path):
+    X, y = bumpy_table(3)
+    CARTRegressor(monotonic_cst={"debt": 1, 1: -1}, pruning=None, max_depth=4).fit(X, y).save(
+        tmp_path / "model.json"
+    )
+    model = cid3.load(tmp_path / "model.json")
+    assert model.monotonic_cst == {"debt": 1, 1: -1}
+    rows = [row for node in model.tree_.walk() if not node.is_leaf for row in model.gain_table(X, y, node)]
+    assert not [row for row in rows if "scores best" in row.note or "gains more" in row.note]
+    assert any("keeps to monotonic_cst" in row.note for row in rows)
+
+
+@pytest.mark.parametrize(
+    ("signs", "n_classes", "message"),
+    [
+        ({"job": 1}, 2, "names 'job', whose categories have no order"),
+        ({"dept": 1}, 2, "names 'dept', but X's columns are 'debt'"),
+        ({"debt": 1}, 3, "binds 'debt' .* has 3 classes"),
+        ([1, 0], 2, "has 2 entries, but X has 4 columns"),
+        ({"debt": 2}, 2, "for column 'debt'; got 2"),
+        ("debt", 2, "a dict such as"),
+    ],
+)
+def test_errors_name_the_column(signs, n_classes, message):
+    with pytest.raises(ValueError, match=f"monotonic_cst .*{message}"):
+        CARTClassifier(monotonic_cst=signs).fit(bumpy_table(0)[0], np.arange(300) % n_classes)
+
+
+def test_a_fixed_test_in_the_wrong_order_is_an_error():
+    with pytest.raises(ValueError, match="contradicts the tests that top fixes: as 'debt' rises, the mean"):
+        CARTRegressor(monotonic_cst={"debt": -1}).fit(*bumpy_table(0), top=TOPS[1])
