@@ -1,7 +1,6 @@
 """A report's table of leaves: what the tree expects in each, beside what the rows show."""
 
 import html
-from dataclasses import make_dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,9 +34,6 @@ class Leaf(_LeafFields):
 
     low: float | None = None
     high: float | None = None
-    # pandas makes a column of each field of a dataclass that is no sequence, and so of these two as well.
-    __dataclass_fields__ = make_dataclass("Leaf", [*_LeafFields._fields, "low", "high"]).__dataclass_fields__  # type: ignore[attr-defined]
-    ndim = 0
 
     def __repr__(self) -> str:
         return f"{super().__repr__()[:-1]}, low={self.low!r}, high={self.high!r})"

@@ -14,7 +14,7 @@ from cid3.tree import EPSILON
 
 IMPURITIES = {"gini": Impurity.GINI, "entropy": Impurity.ENTROPY, "squared_error": Impurity.VARIANCE}
 # For cuts and for groups. An event's are in bits, as chance gains no less entropy where the event is rare.
-CHARGES = {"classes": (1.0, 2.5), "number": (1.0, 1.0), "event": (0.4, 1 / math.log(2))}
+CHARGES = {"classes": (1.0, 2.5), "number": (1.0, 1.0), "event": (0.5 / math.log(2), 1 / math.log(2))}
 PURE_SHARE = 1e-18  # of the root's variance
 
 

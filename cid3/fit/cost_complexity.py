@@ -13,7 +13,7 @@ from cid3._typing import Floats
 from cid3.fit import sizing
 from cid3.fit.assembly import Grown, Learned, tree_of
 from cid3.fit.pruning import LARGEST_ALPHA
-from cid3.fit.risk import event_of
+from cid3.fit.risk import event_of, price_in_bits
 from cid3.model.parameters import Settings
 from cid3.model.storage import Unpruned
 from cid3.table.folds import Splits
@@ -24,7 +24,6 @@ CV_MARGIN = 0.1  # over the square root of the table's weight: about a tenth of 
 RISK_CV_MARGIN = (
     2.0  # the same, by which the folds must speak against the size that its price gives a risk tree
 )
-BITS_FOR_SHAPE = 2  # that a test adds to a tree's description, besides those that name its column
 
 
 class Pricing:
@@ -75,7 +74,7 @@ def choose_size(grown: Grown, table: TrainingTable, settings: Settings, folds: F
     pricing = Pricing(grown, settings, table.folds)
     priced, alpha, cv_errors = pricing.priced(grown), settings.ccp_alpha, None
     if has_price:
-        alpha = (BITS_FOR_SHAPE + math.log2(len(table.schema.features))) / pricing.weight
+        alpha = price_in_bits(table, settings) / pricing.weight
     if settings.cross_validates:
         alpha, cv_errors = _cross_validate(sizing.alpha_path(priced, pricing.margin), pricing, folds, alpha)
     arrays = grown.arrays if alpha is None else sizing.pruned_at(priced, alpha, pricing.margin).arrays

@@ -1,5 +1,6 @@
-"""The settings that RiskClassifier takes from its table: the event to rank, and the smallest leaf."""
+"""What RiskClassifier takes from its table: the event to rank, the smallest leaf and the price of a test."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -49,6 +50,11 @@ def settled(settings: Settings, table: TrainingTable, class_weights: Floats | No
         in_budget = PART_OF_EVEN_SHARE * weights.sum() / (settings.max_leaf_nodes or np.inf)
         smallest = max(smallest, min(in_budget, ENOUGH_ROWS))
     return replace(settings, rate_of=event, min_samples_leaf=float(smallest), chooses_leaf_size=False)
+
+
+def price_in_bits(table: TrainingTable, settings: Settings) -> float:
+    """Give the entropy that a test must remove beyond its charge: what it takes to name its column and its place."""
+    return math.log2(len(table.schema.features)) + (2 if settings.max_leaf_nodes is None else 1)
 
 
 def event_of(table: TrainingTable, settings: Settings) -> int | None:

@@ -67,7 +67,7 @@ def fit_cart(table: Table, options: Options) -> tuple[Node, list[sizes.Size]]:
         share = folds.training_share(table, options)
         root = (sizes.choose_for_risk(path, table) if options.risk else sizes.choose(path, share)).tree
     elif options.pruning is not None and options.risk:
-        root = sizes.Pruner(root, root, options).pruned(sizes.price(root, table))
+        root = sizes.Pruner(root, root, options).pruned(sizes.price(root, table, 1))
     return root if clipped is table else outliers.with_true_means(root, table, options), path
 
 

@@ -109,9 +109,9 @@ def choose(path: list[Size], training_share: float) -> Size:
     return [size for size in path if size.alpha <= alpha * training_share + EPSILON * impurity(root)][-1]
 
 
-def price(root: Node, table: Table) -> float:
-    """Give the alpha that a risk tree's tests must reach: two bits, and those that name a column."""
-    return (2 + log2(len(table.names))) / sum(root.counts)
+def price(root: Node, table: Table, bits: int = 2) -> float:
+    """Give the alpha that a risk tree's tests must reach: some bits, and those that name a column."""
+    return (bits + log2(len(table.names))) / sum(root.counts)
 
 
 def choose_for_risk(path: list[Size], table: Table) -> Size:

@@ -94,7 +94,7 @@ def large_enough(node: Node, feature: int, table: Table, options: Options) -> li
         return []
     if table.spaces[feature] is None or feature in table.ordered:
         found = list(_cuts(feature, lines, table))
-        bill = log(len(found)) * (0.4 if options.risk else 1) if options.pruning else 0.0
+        bill = log(len(found)) * (0.5 / log(2) if options.risk else 1) if options.pruning else 0.0
     else:
         found = list(_groupings(node, feature, lines, table))
         bill = log(2 ** (len(lines) - 1) - 1) * (1 if options.regression else 2.5)

@@ -81,11 +81,10 @@ def test_a_leaf_that_is_off_is_marked():
     assert "nested dict" in by_hand
 
 
-def test_a_leaf_unpacks_as_released_and_a_frame_has_its_interval():
+def test_a_leaf_unpacks_as_released():
     leaves = CARTClassifier().fit(*RISK).evaluate(*RISK).leaves
     assert tuple(leaves[0]) == (2, "smokes = yes", "well", 100, 100, 0.3, 0.3, leaves[0].lift)
     for same in (pickle.loads(pickle.dumps(leaves[0])), copy.copy(leaves[0]), leaves[0]._replace(node=0)):
         assert interval(same) == interval(leaves[0]) != (None, None)
-    frame = pd.DataFrame(leaves)
-    assert list(frame) == [*leaves[0]._fields, "low", "high"]
-    assert frame["high"].tolist() == [leaf.high for leaf in leaves]
+    assert list(pd.DataFrame(leaves)) == list(leaves[0]._fields)
+    assert len(pd.Series(leaves[0])) == 8
