@@ -59,7 +59,8 @@ def open_parquet_folder(folder: Path) -> tuple[Any, list[str]]:
     if not (parts := list({Path(path).resolve(): path for path in named}.values())):  # Links may repeat one.
         raise ValueError("it is a folder with no Parquet files. Name a file in it")
     if len(named) < len(files):
-        warn(f"Skipped {some(sorted(set(files) - set(named)), 3)}, as only Parquet files are read.")
+        skipped = sorted(path.removeprefix(f"{base}/") for path in set(files) - set(named))
+        warn(f"Skipped {some(skipped, 3)}, as only Parquet files are read.")
     schemas = [fragment.physical_schema for fragment in dataset.dataset(parts).get_fragments()]
     for path, schema in zip(parts, schemas, strict=True):
         if odd := some(sorted(_named(schema.names) ^ _named(schemas[0].names))):

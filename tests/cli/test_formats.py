@@ -279,7 +279,7 @@ def test_which_files_of_a_folder_are_read(run, error_of):
     Path("parts/notes.csv").write_text("x,y\nu,p\n")
     err = run("fit parts")[1]
     assert "Read 4 rows" in err
-    assert "notes.csv', as only Parquet files are read" in err
+    assert "Skipped 'notes.csv', as only Parquet files are read" in err
     Path("parts/_delta_log").mkdir()
     assert "only its _delta_log says which files are live" in error_of("fit parts")
 

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from cid3.reference import create_tree
+from cid3.reference.cart import Grower
 from cid3.reference.fit import fit_cart
 from cid3.reference.lookahead import objective
 from cid3.reference.table import make_table, options_for
@@ -176,7 +177,8 @@ def test_look_ahead_is_never_worse_than_best_first():
         greedy, _, table = fitted(columns, y, max_leaf_nodes=5, lookahead=False, **params)
         searched, _, _ = fitted(columns, y, max_leaf_nodes=5, **params)
         assert len(leaves(searched)) <= 5
-        savings.append(objective(greedy, table) - objective(searched, table))
+        grower = Grower(table, options_for("cart", params), greedy)
+        savings.append(objective(greedy, grower) - objective(searched, grower))
     assert min(savings) >= 0 < max(savings)
 
 
