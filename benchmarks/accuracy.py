@@ -38,27 +38,19 @@ NUMBER_MEASURES = {"R²": 4}
 
 
 def learners(regression: bool, budget: int | None) -> dict[str, Any]:
-    peer = (DecisionTreeRegressor if regression else DecisionTreeClassifier)(
-        max_leaf_nodes=budget, random_state=0
-    )
+    peer = (DecisionTreeRegressor if regression else DecisionTreeClassifier)(max_leaf_nodes=budget, random_state=0)
     return {
-        "CART": (CARTRegressor if regression else CARTClassifier)(
-            max_leaf_nodes=budget, handle_unknown="ignore"
-        ),
+        "CART": (CARTRegressor if regression else CARTClassifier)(max_leaf_nodes=budget, handle_unknown="ignore"),
         "scikit-learn": peer if budget else GridSearchCV(peer, {"max_leaf_nodes": PEER_SIZES}, cv=3),
     }
 
 
 def risk_learners(budget: int | None) -> dict[str, Any]:
-    peer = DecisionTreeClassifier(
-        criterion="entropy", min_samples_leaf=50, max_leaf_nodes=budget, random_state=0
-    )
+    peer = DecisionTreeClassifier(criterion="entropy", min_samples_leaf=50, max_leaf_nodes=budget, random_state=0)
     return {
         "RiskClassifier": RiskClassifier(max_leaf_nodes=budget, handle_unknown="ignore"),
         "CART": CARTClassifier(max_leaf_nodes=budget, handle_unknown="ignore"),
-        "scikit-learn": peer
-        if budget
-        else GridSearchCV(peer, {"max_leaf_nodes": PEER_SIZES}, cv=3, scoring="roc_auc"),
+        "scikit-learn": peer if budget else GridSearchCV(peer, {"max_leaf_nodes": PEER_SIZES}, cv=3, scoring="roc_auc"),
     }
 
 
@@ -78,9 +70,7 @@ def fold_figures(model: Any, X: Any, y: np.ndarray, wanted: dict[str, int]) -> n
             shares, truth = model.predict_proba(X[test]), y[test, np.newaxis] == model.classes_
             auc = roc_auc_score(truth[:, 1], shares[:, 1]) if len(model.classes_) == 2 else np.nan
             measures = [100 * np.mean(predicted == y[test]), auc, ((shares - truth) ** 2).sum(axis=1).mean()]
-        if (
-            wanted is RISK_MEASURES
-        ):  # Skill is the share of the overall rate's Brier score that the tree removes.
+        if wanted is RISK_MEASURES:  # Skill is the share of the overall rate's Brier score that the tree removes.
             measures = [auc, 100 * (1 - measures[2] / 2 / np.mean((y[test] - y[training].mean()) ** 2))]
         figures.append([*measures, getattr(model, "best_estimator_", model).get_n_leaves()])
     return np.array(figures)
@@ -107,11 +97,7 @@ def real_rows(names: list[str], budget: int | None, measures: dict[str, int]) ->
     results: dict[str, list[np.ndarray]] = {}
     for name in names:
         frame, y = real_tables.read(REAL_TABLES[name])
-        models = (
-            risk_learners(budget)
-            if measures is RISK_MEASURES
-            else learners(measures is NUMBER_MEASURES, budget)
-        )
+        models = risk_learners(budget) if measures is RISK_MEASURES else learners(measures is NUMBER_MEASURES, budget)
         for learner, model in models.items():
             X = pd.get_dummies(frame).to_numpy(np.float32) if learner == "scikit-learn" else frame
             results.setdefault(learner, []).append(fold_figures(model, X, y, measures))
@@ -174,9 +160,7 @@ def main() -> None:
     about_data = f"run ID3 and C4.5 instead, on a folder with {', '.join(TABLES)} as CSV, the class last"
     parser.add_argument("data", type=Path, nargs="?", help=about_data)
     parser.add_argument("--tables", nargs="+", choices=real, default=real, help="the real tables to run")
-    parser.add_argument(
-        "--settings", nargs="+", choices=SETTINGS, default=list(SETTINGS), help="with a folder"
-    )
+    parser.add_argument("--settings", nargs="+", choices=SETTINGS, default=list(SETTINGS), help="with a folder")
     options = parser.parse_args()
     print(machine())
     if options.data is None:

@@ -39,9 +39,7 @@ def table(seed: int, n_rows: int) -> Any:
     X |= {f"r{j}": rng.normal(size=n_rows).round(2) for j in range(4)}
     X |= {f"i{j}": rng.integers(50 * (j + 1), size=n_rows) for j in range(4)}
     X |= {name: rng.integers(arity, size=n_rows) for name, arity in ARITIES.items()}
-    signal = (
-        X["f0"] * X["f1"] + np.sin(2 * X["f2"]) + X["r0"] * (X["t1"] % 2) + X["i0"] / 25 - X["t2"] % 3 / 2
-    )
+    signal = X["f0"] * X["f1"] + np.sin(2 * X["f2"]) + X["r0"] * (X["t1"] % 2) + X["i0"] / 25 - X["t2"] % 3 / 2
     for name, arity in ARITIES.items():
         X[name] = pa.array([f"value {code}" for code in range(arity)]).take(X[name])
     return pa.table({**X, "label": (signal + rng.logistic(size=n_rows) / 2 > 0.5).astype(np.int32)})
@@ -55,9 +53,7 @@ def make_files(folder: Path, n_rows: int) -> None:
     paths = [folder / "train" / f"part-{number:05}.parquet" for number in range(len(sizes))]
     if strays := sorted(set((folder / "train").iterdir()) - set(paths)):
         raise SystemExit(f"{strays[0]} is not one of these {n_rows:,} rows' files. Name another --folder.")
-    for seed, (path, size) in enumerate(
-        zip([folder / "test.parquet", *paths], [TEST_ROWS, *sizes], strict=True)
-    ):
+    for seed, (path, size) in enumerate(zip([folder / "test.parquet", *paths], [TEST_ROWS, *sizes], strict=True)):
         if not path.exists() or parquet.read_metadata(path).num_rows != size:
             parquet.write_table(table(seed, size), folder / "unfinished")
             (folder / "unfinished").replace(path)
@@ -115,18 +111,14 @@ def run_cid3(options: argparse.Namespace) -> dict[str, Any]:
         before, sent = time.perf_counter(), traffic()
         counts = count(self, request, stage)
         size = counts.keys.nbytes + counts.sums.nbytes
-        figures["passes"].append(
-            [stage, request.n_tabled, time.perf_counter() - before, size, traffic() - sent]
-        )
+        figures["passes"].append([stage, request.n_tabled, time.perf_counter() - before, size, traffic() - sent])
         return counts
 
     PartitionedTable.count = logged
     warnings.filterwarnings("ignore", "With more than 65,536")
     pruning = "cost_complexity" if options.cross_validate else None
     model = cid3.CARTClassifier(max_depth=DEPTH, min_samples_leaf=1, pruning=pruning)
-    with local_client(
-        options.cores, memory_limit="1GB", local_directory=str(options.folder / "spill")
-    ) as client:
+    with local_client(options.cores, memory_limit="1GB", local_directory=str(options.folder / "spill")) as client:
         workers = set(client.scheduler_info()["workers"])
         with measured(figures):
             started, frame = time.perf_counter(), dd.read_parquet(options.folder / "train")
@@ -227,31 +219,19 @@ def report(results: dict[str, dict[str, Any]]) -> None:
         print(f"\nSpark takes {results['spark']['seconds'] / results['cid3']['seconds']:.1f}× as long.")
     if "cid3" in results:
         print(f"\nWorkers lost: {results['cid3']['lost']}")
-        print(
-            "\n| pass | nodes counted | seconds | tables, MB | all that workers sent, MB |\n|" + " --- |" * 5
-        )
+        print("\n| pass | nodes counted | seconds | tables, MB | all that workers sent, MB |\n|" + " --- |" * 5)
         for stage, n_nodes, seconds, size, sent in results["cid3"]["passes"]:
             print(f"| {stage} | {n_nodes} | {seconds:.1f} | {size / MB:.1f} | {sent / MB:.1f} |")
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--rows", type=int, default=100_000_000)
-    parser.add_argument(
-        "--folder", type=Path, default=Path("build/cluster"), help="for the files, which are kept"
-    )
+    parser.add_argument("--folder", type=Path, default=Path("build/cluster"), help="for the files, which are kept")
     parser.add_argument("--cores", type=int, default=2, help="Dask's workers of 1 GB, and Spark's threads")
-    parser.add_argument(
-        "--sides", nargs="*", choices=["cid3", "spark", "equality"], default=["cid3", "spark"]
-    )
-    parser.add_argument(
-        "--spark-memory", metavar="SIZE", help="its heap, such as 8g (default: 1g for each core)"
-    )
-    parser.add_argument(
-        "--cross-validate", action="store_true", help="cid3 also prunes, as it does by default"
-    )
+    parser.add_argument("--sides", nargs="*", choices=["cid3", "spark", "equality"], default=["cid3", "spark"])
+    parser.add_argument("--spark-memory", metavar="SIZE", help="its heap, such as 8g (default: 1g for each core)")
+    parser.add_argument("--cross-validate", action="store_true", help="cid3 also prunes, as it does by default")
     parser.add_argument("--child", choices=["cid3", "spark"], help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.child:

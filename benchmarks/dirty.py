@@ -43,9 +43,7 @@ def with_cells(table: Table, is_spoiled: np.ndarray, spoil: Callable[[np.ndarray
 
 def outlier(table: Table, rng: np.random.Generator) -> Table:
     """One value is 100 times too large."""
-    return with_cells(
-        table, np.arange(len(table.y)) == rng.integers(len(table.y)), lambda values: 100 * values
-    )
+    return with_cells(table, np.arange(len(table.y)) == rng.integers(len(table.y)), lambda values: 100 * values)
 
 
 def copies(table: Table, rng: np.random.Generator) -> Table:
@@ -63,9 +61,7 @@ def oversampling(table: Table, rng: np.random.Generator) -> Table:
 
 def identifier(table: Table, rng: np.random.Generator) -> Table:
     """A column of text tells every row apart."""
-    return table._replace(
-        X=table.X.assign(identifier=[f"r{number}" for number in rng.permutation(len(table.y))])
-    )
+    return table._replace(X=table.X.assign(identifier=[f"r{number}" for number in rng.permutation(len(table.y))]))
 
 
 def sentinel(table: Table, rng: np.random.Generator) -> Table:
@@ -161,8 +157,7 @@ def rows(options: argparse.Namespace, faults: list[str]) -> Iterator[list[str]]:
             if kept[i, j, 0] < 0.5 and not warned[i, j] and spoil is not hundred_rows:
                 faults.append(f"{name}, {way}: {kept[i, j, 0]:.0%} of the lead is kept, in silence")
         cells = [
-            percents(shares).replace("%", "%*", int(mark))
-            for shares, mark in zip(kept[i], warned[i], strict=True)
+            percents(shares).replace("%", "%*", int(mark)) for shares, mark in zip(kept[i], warned[i], strict=True)
         ]
         yield [name, " / ".join(f"{each / constant:.3f}" for each in clean), *cells]
     yield ["**median**", "", *map(percents, np.nanmedian(kept, axis=0))]
@@ -176,17 +171,11 @@ def percents(shares: np.ndarray) -> str:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--tables", nargs="+", choices=SOURCES, default=list(SOURCES))
     parser.add_argument("--rows", type=int, default=None, help="the most training rows (default: all)")
-    parser.add_argument(
-        "--fold", type=int, choices=range(5), default=0, help="the one to hold out, and the seed"
-    )
-    parser.add_argument(
-        "--no-peer", action="store_true", help="leave out scikit-learn, which takes most of the time"
-    )
+    parser.add_argument("--fold", type=int, choices=range(5), default=0, help="the one to hold out, and the seed")
+    parser.add_argument("--no-peer", action="store_true", help="leave out scikit-learn, which takes most of the time")
     faults: list[str] = []
     print(machine())
     header = ["table", "clean loss / the constant's", *WAYS]

@@ -87,11 +87,7 @@ def _postcodes(n_rows: int, gaps: float, seed: int) -> tuple[pd.DataFrame, np.nd
         np.where(rng.random(n_rows) < gaps, -1, codes), [f"P{i}" for i in range(n_codes)]
     )
     return pd.DataFrame(
-        {
-            "postcode": postcode,
-            "age": rng.integers(18, 80, n_rows).astype(float),
-            "owner": rng.random(n_rows) < 0.5,
-        }
+        {"postcode": postcode, "age": rng.integers(18, 80, n_rows).astype(float), "owner": rng.random(n_rows) < 0.5}
     ), labels
 
 
@@ -102,13 +98,9 @@ def growth_rows(seed: int, scale: float) -> Iterator[list[str]]:
         with warnings.catch_warnings(action="ignore"):
             return {
                 "`predict`, depth 1": seconds(stump.predict, table[0], budget=0.5),
-                "`gain_table` below that split": seconds(
-                    stump.gain_table, *table, stump.tree_.n_nodes - 1, budget=0.5
-                ),
+                "`gain_table` below that split": seconds(stump.gain_table, *table, stump.tree_.n_nodes - 1, budget=0.5),
                 "C4.5 fit": seconds(C45Classifier().fit, *table),
-                "C4.5 fit, half the rows, 50% gaps": seconds(
-                    C45Classifier().fit, *_postcodes(n_rows // 2, 0.5, seed)
-                ),
+                "C4.5 fit, half the rows, 50% gaps": seconds(C45Classifier().fit, *_postcodes(n_rows // 2, 0.5, seed)),
                 "grouped C4.5 fit": seconds(C45Classifier(group_values=True).fit, *table, budget=0.5),
                 "CART fit": seconds(CARTClassifier().fit, *table, budget=0.5),
             }
@@ -150,9 +142,7 @@ def memory_rows(seed: int, scale: float) -> Iterator[list[str]]:
         yield ["measured on Linux only", "", "", ""]
         return
     for name in ("flights", "categorical", "a fifth of it, ten columns and one of 20,000 values"):
-        own, peer = (
-            _peak_in_new_process(model, name, seed, scale) for model in (ID3Classifier(), sklearn_tree())
-        )
+        own, peer = (_peak_in_new_process(model, name, seed, scale) for model in (ID3Classifier(), sklearn_tree()))
         yield [name, f"{own:.0f} MB", f"{peer:.0f} MB", f"{own / peer:.2f}"]
 
 

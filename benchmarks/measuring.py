@@ -32,9 +32,7 @@ def seconds(work: Callable[..., object], *arguments: Any, budget: float = 2.0) -
 
 def in_turns(works: Sequence[Callable[[], object]], rounds: int = 3, budget: float = 0.25) -> np.ndarray:
     """Each one's best time. They take turns, so that a slow spell of the machine falls on all alike."""
-    return np.min(
-        [[seconds(work, budget=budget) for work in works] for _ in range(min(rounds, MOST_RUNS))], axis=0
-    )
+    return np.min([[seconds(work, budget=budget) for work in works] for _ in range(min(rounds, MOST_RUNS))], axis=0)
 
 
 def geometric_mean(values: Any) -> np.ndarray:

@@ -53,9 +53,7 @@ def _xgboost_of_size(frame: pd.DataFrame, target: np.ndarray, n_leaves: int, lea
         "nthread": 1,
     }
     with xgboost.config_context(nthread=1):
-        return xgboost.train(
-            params, xgboost.QuantileDMatrix(frame, target, enable_categorical=True, nthread=1), 1
-        )
+        return xgboost.train(params, xgboost.QuantileDMatrix(frame, target, enable_categorical=True, nthread=1), 1)
 
 
 # Each grows one regression tree best first, from the frame, on one thread and to any depth.
@@ -79,13 +77,7 @@ def _xgboost(frame: pd.DataFrame, labels: np.ndarray) -> tuple[float, int]:
     import xgboost
 
     array = encoded(frame)
-    params = {
-        "max_depth": 0,
-        "min_child_weight": 0,
-        "lambda": 0,
-        "nthread": 1,
-        "objective": "binary:logistic",
-    }
+    params = {"max_depth": 0, "min_child_weight": 0, "lambda": 0, "nthread": 1, "objective": "binary:logistic"}
     started = time.perf_counter()
     booster = xgboost.train(params, xgboost.QuantileDMatrix(array, labels == 0, nthread=1), 1)
     return time.perf_counter() - started, count_leaves(booster)
@@ -95,13 +87,7 @@ def _lightgbm(frame: pd.DataFrame, labels: np.ndarray) -> tuple[float, int]:
     import lightgbm
 
     array = encoded(frame)
-    params = {
-        "num_leaves": MOST_LEAVES,
-        "min_data_in_leaf": 1,
-        "num_threads": 1,
-        "objective": "binary",
-        "verbose": -1,
-    }
+    params = {"num_leaves": MOST_LEAVES, "min_data_in_leaf": 1, "num_threads": 1, "objective": "binary", "verbose": -1}
     started = time.perf_counter()
     booster = lightgbm.train(params, lightgbm.Dataset(array, labels == 0), 1)
     return time.perf_counter() - started, count_leaves(booster)

@@ -58,9 +58,7 @@ def _and_portably(works: list[Callable[[], object]]) -> list[Callable[[], object
     return works + [partial(_portably, work) for work in works]
 
 
-def _against(
-    peer: Callable[[], object], works: list[Callable[[], object]], budget: float = 0.25
-) -> list[float]:
+def _against(peer: Callable[[], object], works: list[Callable[[], object]], budget: float = 0.25) -> list[float]:
     times = in_turns([peer, *works], budget=budget)
     return list(times[0] / times[1:])
 
@@ -103,9 +101,7 @@ def print_cart(scale: float) -> None:
         ratios = {
             name: _against(
                 partial(peer(random_state=0).fit, encoded(frame), target),
-                _and_portably(
-                    [partial(estimator(**params).fit, frame, target) for params in CART_SETTINGS.values()]
-                ),
+                _and_portably([partial(estimator(**params).fit, frame, target) for params in CART_SETTINGS.values()]),
             )
             for name, frame, target in tables(kind, scale)
         }
@@ -125,10 +121,7 @@ def print_best_first(scale: float) -> None:
         pairs, leaves = [], []
         for n_leaves in BEST_FIRST_LEAVES:
             model = CARTRegressor(max_leaf_nodes=n_leaves, lookahead=False)
-            others = [
-                partial(grow, frame, target, n_leaves, int(model.min_samples_leaf))
-                for grow in boosters.values()
-            ]
+            others = [partial(grow, frame, target, n_leaves, int(model.min_samples_leaf)) for grow in boosters.values()]
             times = in_turns(_and_portably([partial(model.fit, frame, target)]) + others, budget=0.1)
             pairs.append(times[2:].min() / times[:2])
             counts = [model.get_n_leaves(), *(peers.count_leaves(work()) for work in others)]

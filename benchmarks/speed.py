@@ -40,8 +40,7 @@ def seed_rows(scale: float) -> Iterator[list[str]]:
     for seed in range(N_SEEDS):
         frame, labels = workloads.make("categorical", seed, scale)
         ratios.append(
-            seconds(sklearn_tree().fit, encoded(frame), labels)
-            / seconds(model_for("categorical").fit, frame, labels)
+            seconds(sklearn_tree().fit, encoded(frame), labels) / seconds(model_for("categorical").fit, frame, labels)
         )
     yield ["categorical", ratio(min(ratios)), ratio(max(ratios))]
 
@@ -70,17 +69,13 @@ def main() -> None:
         print_table("Two threads on flights", header, real_speed.thread_rows(options.scale))
     if "cart-memory" in options.sections:
         header = ["CARTClassifier", "one thread", "two threads"]
-        print_table(
-            "Peak memory on flights, beyond the input", header, limits.cart_memory_rows(options.scale)
-        )
+        print_table("Peak memory on flights, beyond the input", header, limits.cart_memory_rows(options.scale))
     if "workloads" in options.sections:
         header = ["workload", "fit", "fit, 2 threads", "predict"]
         header += ["one row, frame", "one row, list"]
         print_table("Generated tables: times faster than scikit-learn", header, workload_rows(options))
     if "seeds" in options.sections:
-        print_table(
-            f"Fitting, over {N_SEEDS} seeds", ["workload", "lowest", "highest"], seed_rows(options.scale)
-        )
+        print_table(f"Fitting, over {N_SEEDS} seeds", ["workload", "lowest", "highest"], seed_rows(options.scale))
     if "growth" in options.sections:
         header = ["work", "time", "on a tenth of the rows", "ratio"]
         print_table("A postcode for every 20 rows", header, limits.growth_rows(options.seed, options.scale))

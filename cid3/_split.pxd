@@ -46,7 +46,7 @@ cpdef enum Stop:
     FEW_ROWS
 
 
-# The fields are described at cid3.fit.rules.Rules.
+# The fields are described at cid3.fit.rules.SearchRules.
 cdef struct Rules:
     Impurity impurity
     int max_depth
@@ -81,7 +81,7 @@ cdef struct Split:
 # One feature's count table: row 0 for the missing values, then a row for each value that the node holds, in
 # order. A row is its weight, then a weight for each class and zeros up to `width_for` them; or, for a numeric
 # target, its weight and the weighted sum of its targets' deviations from some number near their mean.
-cdef struct Table:
+cdef struct CountTable:
     const double* rows
     const int32_t* codes  # which values those are; the search does not look
     int32_t n_values
@@ -164,7 +164,7 @@ cdef class Search:
     cdef void set_bounds(self, Bounds bounds, const double* counts) noexcept nogil
     cdef Bounds child_bounds(self, Bounds bounds, int feature, const double* child,
                              const double* sibling) noexcept nogil
-    cdef int score_tables(self, const Table* tables, int n_tables) except -1 nogil
+    cdef int score_tables(self, const CountTable* tables, int n_tables) except -1 nogil
     cdef bint takes_lanes(self) noexcept nogil
     cdef uint32_t score_lanes(self, const int32_t* counts, const int32_t* features, const int32_t* arities,
                               int n_lanes, uint32_t skipped) noexcept nogil
@@ -172,11 +172,11 @@ cdef class Search:
     cdef int next_rival(self, const SmallNode* node, int scored) noexcept nogil
     cdef const Split* choose(self) noexcept nogil
     cdef bint gains_enough(self, const Split* split) noexcept nogil
-    cdef int assign_branches(self, Table table, const Split* split, int32_t* branch_of_value) noexcept nogil
-    cdef const Split* offer_of(self, Table table, const int32_t* classes) except? NULL nogil
-    cdef const Split* cut_at(self, Table table, Py_ssize_t position) except? NULL nogil
-    cdef Py_ssize_t middle_position(self, Table table) noexcept nogil
-    cdef double saving(self, Table table, const Split* split, const int32_t* classes,
+    cdef int assign_branches(self, CountTable table, const Split* split, int32_t* branch_of_value) noexcept nogil
+    cdef const Split* offer_of(self, CountTable table, const int32_t* classes) except? NULL nogil
+    cdef const Split* cut_at(self, CountTable table, Py_ssize_t position) except? NULL nogil
+    cdef Py_ssize_t middle_position(self, CountTable table) noexcept nogil
+    cdef double saving(self, CountTable table, const Split* split, const int32_t* classes,
                        const int32_t* branch_of_value) noexcept nogil
 
 

@@ -48,9 +48,7 @@ class TableSplit(Split):
 
 class Search:
     root_variance: float
-    def __init__(
-        self, rules: Any, n_columns: int, vector: bool = False, scores_all: bool = False
-    ) -> None: ...
+    def __init__(self, rules: Any, n_columns: int, vector: bool = False, scores_all: bool = False) -> None: ...
     @property
     def uses_avx2(self) -> bool: ...
     @property

@@ -52,7 +52,7 @@ cdef inline double answer_of(Search search, const double* counts) noexcept nogil
     return counts[<int>MEAN] if search.rules.impurity == Impurity.VARIANCE else counts[1] / (counts[0] + counts[1])
 
 
-cdef inline int score_table(Search search, Table table) except -1 nogil:
+cdef inline int score_table(Search search, CountTable table) except -1 nogil:
     if table.n_values + (search.rules.two_way and table.rows[0] > 0) < 2 or table.feature > search.unbeatable:
         return 0
     if search.ways[table.feature] == Way.BY_VALUE:
@@ -112,7 +112,7 @@ cdef inline int first_of_best(Search search, bint by_ratio) noexcept nogil:
 
 @cython.final
 cdef class Search:
-    """One thread's search, for nodes of up to `n_columns` classes. `rules` is a `cid3.fit.rules.Rules`.
+    """One thread's search, for nodes of up to `n_columns` classes. `rules` is a `cid3.fit.rules.SearchRules`.
 
     With `scores_all`, features that cannot win are scored to the end too, for a gain table.
     """
@@ -179,7 +179,7 @@ cdef class Search:
         """Hand a node's bounds down through a cut of this feature, given the two children's counts."""
         return narrowed(bounds, answer_of(self, child), answer_of(self, sibling)) if self.signs[feature] else bounds
 
-    cdef int score_tables(self, const Table* tables, int n_tables) except -1 nogil:
+    cdef int score_tables(self, const CountTable* tables, int n_tables) except -1 nogil:
         """Score count tables, and enter each feature's best split as a candidate if it could win."""
         cdef int i
         for i in range(n_tables):
@@ -250,7 +250,7 @@ cdef class Search:
     cdef bint gains_enough(self, const Split* split) noexcept nogil:
         return split.gain >= self.rules.min_gain - EPSILON and split.removed + self.tolerance >= self.rules.min_removed
 
-    cdef int assign_branches(self, Table table, const Split* split, int32_t* branch_of_value) noexcept nogil:
+    cdef int assign_branches(self, CountTable table, const Split* split, int32_t* branch_of_value) noexcept nogil:
         """Say which branch each of the table's values takes, and return the number of branches.
 
         The search must have been started at the table's node.
@@ -264,7 +264,7 @@ cdef class Search:
             branch_of_value[i] = i >= split.position if cut else i
         return 2 if cut else table.n_values
 
-    cdef const Split* offer_of(self, Table table, const int32_t* classes) except? NULL nogil:
+    cdef const Split* offer_of(self, CountTable table, const int32_t* classes) except? NULL nogil:
         """A feature's best two-way split, whatever the others offer, or NULL. This and the next three serve trials.
 
         Given the `classes` of the columns, it is the split of least impurity and cost of errors together.
@@ -276,7 +276,7 @@ cdef class Search:
         self.classes = NULL
         return &self.splits[table.feature] if self.n_candidates else NULL
 
-    cdef const Split* cut_at(self, Table table, Py_ssize_t position) except? NULL nogil:
+    cdef const Split* cut_at(self, CountTable table, Py_ssize_t position) except? NULL nogil:
         """A feature's two-way cut after that many values, or NULL if that is not admissible."""
         make_room(self, table.n_values + 1)
         self.best_gain, self.n_candidates = -INFINITY, 0
@@ -284,7 +284,7 @@ cdef class Search:
             score_sided_cuts(self, table, Positions(position, position))
         return &self.splits[table.feature] if self.n_candidates else NULL
 
-    cdef Py_ssize_t middle_position(self, Table table) noexcept nogil:
+    cdef Py_ssize_t middle_position(self, CountTable table) noexcept nogil:
         """The lowest of the admissible cuts that divide the known weight most evenly, or 0."""
         cdef Positions first = sided_positions(self, table, 0), second = sided_positions(self, table, 1)
         cdef double known = self.totals[0] - table.rows[0], least = INFINITY, left
@@ -299,7 +299,7 @@ cdef class Search:
                         return position
         return 0
 
-    cdef double saving(self, Table table, const Split* split, const int32_t* classes,
+    cdef double saving(self, CountTable table, const Split* split, const int32_t* classes,
                        const int32_t* branch_of_value) noexcept nogil:
         """Say by how much a two-way split lowers the impurity times weight and, for classes, the cost of errors."""
         cdef Py_ssize_t i
@@ -353,7 +353,7 @@ cdef class Search:
         cdef const double[:, ::1] rows
         cdef const double[::1] totals = stacks[0].sum(axis=0)
         cdef int32_t[::1] branches
-        cdef Table table
+        cdef CountTable table
         if len(stacks) != self.n_features or not totals[0] > 0:
             raise ValueError("There must be a table for each feature, and some weight in it.")
         whole = self.rules.impurity != Impurity.VARIANCE and totals[0] < 2.0**53 and all(
@@ -361,12 +361,12 @@ cdef class Search:
         self.start(&totals[1], self.most_columns, totals[0], whole, squared_error)
         for feature, rows in enumerate(stacks):
             reject(self, feature, Verdict.ONE_VALUE)
-            table = Table(&rows[0, 0], NULL, rows.shape[0] - 1, feature)
+            table = CountTable(&rows[0, 0], NULL, rows.shape[0] - 1, feature)
             self.score_tables(&table, 1)
         cdef const Split* winner = self.choose()
         splits = []
         for feature, rows in enumerate(stacks):
-            table = Table(&rows[0, 0], NULL, rows.shape[0] - 1, feature)
+            table = CountTable(&rows[0, 0], NULL, rows.shape[0] - 1, feature)
             branches = np.zeros(rows.shape[0], np.int32)
             if self.splits[feature].verdict > Verdict.OUTSCORED:
                 self.assign_branches(table, &self.splits[feature], &branches[0])

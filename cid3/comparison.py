@@ -68,9 +68,7 @@ def compare(
     compiled_seconds = time.perf_counter() - started
 
     columns = _columns(copy.tree_, source)
-    declared = {
-        name: c.values for name, c in columns.items() if isinstance(c, Coded) and c.kind == "declared"
-    }
+    declared = {name: c.values for name, c in columns.items() if isinstance(c, Coded) and c.kind == "declared"}
     cells = {name: _cells(column) for name, column in columns.items()}
     tree = copy.tree_
     labels = targets.read_numbers(y, source.n_rows).tolist() if tree.is_regression else _plain_labels(y)
@@ -79,15 +77,11 @@ def compare(
     if validation_source is not None:
         held_out = _columns(copy.tree_, validation_source)
         validation = ({name: _cells(column) for name, column in held_out.items()}, _plain_labels(y_val))
-    ordered = [
-        feature.name for feature in tree.schema.features if feature.kind == "scale" and tree.is_two_way
-    ]
+    ordered = [feature.name for feature in tree.schema.features if feature.kind == "scale" and tree.is_two_way]
     options = _reference_options(copy)
     options.cv = splits or options.cv
     started = time.perf_counter()
-    table = make_table(
-        cells, labels, None if weights is None else weights.tolist(), options, declared, ordered
-    )
+    table = make_table(cells, labels, None if weights is None else weights.tolist(), options, declared, ordered)
     table.groups = None if groups is None else as_list(read_column(groups, "groups"))
     root = fit(table, options, *validation)
     reference_seconds = time.perf_counter() - started
@@ -106,10 +100,7 @@ def _reference_options(model: TreeEstimator) -> Options:
 
 def _columns(tree: Tree, source: Source) -> dict[Any, Column]:
     positions = tree.schema.locate(source, "the model")
-    return {
-        name: source.column(position, name)
-        for name, position in zip(tree.schema.names, positions, strict=True)
-    }
+    return {name: source.column(position, name) for name, position in zip(tree.schema.names, positions, strict=True)}
 
 
 def _cells(column: Column) -> list[Any]:
@@ -164,9 +155,7 @@ def _answer(twin: reference_tree.Node, table: Table, tree: Tree, compiled: Any) 
 def _prediction_difference(model: Any, root: reference_tree.Node, table: Table) -> str | None:
     numbers = [row for row, _ in table.rows[:: math.ceil(len(table.rows) / ROWS_TO_PREDICT)]]
     rows = [[column[row] for column in table.columns] for row in numbers]
-    given = [
-        [cell if cell is None else table.value_at(j, cell) for j, cell in enumerate(row)] for row in rows
-    ]
+    given = [[cell if cell is None else table.value_at(j, cell) for j, cell in enumerate(row)] for row in rows]
     if model.tree_.is_regression:
         for number, row, mean in zip(numbers, rows, model.predict(given).tolist(), strict=True):
             if mean != (expected := _answer(reference_tree.leaf_for(root, row), table, model.tree_, mean)):

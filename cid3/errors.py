@@ -46,9 +46,7 @@ class Message(str):
 
     def __new__(cls, *parts: str | Option | InPython) -> "Message":
         message = super().__new__(cls, "".join(map(str, parts)))
-        message.parts = tuple(
-            p for part in parts for p in (part.parts if isinstance(part, Message) else [part])
-        )
+        message.parts = tuple(p for part in parts for p in (part.parts if isinstance(part, Message) else [part]))
         return message
 
     def worded(self, word: Callable[[Option | InPython], str]) -> str:

@@ -50,9 +50,7 @@ def best_split(X: Any, y: Any) -> BestSplit | None:
     feature, threshold = table.schema.features[winner], scores[winner].threshold
     if feature.kind == "date":
         threshold = dates.short_cuts(np.sort(table.arrays[winner]), np.array([threshold])).item()
-    return BestSplit(
-        feature.name, None if np.isnan(threshold) else feature.value_at(threshold), scores[winner].gain
-    )
+    return BestSplit(feature.name, None if np.isnan(threshold) else feature.value_at(threshold), scores[winner].gain)
 
 
 def create_tree(

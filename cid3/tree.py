@@ -261,9 +261,7 @@ class Tree:
         index, sign, threshold, codes, takes_missing, takes_other = self.branch_into(id)
         feature = self.schema.features[index]
         if not codes:
-            return side_key(
-                Side(sign, None if threshold is None else feature.value_at(threshold), (), takes_missing)
-            )
+            return side_key(Side(sign, None if threshold is None else feature.value_at(threshold), (), takes_missing))
         values = feature.categories
         return side_key(Side("in", None, tuple(values[code] for code in codes), takes_missing, takes_other))
 

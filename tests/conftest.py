@@ -11,10 +11,7 @@ settings.register_profile(
     max_examples=int(os.environ.get("CID3_EXAMPLES", "200" if os.environ.get("CI") else "50")),
     derandomize=True,
     database=None,
-    phases=[
-        Phase.explicit,
-        Phase.generate,
-    ],  # A seed picks the cells, so shrinking takes minutes and gains little.
+    phases=[Phase.explicit, Phase.generate],  # A seed picks the cells, so shrinking takes minutes and gains little.
     deadline=None,
     suppress_health_check=list(HealthCheck),
 )

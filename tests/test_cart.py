@@ -35,10 +35,7 @@ def test_scikit_learns_tree(criterion, weighted):
     if criterion == "squared_error":
         own, peer = CARTRegressor(**UNPRUNED), DecisionTreeRegressor()
     else:
-        own, peer = (
-            CARTClassifier(criterion=criterion, **UNPRUNED),
-            DecisionTreeClassifier(criterion=criterion),
-        )
+        own, peer = (CARTClassifier(criterion=criterion, **UNPRUNED), DecisionTreeClassifier(criterion=criterion))
         y = np.digitize(y, [-0.7, 0.7])
     np.testing.assert_allclose(own.fit(X, y, weights).predict(X), peer.fit(X, y, weights).predict(X))
     for model in (own, peer):
@@ -50,10 +47,7 @@ def test_scikit_learns_tree(criterion, weighted):
 def loans(seed, n=6000):
     rng = np.random.default_rng(seed)
     income, unknown = rng.lognormal(3.5, 0.5, n), rng.random(n) < 0.08
-    X = {
-        "postcode": [f"P{code}" for code in rng.integers(400, size=n)],
-        "income": np.where(unknown, np.nan, income),
-    }
+    X = {"postcode": [f"P{code}" for code in rng.integers(400, size=n)], "income": np.where(unknown, np.nan, income)}
     return X, rng.random(n) < np.where(unknown, 0.2, 0.02)
 
 
@@ -91,9 +85,7 @@ def test_look_ahead_finds_xor_among_noise(kind):
 def test_look_ahead_is_never_worse_than_best_first(n_leaves):
     for seed in range(4):
         X, y = noisy_table(seed, 400, gaps=0.05)
-        searched, greedy = (
-            CARTRegressor(max_leaf_nodes=n_leaves, lookahead=on).fit(X, y) for on in (True, False)
-        )
+        searched, greedy = (CARTRegressor(max_leaf_nodes=n_leaves, lookahead=on).fit(X, y) for on in (True, False))
         assert searched.get_n_leaves() <= n_leaves
         assert searched.score(X, y) >= greedy.score(X, y) - 1e-9
 
@@ -101,12 +93,7 @@ def test_look_ahead_is_never_worse_than_best_first(n_leaves):
 @pytest.mark.parametrize("params", [{}, UNPRUNED, {"max_leaf_nodes": 8}])
 def test_a_targets_origin_and_unit_do_not_matter(params):
     X, _ = noisy_table(1, 500, gaps=0.05)
-    y = (
-        np.round(
-            (np.nan_to_num(np.array(X["n0"], float)) + np.random.default_rng(0).normal(size=500)) * 2**20
-        )
-        / 2**20
-    )
+    y = np.round((np.nan_to_num(np.array(X["n0"], float)) + np.random.default_rng(0).normal(size=500)) * 2**20) / 2**20
     centred = CARTRegressor(**params).fit(X, y)
     for other in (y + 1e8, y * 2.0**-200, y * 2.0**200):
         np.testing.assert_array_equal(CARTRegressor(**params).fit(X, other).apply(X), centred.apply(X))
@@ -119,8 +106,7 @@ def test_the_pruning_table_is_the_references_and_each_size_can_be_had(estimator,
     model = estimator(**params).fit(X, y)
     options = options_for("cart", params | ({"regression": True} if estimator is CARTRegressor else {}))
     expected = [
-        (s.leaves, s.alpha, s.training_error, s.cv_error)
-        for s in fit_cart(make_table(X, y, None, options), options)[1]
+        (s.leaves, s.alpha, s.training_error, s.cv_error) for s in fit_cart(make_table(X, y, None, options), options)[1]
     ]
     assert len(expected) > 2
     model.save(tmp_path / "model.json")
@@ -135,14 +121,10 @@ def test_the_pruning_table_is_the_references_and_each_size_can_be_had(estimator,
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize(
-    "model", [CARTClassifier(), CARTRegressor(), CARTClassifier(max_leaf_nodes=6)], ids=repr
-)
+@pytest.mark.parametrize("model", [CARTClassifier(), CARTRegressor(), CARTClassifier(max_leaf_nodes=6)], ids=repr)
 def test_check_estimator(model):
     results = check_estimator(model, on_fail=None)
-    assert [
-        (r["check_name"], r["exception"]) for r in results if r["status"] not in ("passed", "skipped")
-    ] == []
+    assert [(r["check_name"], r["exception"]) for r in results if r["status"] not in ("passed", "skipped")] == []
     assert sum(r["status"] == "passed" for r in results) >= 50
 
 

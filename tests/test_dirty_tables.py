@@ -44,18 +44,14 @@ def test_one_mistyped_target_leaves_the_structure(params, value, seed):
     model = fit_warned(CARTRegressor(**params), f"row 7 is an outlier: {value},", X, y)
     assert model.score(*line(9)) > 0.8
     leaves = model.apply(X)
-    np.testing.assert_allclose(
-        model.predict(X), (np.bincount(leaves, y) / np.bincount(leaves).clip(1))[leaves]
-    )
+    np.testing.assert_allclose(model.predict(X), (np.bincount(leaves, y) / np.bincount(leaves).clip(1))[leaves])
 
 
 def test_an_outlier_is_named_by_the_users_row_and_an_unpruned_tree_sees_it_whole():
     X, y = mistyped(100, n_rows=300)
     params, weights = {"max_depth": 2, "min_samples_leaf": 1}, np.arange(300) > 2
     model = fit_warned(CARTRegressor(pruning=None, **params), "row 7 ", X, y, weights)
-    np.testing.assert_allclose(
-        model.predict(X), DecisionTreeRegressor(**params).fit(X, y, weights).predict(X)
-    )
+    np.testing.assert_allclose(model.predict(X), DecisionTreeRegressor(**params).fit(X, y, weights).predict(X))
 
 
 def test_a_mistyped_house_price():
@@ -141,12 +137,7 @@ def test_too_many_outliers_to_clip():
 @pytest.mark.parametrize("values", [[-1, 0, 1, 2], [0, 100, 101, 105], [5, 40, 70, 99], [1, 999]], ids=str)
 def test_ordinary_extremes_are_no_codes(values):
     X, y = line(n_rows=200)
-    assert (
-        CARTRegressor()
-        .fit(X, np.array(values)[np.argsort(np.argsort(y)) * len(values) // 200])
-        .get_n_leaves()
-        > 1
-    )
+    assert CARTRegressor().fit(X, np.array(values)[np.argsort(np.argsort(y)) * len(values) // 200]).get_n_leaves() > 1
 
 
 @pytest.mark.parametrize(
@@ -174,8 +165,7 @@ def test_one_leaf_for_a_rare_event():
 def test_one_leaf_that_is_right_or_was_asked_for_is_quiet():
     X, y = cid3.datasets.load("tennis")
     models = [
-        CARTClassifier(**params).fit(X, y)
-        for params in ({"max_depth": 0}, {"max_leaf_nodes": 1}, {"ccp_alpha": 1})
+        CARTClassifier(**params).fit(X, y) for params in ({"max_depth": 0}, {"max_leaf_nodes": 1}, {"ccp_alpha": 1})
     ]
     models += [CARTClassifier().fit(X, ["yes"] * 14), CARTRegressor().fit(X, [0.1] * 14)]
     models += [CARTClassifier().fit(line(n_rows=500)[0], np.arange(500) % 20 == 0)]
@@ -248,9 +238,7 @@ def test_many_gaps_get_a_warning_only_beside_a_weak_tree(as_text):
     gappy = np.where(np.arange(3000) % 4 == 0, None if as_text else np.nan, full)
     names = {"categorical_features": ["x"] if as_text else None}
     weak = 0.15 * x + noise + 0.1 * rng.normal(size=3000)
-    fit_warned(
-        CARTRegressor(**names), "25% of the cells in the tested .* gaps, most in 'x'", {"x": gappy}, weak
-    )
+    fit_warned(CARTRegressor(**names), "25% of the cells in the tested .* gaps, most in 'x'", {"x": gappy}, weak)
     assert CARTRegressor(**names).fit({"x": full}, weak).get_n_leaves() == 2
     assert CARTRegressor(**names).fit({"x": gappy}, weak + x).get_n_leaves() > 1
 

@@ -48,9 +48,7 @@ def test_a_number_is_cut_twice():
 
 
 @pytest.mark.parametrize("estimator", [ID3Classifier, C45Classifier])
-@pytest.mark.parametrize(
-    "pair", [(1e-9, 3e-9), (20240100.0, 20240101.0), (0.3, 0.1 + 0.2), (-1.7e308, 1.7e308)]
-)
+@pytest.mark.parametrize("pair", [(1e-9, 3e-9), (20240100.0, 20240101.0), (0.3, 0.1 + 0.2), (-1.7e308, 1.7e308)])
 def test_close_numbers_are_separated(estimator, pair, tmp_path):
     X, y = [[value] for value in pair * 2], list("NYNY")
     model = estimator().fit(X, y)
@@ -65,9 +63,7 @@ def test_the_first_of_identical_columns_wins(values):
     assert list(ID3Classifier().fit({"b": values, "a": values}, list("YYNN")).to_dict()) == ["b"]
 
 
-@pytest.mark.parametrize(
-    "y", [[5, 3, 9, 1, -2], [True, False] * 2 + [True], [2.0, 0.0, 1.0, 7.0, 4.0], list("edcba")]
-)
+@pytest.mark.parametrize("y", [[5, 3, 9, 1, -2], [True, False] * 2 + [True], [2.0, 0.0, 1.0, 7.0, 4.0], list("edcba")])
 @pytest.mark.parametrize("container", [list, np.array, pd.Series, pd.Categorical])
 def test_labels_keep_their_type(y, container):
     X = [[letter] for letter in "vwxyz"]
@@ -79,9 +75,7 @@ def test_labels_keep_their_type(y, container):
 
 def test_max_depth(watermelon):
     _, X, y = watermelon
-    assert ID3Classifier(max_depth=1).fit(X, y).to_dict() == {
-        "纹理": {"清晰": "好瓜", "稍糊": "坏瓜", "模糊": "坏瓜"}
-    }
+    assert ID3Classifier(max_depth=1).fit(X, y).to_dict() == {"纹理": {"清晰": "好瓜", "稍糊": "坏瓜", "模糊": "坏瓜"}}
 
 
 @pytest.mark.parametrize("column", [list(range(17)), [f"name {i}" for i in range(17)]])
@@ -230,9 +224,7 @@ def test_an_unfitted_model(tmp_path):
 
 
 def test_an_estimator_is_what_it_declares_whatever_its_parameters():
-    settings = check_parameters(
-        description_of(ID3Classifier), ID3Classifier().get_params() | {"max_leaf_nodes": 9}
-    )
+    settings = check_parameters(description_of(ID3Classifier), ID3Classifier().get_params() | {"max_leaf_nodes": 9})
     table = training_table(read_table({"x": list("abc")}), [0, 1, 2], None, settings)
     tree = learn(table, settings, None, silent).tree
     assert not tree.is_two_way

@@ -59,9 +59,7 @@ def test_copies_give_about_the_plain_tables_tree(credit, how):
         "oversampled": oversampled(y[:n], rng),
         "a fifth repeated": np.arange(n + n // 5) % n,
     }[how]
-    plain, copied = (
-        CARTClassifier(handle_unknown="ignore").fit(X.iloc[own], y[own]) for own in (slice(n), rows)
-    )
+    plain, copied = (CARTClassifier(handle_unknown="ignore").fit(X.iloc[own], y[own]) for own in (slice(n), rows))
     assert copied.get_n_leaves() < 3 * plain.get_n_leaves()
     assert copied.evaluate(X[n:], y[n:]).auc > plain.evaluate(X[n:], y[n:]).auc - 0.035
     assert cv_error(copied) > 0.95 * cv_error(plain)
@@ -71,9 +69,7 @@ def test_the_warning_says_what_the_copies_do():
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(400, 2)), np.arange(400) < 40
     rows = oversampled(y, rng)
-    with pytest.warns(
-        UserWarning, match="320 of the 720 rows are duplicates.*oversamples True from 10.0% to 50.0%"
-    ):
+    with pytest.warns(UserWarning, match="320 of the 720 rows are duplicates.*oversamples True from 10.0% to 50.0%"):
         CARTClassifier().fit(X[rows], y[rows])
     with pytest.warns(UserWarning, match="oversamples .* mean from 1.1 to 1.5"):
         CARTRegressor().fit(X[rows], y[rows] + 1)
@@ -102,11 +98,7 @@ def test_a_doubled_table_has_the_plain_tables_folds():
 def test_copies_that_chance_explains_are_dealt_apart():
     rng = np.random.default_rng(0)
     store = rng.integers(60, size=3000)
-    X = {
-        "store": [f"s{code}" for code in store],
-        "floor area": rng.random(60)[store],
-        "age": rng.random(60)[store],
-    }
+    X = {"store": [f"s{code}" for code in store], "floor area": rng.random(60)[store], "age": rng.random(60)[store]}
     for y in (store % 2, rng.random(3000) < np.where(store % 2, 0.8, 0.2)):
         model = CARTClassifier().fit(X, y)
         assert model.pruning_table_ == CARTClassifier().fit(X, y, groups=range(3000)).pruning_table_
@@ -158,8 +150,7 @@ def test_survey_weights_are_not_counts(n_columns):
 def test_folds_to_judge_by_divide_each_count_and_skip_rows_without_weight():
     counts = np.array([300, 0, 700, 650, 350.0])
     divisions = [
-        fold.divide()
-        for fold in folds_of(CARTClassifier(), {"x": list("azabb")}, list("yynyn"), counts, None, 4)
+        fold.divide() for fold in folds_of(CARTClassifier(), {"x": list("azabb")}, list("yynyn"), counts, None, 4)
     ]
     np.testing.assert_allclose(sum(each.held_out_weights for each in divisions), counts)
     for included, weights, held_out, held_out_weights in divisions:
@@ -188,9 +179,7 @@ def test_scikit_learn_routes_groups_on_request():
     X, y, patient = visits()
     with sklearn.config_context(enable_metadata_routing=True):
         model = CARTRegressor().set_fit_request(groups=True)
-        results = cross_validate(
-            model, X, y, cv=GroupKFold(2), params={"groups": patient}, return_estimator=True
-        )
+        results = cross_validate(model, X, y, cv=GroupKFold(2), params={"groups": patient}, return_estimator=True)
     assert max(tree.get_n_leaves() for tree in results["estimator"]) <= 5
 
 
@@ -213,11 +202,7 @@ def test_bad_groups(model, groups, message):
 @pytest.mark.parametrize("kind", ["copies", "oversampled", "dense copies", "counts", "groups"])
 @pytest.mark.parametrize(
     "model",
-    [
-        CARTClassifier(cv=3),
-        CARTRegressor(cv=3),
-        C45Classifier(pruning="cost_complexity", cv=3, group_values=True),
-    ],
+    [CARTClassifier(cv=3), CARTRegressor(cv=3), C45Classifier(pruning="cost_complexity", cv=3, group_values=True)],
     ids=repr,
 )
 def test_the_reference_deals_alike(model, kind):

@@ -47,9 +47,7 @@ def test_many_values_are_sorted_into_their_two_kinds(n_values):
 def test_a_noisy_column_of_many_values_does_not_pay_its_penalty():
     rng = np.random.default_rng(0)
     X = {"c": pd.Categorical(rng.integers(200, size=2000))}
-    assert (
-        C45Classifier(group_values=True, pruning=None).fit(X, rng.integers(2, size=2000)).get_n_leaves() == 1
-    )
+    assert C45Classifier(group_values=True, pruning=None).fit(X, rng.integers(2, size=2000)).get_n_leaves() == 1
 
 
 @pytest.mark.parametrize("gaps", [0, 0.1])
@@ -57,12 +55,8 @@ def test_subtrees_are_raised_before_cost_complexity_pruning(gaps):
     table = noisy_table(1, 300, (3, 3, 4, 6), 0, gaps=gaps)
     model = C45Classifier(group_values=True, pruning="cost_complexity", ccp_alpha=0)
     assert_matches_reference(model, *table)
-    assert (
-        model.fit(*table).get_n_leaves() < model.set_params(subtree_raising=False).fit(*table).get_n_leaves()
-    )
+    assert model.fit(*table).get_n_leaves() < model.set_params(subtree_raising=False).fit(*table).get_n_leaves()
 
 
 def test_more_classes_than_orders(instructions):
-    assert_matches_reference(
-        C45Classifier(group_values=True), *noisy_table(0, 900, (6, 70), 0, 12, gaps=0.05)
-    )
+    assert_matches_reference(C45Classifier(group_values=True), *noisy_table(0, 900, (6, 70), 0, 12, gaps=0.05))

@@ -60,9 +60,7 @@ def worst_fall(model, signs):
         event = model.tree_.notes.event
         answers = model.predict_proba(EVERY_ROW)[:, 1 if event is None else event]
     steps = {name: np.diff(answers.reshape(SHAPE), axis=list(CELLS).index(name)) for name in signs}
-    return max(
-        (-sign * np.delete(steps[name], -1, list(CELLS).index(name))).max() for name, sign in signs.items()
-    )
+    return max((-sign * np.delete(steps[name], -1, list(CELLS).index(name))).max() for name, sign in signs.items())
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -76,9 +74,7 @@ def test_no_pair_of_rows_breaks_it(seed, data):
         y[0] += data.draw(st.sampled_from([0, 100]))
     else:
         y = y < 4.5 if estimator is RiskClassifier and seed % 2 else y > 4.5
-    options = data.draw(st.sampled_from(SIZES)) | {
-        "round_cuts": data.draw(st.sampled_from([False, {"debt": 2}]))
-    }
+    options = data.draw(st.sampled_from(SIZES)) | {"round_cuts": data.draw(st.sampled_from([False, {"debt": 2}]))}
     model = estimator(monotonic_cst=signs, min_samples_leaf=2, **options)
     weights = np.random.default_rng(seed).random(len(y)) if data.draw(st.booleans()) else None
     try:
@@ -92,9 +88,7 @@ def test_no_pair_of_rows_breaks_it(seed, data):
 
 def test_a_free_tree_breaks_it_and_a_bound_one_still_learns():
     X, y = bumpy_table(0)
-    free, bound = (
-        CARTRegressor(monotonic_cst=signs, handle_unknown="ignore") for signs in (None, [1, 0, 0, 0])
-    )
+    free, bound = (CARTRegressor(monotonic_cst=signs, handle_unknown="ignore") for signs in (None, [1, 0, 0, 0]))
     assert worst_fall(free.fit(X, y), {"debt": 1}) > 0.5
     assert worst_fall(bound.fit(X, y), {"debt": 1}) == 0
     assert bound.get_n_leaves() > 8 and bound.score(X, y) > 0.6
@@ -120,11 +114,7 @@ def test_it_binds_the_event_or_else_the_second_class():
     y = ["bad" if debt > 150 and debt % 2 else "good" for debt in X["debt"]]
     n_leaves = [
         estimator(monotonic_cst={"debt": sign}, pruning=None, max_depth=1, **options).fit(X, y).get_n_leaves()
-        for estimator, options in [
-            (RiskClassifier, {}),
-            (RiskClassifier, {"rate_of": "good"}),
-            (CARTClassifier, {}),
-        ]
+        for estimator, options in [(RiskClassifier, {}), (RiskClassifier, {"rate_of": "good"}), (CARTClassifier, {})]
         for sign in (1, -1)
     ]
     assert n_leaves == [2, 1, 1, 2, 1, 2]
@@ -132,9 +122,7 @@ def test_it_binds_the_event_or_else_the_second_class():
 
 def test_the_gain_table_follows_the_bounds(tmp_path):
     X, y = bumpy_table(3)
-    CARTRegressor(monotonic_cst={"debt": 1, 1: -1}, pruning=None, max_depth=4).fit(X, y).save(
-        tmp_path / "model.json"
-    )
+    CARTRegressor(monotonic_cst={"debt": 1, 1: -1}, pruning=None, max_depth=4).fit(X, y).save(tmp_path / "model.json")
     model = cid3.load(tmp_path / "model.json")
     assert model.monotonic_cst == {"debt": 1, 1: -1}
     rows = [row for node in model.tree_.walk() if not node.is_leaf for row in model.gain_table(X, y, node)]

@@ -91,12 +91,8 @@ print(*{name.partition(".")[0] for name in set(sys.modules) - before} - sys.stdl
 
 
 def test_an_unbuilt_checkout_says_how_to_build(tmp_path):
-    shutil.copytree(
-        Path(cid3.__file__).parent, tmp_path / "cid3", ignore=shutil.ignore_patterns("*.so", "*.pyd")
-    )
-    result = subprocess.run(
-        [sys.executable, "-S", "-c", "import cid3"], cwd=tmp_path, capture_output=True, text=True
-    )
+    shutil.copytree(Path(cid3.__file__).parent, tmp_path / "cid3", ignore=shutil.ignore_patterns("*.so", "*.pyd"))
+    result = subprocess.run([sys.executable, "-S", "-c", "import cid3"], cwd=tmp_path, capture_output=True, text=True)
     assert "ImportError: cid3's compiled core is not built" in result.stderr
     assert "pip install -e ." in result.stderr
 
@@ -111,9 +107,7 @@ def pages():
 @pytest.mark.parametrize("page", list(pages()))
 def test_examples_in_the_docs(page, tmp_path, monkeypatch):
     """```pycon blocks are checked as doctests, and ```python blocks are run."""
-    for name in re.findall(
-        r"(?:import|from) (shap|onnxruntime|lightgbm)\b", page.read_text(encoding="utf-8")
-    ):
+    for name in re.findall(r"(?:import|from) (shap|onnxruntime|lightgbm)\b", page.read_text(encoding="utf-8")):
         needs_module(name)
     monkeypatch.chdir(tmp_path)
     names, runner = {}, doctest.DocTestRunner(optionflags=doctest.ELLIPSIS)

@@ -34,11 +34,7 @@ def test_cross_validation_ranks_or_sorts_each_column_once(monkeypatch):
     for name, spy in spies.items():
         monkeypatch.setattr(coding, name, spy)
     C45Classifier(pruning="cost_complexity", cv=5).fit(X, y)
-    assert {name: spy.call_count for name, spy in spies.items()} == {
-        "rank_column": 3,
-        "sorted_list": 2,
-        "Root": 6,
-    }
+    assert {name: spy.call_count for name, spy in spies.items()} == {"rank_column": 3, "sorted_list": 2, "Root": 6}
 
 
 def test_the_reported_alpha_gives_the_same_tree():

@@ -27,13 +27,7 @@ def assert_survives(model, X, tmp_path):
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize(
     "model",
-    [
-        ID3Classifier(max_depth=4),
-        C45Classifier(),
-        C45Classifier(group_values=True),
-        CARTClassifier(),
-        CARTRegressor(),
-    ],
+    [ID3Classifier(max_depth=4), C45Classifier(), C45Classifier(group_values=True), CARTClassifier(), CARTRegressor()],
     ids=repr,
 )
 def test_the_training_rows_give_the_fits_own_counts(model, weighted):

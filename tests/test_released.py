@@ -20,9 +20,7 @@ def spelled(parameter):
     prefix = {parameter.KEYWORD_ONLY: "*", parameter.VAR_KEYWORD: "**"}.get(parameter.kind, "")
     if parameter.default is parameter.empty:
         return prefix + parameter.name
-    return (
-        f"{prefix}{parameter.name}={'...' if type(parameter.default) is object else repr(parameter.default)}"
-    )
+    return f"{prefix}{parameter.name}={'...' if type(parameter.default) is object else repr(parameter.default)}"
 
 
 def test_every_name_takes_the_same_arguments_with_the_same_defaults():
@@ -60,15 +58,7 @@ def test_a_pickled_tree_node_and_schema(pickled):
     fresh = cid3.ID3Classifier().fit(*cid3.datasets.load("watermelon-3.0")).tree_
 
     def described(node):
-        return (
-            node.id,
-            node.depth,
-            node.feature,
-            node.threshold,
-            node.label,
-            list(node.counts),
-            list(node.children),
-        )
+        return (node.id, node.depth, node.feature, node.threshold, node.label, list(node.counts), list(node.children))
 
     assert list(map(described, pickled["Tree"].walk())) == list(map(described, fresh.walk()))
     assert described(pickled["Node"]) == (2, 1, "密度", 0.3815, "好瓜", [2, 7], ["<=0.3815", ">0.3815"])

@@ -46,8 +46,7 @@ def test_the_folds_overrule_inflated_evidence(inflated_by):
 def test_the_event_is_the_rarer_class_or_the_one_named(tmp_path):
     X, y = loans(0)
     models = [
-        RiskClassifier(**params).fit(X, y)
-        for params in ({}, {"class_weight": {"bad": 100}}, {"rate_of": "good"})
+        RiskClassifier(**params).fit(X, y) for params in ({}, {"class_weight": {"bad": 100}}, {"rate_of": "good"})
     ]
     assert [model.tree_.notes.event for model in models] == [0, 0, 1]
     models[2].save(tmp_path / "model.json")

@@ -28,9 +28,7 @@ def thresholds(model, name):
 
 def assert_counts_are_true(model, X):
     leaves = [node for node in model.tree_.walk() if node.is_leaf]
-    assert np.bincount(model.apply(X))[[leaf.id for leaf in leaves]].tolist() == [
-        leaf.counts.sum() for leaf in leaves
-    ]
+    assert np.bincount(model.apply(X))[[leaf.id for leaf in leaves]].tolist() == [leaf.counts.sum() for leaf in leaves]
 
 
 def test_steps_are_chosen_for_each_column():
@@ -46,17 +44,7 @@ def test_steps_are_chosen_for_each_column():
 
 def test_the_best_of_the_round_cuts_wins_and_survives_a_save(tmp_path):
     X = {"x": [1, 11, 11, 11, 11, 12, 19, 21, 22]}
-    y = [
-        0,
-        0,
-        0,
-        0,
-        0,
-        1,
-        1,
-        1,
-        1,
-    ]  # 11.5 would be perfect, and rounding it would give the worse of 10 and 20.
+    y = [0, 0, 0, 0, 0, 1, 1, 1, 1]  # 11.5 would be perfect, and rounding it would give the worse of 10 and 20.
     model = CARTClassifier(round_cuts={"x": 10}, max_leaf_nodes=2, min_samples_leaf=1).fit(X, y)
     model.save(tmp_path / "model.json")
     model = cid3.load(tmp_path / "model.json")

@@ -27,17 +27,13 @@ def table():
 @pytest.mark.filterwarnings("ignore")
 def test_check_estimator(estimator):
     results = check_estimator(estimator(), on_fail=None)
-    assert [
-        (r["check_name"], r["exception"]) for r in results if r["status"] not in ("passed", "skipped")
-    ] == []
+    assert [(r["check_name"], r["exception"]) for r in results if r["status"] not in ("passed", "skipped")] == []
     assert sum(r["status"] == "passed" for r in results) >= 55
 
 
 def test_meta_estimators_pass_text_columns_through(estimator, table):
     X, y = table
-    search = GridSearchCV(
-        make_pipeline(estimator()), {f"{estimator.__name__.lower()}__max_depth": [0, 3]}, n_jobs=2
-    )
+    search = GridSearchCV(make_pipeline(estimator()), {f"{estimator.__name__.lower()}__max_depth": [0, 3]}, n_jobs=2)
     assert list(search.fit(X, y).best_params_.values()) == [3]
     assert cross_val_score(estimator(max_depth=4), X, y, error_score="raise").mean() > 0.65
     for ensemble in (AdaBoostClassifier, BaggingClassifier):

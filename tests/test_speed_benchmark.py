@@ -22,16 +22,12 @@ def scripts(monkeypatch):
     names = ["limits", "measuring", "peers", "real_speed", "real_tables", "speed"]
     scripts = SimpleNamespace(**{name: importlib.import_module(name) for name in names})
     monkeypatch.setattr("measuring.MOST_RUNS", 1)
-    monkeypatch.setattr(
-        "measuring.gc", SimpleNamespace(collect=int)
-    )  # It would walk all of pytest's objects.
+    monkeypatch.setattr("measuring.gc", SimpleNamespace(collect=int))  # It would walk all of pytest's objects.
     # On a real clock, one stall of the machine would round a ratio to zero.
     ticks = itertools.accumulate(itertools.cycle([0.001, 0.002, 0.005]))
     monkeypatch.setattr("measuring.time", SimpleNamespace(perf_counter=ticks.__next__))
     real = scripts.real_tables
-    monkeypatch.setattr(
-        real, "SPEED", {"flights": real.CLASSIFICATION["credit"], "storms": real.SPEED["storms"]}
-    )
+    monkeypatch.setattr(real, "SPEED", {"flights": real.CLASSIFICATION["credit"], "storms": real.SPEED["storms"]})
     monkeypatch.setattr(real, "REGRESSION", {"concrete": real.REGRESSION["concrete"]})
     return scripts
 

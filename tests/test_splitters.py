@@ -36,9 +36,7 @@ def test_the_error_is_that_of_trees_fitted_on_each_split(name, weights):
     model = CARTRegressor(cv=cv, charge=False, max_depth=1).fit(X, Y, weights, groups=groups)
     w, errors = np.ones(N) if weights is None else weights, []
     for training, test in cv if isinstance(cv, list) else cv.split(X, Y, groups):
-        stump = CARTRegressor(pruning=None, charge=False, max_depth=1).fit(
-            X.iloc[training], Y[training], w[training]
-        )
+        stump = CARTRegressor(pruning=None, charge=False, max_depth=1).fit(X.iloc[training], Y[training], w[training])
         answers = stump.predict(X.iloc[test]), np.average(Y[training], weights=w[training])
         errors.append([*(w[test] @ (Y[test] - answer) ** 2 for answer in answers), w[test].sum()])
     *totals, judged = np.sum(errors, axis=0)
@@ -46,9 +44,7 @@ def test_the_error_is_that_of_trees_fitted_on_each_split(name, weights):
 
 
 @pytest.mark.parametrize("name", ["time", "groups", "shuffled", "bootstrap", "masks"])
-@pytest.mark.parametrize(
-    "model", [CARTRegressor(charge=False), C45Classifier(pruning="cost_complexity")], ids=repr
-)
+@pytest.mark.parametrize("model", [CARTRegressor(charge=False), C45Classifier(pruning="cost_complexity")], ids=repr)
 def test_the_reference_agrees(model, name):
     model, groups = sklearn.clone(model).set_params(cv=SPLITTERS[name]), GROUPS if name == "groups" else None
     assert_matches_reference(model, X, Y, sample_weight=WEIGHTS, groups=groups)
@@ -90,9 +86,7 @@ def test_groups_are_asked_for_and_routed():
     with pytest.raises(ValueError, match=r"Pass them as fit\(X, y, groups="):
         model.fit(X, Y)
     with sklearn.config_context(enable_metadata_routing=True):
-        search = ms.GridSearchCV(model, {"max_depth": [2]}, cv=7, error_score="raise").fit(
-            X, Y, groups=GROUPS
-        )
+        search = ms.GridSearchCV(model, {"max_depth": [2]}, cv=7, error_score="raise").fit(X, Y, groups=GROUPS)
     assert_same_tree(search.best_estimator_, model.set_params(max_depth=2).fit(X, Y, groups=GROUPS))
 
 

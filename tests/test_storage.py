@@ -132,10 +132,7 @@ def test_a_model_of_version_3_keeps_its_dates(suffix):
     path = DATA / f"model-v3{suffix}"
     model = cid3.load(path) if suffix == ".json" else unpickled(path)
     answers = json.loads((DATA / "model-v3-answers.json").read_bytes())
-    assert (model.to_text(), model.predict(answers["rows"]).tolist()) == (
-        answers["text"],
-        answers["predictions"],
-    )
+    assert (model.to_text(), model.predict(answers["rows"]).tolist()) == (answers["text"], answers["predictions"])
     features = model.tree_.schema.features
     assert [feature.date_type for feature in features] == ["date", "datetime", "utc", "time", "duration"]
     assert [feature.had_gaps for feature in features] == [False, True, True, True, True]
@@ -325,9 +322,7 @@ def test_a_damaged_file_is_refused_or_is_a_valid_model(model, tmp_path):
     assert 20 < n_loaded < 300
 
 
-@pytest.mark.parametrize(
-    ("name", "leaves"), [("CARTClassifier", ["no", "yes"]), ("CARTRegressor", [1.5, -2.0])]
-)
+@pytest.mark.parametrize(("name", "leaves"), [("CARTClassifier", ["no", "yes"]), ("CARTRegressor", [1.5, -2.0])])
 def test_a_cart_model_from_a_dict_is_saved(name, leaves, tmp_path):
     tree = {
         "note": {

@@ -16,10 +16,7 @@ from sklearn.utils.estimator_checks import check_estimator
 import cid3
 from cid3 import C45Classifier, CARTClassifier, CARTRegressor, ID3Classifier, RiskClassifier
 
-PAIRS = {
-    "log_loss": (CARTClassifier, DecisionTreeClassifier),
-    "squared_error": (CARTRegressor, DecisionTreeRegressor),
-}
+PAIRS = {"log_loss": (CARTClassifier, DecisionTreeClassifier), "squared_error": (CARTRegressor, DecisionTreeRegressor)}
 PAIRS["gini"] = PAIRS["log_loss"]
 AS_SKLEARN = {"pruning": None, "min_samples_leaf": 1, "lookahead": False}
 
@@ -32,9 +29,7 @@ def assert_same_leaves(own, theirs, X):
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize("max_leaf_nodes", [None, 9])
 @pytest.mark.parametrize(
-    "limit",
-    [{"min_samples_split": 70}, {"min_samples_split": 0.21}, {"min_impurity_decrease": 0.015}],
-    ids=str,
+    "limit", [{"min_samples_split": 70}, {"min_samples_split": 0.21}, {"min_impurity_decrease": 0.015}], ids=str
 )
 @pytest.mark.parametrize("criterion", PAIRS)
 def test_the_limits_grow_scikit_learns_tree(criterion, limit, max_leaf_nodes, weighted):
@@ -49,10 +44,7 @@ def test_the_limits_grow_scikit_learns_tree(criterion, limit, max_leaf_nodes, we
 def test_a_share_of_the_rows_counts_those_without_weight():
     rng = np.random.default_rng(0)
     X, y, weights = rng.normal(size=(400, 2)).astype(np.float32), rng.normal(size=400), np.arange(400) % 2
-    own, theirs = (
-        CARTRegressor(min_samples_split=0.2, **AS_SKLEARN),
-        DecisionTreeRegressor(min_samples_split=0.2),
-    )
+    own, theirs = (CARTRegressor(min_samples_split=0.2, **AS_SKLEARN), DecisionTreeRegressor(min_samples_split=0.2))
     assert_same_leaves(own.fit(X, y, weights), theirs.fit(X, y, weights), X[weights > 0])
 
 
@@ -69,10 +61,7 @@ def coded_table():
 @pytest.mark.parametrize("criterion", ["gini", "squared_error"])
 def test_categories_are_grouped_as_by_scikit_learn(criterion, listed):
     (X, y), (own, theirs) = coded_table(), PAIRS[criterion]
-    X, y = (
-        X.astype({"shop": "category"}) if listed == "from_dtype" else X,
-        y > 0 if criterion == "gini" else y,
-    )
+    X, y = (X.astype({"shop": "category"}) if listed == "from_dtype" else X, y > 0 if criterion == "gini" else y)
     params = {"categorical_features": listed, "max_depth": 3, "random_state": 0}
     assert_same_leaves(own(**params, **AS_SKLEARN, charge=False).fit(X, y), theirs(**params).fit(X, y), X)
 
@@ -89,9 +78,7 @@ def test_a_mask_and_from_dtype(estimator, tmp_path):
         assert_same_tree(cid3.load(tmp_path / "model.json").fit(table, y), expected.fit(X, y))
 
 
-@pytest.mark.parametrize(
-    "estimator", [ID3Classifier, C45Classifier, CARTClassifier, RiskClassifier, CARTRegressor]
-)
+@pytest.mark.parametrize("estimator", [ID3Classifier, C45Classifier, CARTClassifier, RiskClassifier, CARTRegressor])
 def test_every_parameter_is_taken_or_advised_on(estimator):
     theirs = DecisionTreeRegressor() if estimator is CARTRegressor else DecisionTreeClassifier()
     parameters = inspect.signature(estimator).parameters
@@ -104,8 +91,7 @@ def test_every_parameter_is_taken_or_advised_on(estimator):
 
 
 @pytest.mark.skipif(
-    sklearn.__version__ == "1.6.0",
-    reason="its check of weights merges three classes differently in its two tables",
+    sklearn.__version__ == "1.6.0", reason="its check of weights merges three classes differently in its two tables"
 )
 @pytest.mark.filterwarnings("ignore")
 def test_risk_classifier_passes_the_estimator_checks():

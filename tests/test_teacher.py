@@ -82,9 +82,7 @@ def test_nodes_hold_the_users_rows_and_the_teachers_answers(regression):
         teacher = Formula(lambda X: np.column_stack([1 - steps(X), steps(X)]), ["no", "yes"])
     model.fit(X, y, weights, teacher=teacher)
     kept, counted = X[weights > 0], model.recount(X, y, weights)
-    np.testing.assert_allclose(
-        model.predict(kept) if regression else model.predict_proba(kept)[:, 1], steps(kept)
-    )
+    np.testing.assert_allclose(model.predict(kept) if regression else model.predict_proba(kept)[:, 1], steps(kept))
     np.testing.assert_allclose(model.tree_.weights, counted.tree_.weights)
     assert (model.get_n_leaves(), model.fidelity_, counted.fidelity_) == (2, pytest.approx(1), None)
     assert model.feature_importances_.tolist() == [1, 0, 0]
@@ -209,9 +207,7 @@ def test_real_teachers(library):
             make_pipeline(make_column_transformer((OneHotEncoder(), ["kind"]), remainder="passthrough"), last)
             for last in (LogisticRegression(), LinearRegression())
         )
-    for teacher, estimator, target in zip(
-        teachers, (CARTClassifier, CARTRegressor), (y, rate(X)), strict=True
-    ):
+    for teacher, estimator, target in zip(teachers, (CARTClassifier, CARTRegressor), (y, rate(X)), strict=True):
         model = estimator(max_leaf_nodes=12, lookahead=False)
         with pytest.raises(ValueError, match=r"The teacher.*is not fitted"):
             model.fit(X, target, teacher=teacher)

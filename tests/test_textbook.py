@@ -62,9 +62,7 @@ def test_the_books_pruning(library, method):
 def test_small_results(library):
     assert library.information_gain(list("aabc"), list("YYNN")) == pytest.approx(1)
     assert library.gain_ratio(list("aabc"), list("YYNN")) == pytest.approx(2 / 3)
-    assert (
-        library.information_gain(["a", "a"], ["Y", "N"]) == library.gain_ratio([None, None], ["Y", "N"]) == 0
-    )
+    assert library.information_gain(["a", "a"], ["Y", "N"]) == library.gain_ratio([None, None], ["Y", "N"]) == 0
     assert library.entropy(["a", "b"], [3, 1]) == pytest.approx(library.entropy(list("aaab")))
     assert str(library.entropy(["a"])) == "0.0"
     assert library.majority(["b", "a", "b", "a"]) == "a"

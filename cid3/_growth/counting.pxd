@@ -1,9 +1,9 @@
 cimport cython
 from libc.stdint cimport int32_t, uint8_t, uint16_t, uint64_t
 
-from cid3._growth.node_rows cimport Layout, NodeRows, Tables
+from cid3._growth.node_rows cimport Layout, NodeRows, CountTables
 from cid3._native.runtime cimport Memory, Pulse
-from cid3._split cimport LANES, Table
+from cid3._split cimport LANES, CountTable
 
 
 cdef extern from "table_moves.h" nogil:
@@ -50,10 +50,10 @@ cdef class Counter:
 
     cdef NodeRows* rows  # the node that it was started at
     cdef Py_ssize_t width
-    cdef Tables* tables  # the node's, or `own`
+    cdef CountTables* tables  # the node's, or `own`
     cdef bint is_complete  # whether those are as `NodeRows.tables` would be
     cdef int n_rounds
-    cdef Tables own, single  # for a node that keeps none; for one more table
+    cdef CountTables own, single  # for a node that keeps none; for one more table
     cdef Py_ssize_t own_cells, single_cells
     cdef int32_t* lanes  # [class, code, lane]
     cdef int first_lane  # the place from which `lanes` holds this node's counts, or -1
@@ -73,6 +73,6 @@ cdef class Counter:
     cdef int start(self, NodeRows* rows) except -1 nogil
     cdef const int32_t* count_lanes(self, int first, int stop) except NULL nogil
     cdef int count_tables(self, int first, bint keeps) except -1 nogil
-    cdef const Table* find_table(self, int feature) except NULL nogil
+    cdef const CountTable* find_table(self, int feature) except NULL nogil
     cdef const uint16_t* item_labels(self) except NULL nogil
     cdef int hand_down(self, NodeRows* smaller, NodeRows* larger, bint to_both, bint is_last_use) except -1 nogil

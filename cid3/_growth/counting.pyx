@@ -37,8 +37,8 @@ cdef class Counter:
         self.marks = <uint64_t*>self.memory.take_zeros(self.dense_cells // 64 + LANES, sizeof(uint64_t))
         self.lanes = <int32_t*>self.memory.take(n_classes * LANE_ROWS * LANES, sizeof(int32_t))
         self.places = <int32_t*>self.memory.take(self.layout.n_features, sizeof(int32_t))
-        self.own.each = <Table*>self.memory.take(self.layout.n_features, sizeof(Table))
-        self.single.each = <Table*>self.memory.take(1, sizeof(Table))
+        self.own.each = <CountTable*>self.memory.take(self.layout.n_features, sizeof(CountTable))
+        self.single.each = <CountTable*>self.memory.take(1, sizeof(CountTable))
         self.own_cells = max(widest, min(n_rows, round_cells // width)) * width
         renew_cells(self, &self.own, self.own_cells)
 
@@ -89,7 +89,7 @@ cdef class Counter:
         count_places(self, n, self.tables)
         return place
 
-    cdef const Table* find_table(self, int feature) except NULL nogil:
+    cdef const CountTable* find_table(self, int feature) except NULL nogil:
         """A feature's table at the node, which is counted if it is not among `tables`."""
         cdef int place = self.layout.place_of[feature], j
         for j in range(self.tables.n):
@@ -118,14 +118,14 @@ cdef class Counter:
 
         The node has no weights, and its tables are complete. On its last use, the larger child's take their place.
         """
-        cdef Tables parent = self.tables[0]
+        cdef CountTables parent = self.tables[0]
         cdef Deviations counted = parent.deviations
         cdef int done = 0, n, j
         if not can_inherit(self, larger):
             return 0
         self.paths |= Path.SUBTRACTION_PATH
         itemise(self, smaller, &counted.total)
-        cdef Tables* first = &self.single  # where the rows that nobody wants are written
+        cdef CountTables* first = &self.single  # where the rows that nobody wants are written
         if to_both and can_inherit(self, smaller):
             first = smaller.tables = new_tables(parent.n, parent.n_rows + 1, self.width, counted)
         elif outgrown(&self.single_cells, (min(parent.n_rows, smaller.n) + 2) * self.width):
@@ -155,37 +155,37 @@ cdef inline bint can_inherit(Counter counter, const NodeRows* child) noexcept no
     return counts_of(child.node)[<int>SQUARED_ERROR] * SPREAD_RATIO > counter.tables.deviations.spread
 
 
-cdef Tables* new_tables(int n, Py_ssize_t n_rows, Py_ssize_t width, Deviations deviations) except NULL nogil:
+cdef CountTables* new_tables(int n, Py_ssize_t n_rows, Py_ssize_t width, Deviations deviations) except NULL nogil:
     """Room for n tables with that many rows in all, in a block for the caller to free."""
-    cdef size_t head = (sizeof(Tables) + n * sizeof(Table) + n_rows * sizeof(int32_t) + 15) // 16 * 16
-    cdef Tables* tables = <Tables*>allocate(head + n_rows * width * sizeof(double))
-    cdef Table* each = <Table*>(tables + 1)
-    tables[0] = Tables(0, 0, deviations, each, <int32_t*>(each + n), <double*>(<char*>tables + head))
+    cdef size_t head = (sizeof(CountTables) + n * sizeof(CountTable) + n_rows * sizeof(int32_t) + 15) // 16 * 16
+    cdef CountTables* tables = <CountTables*>allocate(head + n_rows * width * sizeof(double))
+    cdef CountTable* each = <CountTable*>(tables + 1)
+    tables[0] = CountTables(0, 0, deviations, each, <int32_t*>(each + n), <double*>(<char*>tables + head))
     return tables
 
 
-cdef int renew_cells(Counter counter, Tables* tables, Py_ssize_t n_cells) except -1 nogil:
+cdef int renew_cells(Counter counter, CountTables* tables, Py_ssize_t n_cells) except -1 nogil:
     tables.cells = <double*>counter.memory.renew(tables.cells, n_cells, sizeof(double))
     tables.codes = <int32_t*>counter.memory.renew(tables.codes, n_cells // 2, sizeof(int32_t))
     return 0
 
 
-cdef inline Cursor next_table(Counter counter, const Tables* tables) noexcept nogil:
+cdef inline Cursor next_table(Counter counter, const CountTables* tables) noexcept nogil:
     return Cursor(tables.cells + tables.n_rows * counter.width, tables.codes + tables.n_rows)
 
 
-cdef inline void close_table(Counter counter, NodeRows* rows, Tables* tables, int place,
+cdef inline void close_table(Counter counter, NodeRows* rows, CountTables* tables, int place,
                              Py_ssize_t n_values) noexcept nogil:
     """Take in the rows at `next_table`, unless no test can come of them here or below."""
     cdef Cursor start = next_table(counter, tables)
     cdef bint is_live = n_values + (counter.gaps_split & (start.row[0] > 0)) >= 2
-    tables.each[tables.n] = Table(start.row, start.code + 1, n_values, counter.layout.features[place])
+    tables.each[tables.n] = CountTable(start.row, start.code + 1, n_values, counter.layout.features[place])
     tables.n, tables.n_rows = tables.n + is_live, tables.n_rows + is_live * (n_values + 1)
     if not is_live:
         spend(rows, place, True)
 
 
-cdef inline void move_out(Counter counter, int j, NodeRows* rows, Tables* tables, const Table* parent,
+cdef inline void move_out(Counter counter, int j, NodeRows* rows, CountTables* tables, const CountTable* parent,
                           NodeRows* sibling) noexcept nogil:
     """Add the batch's j-th table to the `tables` of the counted rows, and any `parent` less that to the sibling's."""
     cdef int place = counter.batch[j].place
@@ -203,7 +203,7 @@ cdef inline void move_out(Counter counter, int j, NodeRows* rows, Tables* tables
             counter, sibling, sibling.tables, place, move.rest.code - sibling.tables.codes - sibling.tables.n_rows - 1)
 
 
-cdef inline int count_places(Counter counter, int n_places, Tables* tables) except -1 nogil:
+cdef inline int count_places(Counter counter, int n_places, CountTables* tables) except -1 nogil:
     """Add the tables of the first so many of the counter's `places`."""
     cdef int done = 0, n, j
     itemise(counter, counter.rows, NULL)

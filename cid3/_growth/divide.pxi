@@ -13,15 +13,15 @@ from cid3._growth.node_rows cimport (
 )
 from cid3._growth.packing cimport RecordLayout
 from cid3._native.branching cimport SHARED
-from cid3._native.linked_tree cimport Arena, Node, Test, child_of, counts_of
+from cid3._native.linked_tree cimport Arena, LinkedNode, LinkedTest, child_of, counts_of
 from cid3._native.runtime cimport Memory, outgrown, sum_of
-from cid3._split cimport ITEM, Search, Split, Table, Way
+from cid3._split cimport ITEM, Search, Split, CountTable, Way
 
 cdef enum:
     BANKS = 4  # several sums, so that one addition need not wait for another
 
 cdef struct Plan:
-    const Table* table  # NULL for a cut that was found in a sorted list
+    const CountTable* table  # NULL for a cut that was found in a sorted list
     Listing listing  # each value that the node holds, and its branch
     int n_branches
     double threshold
@@ -84,11 +84,11 @@ cdef class Divider:
         """Push the children's rows onto `opened`. Leaves `next_branch` above 0 if some must wait."""
         cdef Plan plan
         self.plan(rows, split, &plan)
-        cdef Test* test = rows.node.test if rows.next_branch else add_test(
+        cdef LinkedTest* test = rows.node.test if rows.next_branch else add_test(
             self.arena, self.layout.n_counts, rows.node, split, plan.threshold, plan.n_branches, plan.listing)
         return self.send_rows(rows, test, plan.table, split.position, opened, is_last_use)
 
-    cdef int send_rows(self, NodeRows* rows, Test* test, const Table* table, Py_ssize_t n_first, NodeRows** opened,
+    cdef int send_rows(self, NodeRows* rows, LinkedTest* test, const CountTable* table, Py_ssize_t n_first, NodeRows** opened,
                        bint is_last_use) except -1 nogil:
         """Divide the rows by `branch_of_value` or, with no table, after the first so many entries of a list."""
         cdef const Place* place = place_for(self.layout, test.feature)
@@ -149,7 +149,7 @@ cdef class Divider:
             slots[entries[i] & ITEM] = 1 + (branch[0] if by_value else <int32_t>(i >= n_first))
         return 0
 
-    cdef void weigh_slots(self, const NodeRows* rows, const Table* table, int32_t gap_slot) noexcept nogil:
+    cdef void weigh_slots(self, const NodeRows* rows, const CountTable* table, int32_t gap_slot) noexcept nogil:
         """Fill `sizes` and `masses`, from the table as far as there is one."""
         cdef Py_ssize_t n_classes = rows.n_classes, n_cells = self.division.n_slots * n_classes, i, k
         cdef double banks[3 * BANKS]
@@ -196,7 +196,7 @@ cdef class Divider:
             sizes[k] = stop - start - n_first - n_second
             sizes[n_classes + k], sizes[2 * n_classes + k] = n_first, n_second
 
-    cdef void share_out(self, const NodeRows* rows, Test* test) noexcept nogil:
+    cdef void share_out(self, const NodeRows* rows, LinkedTest* test) noexcept nogil:
         """Start the routes, add to each branch its share of the items in slot 0, and give the children their counts."""
         cdef Py_ssize_t n_classes = rows.n_classes, slot, k
         cdef Route* routes = self.division.routes
@@ -219,7 +219,7 @@ cdef class Divider:
                 sizes[slot * n_classes + k] += sizes[k]
                 counts_of(child_of(test, slot - 1, self.layout.n_counts))[rows.classes[k]] = mass
 
-    cdef inline Route* route_to_count(self, const NodeRows* rows, const Test* test) noexcept nogil:
+    cdef inline Route* route_to_count(self, const NodeRows* rows, const LinkedTest* test) noexcept nogil:
         """The route of the smaller of two children, if the other is to get its tables by subtraction; else NULL."""
         cdef Route* routes = self.division.routes
         if test.n_children != 2 or test.shares_rows or rows.weights != NULL or not self.counter.is_complete:
@@ -231,7 +231,7 @@ cdef class Divider:
             return NULL
         return &routes[3 - larger]
 
-    cdef int open_children(self, NodeRows* rows, const Test* test, bint opens_leaves,
+    cdef int open_children(self, NodeRows* rows, const LinkedTest* test, bint opens_leaves,
                            NodeRows** opened) except -1 nogil:
         """Every child gets a copy of the shared items, so a wide split is opened a wave at a time."""
         cdef Division* division = &self.division
@@ -275,7 +275,7 @@ cdef class Divider:
             division.n_opened += 1
         return 0
 
-    cdef int settle_two(self, const NodeRows* rows, const Test* test, const Route* smaller, NodeRows** opened,
+    cdef int settle_two(self, const NodeRows* rows, const LinkedTest* test, const Route* smaller, NodeRows** opened,
                         bint is_last_use) except -1 nogil:
         """Describe two children that were opened whether they stop or not, hand down tables and bounds, and close leaves."""
         cdef const Layout* layout = self.layout

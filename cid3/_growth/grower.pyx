@@ -10,9 +10,9 @@ from cid3._growth.node_rows cimport (
 )
 from cid3._growth.packing cimport RecordLayout, Root
 from cid3._native.branching cimport SHARED, STAYS
-from cid3._native.linked_tree cimport SQUARED_ERROR, LinkedTree, Test, counts_of
+from cid3._native.linked_tree cimport SQUARED_ERROR, LinkedTree, LinkedTest, counts_of
 from cid3._native.runtime cimport Path, Pulse, StopSignal, beat
-from cid3._split cimport LANES, SMALL_ROWS, Bounds, Search, SortedLists, Split, Table, Verdict, Way
+from cid3._split cimport LANES, SMALL_ROWS, Bounds, Search, SortedLists, Split, CountTable, Verdict, Way
 
 import numpy as np
 
@@ -246,7 +246,7 @@ cdef class Grower:
     def count_table(self, OpenNodes node not None, int feature):
         """The numbers, or the codes, that a node holds of a feature; and its count table, missing values first."""
         self.turn_to(node)
-        cdef const Table* table = self.counter.find_table(feature)
+        cdef const CountTable* table = self.counter.find_table(feature)
         cdef double[::1] values = np.empty(table.n_values)
         for i in range(table.n_values):
             values[i] = value_of(self.layout, node.top, place_for(self.layout, feature), table.codes[i])
@@ -272,7 +272,7 @@ cdef class Grower:
         self.divider.room_for_branches(len(branch_of_value))
         for i in range(len(branch_of_value)):
             self.divider.branch_of_value[i] = branch_of_value[i]
-        cdef Test* test = add_test(
+        cdef LinkedTest* test = add_test(
             self.divider.arena, self.layout.n_counts, node.top.node, &split, threshold, n_branches, listing)
         test.is_fixed = True
         self.divider.send_rows(node.top, test, self.counter.find_table(feature), 0, &opened.top, True)

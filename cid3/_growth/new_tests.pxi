@@ -10,7 +10,7 @@ from libc.string cimport memcpy, memset
 from cid3._growth.node_rows cimport LISTED, Place
 from cid3._native.branching cimport Fork, is_above
 from cid3._native.linked_tree cimport (
-    MEAN, SQUARED_ERROR, WEIGHT, Arena, Node, Test, child_of, counts_of, new_test, node_size, values_of,
+    MEAN, SQUARED_ERROR, WEIGHT, Arena, LinkedNode, LinkedTest, child_of, counts_of, new_test, node_size, values_of,
 )
 from cid3._native.runtime cimport weight_of
 from cid3._split cimport Split
@@ -67,12 +67,12 @@ cdef struct Listing:
     Py_ssize_t n
 
 
-cdef inline Test* add_test(Arena* arena, int n_counts, Node* node, const Split* split, double threshold, int n_branches,
+cdef inline LinkedTest* add_test(Arena* arena, int n_counts, LinkedNode* node, const Split* split, double threshold, int n_branches,
                            Listing listing) except NULL nogil:
     """Give a node its test, and children whose counts are 0. A test with a threshold lists nothing."""
     cdef Py_ssize_t n_listed = listing.n if isnan(threshold) else 0, start = 0, i
-    cdef Test* test = new_test(arena, n_branches, n_listed, n_counts)
-    cdef Node* child = <Node*>memset(child_of(test, 0, n_counts), 0, n_branches * node_size(n_counts))
+    cdef LinkedTest* test = new_test(arena, n_branches, n_listed, n_counts)
+    cdef LinkedNode* child = <LinkedNode*>memset(child_of(test, 0, n_counts), 0, n_branches * node_size(n_counts))
     test.fork, test.threshold = Fork(threshold, split.gap_branch, split.other_branch), threshold
     test.feature, test.charge, test.shares_rows, node.test = split.feature, split.charge, False, test
     if n_listed == 0:
@@ -89,7 +89,7 @@ cdef inline Test* add_test(Arena* arena, int n_counts, Node* node, const Split* 
     return test
 
 
-cdef inline void describe_targets(Node* node, const double* targets, Py_ssize_t step, const double* weights,
+cdef inline void describe_targets(LinkedNode* node, const double* targets, Py_ssize_t step, const double* weights,
                                   Py_ssize_t n, double total) noexcept nogil:
     """Give a node the weight, mean and squared error of n > 0 targets, `step` doubles apart, which weigh `total`.
 

@@ -14,9 +14,9 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.stdlib cimport free
 
-from cid3._native.linked_tree cimport Node
+from cid3._native.linked_tree cimport LinkedNode
 from cid3._native.runtime cimport CHECKED, Column, allocate, number_at
-from cid3._split cimport Bounds, Table, Way
+from cid3._split cimport Bounds, CountTable, Way
 
 cdef enum:
     NARROW_ARITY = 15
@@ -62,17 +62,17 @@ cdef struct Deviations:
     double total  # in this node
 
 # A node's count tables, in one block. Each takes its rows from `cells`, and one of `codes` for each row.
-cdef struct Tables:
+cdef struct CountTables:
     int n
     Py_ssize_t n_rows
     Deviations deviations
-    Table* each
+    CountTable* each
     int32_t* codes
     double* cells
 
 cdef struct NodeRows:
     NodeRows* next
-    Node* node
+    LinkedNode* node
     Py_ssize_t n
     uint64_t spent  # of the first 64 places, those that have nothing more to offer
     int depth
@@ -87,7 +87,7 @@ cdef struct NodeRows:
     double* weights  # NULL when all are 1
     uint32_t* lists
     uint8_t* records
-    Tables* tables  # owned; NULL, or one for each feature in the records that is neither spent nor counted in lanes
+    CountTables* tables  # owned; NULL, or one for each feature in the records that is neither spent nor counted in lanes
 
 
 cdef inline NodeRows* new_rows(const Layout* layout, Py_ssize_t n, int n_classes, bint weighted) except NULL nogil:

@@ -12,12 +12,7 @@ class RecordLayout:
 
 class Root:
     def __init__(
-        self,
-        layout: RecordLayout,
-        labels: Ints,
-        targets: Floats | None,
-        weights: Floats | None,
-        included: Mask | None,
+        self, layout: RecordLayout, labels: Ints, targets: Floats | None, weights: Floats | None, included: Mask | None
     ) -> None: ...
     def fill_records(self, start: int, stop: int) -> None: ...
     def fill_list(self, feature: int, sorted_rows: Array, has_ties: bool) -> None: ...

@@ -11,9 +11,9 @@ from cid3._growth.node_rows cimport (
     LISTED, Layout, NodeRows, Place, cell_size, is_spent, place_for, read_cell, row_of, target_of,
 )
 from cid3._growth.packing cimport RecordLayout
-from cid3._native.linked_tree cimport MEAN, SQUARED_ERROR, Arena, Node, Test, child_of, counts_of
+from cid3._native.linked_tree cimport MEAN, SQUARED_ERROR, Arena, LinkedNode, LinkedTest, child_of, counts_of
 from cid3._native.runtime cimport Column, Memory, code_at, lowest_bit, number_at
-from cid3._split cimport ABREAST, SMALL_ROWS, Search, SmallNode, Split, Table, Way, width_for
+from cid3._split cimport ABREAST, SMALL_ROWS, Search, SmallNode, Split, CountTable, Way, width_for
 
 cdef enum:
     SMALL_CLASSES = 11  # the most that the search can pack into a word
@@ -22,7 +22,7 @@ cdef double BEYOND[2]  # The larger of a rank and BEYOND[its side] is the rank i
 BEYOND[:] = [INFINITY, -INFINITY]
 
 cdef struct Pending:
-    Node* node
+    LinkedNode* node
     uint32_t items
     int depth
 
@@ -46,7 +46,7 @@ cdef class SmallGrower:
     cdef SmallNode node
     cdef int32_t[<int>SMALL_ROWS] items, row_in_table
     cdef Py_ssize_t width
-    cdef Table table
+    cdef CountTable table
     cdef double[(<int>SMALL_ROWS + 1) * (<int>SMALL_CLASSES + 1)] cells
     cdef int32_t[<int>SMALL_ROWS + 1] codes
 
@@ -182,7 +182,7 @@ cdef class SmallGrower:
             self.cells[j * self.width] += 1
             self.cells[j * self.width + node.columns[i]] += node.amounts[i]
             self.codes[j] = cells[i]
-        self.table = Table(&self.cells[0], &self.codes[1], n_rows - 1, feature)
+        self.table = CountTable(&self.cells[0], &self.codes[1], n_rows - 1, feature)
 
     cdef inline int divide(self, const Split* split, Pending* pending) except -1 nogil:
         """Give the pending node its test, and put in its place the children that may be split. Returns how many."""
@@ -214,7 +214,7 @@ cdef class SmallGrower:
             if place.ranked != NULL:
                 low, high = place.ranked[<int>low], place.ranked[<int>high]
             threshold = threshold_between(place, low, high)
-        cdef Test* test = add_test(self.arena, layout.n_counts, pending.node, split, threshold, 2,
+        cdef LinkedTest* test = add_test(self.arena, layout.n_counts, pending.node, split, threshold, 2,
                                    Listing(self.table.codes, &branches[1], self.table.n_values))
         if layout.target_at < 0:
             for i in range(n):

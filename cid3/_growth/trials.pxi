@@ -7,7 +7,7 @@ from libc.stdlib cimport free
 
 from cid3._growth.node_rows cimport NodeRows, is_spent, place_for, value_of
 from cid3._native.branching cimport is_above
-from cid3._split cimport Split, Table, Way
+from cid3._split cimport Split, CountTable, Way
 
 cdef enum:
     TABLES_TO_ROWS = 4  # A node that waits keeps its tables only if they take at most this many times its rows' room.
@@ -66,7 +66,7 @@ cdef class TrialGrower(Grower):
 
     def scores(self, OpenNodes node not None):
         """Each feature with an offer: its score, and how many categories it groups, gaps included."""
-        cdef const Table* table
+        cdef const CountTable* table
         cdef const Split* split
         offers = []
         self.turn_to(node)
@@ -81,7 +81,7 @@ cdef class TrialGrower(Grower):
     def trials(self, OpenNodes node not None, int feature, bint with_middle):
         """The feature's split that lowers the objective most and, if it can be cut, its middle cut."""
         self.turn_to(node)
-        cdef Table table = self.counter.find_table(feature)[0]
+        cdef CountTable table = self.counter.find_table(feature)[0]
         found = [self.trial_of(node.top, self.search.offer_of(table, self.classes_of(node.top)))]
         if found[0] and with_middle and place_for(self.layout, feature).way == Way.BY_CUT:
             table = self.counter.find_table(feature)[0]
@@ -91,7 +91,7 @@ cdef class TrialGrower(Grower):
     def trial_at(self, OpenNodes node not None, int feature, double threshold):
         """The feature's cut at the place where this threshold lies; None if that is not admissible."""
         self.turn_to(node)
-        cdef const Table* table = self.counter.find_table(feature)
+        cdef const CountTable* table = self.counter.find_table(feature)
         cdef Py_ssize_t position = 0
         while position < table.n_values and not is_above(
                 value_of(self.layout, node.top, place_for(self.layout, feature), table.codes[position]), threshold):

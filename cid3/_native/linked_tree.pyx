@@ -35,7 +35,7 @@ cdef class LinkedTree:
         self.n_counts, self.memory = n_counts, Memory()
         self.arenas = <Arena*>self.memory.take_zeros(n_threads, sizeof(Arena))
         self.n_arenas = n_threads
-        self.root = <Node*>self.memory.take_zeros(1, node_size(n_counts))
+        self.root = <LinkedNode*>self.memory.take_zeros(1, node_size(n_counts))
 
     def __dealloc__(self):
         cdef void* chunk
@@ -50,12 +50,12 @@ cdef class LinkedTree:
 
         It also counts the nodes and the listed values.
         """
-        cdef const Node* last
+        cdef const LinkedNode* last
         self.n_nodes, self.n_values = 1, 0
         cdef Py_ssize_t done = 0, n = self.root.test != NULL, i
-        cdef Test* test
+        cdef LinkedTest* test
         if outgrown(&self.queue_room, 1):
-            self.queue = <Node**>self.memory.renew(self.queue, self.queue_room, sizeof(Node*))
+            self.queue = <LinkedNode**>self.memory.renew(self.queue, self.queue_room, sizeof(LinkedNode*))
         self.queue[0] = self.root
         while done < n:
             if done + 2 * LOOKAHEAD < n:
@@ -64,7 +64,7 @@ cdef class LinkedTree:
             test = self.queue[done].test
             if n + test.n_children > self.queue_room:
                 self.queue_room = 2 * (n + test.n_children)
-                self.queue = <Node**>self.memory.extend(self.queue, self.queue_room, sizeof(Node*))
+                self.queue = <LinkedNode**>self.memory.extend(self.queue, self.queue_room, sizeof(LinkedNode*))
             for i in range(test.n_children):
                 self.queue[n] = child_of(test, i, self.n_counts)
                 n += self.queue[n].test != NULL
@@ -77,8 +77,8 @@ cdef class LinkedTree:
     def collapse(self, double margin):
         """Make a leaf of each subtree whose errors are not more than `margin` below its root's."""
         cdef Py_ssize_t n, i, j
-        cdef Node* child
-        cdef Test* test
+        cdef LinkedNode* child
+        cdef LinkedTest* test
         with nogil:
             n = self.list_tests()
             for i in reversed(range(n)):
@@ -103,8 +103,8 @@ cdef class LinkedTree:
         """
         cdef Py_ssize_t n_tests, n_nodes, n_values, i, j, k, node = 0, next_child = 1, next_value = 0
         cdef int n_counts = self.n_counts
-        cdef Node* child
-        cdef Test* test
+        cdef LinkedNode* child
+        cdef LinkedTest* test
         with nogil:
             n_tests = self.list_tests()
         n_nodes, n_values = self.n_nodes, self.n_values
@@ -122,8 +122,8 @@ cdef class LinkedTree:
         cdef double[::1] threshold = arrays[1], charge = arrays[8]
         cdef double[:, :] counts = arrays[5]
         cdef int8_t[::1] gap_child = arrays[6], other_child = arrays[7]
-        cdef Test leaf = Test(Fork(NAN, 0, 0), NAN, 0, -1, 0, False, False, False)
-        cdef Test* own
+        cdef LinkedTest leaf = LinkedTest(Fork(NAN, 0, 0), NAN, 0, -1, 0, False, False, False)
+        cdef LinkedTest* own
         with nogil:
             for i in range(-1, n_tests):
                 if i + 2 * LOOKAHEAD < n_tests:
@@ -149,7 +149,7 @@ cdef class LinkedTree:
         return arrays
 
 
-cdef inline void prefetch_children(const Test* test) noexcept nogil:
+cdef inline void prefetch_children(const LinkedTest* test) noexcept nogil:
     cdef int line
     for line in range(4):
         prefetch(<const char*>test + 64 * line)

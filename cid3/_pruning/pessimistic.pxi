@@ -9,7 +9,7 @@ from libc.stdint cimport int32_t, uint8_t
 from libc.stdlib cimport free, qsort
 from libc.string cimport memcpy, memset
 
-from cid3._native.linked_tree cimport Arena, LinkedTree, Node, Test, child_of, counts_of, new_test, node_size, values_of
+from cid3._native.linked_tree cimport Arena, LinkedTree, LinkedNode, LinkedTest, child_of, counts_of, new_test, node_size, values_of
 from cid3._native.runtime cimport EPSILON, Columns, StopSignal, allocate, beat, error_of, sum_of
 
 import numpy as np
@@ -22,7 +22,7 @@ cdef double LEAST_STEADY_CONFIDENCE = 0.05  # From here up, adding rows to a lea
 cdef class Subtree:
     """A node with a test, and the rows that reach it. Different threads may prune siblings."""
 
-    cdef Node* node
+    cdef LinkedNode* node
     cdef Arrivals arrivals
     cdef Item* owned
     cdef object owner  # of the node and the items
@@ -103,7 +103,7 @@ cdef class Pruner:
 
     def prune(self, Subtree subtree not None):
         cdef Frame* frame = self.path.push(subtree.node, False)
-        cdef Node* child
+        cdef LinkedNode* child
         frame.arrivals = subtree.arrivals
         try:
             with nogil:
@@ -121,9 +121,9 @@ cdef class Pruner:
 
     cdef int judge(self) except -1 nogil:
         """Keep the top node's subtree, or replace it with a leaf or with its heaviest child's subtree."""
-        cdef Node* node = self.path.top().node
-        cdef Test* test = node.test
-        cdef Node* child
+        cdef LinkedNode* node = self.path.top().node
+        cdef LinkedTest* test = node.test
+        cdef LinkedNode* child
         cdef double margin = SIMPLER_TREE_MARGIN + EPSILON, raised = INFINITY, most = 0
         cdef int heaviest = 0, i
         test.charge, test.is_pruned = 0, True
@@ -154,7 +154,7 @@ cdef class Pruner:
         """What a child's subtree would be charged with all the top node's rows; or any figure above `limit`."""
         self.path.sort_down()
         cdef const Frame* frame = self.path.top()
-        cdef Node* child = child_of(frame.node.test, slot - 1, self.n_classes)
+        cdef LinkedNode* child = child_of(frame.node.test, slot - 1, self.n_classes)
         if child.test.shares_rows:
             return self.send(child, frame.arrivals, False, 0, limit)
         # The child's own rows would end where they are now, so only the others need to be sent.
@@ -167,7 +167,7 @@ cdef class Pruner:
         add_stretch(&others, items + slots[0].start, slots[0].stop - slots[0].start, 1 - slots[slot].share)
         return self.send(child, others, True, child.test.charge, limit if self.is_steady else INFINITY)
 
-    cdef double send(self, Node* node, Arrivals arrivals, bint adds_to_own, double total,
+    cdef double send(self, LinkedNode* node, Arrivals arrivals, bint adds_to_own, double total,
                      double limit) except -1 nogil:
         """Walk rows down a subtree, and add to `total` what they add to its leaves' charge, until it passes `limit`."""
         cdef Py_ssize_t floor = self.path.depth
@@ -191,7 +191,7 @@ cdef class Pruner:
         self.path.pop_to(floor)
         return total
 
-    cdef int resettle(self, Node* node, Arrivals arrivals) except -1 nogil:
+    cdef int resettle(self, LinkedNode* node, Arrivals arrivals) except -1 nogil:
         """Make these rows the subtree's own."""
         cdef Py_ssize_t floor = self.path.depth
         cdef Frame* frame = self.path.push(node, False)
@@ -225,15 +225,15 @@ cdef class Pruner:
 
     cdef int add_leaves(self, Frame* frame) except -1 nogil:
         """Give each new category a leaf, keeping the children in the order of their first category."""
-        cdef const Test* old = frame.node.test
+        cdef const LinkedTest* old = frame.node.test
         cdef const int32_t* old_values = values_of(old, self.n_classes)
         cdef int n_new = frame.n_slots - 1 - old.n_children, taken_old = 0, taken_new = 0, n_values = 0, i
-        cdef const Node* source = child_of(old, old.n_children - 1, self.n_classes)
-        cdef Test* test = new_test(
+        cdef const LinkedNode* source = child_of(old, old.n_children - 1, self.n_classes)
+        cdef LinkedTest* test = new_test(
             self.arena, frame.n_slots - 1, source.first_value + source.n_values + n_new, self.n_classes)
         cdef int32_t* values = values_of(test, self.n_classes)
         cdef Slot* added = self.path.slots_of(frame) + 1 + old.n_children
-        cdef Node* child
+        cdef LinkedNode* child
         test.fork, test.threshold, test.feature = old.fork, old.threshold, old.feature
         qsort(added, n_new, sizeof(Slot), compare_codes)
         for i in range(test.n_children):

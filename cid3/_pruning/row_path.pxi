@@ -7,7 +7,7 @@ from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 
 from cid3._native.branching cimport STAYS, Fork, branch_for_code, branch_for_number, branch_for_rank
-from cid3._native.linked_tree cimport Node, Test, child_of, counts_of, values_of
+from cid3._native.linked_tree cimport LinkedNode, LinkedTest, child_of, counts_of, values_of
 from cid3._native.runtime cimport (
     NUMERIC, Column, Columns, Memory, Pulse, allocate, beat, code_at, number_at, outgrown, sum_of,
 )
@@ -35,7 +35,7 @@ cdef struct Slot:
     int32_t code  # of a category that has no branch
 
 cdef struct Frame:
-    Node* node
+    LinkedNode* node
     Arrivals arrivals  # none until they are asked for; one stretch once they are sorted
     Item* owned  # freed when the frame is popped
     Py_ssize_t first_slot
@@ -76,7 +76,7 @@ cdef class RowPath:
         self.branch_of_code = <int32_t*>self.memory.take(n_codes, sizeof(int32_t))
         memset(self.branch_of_code, -1, n_codes * sizeof(int32_t))
 
-    cdef Frame* push(self, Node* node, bint adds_to_own) except NULL nogil:
+    cdef Frame* push(self, LinkedNode* node, bint adds_to_own) except NULL nogil:
         if self.depth == self.frame_room:
             self.frames = <Frame*>self.memory.extend(self.frames, 2 * self.depth + 1, sizeof(Frame))
             self.shared_weights = <double*>self.memory.extend(
@@ -133,7 +133,7 @@ cdef class RowPath:
         if outgrown(&self.item_room, n):
             self.slot_of_item = <int32_t*>self.memory.renew(self.slot_of_item, self.item_room, sizeof(int32_t))
             self.spare = <Item*>self.memory.renew(self.spare, self.item_room, sizeof(Item))
-        cdef const Test* test = frame.node.test
+        cdef const LinkedTest* test = frame.node.test
         cdef const Column* column = &self.columns.columns[test.feature]
         cdef int n_old = test.n_children + 1
         cdef int n_slots = n_old + (self.find_slots(test, column[0], arrivals) if isnan(test.fork.threshold) else 0)
@@ -165,12 +165,12 @@ cdef class RowPath:
             self.share_out(frame)
         return beat(&self.pulse, 2 * n + n_slots)
 
-    cdef int find_slots(self, const Test* test, Column column, const Arrivals* arrivals) noexcept nogil:
+    cdef int find_slots(self, const LinkedTest* test, Column column, const Arrivals* arrivals) noexcept nogil:
         """Fill `slot_of_item` and `new_codes` at a test of categories, and return how many of those have no branch."""
         cdef const int32_t* values = values_of(test, self.n_classes)
         cdef int32_t* listed = self.branch_of_code + 1
         cdef int32_t* found = self.slot_of_item
-        cdef const Node* child = NULL
+        cdef const LinkedNode* child = NULL
         cdef const Item* items
         cdef Fork fork = Fork(NAN, test.fork.gap_branch, test.fork.other_branch)
         cdef Py_ssize_t i, j, n

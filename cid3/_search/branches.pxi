@@ -12,7 +12,7 @@ cdef struct LaneSums:
     int n_large  # branches that reach min_leaf
 
 
-cdef void score_values(Search search, Table table) noexcept nogil:
+cdef void score_values(Search search, CountTable table) noexcept nogil:
     cdef const double* rows = table.rows + search.width
     cdef double large = search.rules.min_leaf - EPSILON, branch_terms
     cdef Py_ssize_t n_large = 0, i

@@ -21,7 +21,7 @@ cdef inline int make_room(Search search, Py_ssize_t n_values) except -1 nogil:
     return 0
 
 
-cdef void score_cuts(Search search, Table table) noexcept nogil:
+cdef void score_cuts(Search search, CountTable table) noexcept nogil:
     cdef const double* rows = table.rows + search.width
     cdef const double* known = known_row(search, table)
     cdef double side = least_side(search, known[0])

@@ -15,7 +15,7 @@ cdef enum:
     MOST_BUCKETS = 256
 
 
-cdef int score_groups(Search search, Table table) except -1 nogil:
+cdef int score_groups(Search search, CountTable table) except -1 nogil:
     cdef const double* rows = table.rows + search.width
     cdef double penalty = search.group_bit_price * log2_divisions(table.n_values), before
     cdef Cut cut
@@ -30,7 +30,7 @@ cdef int score_groups(Search search, Table table) except -1 nogil:
     return 0
 
 
-cdef bint best_grouping(Search search, Table table, const double* known, double limit, Cut* best) except -1 nogil:
+cdef bint best_grouping(Search search, CountTable table, const double* known, double limit, Cut* best) except -1 nogil:
     """False if none costs at most `limit`. Sets the split's leader; the position of `best` is the split's."""
     cdef Py_ssize_t n = table.n_values + (search.rules.two_way and table.rows[0] > 0)
     cdef int leaders[MOST_ORDERS]
@@ -57,7 +57,7 @@ cdef bint best_grouping(Search search, Table table, const double* known, double 
     return True
 
 
-cdef inline double least_cost(Search search, Table table) noexcept nogil:
+cdef inline double least_cost(Search search, CountTable table) noexcept nogil:
     """No two groups leave less impurity than a branch for each value does."""
     cdef Py_ssize_t first = not (search.rules.two_way and table.rows[0] > 0), i
     cdef double cost = search.impurity + search.totals[1] * search.totals[1] / search.totals[0]
@@ -100,7 +100,7 @@ cdef struct Ordering:
     double origin, unit, reach
 
 
-cdef inline Ordering ordering_for(Search search, Table table, int leader) noexcept nogil:
+cdef inline Ordering ordering_for(Search search, CountTable table, int leader) noexcept nogil:
     """By a class's share or, for a numeric target, by the mean in standard deviations."""
     cdef Ordering ordering = Ordering(
         table.rows, search.width, table.n_values, leader, highest_bit(table.n_values | 1) + 1, 0, KEY_STEPS, 0)
@@ -123,7 +123,7 @@ cdef inline uint64_t key_of(const Ordering* ordering, Py_ssize_t value) noexcept
     return <uint64_t>(whole - (whole > steps) + <int64_t>ordering.reach) << ordering.bits | value
 
 
-cdef double best_cut_in_order(Search search, Table table, const double* known, int leader, double limit,
+cdef double best_cut_in_order(Search search, CountTable table, const double* known, int leader, double limit,
                               Cut* best) except? -1 nogil:
     """Returns the lowest cost, or infinity."""
     cdef Py_ssize_t n = put_in_order(search, table, leader)
@@ -135,7 +135,7 @@ cdef double best_cut_in_order(Search search, Table table, const double* known, i
     return lowest
 
 
-cdef Py_ssize_t put_in_order(Search search, Table table, int leader) except -1 nogil:
+cdef Py_ssize_t put_in_order(Search search, CountTable table, int leader) except -1 nogil:
     """Fill `ordered` with the table's rows, and `last_values` with whose they are. Returns their number.
 
     Unless the search is two-way, values of equal share are never parted, and so make one row.
@@ -206,7 +206,7 @@ cdef inline int32_t group_of(const Ordering* ordering, const Split* split, Py_ss
     return (key_of(ordering, value) > last) != (key_of(ordering, 0) > last)
 
 
-cdef void assign_groups(Search search, Table table, const Split* split, int32_t* branch_of_value) noexcept nogil:
+cdef void assign_groups(Search search, CountTable table, const Split* split, int32_t* branch_of_value) noexcept nogil:
     cdef Ordering ordering = ordering_for(search, table, split.leader)
     cdef Py_ssize_t i
     for i in range(table.n_values):

@@ -120,7 +120,7 @@ cdef inline double cost_of_cut(Search search, const double* left, const double* 
     return loss + error_cost(search, left) + error_cost(search, search.spare) if search.classes != NULL else loss
 
 
-cdef inline const double* known_row(Search search, Table table) noexcept nogil:
+cdef inline const double* known_row(Search search, CountTable table) noexcept nogil:
     """The node's totals less its missing values."""
     cdef double* known = search.known
     cdef Py_ssize_t k

@@ -7,7 +7,7 @@ from cid3._native.branching cimport SHARED
 from cid3._native.runtime cimport EPSILON
 
 
-cdef double bits_to_group(Search search, Table table) noexcept nogil:
+cdef double bits_to_group(Search search, CountTable table) noexcept nogil:
     """Count the bits that name a division of a table's values. A light value can't gain a whole bit by chance."""
     cdef double bits = log2_divisions(table.n_values + (table.rows[0] > 0)), weight
     cdef Py_ssize_t i
@@ -18,7 +18,7 @@ cdef double bits_to_group(Search search, Table table) noexcept nogil:
     return max(bits, 0.0)
 
 
-cdef int score_two_ways(Search search, Table table) except -1 nogil:
+cdef int score_two_ways(Search search, CountTable table) except -1 nogil:
     if search.ways[table.feature] == Way.BY_CUT:
         score_sided_cuts(search, table, Positions(1, table.n_values))
         return 0
@@ -53,7 +53,7 @@ cdef inline void settle_sides(Search search, Split* split, double first_weight, 
     split.gap_branch = heavier if gap_branch == SHARED else gap_branch
 
 
-cdef inline Positions sided_positions(Search search, Table table, int32_t gap_branch) noexcept nogil:
+cdef inline Positions sided_positions(Search search, CountTable table, int32_t gap_branch) noexcept nogil:
     """The admissible cuts with the gaps on that side. The position after all the values is "is missing"."""
     cdef double side = search.rules.min_leaf - EPSILON, gaps = table.rows[0]
     cdef const double* rows = table.rows + search.width
@@ -64,7 +64,7 @@ cdef inline Positions sided_positions(Search search, Table table, int32_t gap_br
     return allowed
 
 
-cdef inline double best_sided_cut(Search search, Table table, int32_t gap_branch, Positions wanted, double limit,
+cdef inline double best_sided_cut(Search search, CountTable table, int32_t gap_branch, Positions wanted, double limit,
                                   Cut* best) noexcept nogil:
     """Returns the lowest cost, or infinity; or minus infinity if no cut is admissible."""
     cdef Positions allowed = sided_positions(search, table, gap_branch)
@@ -83,7 +83,7 @@ cdef inline double best_sided_cut(Search search, Table table, int32_t gap_branch
     return lowest
 
 
-cdef void score_sided_cuts(Search search, Table table, Positions wanted) noexcept nogil:
+cdef void score_sided_cuts(Search search, CountTable table, Positions wanted) noexcept nogil:
     cdef bint has_gaps = table.rows[0] > 0
     cdef double charge = search.cut_bit_price * log2_of((1 + has_gaps) * table.n_values - 1)
     cdef double lowest[2]

@@ -31,13 +31,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 130
     except ImportError as error:
         if package := EXTRA.get((error.name or "").partition(".")[0]):
-            say(
-                f"error: this needs {package}. Install cid3's cli extra: pip install {' '.join(EXTRA.values())}"
-            )
+            say(f"error: this needs {package}. Install cid3's cli extra: pip install {' '.join(EXTRA.values())}")
         elif error.name in ("dask", "distributed"):
-            say(
-                "error: this needs Dask. Install cid3's dask extra: pip install 'dask[dataframe,distributed]'"
-            )
+            say("error: this needs Dask. Install cid3's dask extra: pip install 'dask[dataframe,distributed]'")
         else:
             say(f"error: {error}")
     except OSError as error:

@@ -49,10 +49,7 @@ PARAMETERS: dict[str, dict[str, Any]] = {
         "choices": ["entropy", "log_loss", "gini", "gain_ratio", "squared_error"],
         "help": "for ID3 (default: entropy) and CART (default: gini)",
     },
-    "group_values": {
-        "action": "store_true",
-        "help": "C4.5 only: categories that behave alike share a branch",
-    },
+    "group_values": {"action": "store_true", "help": "C4.5 only: categories that behave alike share a branch"},
     "lookahead": {
         "action": argparse.BooleanOptionalAction,
         "help": "search for the best tree of --max-leaf-nodes, or grow best first",
@@ -61,11 +58,7 @@ PARAMETERS: dict[str, dict[str, Any]] = {
     "max_depth": {"type": int, "metavar": "N", "help": "the most tests on a path"},
     "min_samples_split": {"type": number, "metavar": "N", "help": "not for C4.5: rows that a split needs"},
     "min_samples_leaf": {"type": float, "metavar": "N", "help": "rows that two branches must reach"},
-    "min_weight_fraction_leaf": {
-        "type": float,
-        "metavar": "SHARE",
-        "help": "the same, as a share of all rows",
-    },
+    "min_weight_fraction_leaf": {"type": float, "metavar": "SHARE", "help": "the same, as a share of all rows"},
     "min_gain": {"type": float, "metavar": "GAIN", "help": "ID3 only: gain that a split must reach"},
     "min_impurity_decrease": {"type": float, "metavar": "GAIN", "help": "CART only: gain times row share"},
     "class_priority": {"action": "append", "metavar": "LABEL", "help": "class that wins ties; repeatable"},
@@ -82,21 +75,14 @@ PARAMETERS: dict[str, dict[str, Any]] = {
     },
     "confidence": {"type": float, "help": "for pessimistic pruning; lower prunes more (default: 0.25)"},
     "subtree_raising": {"action": argparse.BooleanOptionalAction, "help": "for pessimistic pruning"},
-    "ccp_alpha": {
-        "type": float,
-        "metavar": "ALPHA",
-        "help": "for cost_complexity (default: cross-validated)",
-    },
+    "ccp_alpha": {"type": float, "metavar": "ALPHA", "help": "for cost_complexity (default: cross-validated)"},
     "cv": {"type": int, "metavar": "K", "help": "folds that choose the alpha (default: 5)"},
     "validation_fraction": {"type": float, "metavar": "SHARE", "help": "for pre and post (default: 0.25)"},
     "random_state": {"type": int, "metavar": "SEED", "help": "seed for random draws (default: 0)"},
     "verbose": {"action": "store_true", "help": "report progress in lines, on a terminal or not"},
 }
 PREDICTION_PARAMETERS: dict[str, dict[str, Any]] = {
-    "handle_unknown": {
-        "choices": ["warn", "ignore", "error"],
-        "help": "for categories never seen in training",
-    },
+    "handle_unknown": {"choices": ["warn", "ignore", "error"], "help": "for categories never seen in training"},
     "n_jobs": {"type": int, "metavar": "N", "help": "threads; -1 for all cores (default: 1)"},
 }
 
@@ -126,9 +112,7 @@ def parser() -> argparse.ArgumentParser:
     top.add_argument("--version", action="version", version=f"cid3 {VERSION}")
     subcommands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
-    def command(
-        name: str, summary: str, *, model: bool = False, learns: bool = False
-    ) -> argparse.ArgumentParser:
+    def command(name: str, summary: str, *, model: bool = False, learns: bool = False) -> argparse.ArgumentParser:
         sub = subcommands.add_parser(name, help=summary, description=summary)
         if model:
             name, count = ("saved", "?") if learns else ("model", None)
@@ -158,11 +142,7 @@ def parser() -> argparse.ArgumentParser:
     predict.add_argument("--proba", action="store_true", help="add each class's probability")
     predict.add_argument("--explain", action="store_true", help="add each row's leaf, and the reason")
     predict.add_argument(
-        "--keep",
-        action="append",
-        default=[],
-        metavar="COL",
-        help="copy this column, such as an ID; repeatable",
+        "--keep", action="append", default=[], metavar="COL", help="copy this column, such as an ID; repeatable"
     )
     predict.add_argument("-o", "--output", metavar="OUT", help="write here instead of to standard output")
 
@@ -173,9 +153,7 @@ def parser() -> argparse.ArgumentParser:
     show.add_argument("--rate-of", "--proba-of", metavar="LABEL", help="give its rate in place of labels")
     show.add_argument("--dialect", choices=list(DIALECTS), help="for sql (default: sqlite)")
     show.add_argument("--leaf", action="store_true", default=None, help="for sql: give the leaf's id")
-    show.add_argument(
-        "--sql-type", action="append", metavar="COL=TYPE", help="for sql: a column's type; repeatable"
-    )
+    show.add_argument("--sql-type", action="append", metavar="COL=TYPE", help="for sql: a column's type; repeatable")
     show.add_argument("-o", "--output", metavar="OUT", help="write here instead of to standard output")
 
     gains = command("gains", "print a node's gain table", learns=True)
@@ -198,15 +176,9 @@ def _add_reading(sub: argparse.ArgumentParser) -> None:
     group.add_argument("--sep", help="the character between cells, 'tab' or 'space'")
     group.add_argument("--sheet", metavar="NAME", help="a workbook's sheet (default: the first)")
     group.add_argument("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark: . or ,")
-    group.add_argument(
-        "--no-header", action="store_true", help="the first row is data; columns are x0, x1, ..."
-    )
-    group.add_argument(
-        "--skip", type=int, metavar="N", help="rows above the table, if its title can't be told"
-    )
-    group.add_argument(
-        "--na", action="append", default=[], metavar="MARK", help="also means missing; repeatable"
-    )
+    group.add_argument("--no-header", action="store_true", help="the first row is data; columns are x0, x1, ...")
+    group.add_argument("--skip", type=int, metavar="N", help="rows above the table, if its title can't be told")
+    group.add_argument("--na", action="append", default=[], metavar="MARK", help="also means missing; repeatable")
     group.add_argument(
         "--date",
         action="append",
@@ -227,9 +199,7 @@ def _add_learning(sub: argparse.ArgumentParser) -> None:
         group.add_argument(flag, action="append", default=[], metavar="COL", help=f"{summary}; repeatable")
     order = "read it as these categories, from low to high, which CART keeps in order; repeatable"
     group.add_argument("--ordered", action="append", default=[], metavar="COL=A,B,C", help=order)
-    group.add_argument(
-        "--drop-missing-target", action="store_true", help="leave out the rows that have no target"
-    )
+    group.add_argument("--drop-missing-target", action="store_true", help="leave out the rows that have no target")
     group.add_argument("--weight", metavar="COL", help="column that says how many rows each row stands for")
     group.add_argument("--groups", metavar="COL", help="rows with one value of this column stay in one fold")
     tree = sub.add_argument_group("the tree")

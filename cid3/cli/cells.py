@@ -137,9 +137,7 @@ class CellReader:
             numbers, unit, odd = written.read_amounts(column.texts(gaps))
             if odd:
                 first, second = (column.first(np.arange(len(gaps)) == code) for code in odd)
-                raise ValueError(
-                    f"Column {name!r} mixes units: {first}, and {second}. Write them all in one."
-                )
+                raise ValueError(f"Column {name!r} mixes units: {first}, and {second}. Write them all in one.")
             column = column.read_as(numbers)
         if not self.learns and not gaps.all() and (unit or "%" in learned) and unit != learned:
             finding = f"Column {name!r} has {column.first(~gaps)}, but had {learned or 'no unit'} in training"

@@ -82,9 +82,7 @@ class FileColumn:
     def categories_among(self, known: Sequence[Value]) -> Coded:
         """A model may have learned from a file of another format, where 1 was "1" or the other way round."""
         knows_text = any(isinstance(value, str) for value in known)
-        if isinstance(self.raw, TextColumn) or (
-            self._holds_text() != knows_text and not self._is(pa.types.is_nested)
-        ):
+        if isinstance(self.raw, TextColumn) or (self._holds_text() != knows_text and not self._is(pa.types.is_nested)):
             return self.cells.as_text(self._text(), self.name, known)
         return as_coded(self.typed())
 
@@ -151,9 +149,7 @@ class FileColumn:
             if len(cells.ids) < len(cells.codes) or not cells.matches(r"^[0-9]+([.]0*)?$").all():
                 return False
             cells = cells.pool.plain.take(cells.ids).cast(pa.float64())
-        is_number = not cells.null_count and (
-            pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type)
-        )
+        is_number = not cells.null_count and (pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type))
         return is_number and suspicions.counts_rows(cells.to_numpy(), self.name, is_first=is_first)
 
     def _is(self, is_type: Callable[[Any], bool]) -> bool:
@@ -169,9 +165,7 @@ class FileColumn:
         try:
             return self.raw if isinstance(self.raw, TextColumn) else as_text_column(self.raw)
         except pa.ArrowException:
-            raise ValueError(
-                f"Column {self.name!r} holds {brief(str(self.raw.type))}, which CSV can't hold."
-            ) from None
+            raise ValueError(f"Column {self.name!r} holds {brief(str(self.raw.type))}, which CSV can't hold.") from None
 
     def typed(self) -> Column:
         """Its type and its nulls are its own, but --na still applies."""
@@ -180,9 +174,7 @@ class FileColumn:
             raise ValueError(f"{where} holds lists or records, not single values. Flatten it, or --drop it.")
         column, numbers = read_column(self.raw, where), set(numbers_among(marks))
         if isinstance(column, Coded) and marks:
-            values = [
-                None if v in marks or numbers & {*numbers_among([str(v)])} else v for v in column.values
-            ]
+            values = [None if v in marks or numbers & {*numbers_among([str(v)])} else v for v in column.values]
             coded = columns.from_codes(column.codes, values, where, column.kind)
             return replace(coded, ordered=column.ordered)
         if isinstance(column, Numbers) and numbers and not column.date_type:

@@ -22,15 +22,7 @@ from cid3.estimators import ID3Classifier, TreeEstimator, load
 from cid3.export.html import document
 from cid3.export.picture import depth_to_draw
 from cid3.export.report import led_by_rate, report_html, report_of
-from cid3.methods import (
-    class_numbers,
-    formats_of,
-    picture_file,
-    reasons,
-    root_gain_table,
-    target_of,
-    trial_of,
-)
+from cid3.methods import class_numbers, evaluation_of, formats_of, picture_file, reasons, root_gain_table, target_of
 from cid3.tree import Tree
 
 if TYPE_CHECKING:
@@ -131,16 +123,11 @@ def predict(options: Namespace) -> None:
         columns.append(output.text_cells("prediction", class_numbers(model, X), tree.labels))
     model.set_params(handle_unknown="ignore")  # It has been said.
     if options.proba:
-        columns += map(
-            output.number_cells, (f"p({label})" for label in tree.labels), model.predict_proba(X).T
-        )
+        columns += map(output.number_cells, (f"p({label})" for label in tree.labels), model.predict_proba(X).T)
     elif (event := tree.notes.event) is not None:
         columns.append(output.number_cells(f"p({tree.labels[event]})", model.predict_proba(X)[:, event]))
     if options.explain:
-        columns += [
-            output.number_cells("leaf", model.apply(X)),
-            output.text_cells("reason", *reasons(model, X)),
-        ]
+        columns += [output.number_cells("leaf", model.apply(X)), output.text_cells("reason", *reasons(model, X))]
     output.write(output.as_csv(columns), options.output)
 
 
@@ -170,7 +157,7 @@ def _evaluate_saved(options: Namespace, model: Any) -> None:
         heading = "The saved model, on new rows beside its training rows"
     else:
         table = reader.for_scoring(tree, target)
-        trial = trial_of(model, table.features, table.labels, table.weights)
+        trial = evaluation_of(model, table.features, table.labels, table.weights)
         findings = {"report": report_of([trial], target, _rate_of(options, trial.labels))}
         heading = f"The saved model, predicting {wording.shown(target)}"
     if options.stability is not None:
@@ -213,7 +200,7 @@ def _training_table(options: Namespace, model: TreeEstimator) -> LabelledTable:
     if (target := reader.target_for(model.tree_, target_of(model))) is None:
         raise ValueError("Stability refits the tree, so it needs the training table with its labels.")
     table = reader.for_scoring(model.tree_, target, refits=True)
-    if not trial_of(model, table.features, table.labels, table.weights).fills_as_training():
+    if not evaluation_of(model, table.features, table.labels, table.weights).fills_as_training():
         warn(f"{options.data!r} is not what the model learned from. Give that file, and any --weight it had.")
     return table
 

@@ -111,9 +111,7 @@ def _start_with_row_names(rows: list[Record]) -> bool:
 
 def _records(sample: str, separator: str, skip: int) -> list[Record]:
     csv.field_size_limit(max(csv.field_size_limit(), len(sample)))
-    reader = csv.reader(
-        io.StringIO(sample, newline=""), delimiter=separator, skipinitialspace=separator != " "
-    )
+    reader = csv.reader(io.StringIO(sample, newline=""), delimiter=separator, skipinitialspace=separator != " ")
     records, line = [], 0
     for cells in reader:
         if line >= skip and (n_filled := sum(map(bool, map(str.strip, cells)))):

@@ -16,17 +16,10 @@ from cid3.cli.arguments import ALGORITHMS, PARAMETERS, PREDICTION_PARAMETERS, fl
 from cid3.cli.messages import say
 from cid3.cli.spelling import column_spelled, label_spelled
 from cid3.errors import some, whole_number
-from cid3.estimators import (
-    CARTRegressor,
-    TreeEstimator,
-    estimator_for,
-    fit_with_report,
-    folds_of,
-    settings_of,
-)
-from cid3.explain.trial import Trial
+from cid3.estimators import CARTRegressor, TreeEstimator, estimator_for, fit_with_report, folds_of, settings_of
+from cid3.explain.evaluation import Evaluation
 from cid3.export.stability import Stability
-from cid3.methods import keep_formats, trial_of
+from cid3.methods import evaluation_of, keep_formats
 from cid3.methods.refits import stability_with_report
 from cid3.model.parameters import MAX_FOLDS
 from cid3.runtime.progress import LineReport, silent
@@ -43,12 +36,8 @@ def given(options: Namespace, names: Iterable[str]) -> dict[str, Any]:
 
 def new_model(options: Namespace, table: LabelledTable) -> TreeEstimator:
     if options.regression and options.algorithm not in (None, "cart"):
-        raise ValueError(
-            f"--algorithm {options.algorithm} predicts classes. --regression needs --algorithm cart."
-        )
-    model: TreeEstimator = (
-        CARTRegressor() if options.regression else estimator_for(options.algorithm or "c45")()
-    )
+        raise ValueError(f"--algorithm {options.algorithm} predicts classes. --regression needs --algorithm cart.")
+    model: TreeEstimator = CARTRegressor() if options.regression else estimator_for(options.algorithm or "c45")()
     params = given(options, [*PARAMETERS, *PREDICTION_PARAMETERS])
     if options.command in ("evaluate", "stability") and options.algorithm != "risk":
         params.pop("rate_of", None)  # It is only shown.
@@ -120,23 +109,17 @@ def _class_weight(entries: list[str], labels: list[Value]) -> str | dict[Value, 
 
 def _cost(entry: str, labels: list[Value]) -> tuple[tuple[Value, Value], float]:
     pair, _, number = entry.rpartition("=")
-    for colon in (
-        place for place, character in enumerate(pair) if character == ":"
-    ):  # A label may have one too.
+    for colon in (place for place, character in enumerate(pair) if character == ":"):  # A label may have one too.
         with suppress(ValueError):
             true, predicted = (label_spelled(text, labels) for text in (pair[:colon], pair[colon + 1 :]))
             return (true, predicted), float(number)
-    raise ValueError(
-        f"--costs takes TRUE:PREDICTED=NUMBER; got {entry!r}. The classes are {some(labels, 10)}."
-    )
+    raise ValueError(f"--costs takes TRUE:PREDICTED=NUMBER; got {entry!r}. The classes are {some(labels, 10)}.")
 
 
 def learn(model: TreeEstimator, table: LabelledTable, prefix: str = "") -> TreeEstimator:
     with output.progress_bar(prefix) as bar:
         report = None if model.get_params()["verbose"] else bar
-        fit_with_report(
-            model, table.features, table.labels, table.weights, report, table.target, table.groups
-        )
+        fit_with_report(model, table.features, table.labels, table.weights, report, table.target, table.groups)
     keep_formats(model, table.formats)
     return model
 
@@ -149,7 +132,7 @@ def stability_of(options: Namespace, model: TreeEstimator, table: LabelledTable)
         return stability_with_report(model, table.features, table.labels, n_draws, report, seed, **rows)
 
 
-def cross_validate(options: Namespace, table: LabelledTable) -> tuple[list[Trial], str]:
+def cross_validate(options: Namespace, table: LabelledTable) -> tuple[list[Evaluation], str]:
     """Each fold's tree on its held-out rows, and the words for the method."""
     n_rows = table.n_rows
     if n_rows < 2:
@@ -179,7 +162,7 @@ def cross_validate(options: Namespace, table: LabelledTable) -> tuple[list[Trial
             learn(model, training, f"{fold.name}: ")
         while_learning += caught
         with warnings.catch_warnings(record=True) as caught:
-            trials.append(trial_of(model, held_out.features, held_out.labels, held_out.weights, classes))
+            trials.append(evaluation_of(model, held_out.features, held_out.labels, held_out.weights, classes))
         while_predicting += caught
         n_leaves.append(model.get_n_leaves())
     # Each fold words a warning with its own counts. The whole table's fit says it once, with the file's.

@@ -123,9 +123,7 @@ def _open(data: str) -> tuple[list[Piece], list[str]]:
         elif path.suffix.lower() in (".parquet", ".parq", ".pq"):
             found, keys = dataset.dataset(path, format="parquet"), []
         else:
-            raise ValueError(
-                "a cluster reads only Parquet. Name a folder of such files, or one .parquet file"
-            )
+            raise ValueError("a cluster reads only Parquet. Name a folder of such files, or one .parquet file")
         pieces = [piece for file in found.get_fragments() for piece in _pieces(file, found.schema)]
     except (ValueError, OSError, pa.ArrowException) as error:
         raise ValueError(f"Can't read {data!r}: {str(error).rstrip('. ')}.") from None
@@ -144,9 +142,7 @@ def _pieces(file: Any, schema: Any) -> Iterator[Piece]:
             n_rows = group.num_rows
         runs[-1].append(group)
     for run in runs:
-        yield Piece(
-            file.subset(row_group_ids=[group.id for group in run]), schema, sum(g.num_rows for g in run)
-        )
+        yield Piece(file.subset(row_group_ids=[group.id for group in run]), schema, sum(g.num_rows for g in run))
 
 
 def _table(piece: Piece, options: Namespace, plan: Plan) -> LabelledTable:

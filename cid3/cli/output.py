@@ -85,9 +85,7 @@ def number_cells(name: str, numbers: Array) -> list[str]:
 def as_csv(columns: list[list[str]]) -> str:
     names = [column[0] for column in columns]
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
-        raise ValueError(
-            f"The output would have two columns named {some(repeated)}. Rename the one that is kept."
-        )
+        raise ValueError(f"The output would have two columns named {some(repeated)}. Rename the one that is kept.")
     if len(columns) == 1:  # A blank line would be read as no row.
         return "\n".join([cell or '""' for cell in columns[0]]) + "\n"
     return "\n".join(map(",".join, zip(*columns, strict=True))) + "\n"
@@ -96,9 +94,7 @@ def as_csv(columns: list[list[str]]) -> str:
 def dict_literal(nested: Any, tree: Tree) -> str:
     """The nested dict as Python. Text has no shared subtrees, so a grouped tree can swell."""
     if tree.depth > MAX_DICT_DEPTH:
-        raise wording.too_large(
-            tree, "a printed dict", f"it is {tree.depth:,} levels deep", str(MAX_DICT_DEPTH)
-        )
+        raise wording.too_large(tree, "a printed dict", f"it is {tree.depth:,} levels deep", str(MAX_DICT_DEPTH))
     size_of: dict[int, int] = {}
 
     def size(item: Any) -> int:

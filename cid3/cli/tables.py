@@ -66,30 +66,20 @@ class LabelledTable:
                 content = wording.counted(len(feature.categories), "value")
                 if feature.categories:
                     examples = [shortened(str(value)) for value in feature.categories[:VALUES_DESCRIBED]]
-                    content += " " + wording.listed(
-                        examples + ["..."] * (len(feature.categories) > len(examples))
-                    )
+                    content += " " + wording.listed(examples + ["..."] * (len(feature.categories) > len(examples)))
                 n_missing = int(np.count_nonzero(as_coded(column).codes < 0))
             else:
                 kind, (content, n_missing) = "date" if feature.kind == "date" else "numeric", _span(column)
                 if feature.kind == "number" and (unit := self.formats.get(str(feature.name), "")[1:]):
                     content += f", in {wording.shown(unit)}"
             rows.append(
-                [
-                    f"  {wording.shown(feature.name)}",
-                    kind,
-                    content + (f", {n_missing:,} missing" if n_missing else ""),
-                ]
+                [f"  {wording.shown(feature.name)}", kind, content + (f", {n_missing:,} missing" if n_missing else "")]
             )
         if n_others := len(tree.schema.features[COLUMNS_DESCRIBED:]):
             rows.append(["  ...", "", wording.counted(n_others, "more column")])
         classes = f"{wording.counted(len(tree.labels), 'class', 'classes')} {wording.listed(tree.labels, 6)}"
         rows.append(
-            [
-                f"  {wording.shown(self.target)}",
-                "target",
-                _span(self.labels)[0] if tree.is_regression else classes,
-            ]
+            [f"  {wording.shown(self.target)}", "target", _span(self.labels)[0] if tree.is_regression else classes]
         )
         return f"Read {wording.counted(self.n_rows, 'row')}:\n{wording.aligned(rows, '<<<')}"
 
@@ -117,9 +107,7 @@ class TableReader:
         wanted = [] if tree is None else tree.schema.names
         if tree is not None and len(wanted) > 1 and not options.no_header:
             wanted = [wanted[index] for index in tree.tested_features]
-        data = data or read_file(
-            options, str(wanted[0]) if len(wanted) == 1 and options.command == "predict" else None
-        )
+        data = data or read_file(options, str(wanted[0]) if len(wanted) == 1 and options.command == "predict" else None)
         marks, self.formats = [mark.strip() for mark in options.na], dict(formats or {})
         cells = CellReader(data, marks, options.decimal, self.formats, formats is None)
         self._options, self._row_names, self.n_rows = options, data.row_names, data.n_rows
@@ -133,9 +121,7 @@ class TableReader:
         names, target, left_out = self.choose_columns()
         table = self.labelled(names, target)
         if len(table.classes) == 1:
-            warn(
-                f"The class column {target!r} has only {brief(table.classes[0])}. Name another with --target."
-            )
+            warn(f"The class column {target!r} has only {brief(table.classes[0])}. Name another with --target.")
         say_left_out(left_out)
         return table
 
@@ -167,9 +153,7 @@ class TableReader:
         target = names[-1] if target is None else target
         regression = self._options.regression
         if regression and target in categorical:
-            raise ValueError(
-                f"--categorical names {target!r}, which --regression predicts as numbers. Choose one."
-            )
+            raise ValueError(f"--categorical names {target!r}, which --regression predicts as numbers. Choose one.")
         if target in numeric and not regression:
             raise ValueError(
                 f"--numeric names {target!r}, which is the class column. Pass --regression to predict numbers, or "
@@ -181,9 +165,7 @@ class TableReader:
         """Without `doubts`, for a typed file, nothing is said of text that looks like something else."""
         categorical, numeric = self._named("categorical"), self._named("numeric")
         self._drop_missing(target, bool(self._options.regression), remarks=doubts)
-        labels = (
-            self._columns[target].amounts() if self._options.regression else self._columns[target].labels()
-        )
+        labels = self._columns[target].amounts() if self._options.regression else self._columns[target].labels()
         features: dict[Any, Column] = {}
         for name in names:
             column = self._columns[name]
@@ -208,9 +190,7 @@ class TableReader:
                 column.raw = column.raw.filter(kept)
             self.n_rows -= n_dropped
             if remarks:
-                say(
-                    f"Left out {wording.counted(n_dropped, 'row')} with no {target!r}; the rest are numbered anew."
-                )
+                say(f"Left out {wording.counted(n_dropped, 'row')} with no {target!r}; the rest are numbered anew.")
 
     def for_model(self, tree: Tree, *, refits: bool = False) -> dict[Any, Column]:
         """Read each column as the model knows it. Only refits need those that the tree does not test."""
@@ -278,8 +258,7 @@ class TableReader:
         return {
             name: self._row_names.get(name, "only counts the rows")
             for name in names
-            if name in self._row_names
-            or self._columns[name].counts_rows(is_first=name == next(iter(self._columns)))
+            if name in self._row_names or self._columns[name].counts_rows(is_first=name == next(iter(self._columns)))
         }
 
     def _located(self, tree: Tree) -> Sequence[FileColumn | None]:
@@ -352,9 +331,7 @@ class TableReader:
         if (name := self.one_named("groups")) is None:
             return None
         if (groups := self._columns[name].categories()).codes.min() < 0:
-            raise ValueError(
-                f"The group in data row {groups.codes.argmin() + 1} is missing. Give the row one."
-            )
+            raise ValueError(f"The group in data row {groups.codes.argmin() + 1} is missing. Give the row one.")
         return groups
 
     def weights(self) -> Array | None:

@@ -59,9 +59,7 @@ class Codebook:
     def arities(self) -> Ints:
         """Each feature's number of codes."""
         pairs = zip(self.schema.arities, self.scales, strict=True)
-        return np.array(
-            [arity if scale is None else len(scale.last_keys) for arity, scale in pairs], np.int32
-        )
+        return np.array([arity if scale is None else len(scale.last_keys) for arity, scale in pairs], np.int32)
 
     def bounds_of(self, feature: int) -> Floats:
         """The least and the greatest value of each of a numeric feature's codes."""

@@ -42,9 +42,7 @@ def deal_folds(table: PartitionedTable, n_folds: int, seed: int) -> list[Any]:
 
 def _rows_by_bucket(hashes: Array, n_buckets: int) -> list[Array]:
     buckets = ((hashes >> np.uint64(32)) * np.uint64(n_buckets) >> np.uint64(32)).astype(np.uint8)
-    return np.split(
-        np.argsort(buckets, kind="stable"), np.bincount(buckets, minlength=n_buckets).cumsum()[:-1]
-    )
+    return np.split(np.argsort(buckets, kind="stable"), np.bincount(buckets, minlength=n_buckets).cumsum()[:-1])
 
 
 def _send(parts: Sequence[Array], start: int, seed: int, n_buckets: int) -> list[tuple[Array, Array]]:

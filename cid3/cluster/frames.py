@@ -32,11 +32,7 @@ def warn_of_collecting(reason: MustCollect) -> None:
     why, change = reason.args
     warn(
         Message(
-            "The whole table is collected into this process's memory, because ",
-            why,
-            ". To avoid that, ",
-            change,
-            ".",
+            "The whole table is collected into this process's memory, because ", why, ". To avoid that, ", change, "."
         )
     )
 
@@ -144,6 +140,4 @@ def _as_series(data: Any) -> Any:
 
 def _misaligned(others: Sequence[Any]) -> MustCollect:
     names = "y" if len(others) == 1 else "y or sample_weight"
-    return MustCollect(
-        f"{names} is not a Dask series with the partitions of X", "take them from one Dask frame"
-    )
+    return MustCollect(f"{names} is not a Dask series with the partitions of X", "take them from one Dask frame")

@@ -61,9 +61,7 @@ def code_numbers(numbers: Floats) -> tuple[Array, Tally]:
 def tally_of(values: Floats, n_rows: Array) -> tuple[Array, Tally]:
     """The same for numbers that each stand for several rows."""
     codes, tally = code_numbers(values)
-    return codes, tally._replace(
-        n_rows=np.bincount(codes, n_rows, len(tally.keys)).astype(float)[:, np.newaxis]
-    )
+    return codes, tally._replace(n_rows=np.bincount(codes, n_rows, len(tally.keys)).astype(float)[:, np.newaxis])
 
 
 def recoded(codes: Array, new_codes: Array, n_values: int) -> Array:

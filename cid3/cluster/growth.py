@@ -35,9 +35,7 @@ _NO_CODES = np.empty(0, np.int32)
 class Growth:
     """One tree, on all the rows or on those outside a `fold`."""
 
-    def __init__(
-        self, table: PartitionedTable, settings: Settings, fold: int | None = None, prefix: str = ""
-    ) -> None:
+    def __init__(self, table: PartitionedTable, settings: Settings, fold: int | None = None, prefix: str = "") -> None:
         """Counts and searches the root. `prefix` starts the names of the stages."""
         self._table, self._book, self._fold, self._prefix = table, table.book, fold, prefix
         self._description, self._gini = settings.description, settings.criterion != "entropy"
@@ -209,9 +207,7 @@ class Growth:
         if winner is None:
             return
         split, table, held = splits[winner], by_feature[winner], (codes[winner] & _CELL) - 1
-        thresholds = (
-            (math.inf,) * 2 if split["tests_gaps"] else self._thresholds(winner, held, split["position"])
-        )
+        thresholds = (math.inf,) * 2 if split["tests_gaps"] else self._thresholds(winner, held, split["position"])
         gap, branches = split["gap_branch"], split["branches"]
         node.test = Test(winner, *thresholds, gap, split["other_branch"], split["removed"], split["charge"])
         order = np.argsort(branches, kind="stable")

@@ -13,8 +13,5 @@ def local_client(n_workers: int, **options: Any) -> Iterator[Any]:
     # Even without a dashboard the scheduler serves its health over HTTP, by default on a fixed port.
     scheduler = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
     options |= {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": scheduler}
-    with (
-        LocalCluster(n_workers=n_workers, threads_per_worker=1, **options) as cluster,
-        Client(cluster) as client,
-    ):
+    with LocalCluster(n_workers=n_workers, threads_per_worker=1, **options) as cluster, Client(cluster) as client:
         yield client

@@ -115,9 +115,7 @@ def read_partition(settings: Settings, X: Any, y: Any, sample_weight: Any) -> Pa
     )
 
 
-def _code(
-    column: Column, name: Name, is_listed: bool | None, settings: Settings
-) -> tuple[Array, ColumnCensus]:
+def _code(column: Column, name: Name, is_listed: bool | None, settings: Settings) -> tuple[Array, ColumnCensus]:
     kinds, narrows = frozenset([column.kind]), frozenset([column.narrow])
     date_types = frozenset([date_type_of(column)])
     if is_categorical(column, is_listed, settings):
@@ -135,9 +133,7 @@ def _code(
         check_integers_stay_apart(column, numbers, name)
     codes, tally = grid.code_numbers(date_grid.padded(numbers) if column.kind == "date" else numbers)
     kinds = kinds if len(tally.keys) else kinds - {"integer"}
-    return codes, ColumnCensus(
-        kinds, narrows, {}, tally, False, date_types if len(tally.keys) else frozenset()
-    )
+    return codes, ColumnCensus(kinds, narrows, {}, tally, False, date_types if len(tally.keys) else frozenset())
 
 
 def add_censuses(*parts: Census) -> Census:
@@ -145,9 +141,7 @@ def add_censuses(*parts: Census) -> Census:
     names = parts[0].names
     for part in parts:
         if part.names != names:
-            odd = next(
-                (name for name in (*names, *part.names) if (name in names) != (name in part.names)), None
-            )
+            odd = next((name for name in (*names, *part.names) if (name in names) != (name in part.names)), None)
             fault = "have their columns in different orders" if odd is None else f"do not all have {odd!r}"
             raise ValueError(f"The partitions {fault}. Select the same columns from each.")
     columns = [_add_columns([part.columns[j] for part in parts], name) for j, name in enumerate(names)]

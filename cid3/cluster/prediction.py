@@ -8,14 +8,14 @@ import pandas as pd
 
 from cid3._typing import Array
 from cid3.cluster.frames import computable, in_partition
-from cid3.model.prediction import Options, predict
+from cid3.model.prediction import PredictOptions, predict
 from cid3.table.containers import Source, read_table
 from cid3.tree import Tree
 
 Answer = Literal["nodes", "predictions", "proba"]
 
 
-def predict_lazily(tree: Tree, X: Any, answer: Answer, options: Options, target: str | None) -> Any:
+def predict_lazily(tree: Tree, X: Any, answer: Answer, options: PredictOptions, target: str | None) -> Any:
     """Missing columns are an error now, and bad cells when it is computed. Only tested columns are read."""
     positions = tree.schema.locate(read_table(X._meta), options.owner, tree.tested_features)
     wanted = [X.columns[positions[feature]] for feature in tree.tested_features] or list(X.columns[:1])
@@ -28,7 +28,7 @@ def predict_lazily(tree: Tree, X: Any, answer: Answer, options: Options, target:
 class _Predictor:
     tree: Tree
     answer: Answer
-    options: Options
+    options: PredictOptions
     target: str | None
 
     def __call__(self, tested: Any) -> Any:
@@ -56,7 +56,5 @@ class _Predictor:
         if self.answer == "nodes":
             return pd.Series(routed.astype(np.intp), index, name="node")
         # pandas picks its type for text from the classes, so that it is the same in every partition.
-        answers = pd.Series(
-            self.tree.means if self.tree.is_regression else self.tree.classes, name=self.target
-        )
+        answers = pd.Series(self.tree.means if self.tree.is_regression else self.tree.classes, name=self.target)
         return answers.take(routed).set_axis(index)

@@ -29,12 +29,8 @@ def gather(rows: PartitionedTable, settings: Settings) -> TrainingTable:
     for feature, scale in enumerate(book.scales):
         if scale is not None:
             arrays[feature] = np.append(scale.highest(), np.nan)[arrays[feature]]
-    weights = np.concatenate(
-        [np.ones(len(part.labels)) if part.weights is None else part.weights for part in parts]
-    )
-    given = (
-        weights * min(book.mean_weight, 1) / (1 if book.class_factors is None else book.class_factors[labels])
-    )
+    weights = np.concatenate([np.ones(len(part.labels)) if part.weights is None else part.weights for part in parts])
+    given = weights * min(book.mean_weight, 1) / (1 if book.class_factors is None else book.class_factors[labels])
     return replace(
         book.empty_table(settings),
         columns=Columns(arrays, book.schema.arities.tolist(), len(labels)),
@@ -72,14 +68,10 @@ def _sample(part: CodedRows, share: float) -> CodedRows:
     # One row's copies may fill much of the table.
     rows = np.flatnonzero(_hashes(part, 1) < share * 2**32)[: int(4 * share * len(part.labels)) + 10]
     weights, targets = (None if each is None else each[rows] for each in (part.weights, part.targets))
-    return CodedRows(
-        [codes[rows] for codes in part.codes], part.labels[rows], weights, targets, part.weighting
-    )
+    return CodedRows([codes[rows] for codes in part.codes], part.labels[rows], weights, targets, part.weighting)
 
 
 def _some_targets(part: CodedRows, step: int) -> Floats:
     if part.targets is None or len(part.targets) == 0:
         return np.empty(0)
-    return part.targets[
-        sorted({*range(0, len(part.targets), step), part.targets.argmin(), part.targets.argmax()})
-    ]
+    return part.targets[sorted({*range(0, len(part.targets), step), part.targets.argmin(), part.targets.argmax()})]

@@ -7,13 +7,13 @@ import dask
 import numpy as np
 
 from cid3.cluster.frames import MustCollect, checked, collect, for_each_partition
-from cid3.model.prediction import Options, predict
+from cid3.model.prediction import PredictOptions, predict
 from cid3.table import targets
 from cid3.table.containers import read_table
 from cid3.tree import Tree
 
 
-def score_partitions(tree: Tree, X: Any, y: Any, weights: Any, options: Options) -> float:
+def score_partitions(tree: Tree, X: Any, y: Any, weights: Any, options: PredictOptions) -> float:
     """The accuracy, or R²."""
     sums = partial(_sums, tree, options._replace(n_threads=1))
     try:
@@ -32,21 +32,17 @@ def score_partitions(tree: Tree, X: Any, y: Any, weights: Any, options: Options)
     return float(1 - loss / variance) if variance else float(loss == 0)
 
 
-def _sums(tree: Tree, options: Options, X: Any, y: Any, sample_weight: Any) -> tuple[float, ...] | None:
+def _sums(tree: Tree, options: PredictOptions, X: Any, y: Any, sample_weight: Any) -> tuple[float, ...] | None:
     """The partition's weight, mean loss, and its target's mean and variance."""
     weights = targets.read_weights(sample_weight, len(X), may_be_zero=True)
     if (size := len(X) if weights is None else float(weights.sum())) == 0:
         return None
     if not tree.is_regression:
-        wrong = predict(tree, read_table(X), "labels", options) != targets.labels_among(
-            y, len(X), tree.classes
-        )
+        wrong = predict(tree, read_table(X), "labels", options) != targets.labels_among(y, len(X), tree.classes)
         return size, float(np.average(wrong, weights=weights)), 0.0, 0.0
     actual = targets.read_numbers(y, len(X))
     errors = actual - tree.means.take(predict(tree, read_table(X), "nodes", options))
-    origin = actual[
-        0 if weights is None else np.argmax(weights)
-    ]  # so that a constant y has no variance at all
+    origin = actual[0 if weights is None else np.argmax(weights)]  # so that a constant y has no variance at all
     offset = np.average(actual - origin, weights=weights)
     variance = np.average((actual - origin - offset) ** 2, weights=weights)
     return size, float(np.average(errors**2, weights=weights)), float(origin + offset), float(variance)

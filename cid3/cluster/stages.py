@@ -59,12 +59,8 @@ def check_settings(settings: Settings) -> None:
     described = settings.description
     if not described.on_cluster:
         raise MustCollect(
-            Message(
-                InPython(described.name, f"--algorithm {described.algorithm}"), " is not fitted on a cluster"
-            ),
-            Message(
-                "use ", InPython("CART or ID3", "--algorithm cart or id3"), " with ", Option("max_depth")
-            ),
+            Message(InPython(described.name, f"--algorithm {described.algorithm}"), " is not fitted on a cluster"),
+            Message("use ", InPython("CART or ID3", "--algorithm cart or id3"), " with ", Option("max_depth")),
         )
     if settings.max_leaf_nodes is not None and settings.lookahead:
         raise MustCollect(
@@ -73,11 +69,7 @@ def check_settings(settings: Settings) -> None:
         )
     if settings.max_leaf_nodes is None and settings.max_depth == NO_DEPTH_LIMIT:
         raise MustCollect("nothing bounds the tree", Message("set ", Option("max_depth")))
-    needs_rows = (
-        settings.monotonic_cst,
-        settings.round_cuts,
-        described.is_two_way and settings.min_samples_split != 2,
-    )
+    needs_rows = (settings.monotonic_cst, settings.round_cuts, described.is_two_way and settings.min_samples_split != 2)
     for name in compress(("monotonic_cst", "round_cuts", "min_samples_split"), needs_rows):
         raise MustCollect(Message(Option(name), " is not applied on a cluster"), "leave it out")
     if settings.splits is not None:
@@ -109,11 +101,7 @@ def _learn(rows: PartitionedTable, groups: Ints | None, settings: Settings, repo
             return learn(table, settings, None, report)
     growth = Growth(rows, settings)
     settings = growth.settings
-    grown = (
-        growth.grow_levels()
-        if settings.max_leaf_nodes is None
-        else growth.grow_to_budget(settings.max_leaf_nodes)
-    )
+    grown = growth.grow_levels() if settings.max_leaf_nodes is None else growth.grow_to_budget(settings.max_leaf_nodes)
     shorten_date_cuts(grown, rows.book.schema, rows.book.bounds_of)
 
     def folds(pricing: Pricing, alphas: Floats) -> list[Floats]:
@@ -146,9 +134,7 @@ def _needs_rows(table: TrainingTable, settings: Settings) -> bool:
     )
 
 
-def _set_folds(
-    rows: PartitionedTable, groups: Ints | None, settings: Settings, *, may_have_copies: bool
-) -> int:
+def _set_folds(rows: PartitionedTable, groups: Ints | None, settings: Settings, *, may_have_copies: bool) -> int:
     """Give each partition its rows' folds. Returns their number."""
     if groups is not None:
         labels = np.concatenate(dask.compute(*(task(attrgetter("labels"), part) for part in rows.parts)))
@@ -157,11 +143,7 @@ def _set_folds(
         return int(folds.max()) + 1
     n_folds = min(settings.cv, sum(rows.book.partition_rows))
     copies = find_copies(sample.gather(rows, settings)) if may_have_copies else None
-    if (
-        copies is None
-        or copies.are_by_chance(sample.share_to_gather(rows))
-        or copies.n_distinct < 20 * n_folds
-    ):
+    if copies is None or copies.are_by_chance(sample.share_to_gather(rows)) or copies.n_distinct < 20 * n_folds:
         rows.set_folds(deal_folds(rows, n_folds, settings.seed))
     else:
         rows.set_folds([task(sample.folds_by_hash, part, n_folds, settings.seed) for part in rows.parts])

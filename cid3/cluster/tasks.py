@@ -37,9 +37,7 @@ class PartitionedTable:
 
     def count(self, request: Request, stage: str) -> Counts:
         asked = constant(request)
-        counts = [
-            task(counting.count_partition, *pair, asked) for pair in zip(self.parts, self.folds, strict=True)
-        ]
+        counts = [task(counting.count_partition, *pair, asked) for pair in zip(self.parts, self.folds, strict=True)]
         sums = [in_rounds(counting.add, [counts[i] for i in group]) for group in self._by_worker()]
         total: Counts = self._run([in_rounds(counting.add, sums)], counts, stage)[0].compute()
         return total

@@ -35,7 +35,6 @@ def load(name: str) -> tuple[dict[str, list[_Any]], list[str]]:
     with open(_FOLDER / f"{name}.csv", encoding="utf-8", newline="") as file:
         *columns, labels = zip(*_csv.reader(file), strict=True)
     X = {
-        title: [_NUMBER_COLUMNS.get(title, str)(cell) if cell else None for cell in cells]
-        for title, *cells in columns
+        title: [_NUMBER_COLUMNS.get(title, str)(cell) if cell else None for cell in cells] for title, *cells in columns
     }
     return X, list(labels[1:])

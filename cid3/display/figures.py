@@ -38,9 +38,7 @@ class Measure(NamedTuple):
         decimals = DECIMALS - math.ceil(math.log10(self.scale))
         if number and abs(number) < 10**-DECIMALS * self.scale:
             return f"{number:.2g}"
-        return (
-            f"{number + 0.0:.{max(decimals, 0)}f}" if abs(decimals) < 10 else f"{number + 0.0:.{DECIMALS}g}"
-        )
+        return f"{number + 0.0:.{max(decimals, 0)}f}" if abs(decimals) < 10 else f"{number + 0.0:.{DECIMALS}g}"
 
     def gini_index(self, impurity: float, gain: float, known_share: float) -> float | None:
         """The weighted mean Gini impurity of a split's branches, which is what the gain leaves of `impurity`."""

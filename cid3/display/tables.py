@@ -11,7 +11,7 @@ from cid3.display import wording
 NO_MATH = "tex2jax_ignore mathjax_ignore"
 
 
-class Table(NamedTuple):
+class TextTable(NamedTuple):
     caption: str
     cells: list[list[str]]  # the header first
     alignment: str  # a < or > for each column
@@ -33,7 +33,7 @@ class Table(NamedTuple):
 
 class Printable(ABC):
     @abstractmethod
-    def _parts(self) -> list[str | Table]: ...
+    def _parts(self) -> list[str | TextTable]: ...
 
     def __repr__(self) -> str:
         return "\n".join(part if isinstance(part, str) else part.text() for part in self._parts())

@@ -81,9 +81,7 @@ def display_width(text: str) -> int:
     """Columns on a terminal: wide characters take two, combining marks none."""
     if text.isascii():
         return len(text)
-    return sum(
-        0 if unicodedata.combining(c) else 2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in text
-    )
+    return sum(0 if unicodedata.combining(c) else 2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in text)
 
 
 def aligned(rows: Sequence[Sequence[str]], alignment: str) -> str:
@@ -93,9 +91,7 @@ def aligned(rows: Sequence[Sequence[str]], alignment: str) -> str:
     lines = []
     for row in rows:
         gaps = [" " * (width - display_width(cell)) for cell, width in zip(row, widths, strict=True)]
-        cells = (
-            c + gap if side == "<" else gap + c for c, gap, side in zip(row, gaps, alignment, strict=True)
-        )
+        cells = (c + gap if side == "<" else gap + c for c, gap, side in zip(row, gaps, alignment, strict=True))
         lines.append("  ".join(cells).rstrip())
     return "\n".join(lines)
 

@@ -9,7 +9,7 @@ import numpy as np
 from cid3._typing import Name, Threshold
 from cid3.display import branches, wording
 from cid3.display.figures import Measure
-from cid3.display.tables import Printable, Table
+from cid3.display.tables import Printable, TextTable
 from cid3.errors import Message, Option, brief, some, warn
 from cid3.explain.one_feature import FeatureWorking, Opener
 from cid3.fit.node_counts import NodeCounts
@@ -71,7 +71,7 @@ class GainTable(Printable, list[Any]):
         super().__init__(rows)
         self.caption, self._measure = caption, measure
 
-    def _parts(self) -> list[str | Table]:
+    def _parts(self) -> list[str | TextTable]:
         measure = self._measure
         titles = ["gain", *["Gini index"] * measure.is_gini]
         titles += ["charge", "score"] if measure.is_two_way else ["split information", "gain ratio"]
@@ -86,7 +86,7 @@ class GainTable(Printable, list[Any]):
             name, chosen = wording.shown(row.feature), "yes" * row.chosen
             cells.append([name, threshold, *map(measure.figure, figures), chosen, row.note])
         bold = [position for position, row in enumerate(self) if row.chosen]
-        return [Table(self.caption, cells, f"<>{'>' * len(titles)}<<", bold, "gains")]
+        return [TextTable(self.caption, cells, f"<>{'>' * len(titles)}<<", bold, "gains")]
 
 
 class Working:
@@ -120,9 +120,7 @@ class Working:
         self.is_training_table = is_learned and np.allclose(counts, tree.counts[0])
         if self.is_training_table and table.targets is not None:
             mean = np.average(table.targets[rows.numbers], weights=rows.weights)
-            self.is_training_table = math.isclose(
-                mean, tree.means[0], rel_tol=1e-11, abs_tol=1e-6 * tree.spread(0)
-            )
+            self.is_training_table = math.isclose(mean, tree.means[0], rel_tol=1e-11, abs_tol=1e-6 * tree.spread(0))
         if warns and is_learned and not self.is_training_table:
             warn(
                 Message(
@@ -133,16 +131,12 @@ class Working:
                 )
             )
 
-    def table_at(
-        self, node: int, feature: Any = None, *, as_grown: bool = False
-    ) -> GainTable | FeatureWorking:
+    def table_at(self, node: int, feature: Any = None, *, as_grown: bool = False) -> GainTable | FeatureWorking:
         """`as_grown` marks the search's own choice, whatever collapsing and pruning made of it."""
         index = None if feature is None else self._position_of(feature)
         rows = self._replay.rows_at(node)
         if len(rows.numbers) == 0:
-            raise ValueError(
-                f"No row of this table reaches node {node}. Pass the table that the model was fitted on."
-            )
+            raise ValueError(f"No row of this table reaches node {node}. Pass the table that the model was fitted on.")
         search = self._replay.search(node, rows)
         table, scores = self._gain_table(node, search, as_grown=as_grown)
         if index is None:
@@ -185,9 +179,7 @@ class Working:
                 score = self._replay.test_in_place(node, search)
             notes = self._notes(counts, index, score)
             if _offers_a_split(offer) and offer.gain > score.gain + 10 * EPSILON * scale:
-                notes.append(
-                    f"{self._in_words(counts, index, offer)} gains more here, {measure.figure(offer.gain)}"
-                )
+                notes.append(f"{self._in_words(counts, index, offer)} gains more here, {measure.figure(offer.gain)}")
             cut = tree.node(node).threshold if index == tested and not as_grown else None
             if cut is not None and cut != tree.feature_at(node).value_at(score.threshold):
                 notes.append(f"the tree cuts it at {wording.exact(cut)}")
@@ -203,9 +195,7 @@ class Working:
         feature = self._tree.schema.features[index]
         is_cut = not feature.is_categorical and math.isfinite(score.threshold)
         cut = [f"at {wording.exact(feature.value_at(score.threshold))}"] if is_cut else []
-        return (
-            f"another split [{', '.join(cut + _division(feature, score, not counts.is_known(index).all()))}]"
-        )
+        return f"another split [{', '.join(cut + _division(feature, score, not counts.is_known(index).all()))}]"
 
     def _notes(self, counts: NodeCounts, index: int, score: FeatureScore) -> list[str]:
         feature, is_c45 = self._tree.schema.features[index], self._settings.description.algorithm == "c45"
@@ -232,19 +222,12 @@ class Working:
 
     def _why_not_used(self, node: int, search: NodeSearch) -> str:
         if not self._tree.child_ids(node):
-            undone = (
-                "pruned, or the tree had enough leaves" if self._tree.is_two_way else "pruned or collapsed"
-            )
-            return (
-                f"scores best, but its subtree was {undone}"
-                if search.stop is None
-                else WHY_NOT_SPLIT[search.stop]
-            )
+            undone = "pruned, or the tree had enough leaves" if self._tree.is_two_way else "pruned or collapsed"
+            return f"scores best, but its subtree was {undone}" if search.stop is None else WHY_NOT_SPLIT[search.stop]
         if self._tree.is_two_way and self._settings.max_leaf_nodes and self._settings.lookahead:
             return "scores best on these rows, but look-ahead judges a test by the tree below it"
         return (
-            "scores best on these rows"
-            + ", but pruning raised another test to here" * self._settings.raises_subtrees
+            "scores best on these rows" + ", but pruning raised another test to here" * self._settings.raises_subtrees
         )
 
 
@@ -275,14 +258,10 @@ def _division(feature: Feature, score: FeatureScore, has_gaps: bool) -> list[str
         return ["is not missing | is missing"]
     notes, values = [], feature.categories
     if score.groups:
-        notes.append(
-            " | ".join(wording.listed([values[code] for code in group], 8) for group in score.groups)
-        )
+        notes.append(" | ".join(wording.listed([values[code] for code in group], 8) for group in score.groups))
     elif feature.kind == "scale" and math.isfinite(score.threshold):
         notes.append(f"cut after {wording.shown(values[math.floor(score.threshold)])}")
     if has_gaps and score.gap_child is not None:
-        sides = (
-            ("the first group", "the second group") if score.groups else ("the lower side", "the upper side")
-        )
+        sides = ("the first group", "the second group") if score.groups else ("the lower side", "the upper side")
         notes.append(f"missing values go to {sides[score.gap_child]}")
     return notes

@@ -10,7 +10,7 @@ from cid3._growth.grower import midpoint
 from cid3._typing import Array, Name, Threshold, Value
 from cid3.display import wording
 from cid3.display.figures import Measure
-from cid3.display.tables import Printable, Table
+from cid3.display.tables import Printable, TextTable
 from cid3.fit.node_counts import SHARED, Cuts, NodeCounts
 from cid3.fit.replay import FeatureScore, Replay
 from cid3.tree import EPSILON
@@ -49,9 +49,9 @@ class FeatureWorking(Printable):
     branches: list[BranchRow]
     values: list[BranchRow]  # each category alone, if the branches group them
     cuts: list[CutRow]
-    _printed: list[str | Table] = field(compare=False)
+    _printed: list[str | TextTable] = field(compare=False)
 
-    def _parts(self) -> list[str | Table]:
+    def _parts(self) -> list[str | TextTable]:
         return self._printed
 
 
@@ -61,13 +61,7 @@ class Opener:
     def __init__(
         self, replay: Replay, node: NodeCounts, index: int, score: FeatureScore | None, measure: Measure
     ) -> None:
-        self._replay, self._node, self._index, self._score, self._measure = (
-            replay,
-            node,
-            index,
-            score,
-            measure,
-        )
+        self._replay, self._node, self._index, self._score, self._measure = (replay, node, index, score, measure)
         self._feature = node.table.schema.features[index]
         self._labels = [] if node.table.targets is not None else node.table.classes[node.classes].tolist()
         self._is_known = node.is_known(index)
@@ -79,13 +73,11 @@ class Opener:
     def open(self, caption: str, note: str) -> FeatureWorking:
         score, branches, cuts = self._score, self._branches(), self._cuts()
         values = self._by_value() if score is not None and score.groups else []
-        parts: list[str | Table] = [caption, self._known_line()]
+        parts: list[str | TextTable] = [caption, self._known_line()]
         parts += self._branch_table("value", values) + self._branch_table("branch", branches)
         parts += [*self._arithmetic(branches), *[f"note: {note}"] * bool(note), *self._cut_table(cuts)]
         known_share, gain = self._known_weight / self._node.weight, None if score is None else score.gain
-        return FeatureWorking(
-            self._feature.name, known_share, self._impurity, gain, branches, values, cuts, parts
-        )
+        return FeatureWorking(self._feature.name, known_share, self._impurity, gain, branches, values, cuts, parts)
 
     def _branches(self) -> list[BranchRow]:
         node, score = self._node, self._score
@@ -121,9 +113,7 @@ class Opener:
                 weights, targets = node.weights[rows], node.table.targets
                 counts = dict(zip(self._labels, node.counts_of(rows).tolist(), strict=False))
                 mean = None if targets is None else float(np.average(targets[rows], weights=weights))
-                found.append(
-                    BranchRow(names[branch], float(weights.sum()), counts, node.impurity_of(rows), mean)
-                )
+                found.append(BranchRow(names[branch], float(weights.sum()), counts, node.impurity_of(rows), mean))
         return found
 
     def _cuts(self) -> list[CutRow]:
@@ -148,33 +138,15 @@ class Opener:
         if self._score is not None and cuts.gap_child in (None, self._score.gap_child):
             chosen = (cuts.low <= self._score.threshold) & (self._score.threshold < cuts.high)
         side = None if cuts.gap_child is None else ("<=", ">")[cuts.gap_child]
-        columns = (
-            *cuts.weights.T.tolist(),
-            cuts.gains.tolist(),
-            cuts.is_admissible.tolist(),
-            chosen.tolist(),
-        )
+        columns = (*cuts.weights.T.tolist(), cuts.gains.tolist(), cuts.is_admissible.tolist(), chosen.tolist())
         return [
-            CutRow(
-                self._cut_at(threshold),
-                side,
-                below,
-                above,
-                gain,
-                self._gini_index(gain),
-                admissible,
-                is_chosen,
-            )
+            CutRow(self._cut_at(threshold), side, below, above, gain, self._gini_index(gain), admissible, is_chosen)
             for threshold, below, above, gain, admissible, is_chosen in zip(thresholds, *columns, strict=True)
         ]
 
     def _cut_at(self, threshold: float) -> Threshold | Value:
         feature = self._feature
-        return (
-            feature.categories[math.floor(threshold)]
-            if feature.kind == "scale"
-            else feature.value_at(threshold)
-        )
+        return feature.categories[math.floor(threshold)] if feature.kind == "scale" else feature.value_at(threshold)
 
     def _cut_text(self, cut: Any) -> str:
         return wording.shown(cut) if self._feature.kind == "scale" else wording.exact(cut)
@@ -189,7 +161,7 @@ class Opener:
             return line
         return f"{line}: ρ = {self._share:.5f}, {measure.name} {measure.figure(self._impurity)}"
 
-    def _branch_table(self, title: str, rows: list[BranchRow]) -> list[str | Table]:
+    def _branch_table(self, title: str, rows: list[BranchRow]) -> list[str | TextTable]:
         measure, labels = self._measure, self._labels if len(self._labels) <= CLASSES_PRINTED else []
         is_regression = self._node.table.targets is not None
         cells = [[title, measure.unit, *map(wording.shown, labels), *["mean"] * is_regression, measure.name]]
@@ -198,37 +170,30 @@ class Opener:
             mean = [] if row.mean is None else [wording.rounded(row.mean, scale=math.sqrt(measure.scale))]
             cells.append([row.branch, *amounts, *mean, measure.figure(row.impurity)])
         more = [f"and {len(rows) - ROWS_PRINTED:,} more"] * (len(rows) > ROWS_PRINTED)
-        return [Table("", cells, "<" + ">" * (len(cells[0]) - 1)), *more] if rows else []
+        return [TextTable("", cells, "<" + ">" * (len(cells[0]) - 1)), *more] if rows else []
 
     def _arithmetic(self, branches: list[BranchRow]) -> list[str]:
         measure, figure, score = self._measure, self._measure.figure, self._score
         if score is None or self._impurity is None:
             return []
-        after = float(
-            np.average([row.impurity for row in branches], weights=[row.weight for row in branches])
-        )
+        after = float(np.average([row.impurity for row in branches], weights=[row.weight for row in branches]))
         sum_of = f"{figure(self._impurity)} - {figure(after)}"
         if self._share < 1:
             sum_of = f"{self._share:.5f} × ({sum_of})"
-        if (
-            not measure.is_two_way
-            and (penalty := self._share * (self._impurity - after) - score.gain) > EPSILON
-        ):
+        if not measure.is_two_way and (penalty := self._share * (self._impurity - after) - score.gain) > EPSILON:
             sum_of += f" - penalty {figure(penalty)}"
         lines = [
             f"{'Gini index' if measure.is_gini else f'weighted mean {measure.name}'} = {figure(after)}",
             f"gain = {sum_of} = {figure(score.gain)}",
         ]
         if measure.is_two_way:
-            lines.append(
-                f"score = gain - charge {figure(score.charge)} = {figure(score.gain - score.charge)}"
-            )
+            lines.append(f"score = gain - charge {figure(score.charge)} = {figure(score.gain - score.charge)}")
         else:
             information, ratio = figure(score.split_information), figure(score.gain_ratio)
             lines.append(f"gain ratio = gain / split information {information} = {ratio}")
         return lines
 
-    def _cut_table(self, cuts: list[CutRow]) -> list[Table]:
+    def _cut_table(self, cuts: list[CutRow]) -> list[TextTable]:
         if not cuts:
             return []
         measure, caption = self._measure, wording.counted(len(cuts), "cut")
@@ -249,4 +214,4 @@ class Opener:
         filled = [[title, *cells] for title, cells in columns.items() if any(cells)]
         rows = list(map(list, zip(*filled, ["note", *notes], strict=True)))
         bold = [position for position, cut in enumerate(cuts) if cut.chosen]
-        return [Table(f"{caption}:", rows, ">" * len(filled) + "<", bold)]
+        return [TextTable(f"{caption}:", rows, ">" * len(filled) + "<", bold)]

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from cid3._predict import EVERY_CHILD, NO_CHILD
 from cid3._typing import Value
 from cid3.display import branches, nodes, wording
-from cid3.model.prediction import Options, encode, route
+from cid3.model.prediction import PredictOptions, encode, route
 from cid3.table.columns import as_list
 from cid3.table.containers import Source
 from cid3.tree import EPSILON, Tree
@@ -43,14 +43,9 @@ class Explanation:
     ends: dict[int, str] | None = None  # what is said of each end, where no counts were observed
 
     def __repr__(self) -> str:
-        lines = [
-            self.headline or self._answer(),
-            *(f"  {line}" for line in (*self.conditions, self.note) if line),
-        ]
+        lines = [self.headline or self._answer(), *(f"  {line}" for line in (*self.conditions, self.note) if line)]
         for share, conditions, node, counts in self.outcomes:
-            lines.append(
-                f"    {wording.percent(share)}: {' and '.join(conditions)} -> {self._rows(node, counts)}"
-            )
+            lines.append(f"    {wording.percent(share)}: {' and '.join(conditions)} -> {self._rows(node, counts)}")
         if self.outcomes and (rest := 1 - math.fsum(outcome.share for outcome in self.outcomes)) > EPSILON:
             lines.append(f"    {wording.percent(rest)}: other leaves")
         if self.spread is not None:
@@ -71,13 +66,11 @@ class Explanation:
     def _rows(self, node: int, counts: dict[Value, float]) -> str:
         if self.ends:
             return self.ends[node]
-        classes = ", ".join(
-            f"{wording.shown(label)} {wording.amount(n)}" for label, n in counts.items() if n > 0
-        )
+        classes = ", ".join(f"{wording.shown(label)} {wording.amount(n)}" for label, n in counts.items() if n > 0)
         return f"{nodes.size(math.fsum(counts.values()), self.weighted, training=True)}: {classes}"
 
 
-def explain(tree: Tree, source: Source, options: Options) -> list[Explanation]:
+def explain(tree: Tree, source: Source, options: PredictOptions) -> list[Explanation]:
     if source.n_rows == 0:
         return []
     explainer = _Explainer(tree, source, options)
@@ -95,13 +88,11 @@ def _as_known(tree: Tree, found: Explanation) -> Explanation:
         size = nodes.size(tree.weights.item(found.node), tree.weighted, training=True)
         return replace(found, spread=None, ends={found.node: ". ".join([size, *nodes.teaching_note(tree)])})
     ends = [found.node, *(outcome.node for outcome in found.outcomes)]
-    return replace(
-        found, support=0.0, spread=None, ends={n: f"node {n}: {nodes.answer(tree, n)}" for n in ends}
-    )
+    return replace(found, support=0.0, spread=None, ends={n: f"node {n}: {nodes.answer(tree, n)}" for n in ends})
 
 
 class _Explainer:
-    def __init__(self, tree: Tree, source: Source, options: Options) -> None:
+    def __init__(self, tree: Tree, source: Source, options: PredictOptions) -> None:
         self._tree = tree
         self._routing, self._columns, arrays = encode(tree, source, options)
         self._stops, self._labels, self._proba = (
@@ -121,9 +112,7 @@ class _Explainer:
     def explain(self, row: int) -> Explanation:
         tree, stop = self._tree, self._stops[row]
         path, support = tree.path_to(stop)[1:], tree.weights.item(stop)
-        conditions = tuple(
-            [self._side_taken(n, row) for n in path] if tree.is_two_way else map(self._condition, path)
-        )
+        conditions = tuple([self._side_taken(n, row) for n in path] if tree.is_two_way else map(self._condition, path))
         if tree.is_regression:
             return Explanation(
                 tree.label(stop), {}, conditions, stop, {}, "", (), support, tree.spread(stop), tree.weighted
@@ -194,9 +183,7 @@ class _Explainer:
             way = self._child_for(node, row)
             if way == EVERY_CHILD:
                 for child in tree.child_ids(node):
-                    heapq.heappush(
-                        heap, (negated_share * tree.weights.item(child) / tree.weights.item(node), child)
-                    )
+                    heapq.heappush(heap, (negated_share * tree.weights.item(child) / tree.weights.item(node), child))
             elif way == NO_CHILD:
                 n_found += 1
                 yield node, -negated_share
@@ -206,8 +193,7 @@ class _Explainer:
     def _outcome(self, start: int, end: int, share: float, row: int) -> Outcome:
         tree = self._tree
         conditions = [
-            self._condition(node)
-            + " (missing)" * (self._child_for(tree.parents.item(node), row) == EVERY_CHILD)
+            self._condition(node) + " (missing)" * (self._child_for(tree.parents.item(node), row) == EVERY_CHILD)
             for node in tree.path_to(end)[tree.depths.item(start) + 1 :]
         ]
         if tree.tested_at(end) >= 0:

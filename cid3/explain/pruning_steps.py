@@ -9,7 +9,7 @@ import numpy as np
 from cid3 import _prune
 from cid3._typing import Mask, Name
 from cid3.display import branches, nodes, wording
-from cid3.display.tables import Printable, Table
+from cid3.display.tables import Printable, TextTable
 from cid3.fit.pruning import validation_leaves
 from cid3.model.storage import Fitted, Validation
 from cid3.tree import Tree
@@ -33,7 +33,7 @@ class PruningSteps(Printable, list[PruningStep]):
         super().__init__(steps)
         self.caption = caption
 
-    def _parts(self) -> list[str | Table]:
+    def _parts(self) -> list[str | TextTable]:
         cells = [["node", "test", "before", "after", "decision"]]
         for path, feature, before, after, decision in self:
             decimals = 1
@@ -42,7 +42,7 @@ class PruningSteps(Printable, list[PruningStep]):
             accuracies = (wording.percent(share, decimals) for share in (before, after))
             cells.append([path, wording.shown(feature), *accuracies, decision])
         changes = {position for position, step in enumerate(self) if step.decision in ("split", "prune")}
-        return [Table(self.caption, cells, "<<>><", changes)]
+        return [TextTable(self.caption, cells, "<<>><", changes)]
 
 
 def pruning_steps(fitted: Fitted) -> PruningSteps | None:
@@ -90,9 +90,7 @@ def _bottom_up(tree: Tree, validation: Validation, made_leaf: Mask) -> Iterator[
     below = validation.right_as_leaf.tolist()  # by node, once it is decided: what its subtree gets right
     right = float(np.where(tree.is_test, validation.right_staying, validation.right_as_leaf).sum())
     for node in sorted(np.flatnonzero(tree.is_test).tolist(), key=lambda node: -tree.depths.item(node)):
-        as_tree = validation.right_staying.item(node) + math.fsum(
-            below[child] for child in tree.child_ids(node)
-        )
+        as_tree = validation.right_staying.item(node) + math.fsum(below[child] for child in tree.child_ids(node))
         after = right - as_tree + below[node]
         yield node, right, after
         if made_leaf[node]:

@@ -17,7 +17,7 @@ import numpy as np
 from cid3._native.runtime import StopSignal
 from cid3._prune import add_up
 from cid3._typing import Array, Floats
-from cid3.model.prediction import Options, encode
+from cid3.model.prediction import PredictOptions, encode
 from cid3.runtime.threads import row_ranges, run_all
 from cid3.table.containers import Source
 from cid3.tree import Tree
@@ -69,7 +69,7 @@ class _Tour:
         self.answers = np.where(tree.is_test[:, None], below, answers)
 
 
-def shap_values(tree: Tree, source: Source, options: Options) -> ShapValues:
+def shap_values(tree: Tree, source: Source, options: PredictOptions) -> ShapValues:
     from cid3.explain._shapley import fill_shares
 
     n_rows, n_features, n_classes = source.n_rows, len(tree.schema.features), len(tree.classes)

@@ -36,9 +36,7 @@ def axis(title: str, low: float, high: float, word: Callable[[float, float], str
     return Axis(title, ticks, [word(tick, step) for tick in ticks])
 
 
-def chart(
-    title: str, x: Axis, y: Axis, series: Sequence[Series], guide: Sequence[tuple[float, float]]
-) -> str:
+def chart(title: str, x: Axis, y: Axis, series: Sequence[Series], guide: Sequence[tuple[float, float]]) -> str:
     """`guide` is a dashed line to judge the series by."""
     widest = CHARACTER * max(map(len, x.labels))
     left, right = 30 + CHARACTER * max(map(len, y.labels)), max(RIGHT, widest // 2)

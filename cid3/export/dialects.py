@@ -40,9 +40,7 @@ class Dialect:
         if not text and self.name != "sqlite":
             raise ValueError(f"{self.name} has no empty column names. Rename the column and fit again.")
         if self.name == "spark" and "${" in text:
-            raise ValueError(
-                f"Spark would read the column name {brief(text)} as a variable. Rename the column."
-            )
+            raise ValueError(f"Spark would read the column name {brief(text)} as a variable. Rename the column.")
         return self.quote + text.replace(self.quote, self.quote * 2) + self.quote
 
     def identity(self, name: Name) -> str | bytes:

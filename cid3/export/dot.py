@@ -40,9 +40,7 @@ def to_dot(tree: Tree, view: View) -> str:
         label = _quoted(picture.short(box.title), *filter(None, [box.detail, box.tag]))
         lines.append(f"  n{number} [label={label}, {_style(box, picture)}];")
         for child in box.children:
-            lines.append(
-                f"  n{number} -> n{number_of[child]} [label={_quoted(*picture.branch_lines(child))}];"
-            )
+            lines.append(f"  n{number} -> n{number_of[child]} [label={_quoted(*picture.branch_lines(child))}];")
     if picture.shows_rates and (legend := picture.legend()):
         rows = "".join(f'<tr><td bgcolor="{colour}">{escape(text)}</td></tr>' for colour, text in legend)
         table = f'<table border="0" cellborder="1" cellspacing="0">{rows}</table>'.replace("\\", "\\\\")

@@ -99,9 +99,7 @@ class _Layout:
             self.box_size[box.depth] = max(self.box_size[box.depth], BOX_HEIGHT if top_down else place.width)
         self.box_start = [0.0]
         for depth in range(1, n_levels):
-            self.box_start.append(
-                self.box_start[-1] + self.box_size[depth - 1] + 2 * STEM + self.label_size[depth]
-            )
+            self.box_start.append(self.box_start[-1] + self.box_size[depth - 1] + 2 * STEM + self.label_size[depth])
         self._spread(boxes)
         extent = (self.places[boxes[0]].room, self.box_start[-1] + self.box_size[-1])
         self.width, self.height = extent if top_down else extent[::-1]
@@ -110,9 +108,7 @@ class _Layout:
     def _measure(box: Box, picture: Picture) -> _Place:
         title, lines = picture.short(box.title), picture.branch_lines(box)
         text = max(
-            text_width(title, TITLE_SIZE, bold=True),
-            *(text_width(t, DETAIL_SIZE) for t in (box.detail, box.tag)),
-            48,
+            text_width(title, TITLE_SIZE, bold=True), *(text_width(t, DETAIL_SIZE) for t in (box.detail, box.tag)), 48
         )
         label = max((text_width(line, BRANCH_SIZE) for line in lines), default=0)
         return _Place(title, lines, text + 2 * PADDING, label, bool(picture.aside(box)))
@@ -125,14 +121,9 @@ class _Layout:
     def _spread(self, boxes: list[Box]) -> None:
         places = self.places
         for box in reversed(boxes):
-            places[box].room = max(
-                self._own_room(places[box]), math.fsum(places[child].room for child in box.children)
-            )
+            places[box].room = max(self._own_room(places[box]), math.fsum(places[child].room for child in box.children))
         for box in boxes:
-            start = (
-                places[box].start
-                + (places[box].room - math.fsum(places[child].room for child in box.children)) / 2
-            )
+            start = places[box].start + (places[box].room - math.fsum(places[child].room for child in box.children)) / 2
             for child in box.children:
                 places[child].start, start = start, start + places[child].room
         for box in reversed(boxes):
@@ -157,9 +148,7 @@ def draw(tree: Tree, view: View) -> Drawing:
     layout.origin = ((width - layout.width) / 2 if layout.top_down else MARGIN, top)
     groups = [legend, *(_box(box, layout, picture.shows_rates) for box in picture.boxes)]
     for row, note in enumerate(notes, 1):
-        groups.append(
-            Group("note", [Text(MARGIN, bottom + row * NOTE_HEIGHT, note, BRANCH_SIZE, "start", FAINT_INK)])
-        )
+        groups.append(Group("note", [Text(MARGIN, bottom + row * NOTE_HEIGHT, note, BRANCH_SIZE, "start", FAINT_INK)]))
     lines = [line for box in picture.boxes if box.children for line in _edges(box, layout)]
     return Drawing(width, bottom + len(notes) * NOTE_HEIGHT + MARGIN, lines, groups)
 
@@ -171,9 +160,7 @@ def _legend(picture: Picture, room: float) -> tuple[Group, float, float]:
         size = 16 + text_width(label, BRANCH_SIZE)
         if x and x + size > room:
             x, y = 0, y + 20
-        legend.shapes.append(
-            Rectangle(MARGIN + x, y, 11, 11, colour, outline=LINE if picture.shows_rates else None)
-        )
+        legend.shapes.append(Rectangle(MARGIN + x, y, 11, 11, colour, outline=LINE if picture.shows_rates else None))
         legend.shapes.append(Text(MARGIN + x + 16, y + 10, label, BRANCH_SIZE, "start"))
         widest, x = max(widest, x + size), x + size + 14
     return legend, widest, y + 26

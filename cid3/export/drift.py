@@ -7,13 +7,13 @@ import numpy as np
 
 from cid3._typing import Array, Floats, Name, Value
 from cid3.display import wording
-from cid3.explain.trial import oddities_in, training_rows
+from cid3.explain.evaluation import oddities_in, training_rows
 from cid3.export import leaf_table
 from cid3.export.leaf_rules import LeafRules
 from cid3.export.leaf_table import Table
 from cid3.export.report import Findings, class_to_show
 from cid3.fit.tally import send_down, sums_by, tally
-from cid3.model.prediction import Options
+from cid3.model.prediction import PredictOptions
 from cid3.model.storage import Fitted
 from cid3.table.columns import MISSING, UNSEEN, as_coded
 from cid3.table.containers import Source
@@ -40,7 +40,7 @@ class Drift(Findings):
     """Has `psi`, `leaves`, and by tested column its share of `gaps` and its `new_categories` with their shares."""
 
     def __init__(
-        self, state: Fitted, source: Source, sample_weight: Any, options: Options, rate_of: Any
+        self, state: Fitted, source: Source, sample_weight: Any, options: PredictOptions, rate_of: Any
     ) -> None:
         if source.n_rows == 0:
             raise ValueError("X has no rows, so there is nothing to evaluate.")

@@ -9,14 +9,7 @@ from matplotlib.font_manager import FontProperties, fontManager
 from cid3.errors import some, warn
 
 # Tried before the other installed fonts, by the start of their names.
-PREFERRED = (
-    "Noto Sans CJK SC",
-    "PingFang SC",
-    "Microsoft YaHei",
-    "Noto Sans",
-    "Source Han Sans",
-    "Hiragino Sans",
-)
+PREFERRED = ("Noto Sans CJK SC", "PingFang SC", "Microsoft YaHei", "Noto Sans", "Source Han Sans", "Hiragino Sans")
 # These have a placeholder for every character, or coloured bitmaps that matplotlib can't scale.
 UNUSABLE = ("lastresort", "coloremoji")
 
@@ -56,9 +49,7 @@ def _installed_families() -> Iterator[tuple[str, str]]:
     for path in sorted(set(font_manager.findSystemFonts()) - {font.fname for font in fontManager.ttflist}):
         with suppress(OSError, RuntimeError, ValueError):
             fontManager.addfont(path)
-    faces = sorted(
-        fontManager.ttflist, key=lambda font: (font.style == "normal", font.weight in (400, "normal"))
-    )
+    faces = sorted(fontManager.ttflist, key=lambda font: (font.style == "normal", font.weight in (400, "normal")))
     path_of = {font.name: font.fname for font in faces}
     for name in sorted(path_of, key=lambda name: ([not name.startswith(start) for start in PREFERRED], name)):
         if not any(word in name.lower().replace(" ", "") for word in UNUSABLE):

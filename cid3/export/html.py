@@ -9,8 +9,8 @@ import numpy as np
 
 from cid3._typing import Floats, Value
 from cid3.display import branches, nodes, wording
+from cid3.explain.evaluation import Evaluation
 from cid3.explain.gains import Working
-from cid3.explain.trial import Trial
 from cid3.export import picture
 from cid3.export.leaf_table import source_of_answers
 from cid3.export.report import Findings, led_by_rate, report_html, report_of
@@ -30,7 +30,7 @@ class Page(NamedTuple):
     target: str | None
     importances: Floats
     report: Findings | None  # to show in place of the trial's
-    trial: Trial | None = None  # of the table given
+    trial: Evaluation | None = None  # of the table given
     working: Working | None = None  # on that table, unless it has values that the tree does not know
     stability: Findings | None = None
     drift: Findings | None = None
@@ -129,9 +129,7 @@ def _outline(tree: Tree, drawn: picture.Picture, tables: dict[int, str], *, open
                 f"test <b>{escape(box.title)}</b>{bar}<small>{detail}</small></summary>"
             )
         else:
-            parts.append(
-                f'<div class="tip">{lead}<b>{escape(box.title)}</b>{bar}<small>{detail}</small></div>'
-            )
+            parts.append(f'<div class="tip">{lead}<b>{escape(box.title)}</b>{bar}<small>{detail}</small></div>')
         if box.kind != "empty" and box.node in tables:
             parts.append(
                 f'<details class="working"{" open" * (opens_table and box.node == 0)}><summary>Gain table</summary>'
@@ -155,9 +153,7 @@ def _importances(tree: Tree, importances: Floats) -> str:
         ]
         for index in used
     )
-    return (
-        _table("importances", ["feature", "share", ""], rows) if used else "<p>The tree tests no feature.</p>"
-    )
+    return _table("importances", ["feature", "share", ""], rows) if used else "<p>The tree tests no feature.</p>"
 
 
 def _rules(tree: Tree, rate_of: Value | None) -> str:

@@ -45,9 +45,7 @@ def plot(drawing: Drawing, ax: Any) -> Axes:
 
         ax = pyplot.figure(figsize=_inches(drawing), layout="none").add_axes((0, 0, 1, 1))
     if not isinstance(ax, Axes):
-        raise TypeError(
-            f"ax must be one matplotlib Axes, or None for a new figure; got a {type(ax).__name__}."
-        )
+        raise TypeError(f"ax must be one matplotlib Axes, or None for a new figure; got a {type(ax).__name__}.")
     shapes = [shape for group in drawing.groups for shape in group.shapes]
     families = families_for("".join(shape.text for shape in shapes if isinstance(shape, Text)))
     ax.set(xlim=(0, drawing.width), ylim=(drawing.height, 0), aspect="equal")
@@ -67,9 +65,7 @@ def plot(drawing: Drawing, ax: Any) -> Axes:
 def file_content(drawing: Drawing, file_format: str) -> bytes:
     """A "png" or a "pdf"."""
     dpi = PIXELS_PER_INCH * (_png_scale(drawing) if file_format == "png" else 1)
-    with rc_context(
-        {"savefig.bbox": "standard", "figure.autolayout": False, "figure.constrained_layout.use": False}
-    ):
+    with rc_context({"savefig.bbox": "standard", "figure.autolayout": False, "figure.constrained_layout.use": False}):
         figure, content = Figure(_inches(drawing)), io.BytesIO()
         plot(drawing, figure.add_axes((0, 0, 1, 1)))
         # Without a date, one tree always gives the same file.

@@ -7,8 +7,8 @@ import numpy as np
 
 from cid3._typing import Array, Floats, Value
 from cid3.display import nodes, wording
+from cid3.explain.evaluation import Evaluation
 from cid3.explain.intervals import student, wilson
-from cid3.explain.trial import Trial
 from cid3.export.leaf_rules import LeafRules
 from cid3.tree import EPSILON, Tree
 
@@ -82,7 +82,7 @@ class LeafTable:
     _intervals: Floats | None = None  # An older pickle has none.
     _by_counts = True
 
-    def __init__(self, trial: Trial, rate_of: int | None, whose: str) -> None:
+    def __init__(self, trial: Evaluation, rate_of: int | None, whose: str) -> None:
         """`rate_of` is a place among the trial's labels; None stands for each leaf's own label."""
         tree, (rows, weights, outcomes, squares, unit) = trial.tree, trial.arrivals
         ends = np.flatnonzero(~tree.is_test | (weights > 0))
@@ -136,9 +136,7 @@ class LeafTable:
         tree, outside = self._tree, self._outside()
         notes = source_of_answers(tree)
         if outside.any():
-            notes.insert(
-                0, f"* expected lies outside the interval: {outside.sum():,} of {len(outside):,} leaves"
-            )
+            notes.insert(0, f"* expected lies outside the interval: {outside.sum():,} of {len(outside):,} leaves")
         if self._weighted and self._intervals is not None:
             reading = "counts of rows" if self._by_counts else "relative, and not as counts of rows"
             notes.append(f"The intervals take the weights as {reading}.")

@@ -68,9 +68,7 @@ def from_dict(root: Any, feature_names: Any, described: Description) -> Tree:
     tests = list(map(_two_way_test, subtrees)) if described.is_two_way else _multiway_tests(subtrees)
     names = [_plain_name(next(iter(subtree))) for subtree in subtrees]
     keys = (next(iter(feature_and_branches(subtree)[1])) for subtree in subtrees)
-    float_types = {
-        name: key.float_type for name, key in zip(names, keys, strict=True) if isinstance(key, NarrowKey)
-    }
+    float_types = {name: key.float_type for name, key in zip(names, keys, strict=True) if isinstance(key, NarrowKey)}
     schema = _schema_of(names, tests, feature_names, float_types)
     position_of = {name: position for position, name in enumerate(schema.names)}
     test_of = {id(s): (position_of[name], test) for s, name, test in zip(subtrees, names, tests, strict=True)}
@@ -79,13 +77,7 @@ def from_dict(root: Any, feature_names: Any, described: Description) -> Tree:
     for node in nodes:
         position, test = test_of[id(node)] if isinstance(node, Mapping) else leaf
         found.append(
-            (
-                position,
-                number_and_type(test.threshold)[0],
-                len(test.subtrees),
-                test.gap_child,
-                test.other_child,
-            )
+            (position, number_and_type(test.threshold)[0], len(test.subtrees), test.gap_child, test.other_child)
         )
         nodes += test.subtrees
         for group in test.groups:
@@ -151,9 +143,7 @@ def _multiway_tests(subtrees: list[Mapping[Any, Any]]) -> list[_Test]:
 
 
 def _test_of_groups(name: Any, groups: Sequence[tuple[Any, Sequence[Any]]]) -> _Test:
-    return _Test(
-        [subtree for subtree, _ in groups], [[_plain_key(k, name) for k in keys] for _, keys in groups]
-    )
+    return _Test([subtree for subtree, _ in groups], [[_plain_key(k, name) for k in keys] for _, keys in groups])
 
 
 def _two_way_test(subtree: Mapping[Any, Any]) -> _Test:
@@ -186,9 +176,7 @@ def _test_of_sides(name: Any, sides: list[Side], subtrees: list[Any]) -> _Test:
     else:
         test = _Test(subtrees, [(), ()], math.inf if first.threshold is None else first.threshold)
     if (first.takes_missing and second.takes_missing) or (first.takes_other and second.takes_other):
-        raise ValueError(
-            f"Both sides of a test of {name!r} take missing values, or both take others. Keep one."
-        )
+        raise ValueError(f"Both sides of a test of {name!r} take missing values, or both take others. Keep one.")
     return test._replace(
         gap_child=0 if first.takes_missing else 1 if second.takes_missing else -1,
         other_child=0 if first.takes_other else 1 if second.takes_other else -1,
@@ -230,15 +218,11 @@ def _distinct_subtrees(root: Any) -> list[Mapping[Any, Any]]:
             stack += [(subtree, True), *((child, False) for child in reversed(below))]
     limit = min(MAX_NODES, MAX_EXPANSION * n_entries)
     if (size_of.get(id(root)) or 0) > limit:
-        raise ValueError(
-            f"The nested dict unfolds to more than {limit:,} branches, the limit. Prune the tree."
-        )
+        raise ValueError(f"The nested dict unfolds to more than {limit:,} branches, the limit. Prune the tree.")
     return subtrees
 
 
-def _schema_of(
-    tested: list[Name], tests: list[_Test], feature_names: Any, float_types: dict[Name, Narrow]
-) -> Schema:
+def _schema_of(tested: list[Name], tests: list[_Test], feature_names: Any, float_types: dict[Name, Narrow]) -> Schema:
     keys: dict[Name, dict[Value, None]] = {}
     cut_types: dict[Name, set[Any]] = {}  # None stands for numbers
     for name, test in zip(tested, tests, strict=True):
@@ -250,9 +234,7 @@ def _schema_of(
     for name, types in cut_types.items():
         kinds = sorted({dates.DESCRIPTIONS[date_type] for date_type in types})
         if len(kinds := kinds + ["categories"] * bool(keys[name])) > 1:
-            raise ValueError(
-                f"The tree tests {name!r} both as {kinds[0]} and as {kinds[1]}. Use one kind of key."
-            )
+            raise ValueError(f"The tree tests {name!r} both as {kinds[0]} and as {kinds[1]}. Use one kind of key.")
         features[name] = Feature(name, float_type=float_types.get(name), date_type=dates.shared_type(types))
     names = list(keys) if feature_names is None else clean_names(feature_names)
     if absent := sorted(keys.keys() - set(names), key=str):
@@ -268,7 +250,5 @@ def _plain_name(name: Any) -> Name:
 def _plain_key(key: Any, name: Any) -> Value:
     value = key if type(key) is str else plain_value(key, f"Feature {name!r}", None)
     if value is None or value in (math.inf, -math.inf):
-        raise ValueError(
-            f"Feature {name!r} has a branch for {brief(key)}. Remove it: that is not a category."
-        )
+        raise ValueError(f"Feature {name!r} has a branch for {brief(key)}. Remove it: that is not a category.")
     return value

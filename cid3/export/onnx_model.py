@@ -62,11 +62,7 @@ class _Graph:
                     f"Column {feature.name!r} has two categories that are both written {brief(str(value))}, and "
                     "ONNX takes it as text. Convert the column to one type, and fit again."
                 )
-        table: dict[str, Any] = {
-            "keys_strings": codes,
-            "values_floats": codes.values(),
-            "default_float": -1.0,
-        }
+        table: dict[str, Any] = {"keys_strings": codes, "values_floats": codes.values(), "default_float": -1.0}
         return self.add("Cast", self.add("LabelEncoder", name, domain=ML, **table), to=TensorProto.DOUBLE)
 
     def answer(self, name: str, table: Array, index: str) -> None:
@@ -167,15 +163,10 @@ def _find_leaf(graph: _Graph, tree: Tree, matrix: str) -> str:
             if node >= level_start[bottom] or not (children := tree.child_ids(node)):
                 place[node] = part.leaf(node)
                 continue
-            column, gap = (
-                column_of[tree.tested_at(node)],
-                children[tree.branch_into(children[1]).takes_missing],
-            )
+            column, gap = (column_of[tree.tested_at(node)], children[tree.branch_into(children[1]).takes_missing])
             ranges, beyond = _ranges(tree, node, numbers[column])
             place[node] = part.search(column, [(b, place[c]) for b, c in ranges], place[beyond], place[gap])
-        if (
-            top
-        ):  # A row goes on from the node that it reached. If that is a leaf further up, Max keeps its id.
+        if top:  # A row goes on from the node that it reached. If that is a leaf further up, Max keeps its id.
             *roots, last = [(node, place[node]) for node in range(level_start[top], level_start[top + 1])]
             part.search(len(numbers), [(level_start[top] - 1, part.leaf(0)), *roots], last[1])
             input = graph.add("Concat", matrix, graph.add("Cast", reached, to=TensorProto.DOUBLE), axis=1)

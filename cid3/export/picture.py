@@ -61,9 +61,7 @@ class _ClassPalette:
 
     def legend(self) -> list[tuple[str, str]]:
         labels = self._tree.labels
-        entries = [
-            (colour, wording.shown(labels[k])) for colour, k in zip(COLOURS, self._named, strict=False)
-        ]
+        entries = [(colour, wording.shown(labels[k])) for colour, k in zip(COLOURS, self._named, strict=False)]
         if n_others := len(labels) - len(entries):
             entries.append((OTHER_COLOUR, wording.counted(n_others, "other class", "other classes")))
         return entries
@@ -87,10 +85,7 @@ class _MeanPalette:
 
     def legend(self) -> list[tuple[str, str]]:
         ends = ((0, "lowest", self._low), (1, "highest", self._high)) if self._low < self._high else ()
-        return [
-            (_mixed(MEAN_COLOURS, level), f"{end} mean, {nodes.mean(self._tree, x)}")
-            for level, end, x in ends
-        ]
+        return [(_mixed(MEAN_COLOURS, level), f"{end} mean, {nodes.mean(self._tree, x)}") for level, end, x in ends]
 
     def paint(self, node: int) -> Paint:
         span = self._high - self._low
@@ -115,9 +110,7 @@ class _RatePalette:
     def legend(self) -> list[tuple[str, str]]:
         ends = (("lowest", self._low), ("highest", self._high)) if self._low < self._high else ()
         key = [(rate, f"{end} rate of {self._name}, {wording.percent(rate)}") for end, rate in ends]
-        key[1:1] = [
-            (rate, f"{100 * rate:g}%") for rate in ROUND_RATES if ends and 0.08 < self._level(rate) < 0.92
-        ]
+        key[1:1] = [(rate, f"{100 * rate:g}%") for rate in ROUND_RATES if ends and 0.08 < self._level(rate) < 0.92]
         return [(_mixed(RATE_COLOURS, self._level(rate)), text) for rate, text in key]
 
     def paint(self, node: int) -> Paint:
@@ -128,9 +121,7 @@ class _RatePalette:
 def _mixed(colours: list[tuple[int, int, int]], level: float) -> str:
     """Find the colour at a level, from 0 to 1, of a scale that runs evenly through `colours`."""
     stops = np.linspace(0, 1, len(colours))
-    return "#" + "".join(
-        f"{round(np.interp(level, stops, channel)):02X}" for channel in zip(*colours, strict=True)
-    )
+    return "#" + "".join(f"{round(np.interp(level, stops, channel)):02X}" for channel in zip(*colours, strict=True))
 
 
 def _bar(colour: str, length: float) -> list[tuple[str, float]]:
@@ -170,9 +161,7 @@ def depth_to_draw(tree: Tree, max_depth: int | None, most_ends: int) -> int:
 class Picture:
     """The tree down to a depth, as `boxes` in pre-order, with no geometry yet."""
 
-    def __init__(
-        self, tree: Tree, depth: int, orientation: str | None = None, rated_class: int | None = None
-    ) -> None:
+    def __init__(self, tree: Tree, depth: int, orientation: str | None = None, rated_class: int | None = None) -> None:
         self._tree, self._depth = tree, depth
         self._rated_class = tree.notes.event if rated_class is None else rated_class
         self.orientation = orientation
@@ -204,9 +193,7 @@ class Picture:
             return _MeanPalette(tree, is_drawn)
         if self._rated_class is None:
             return _ClassPalette(tree)
-        return _RatePalette(
-            nodes.rates(tree, self._rated_class), is_drawn, self._class_name(self._rated_class)
-        )
+        return _RatePalette(nodes.rates(tree, self._rated_class), is_drawn, self._class_name(self._rated_class))
 
     @property
     def is_striped(self) -> bool:
@@ -301,9 +288,7 @@ class Picture:
             return wording.exact(threshold)
         tree, feature = self._tree, self._tree.tested_at(node)
         if feature not in self._thresholds:
-            drawn = tree.arrays.threshold[
-                (tree.tested == feature) & (tree.depths < min(self._depth, tree.depth))
-            ]
+            drawn = tree.arrays.threshold[(tree.tested == feature) & (tree.depths < min(self._depth, tree.depth))]
             cuts = drawn[np.isfinite(drawn)].tolist()
             self._thresholds[feature] = short_thresholds(cuts, tree.feature_at(node).float_type)
         return self._thresholds[feature][threshold]

@@ -17,9 +17,7 @@ MAX_NODES = 500_000
 MAX_CHARACTERS = 100_000_000
 INDENT = "    "
 
-_HEADER = (
-    '''"""A decision tree, written by cid3. A row is a dict by column name, and a gap is None or NaN."""'''
-)
+_HEADER = '''"""A decision tree, written by cid3. A row is a dict by column name, and a gap is None or NaN."""'''
 
 _VALUE = '''def _value(row, name):
     """None for a gap."""
@@ -171,14 +169,10 @@ def _table(tree: Tree) -> Iterator[str]:
             feature = tree.feature_at(node)
             name, number = feature.name, tree.branch_into(children[0]).threshold
             if number is None:
-                branches = {
-                    _category(feature, key): child for key, child in tree.children_by_key(node).items()
-                }
+                branches = {_category(feature, key): child for key, child in tree.children_by_key(node).items()}
             else:
                 threshold, branches = _threshold(feature, number), {"<=": children[0], ">": children[1]}
-        counts = _dict(
-            (label, n) for label, n in zip(tree.labels, tree.counts[node].tolist(), strict=True) if n
-        )
+        counts = _dict((label, n) for label, n in zip(tree.labels, tree.counts[node].tolist(), strict=True) if n)
         yield f"{INDENT}{node}: ({name!r}, {threshold!r}, {_dict(branches.items())}, {counts}),"
 
 
@@ -208,8 +202,5 @@ def _condition(feature: Feature, branch: Branch, sibling: Branch) -> str:
         test = f"x {branch.sign} {_threshold(feature, branch.threshold)!r}"
         return f"x is None or {test}" if branch.takes_missing else f"x is not None and {test}"
     named = sibling if branch.takes_other else branch
-    listed = [
-        *(_category(feature, feature.categories[code]) for code in named.codes),
-        *[None] * named.takes_missing,
-    ]
+    listed = [*(_category(feature, feature.categories[code]) for code in named.codes), *[None] * named.takes_missing]
     return f"x {'in' if named is branch else 'not in'} {_set(listed)}"

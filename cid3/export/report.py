@@ -14,8 +14,8 @@ from cid3.display import wording
 from cid3.display.tables import NO_MATH
 from cid3.errors import Message, Option, brief, some, warn
 from cid3.explain import scores
+from cid3.explain.evaluation import Evaluation
 from cid3.explain.scores import Answers, Curves, Ranking
-from cid3.explain.trial import Trial
 from cid3.export.charts import Series, axis, chart
 from cid3.export.leaf_table import Leaf, LeafTable, Table
 from cid3.export.picture import COLOURS
@@ -27,7 +27,7 @@ MOST_MATRIX_CLASSES = 30
 MOST_CLASSES_LISTED = 100
 
 
-def report_of(trials: Sequence[Trial], target: str | None, rate_of: Any = None) -> "Report":
+def report_of(trials: Sequence[Evaluation], target: str | None, rate_of: Any = None) -> "Report":
     """Of one trial, or of the folds of a cross-validation, whose answers are pooled."""
     if not trials[0].tree.is_regression:
         return ClassReport(trials, target, rate_of)
@@ -73,7 +73,7 @@ def report_html(report: Findings, most_lines: int = LEAVES_IN_PAGE) -> str:
 class Report(Findings):
     """How a tree does on some labelled rows. It keeps their figures, and none of the rows."""
 
-    def __init__(self, trials: Sequence[Trial], target: str | None, rate_of: int | None) -> None:
+    def __init__(self, trials: Sequence[Evaluation], target: str | None, rate_of: int | None) -> None:
         self.target = target
         self._n_rows = sum(len(trial.answers.truth) for trial in trials)
         self._weighted = any(trial.weighted for trial in trials)
@@ -93,7 +93,7 @@ class ClassReport(Report):
     _about_rate: Sequence[str] = ()
     _whose_rows = ""
 
-    def __init__(self, trials: Sequence[Trial], target: str | None, rate_of: Any) -> None:
+    def __init__(self, trials: Sequence[Evaluation], target: str | None, rate_of: Any) -> None:
         self.labels = trials[0].labels
         n, known = len(self.labels), np.unique(np.concatenate([trial.known for trial in trials]))
         first = trials[0]
@@ -138,7 +138,7 @@ class ClassReport(Report):
             self._about_rate = [
                 f"rate of {wording.shown(self.rate_of)}: {wording.percent(shares[shown], 2)} observed "
                 f"({wording.amount(self._totals[shown])} of {wording.amount(self._totals.sum())}), "
-                f"{wording.percent(expected, 2)} expected" + ", by weight" * self._weighted,
+                f"{wording.percent(expected, 2)} expected" + ", by weight" * self._weighted
             ]
             if len(self._aucs) > 1 and shown in ranked:
                 self._about_rate.append(f"AUC {aucs[ranked.index(shown)]:.3f} (that class against the rest)")
@@ -167,8 +167,7 @@ class ClassReport(Report):
             averaged = f"mean of {len(self._aucs):,} classes, each against the rest; " * (len(self._aucs) > 1)
             auc = f"AUC {self.auc:.3f} ({averaged}chance is 0.5)"
         lines = [
-            f"accuracy {wording.percent(self.accuracy, 2)} ({right} of {total})"
-            + ", by weight" * self._weighted,
+            f"accuracy {wording.percent(self.accuracy, 2)} ({right} of {total})" + ", by weight" * self._weighted,
             f"baseline {wording.percent(self.baseline, 2)} (always {majority})"
             + ": the tree's labels do no better" * is_idle,
             auc,
@@ -213,10 +212,7 @@ class ClassReport(Report):
             lifts.append(Series(colour, curves.top_means / [1, curves.top_means[-1, 1]]))
             dots.append(Series(colour, curves.calibration))
             keys.append(f'<span style="color:{colour}">●</span>&nbsp;{escape(wording.shown(self.labels[k]))}')
-        found, alarms = (
-            axis("true positive rate", 0, 1, _percent),
-            axis("false positive rate", 0, 1, _percent),
-        )
+        found, alarms = (axis("true positive rate", 0, 1, _percent), axis("false positive rate", 0, 1, _percent))
         lift = axis("times the overall rate", 0, max(s.points[:, 1].max() for s in lifts), _number)
         highest = max(s.points[:, :2].max() for s in dots)
         return _figure(
@@ -230,7 +226,7 @@ class ClassReport(Report):
 class NumberReport(Report):
     """Has `r2`, `rmse`, `mae`, `baseline` (the RMSE of these rows' own mean) and `leaves`."""
 
-    def __init__(self, trials: Sequence[Trial], target: str | None) -> None:
+    def __init__(self, trials: Sequence[Evaluation], target: str | None) -> None:
         super().__init__(trials, target, None)
         actual, weights, answer, means, _ = Answers.joined([trial.answers for trial in trials])
         errors = actual - means[answer]
@@ -252,8 +248,7 @@ class NumberReport(Report):
             f"R² {self.r2:.3f} ({wording.counted(self._n_rows, 'row')})" + ", by weight" * self._weighted,
             f"RMSE {wording.rounded(self.rmse)}",
             f"MAE {wording.rounded(self.mae)}",
-            f"baseline RMSE {wording.rounded(self.baseline)} (always {mean})"
-            + ": the tree does no better" * is_idle,
+            f"baseline RMSE {wording.rounded(self.baseline)} (always {mean})" + ": the tree does no better" * is_idle,
         ]
 
     def _charts(self) -> str:
@@ -293,19 +288,15 @@ def led_by_rate(report: Findings) -> Findings:
     return report
 
 
-def _whose_rows(trials: Sequence[Trial]) -> str:
+def _whose_rows(trials: Sequence[Evaluation]) -> str:
     """Say whether the figures are held out. Only folds prove it, as a tree keeps counts and not rows."""
     if len(trials) > 1:
         return "Held out: each row is scored by a tree that was fitted on the other folds."
     if trials[0].fills_as_training():
         return "These are the training rows, so nothing is held out. Expect worse figures on new ones."
     if trials[0].tree.weighted or not trials[0].tree.notes.has_counts:
-        return (
-            "These figures are held out only if the fit saw none of these rows, which its counts can't tell."
-        )
-    return (
-        "These are not the rows that the tree counted, so they are held out unless the fit saw some of them."
-    )
+        return "These figures are held out only if the fit saw none of these rows, which its counts can't tell."
+    return "These are not the rows that the tree counted, so they are held out unless the fit saw some of them."
 
 
 def _rank(answers: Answers, classes: list[int], drawn: list[int]) -> tuple[list[float], dict[int, Curves]]:
@@ -321,7 +312,7 @@ def _rank(answers: Answers, classes: list[int], drawn: list[int]) -> tuple[list[
     return aucs, curves
 
 
-def _mean_costs(trials: Sequence[Trial], answers: Answers, shares: Floats) -> tuple[float, float] | None:
+def _mean_costs(trials: Sequence[Evaluation], answers: Answers, shares: Floats) -> tuple[float, float] | None:
     """Of the answers, and of the best label to give every row."""
     if all(trial.tree.costs is None for trial in trials):
         return None

@@ -13,15 +13,7 @@ import numpy as np
 from cid3._typing import Name, Threshold, Value
 from cid3.display import nodes, wording
 from cid3.display.branches import EMPTY_VALUES_NAMED, mentions_gaps
-from cid3.display.conditions import (
-    Among,
-    Conditions,
-    Range,
-    condition_into,
-    is_possible,
-    narrowed,
-    walk_conditions,
-)
+from cid3.display.conditions import Among, Conditions, Range, condition_into, is_possible, narrowed, walk_conditions
 from cid3.table import dates
 from cid3.table.dict_keys import is_missing, number_and_type
 from cid3.table.precision import threshold_for
@@ -73,9 +65,7 @@ class Condition(_ConditionFields):
         if is_missing(value):
             return self.missing
         if self.values is not None:
-            category = (
-                dates.category_of(*dates.to_number(value)) if dates.is_date_class(type(value)) else value
-            )
+            category = dates.category_of(*dates.to_number(value)) if dates.is_date_class(type(value)) else value
             return (category in self.values) != self.negated
         (low, low_type), (high, high_type) = number_and_type(self.low), number_and_type(self.high)
         if date_type := low_type or high_type:
@@ -102,9 +92,7 @@ class Condition(_ConditionFields):
 
     def _of_values(self, name: str) -> str:
         if self.values is not None:
-            relation = (
-                f"not in {wording.listed(self.values)}" if self.negated else wording.membership(self.values)
-            )
+            relation = f"not in {wording.listed(self.values)}" if self.negated else wording.membership(self.values)
             return f"{name} {relation}"
         if self.high == math.inf:
             return f"{name} > {wording.exact(self.low)}"
@@ -256,9 +244,7 @@ def _rule(tree: Tree, conditions: Conditions, label: int, ends: list[int], tests
     support = math.fsum(tree.weights.item(node) for node in ends)
     accuracy = math.fsum(tree.counts.item(node, label) for node in ends) / support if ends else None
     stops = tuple(sorted([*tests, *_stops_under(tree, ends)]))
-    return Rule(
-        in_user_terms(tree, conditions), tree.labels[label], support, accuracy, None, tree.weighted, stops
-    )
+    return Rule(in_user_terms(tree, conditions), tree.labels[label], support, accuracy, None, tree.weighted, stops)
 
 
 def in_user_terms(tree: Tree, conditions: Conditions, gaps: Collection[int] = ()) -> tuple[Condition, ...]:
@@ -271,9 +257,7 @@ def in_user_terms(tree: Tree, conditions: Conditions, gaps: Collection[int] = ()
 
 def _in_values(feature: Feature, condition: Range | Among, says_missing: bool) -> Condition:
     if isinstance(condition, Range):
-        written = Condition(
-            feature.name, low=feature.value_at(condition.low), high=feature.value_at(condition.high)
-        )
+        written = Condition(feature.name, low=feature.value_at(condition.low), high=feature.value_at(condition.high))
     else:
         values = tuple(feature.categories[code] for code in sorted(condition.codes))
         written = Condition(feature.name, values, condition.negated)

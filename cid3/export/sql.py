@@ -60,11 +60,7 @@ class _Writer:
 
         def answer(leaf: int) -> str:
             label, event = labels[tree.router.labels.item(leaf)], tree.notes.event
-            return (
-                label
-                if event is None
-                else f"{label} /* node {leaf}, rate {nodes.rate(tree, leaf, event):.3g} */"
-            )
+            return label if event is None else f"{label} /* node {leaf}, rate {nodes.rate(tree, leaf, event):.3g} */"
 
         return self._case(answer, lambda blender: blender.label(labels))
 
@@ -93,9 +89,7 @@ class _Writer:
             otherwise = blend(Blender(tree, self._dialect, self._columns, self._counted))
         whens = []
         for leaf, conditions in leaves:
-            tests = [
-                test for j, condition in conditions.items() for test in self._columns[j].tests(condition)
-            ]
+            tests = [test for j, condition in conditions.items() for test in self._columns[j].tests(condition)]
             whens.append(self._counted(when(chained(tests, "AND"), [answer(leaf)])))
         return case(whens, otherwise)
 

@@ -43,9 +43,7 @@ class Blender:
         for rank, k in enumerate(order):
             head_start = EPSILON * (1 - rank / (len(order) - 1))
             total = [*self.probability(k), f"+ {double(head_start)}"]
-            scores.append(
-                bracketed(total, "CAST((", f") * {double(2.0**48)} AS BIGINT) * {len(order)} + {k}")
-            )
+            scores.append(bracketed(total, "CAST((", f") * {double(2.0**48)} AS BIGINT) * {len(order)} + {k}"))
         greatest = f"{self._dialect.greatest}("
         winner = bracketed(chained(scores, ",", greatest), f"CASE {greatest}", f") % {len(order)}")
         return [*winner, *(f"  WHEN {k} THEN {label}" for k, label in enumerate(labels)), "END"]
@@ -82,9 +80,7 @@ class Blender:
         if_null = total / tree.weights.item(node)
         whens = [when(self._columns[tree.tested_at(node)].is_missing(), self._double(if_null))]
         otherwise = payoff.item(node) if tree.feature_at(node).is_categorical else own.popitem()[1]
-        whens += [
-            when(self._test(child), self._double(value)) for child, value in own.items() if value != otherwise
-        ]
+        whens += [when(self._test(child), self._double(value)) for child, value in own.items() if value != otherwise]
         return case(whens, self._double(otherwise))
 
     def _share_into(self, node: int) -> Lines:

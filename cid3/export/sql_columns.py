@@ -25,9 +25,7 @@ from cid3.tree import Tree
 
 _NUMBER_TYPES = ("integer", "float32", "double", "decimal")
 _LARGEST_EXACT = 2**53
-_TRUTH_OF = dict.fromkeys(("true", "t", "yes", "y", "1"), True) | dict.fromkeys(
-    ("false", "f", "no", "n", "0"), False
-)
+_TRUTH_OF = dict.fromkeys(("true", "t", "yes", "y", "1"), True) | dict.fromkeys(("false", "f", "no", "n", "0"), False)
 _NUMBER = re.compile(r"\s*[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?\s*", re.ASCII)
 _TIME = re.compile(r"\d+[-/.:]\d[-/.:\d TZ+]*", re.ASCII)
 
@@ -39,9 +37,7 @@ def columns_for(tree: Tree, dialect: Dialect, types: Any) -> dict[int, "Column"]
     for name in tree.schema.names if tested else ():
         other = name_of.setdefault(dialect.identity(name), name)
         if other != name and tested & {name, other}:
-            raise ValueError(
-                f"{dialect.name} can't tell the columns {other!r} and {name!r} apart. Rename one."
-            )
+            raise ValueError(f"{dialect.name} can't tell the columns {other!r} and {name!r} apart. Rename one.")
     told = _told_types(types, tree.schema.names, dialect)
     features = {index: tree.schema.features[index] for index in tree.tested_features}
     return {
@@ -69,17 +65,12 @@ def _told_types(types: Any, names: list[Name], dialect: Dialect) -> dict[str | b
         return {}
     if not isinstance(types, Mapping):
         raise ValueError(
-            Message(
-                Option("types"),
-                f" must map columns to SQL types, as {{'age': 'INTEGER'}}; got {brief(types)}.",
-            )
+            Message(Option("types"), f" must map columns to SQL types, as {{'age': 'INTEGER'}}; got {brief(types)}.")
         )
     told = {dialect.identity(name): type_name for name, type_name in types.items()}
     if told and names and not told.keys() & set(map(dialect.identity, names)):
         raise ValueError(
-            Message(
-                Option("types"), f" names {some(list(types))}, but the model's columns are {some(names, 10)}."
-            )
+            Message(Option("types"), f" names {some(list(types))}, but the model's columns are {some(names, 10)}.")
         )
     return told
 
@@ -90,9 +81,7 @@ def _content(type_name: Any, feature: Feature, dialect: Dialect) -> str | None:
     content = dialect.content_of(type_name) if isinstance(type_name, str) else None
     problem = f" gives {feature.name!r} the type {brief(type_name)}"
     if content is None:
-        advice = (
-            ", which is unknown. Use one such as INTEGER, REAL, DOUBLE, TEXT or BOOLEAN, or leave it out."
-        )
+        advice = ", which is unknown. Use one such as INTEGER, REAL, DOUBLE, TEXT or BOOLEAN, or leave it out."
         raise ValueError(Message(Option("types"), problem, advice))
     if feature.kind == "number" and content == "time":
         raise ValueError(Message(Option("types"), problem, ", but it held numbers in training."))
@@ -128,9 +117,7 @@ def _stand_for(content: str, values: Iterable[Value]) -> bool:
 
 def _folded(text: str) -> str:
     """What a lenient collation sees."""
-    return "".join(
-        c for c in unicodedata.normalize("NFKD", text.casefold().rstrip()) if not unicodedata.combining(c)
-    )
+    return "".join(c for c in unicodedata.normalize("NFKD", text.casefold().rstrip()) if not unicodedata.combining(c))
 
 
 class Column:
@@ -174,9 +161,7 @@ class Column:
         # NaN, and text in SQLite, count as above every number. An upper bound rules them out by itself.
         if high < math.inf:
             bounds = [(">", low), ("<=", high)] if low > -math.inf else [("<=", high)]
-            return [
-                sql_lines.comparison(self._subject, sign, self._threshold(bound)) for sign, bound in bounds
-            ]
+            return [sql_lines.comparison(self._subject, sign, self._threshold(bound)) for sign, bound in bounds]
         return [sql_lines.comparison(self._or_null, ">", self._threshold(low))] if low > -math.inf else []
 
     def _among(self, condition: Among) -> list[Lines]:
@@ -190,11 +175,7 @@ class Column:
                 sql_lines.membership(self._subject, literals),
                 sql_lines.membership(exactly, [self._fractions[code] for code in codes]),
             ]
-            return (
-                [sql_lines.bracketed(sql_lines.chained(tests, "AND"), "NOT (")]
-                if condition.negated
-                else tests
-            )
+            return [sql_lines.bracketed(sql_lines.chained(tests, "AND"), "NOT (")] if condition.negated else tests
         test = sql_lines.membership(self._subject, literals, negated=condition.negated)
         hides_gaps = condition.negated and self._or_null not in (self._name, self._subject)
         return [test, [f"{self._or_null} IS NOT NULL"]] if hides_gaps else [test]
@@ -206,9 +187,7 @@ class Column:
                 if self._holds_seconds
                 else sql_dates.literal(threshold, date_type, self._dialect)
             )
-        wide, narrow = (
-            threshold_for(threshold, self._feature.float_type, given) for given in (None, "float32")
-        )
+        wide, narrow = (threshold_for(threshold, self._feature.float_type, given) for given in (None, "float32"))
         if self._content == "integer" and abs(wide) < _LARGEST_EXACT:
             return str(math.floor(wide))
         if self._content == "integer":  # Cast, the literal makes the engine compare doubles, as predict does.
@@ -232,9 +211,7 @@ class Column:
         if self._holds_seconds:
             self._read_as_number()
         else:
-            self._subject = self._or_null = sql_dates.subject(
-                self._name, date_type, self._dialect, self._content
-            )
+            self._subject = self._or_null = sql_dates.subject(self._name, date_type, self._dialect, self._content)
         numbers = (dates.number_among(value, date_type, self._name) for value in self._feature.categories)
         self._literals = [[self._threshold(number)] for number in numbers]
 
@@ -247,9 +224,7 @@ class Column:
             zero = "0" if keeps_digits else "0.0"
             self._subject = self._or_null = f"IIF(CAST({name} AS NUMERIC) = {name}, {name} + {zero}, NULL)"
         elif content != "integer" and not keeps_digits:
-            source = {"text": f"NULLIF({name}, '')", "boolean": f"CAST({name} AS INTEGER)"}.get(
-                content or "", name
-            )
+            source = {"text": f"NULLIF({name}, '')", "boolean": f"CAST({name} AS INTEGER)"}.get(content or "", name)
             if content is None and self._may_be_flag and self._dialect.name == "postgresql":
                 # It refuses to cast a boolean to a float, even on a branch that no row takes.
                 source = f"CASE {name}::text WHEN 'true' THEN '1' WHEN 'false' THEN '0' ELSE {name}::text END"
@@ -275,9 +250,7 @@ class Column:
             return
         if self._content != "boolean":
             source = f"NULLIF({self._name}, '')" if self._content == "text" else self._name
-            if (
-                self._content is None and self._dialect.name == "postgresql"
-            ):  # Of its numbers, it casts only INTEGER.
+            if self._content is None and self._dialect.name == "postgresql":  # Of its numbers, it casts only INTEGER.
                 source += "::text"
             self._subject = self._or_null = f"CAST({source} AS BOOLEAN)"
         self._literals = [[] if truth is None else [self._dialect.literal(truth)] for truth in truths]
@@ -285,9 +258,7 @@ class Column:
     def _read_as_text(self, values: tuple[Value, ...]) -> None:
         name, dialect, content = self._name, self._dialect, self._content
         # Only SQLite can hold numbers among text.
-        self._literals = [
-            [dialect.literal(v if self._is_sqlite and content is None else str(v))] for v in values
-        ]
+        self._literals = [[dialect.literal(v if self._is_sqlite and content is None else str(v))] for v in values]
         texts = list(map(str, values))
         if content == "time":
             self._literals = [
@@ -299,11 +270,7 @@ class Column:
             and bool(values)
             and any(_stand_for(other, texts) for other in ("boolean", "double", "time"))
         )
-        is_bare = (
-            may_be_typed
-            or content in ("text", "time")
-            or (self._is_sqlite and set(map(type, values)) != {str})
-        )
+        is_bare = may_be_typed or content in ("text", "time") or (self._is_sqlite and set(map(type, values)) != {str})
         if not is_bare:
             self._subject = f"CAST({name} AS {dialect.text})"
         if self._is_sqlite or (not may_be_typed and len(set(map(_folded, texts))) < len(texts)):

@@ -45,9 +45,7 @@ class Spread(NamedTuple):
 class Stability(Findings):
     """Has `agreement`, `n_draws`, and by column `root` and `used`, which are shares of the draws, and `cuts`."""
 
-    def __init__(
-        self, tree: Tree, features: Sequence[Feature], draws: list[Sketch], failures: list[str]
-    ) -> None:
+    def __init__(self, tree: Tree, features: Sequence[Feature], draws: list[Sketch], failures: list[str]) -> None:
         """`features` are the columns as the draws read them, and `failures` the errors of other draws."""
         roots, _, _, sizes, agreements = zip(*draws, strict=True)
         self.n_draws, self.agreement, own = len(draws), float(np.mean(agreements)), Sketch.of(tree, 1.0)

@@ -56,6 +56,4 @@ def _rectangle(box: Rectangle) -> str:
     style += f' stroke="{box.outline}"' if box.outline else ""
     style += ' stroke-dasharray="4 3"' if box.dashed else ""
     style += f' rx="{box.radius}"' if box.radius else ""
-    return (
-        f'<rect x="{box.x:.1f}" y="{box.y:.1f}" width="{box.width:.1f}" height="{box.height:.1f}" {style}/>'
-    )
+    return f'<rect x="{box.x:.1f}" y="{box.y:.1f}" width="{box.width:.1f}" height="{box.height:.1f}" {style}/>'

@@ -14,9 +14,7 @@ class Scored(Protocol):
 T = TypeVar("T", bound=Scored)
 
 
-def best_first(
-    first: T, n_leaves: int, tolerance: float, offers_below: Callable[[T], Iterable[T]]
-) -> list[T]:
+def best_first(first: T, n_leaves: int, tolerance: float, offers_below: Callable[[T], Iterable[T]]) -> list[T]:
     """The tests that are made, `first` first. `offers_below` gives the best split of each child that has one."""
     return grow_best_first([first], n_leaves - 1, tolerance, offers_below)
 

@@ -18,7 +18,7 @@ from cid3.fit.coding import CodedTable
 from cid3.fit.imposing import impose
 from cid3.fit.lookahead import BudgetSearch
 from cid3.fit.monotone import UNBOUNDED, bounds_below_top
-from cid3.fit.rules import Rules
+from cid3.fit.rules import SearchRules
 from cid3.fit.top import FixedTest
 from cid3.runtime import tuning
 from cid3.runtime.progress import Report
@@ -64,16 +64,14 @@ class Builder:
     ) -> None:
         self.table, self.top = table, top
         self.stop = StopSignal()
-        self.n_threads = max(
-            min(n_threads, len(table.labels) * len(table.arrays) // tuning.CELLS_PER_THREAD), 1
-        )
+        self.n_threads = max(min(n_threads, len(table.labels) * len(table.arrays) // tuning.CELLS_PER_THREAD), 1)
         self.coded = CodedTable(table, ways, self.n_threads, self.stop, reused)
         self._large_items = tuning.LARGE_NODE_CELLS // max(len(table.arrays), FEW_COLUMNS)
         self._is_first = True
         self._widely_shared: set[int] = set()
 
     def grow(
-        self, rules: Rules, included: Mask | None, report: Report, stage: str, weights: Floats | None = None
+        self, rules: SearchRules, included: Mask | None, report: Report, stage: str, weights: Floats | None = None
     ) -> LinkedTree:
         """Grow a tree on the `included` rows. `weights`, one for each row of the table, replace the table's."""
         report(stage, 0.0)
@@ -93,7 +91,7 @@ class Builder:
         report(stage, 1.0)
         return tree
 
-    def grow_to_budget(self, rules: Rules, n_leaves: int, lookahead: bool, report: Report) -> LinkedTree:
+    def grow_to_budget(self, rules: SearchRules, n_leaves: int, lookahead: bool, report: Report) -> LinkedTree:
         report("growing", 0.0)
         tree = self.new_tree()
         growers = [self.grower(rules, tree, thread, TrialGrower) for thread in range(self.n_threads)]
@@ -108,7 +106,7 @@ class Builder:
         self,
         tree: LinkedTree,
         growers: Sequence[Grower],
-        rules: Rules,
+        rules: SearchRules,
         included: Mask | None,
         weights: Floats | None = None,
     ) -> list[OpenNodes]:
@@ -119,10 +117,7 @@ class Builder:
             other.search.root_variance = grower.search.root_variance
         if self.top is None:
             return [root] if grower.may_split(root) else []
-        strict, self._is_first = (
-            self._is_first,
-            False,
-        )  # The first tree is the model's, and any later one a fold's.
+        strict, self._is_first = (self._is_first, False)  # The first tree is the model's, and any later one a fold's.
         frontier = impose(self.top, grower, root, rules, strict=strict)
         if rules.signs is not None:
             grown = flattened(*tree.flatten(), two_way=True, regression=self.table.targets is not None)
@@ -149,12 +144,12 @@ class Builder:
         return LinkedTree(self.coded.layout.n_counts, self.n_threads)
 
     def grower(
-        self, rules: Rules, tree: LinkedTree, thread: int, kind: type[G], *, scores_all: bool = False
+        self, rules: SearchRules, tree: LinkedTree, thread: int, kind: type[G], *, scores_all: bool = False
     ) -> G:
         search = Search(rules, len(self.table.classes), tuning.VECTOR_INSTRUCTIONS, scores_all)
         return kind(self.coded.layout, search, rules, tree, thread, self.stop, tuning)
 
-    def score_root(self, rules: Rules, bounds: Bounds = UNBOUNDED) -> RootScores:
+    def score_root(self, rules: SearchRules, bounds: Bounds = UNBOUNDED) -> RootScores:
         """The search at a node that holds all the table's rows, with every feature scored to the end."""
         grower = self.grower(rules, self.new_tree(), 0, Grower, scores_all=True)
         root = grower.open_root(self.coded.pack(None))

@@ -7,7 +7,7 @@ from cid3._typing import Floats, Mask
 from cid3.errors import InPython, Message, some, warn
 from cid3.fit.assembly import Grown
 from cid3.fit.builder import Builder
-from cid3.fit.rules import Rules, least_leaf, ways_of
+from cid3.fit.rules import SearchRules, least_leaf, ways_of
 from cid3.model.parameters import Settings
 from cid3.table.schema import NUMERIC
 from cid3.table.training import TrainingTable
@@ -20,10 +20,10 @@ MEAN_MARGIN = 1e-3
 COLLAPSE_MARGIN = 1e-3  # errors that a subtree must save, or become a leaf
 
 
-def rules(table: TrainingTable, settings: Settings, weight: float) -> Rules:
+def rules(table: TrainingTable, settings: Settings, weight: float) -> SearchRules:
     arities, min_leaf = table.schema.arities, least_leaf(settings.min_samples_leaf, settings, weight)
     few_valued = arities < max(MANY_VALUES_SHARE * weight - EPSILON, 0.0)
-    return Rules(
+    return SearchRules(
         impurity=Impurity.ENTROPY,
         max_depth=settings.max_depth,
         min_weight=2 * min_leaf - EPSILON,
@@ -55,7 +55,7 @@ def move_cuts_to_values(grown: Grown, builder: Builder, included: Mask | None) -
         arrays.threshold[nodes] = thresholds(values, arrays.threshold[nodes])
 
 
-def warn_if_many_values_block_the_root(builder: Builder, rules: Rules) -> None:
+def warn_if_many_values_block_the_root(builder: Builder, rules: SearchRules) -> None:
     if rules.max_depth == 0 or rules.in_mean.all():
         return
     scores = builder.score_root(rules).scores

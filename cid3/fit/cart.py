@@ -7,7 +7,7 @@ import numpy as np
 from cid3._split import Impurity, Way
 from cid3.fit.monotone import signs_of
 from cid3.fit.risk import event_of
-from cid3.fit.rules import Rules, least_leaf, ways_of
+from cid3.fit.rules import SearchRules, least_leaf, ways_of
 from cid3.model.parameters import Settings
 from cid3.table.training import TrainingTable
 from cid3.tree import EPSILON
@@ -18,7 +18,7 @@ CHARGES = {"classes": (1.0, 2.5), "number": (1.0, 1.0), "event": (0.5 / math.log
 PURE_SHARE = 1e-18  # of the root's variance
 
 
-def rules(table: TrainingTable, settings: Settings, weight: float) -> Rules:
+def rules(table: TrainingTable, settings: Settings, weight: float) -> SearchRules:
     is_cut = np.array([feature.kind != "category" for feature in table.schema.features])
     # A limit of 1 is no limit, so that a row of less weight can be a leaf.
     min_leaf = least_leaf(settings.min_samples_leaf * (settings.min_samples_leaf != 1), settings, weight)
@@ -26,7 +26,7 @@ def rules(table: TrainingTable, settings: Settings, weight: float) -> Rules:
     if not settings.charge:
         cut_charge = group_charge = 0
     rows = settings.min_samples_split
-    return Rules(
+    return SearchRules(
         impurity=IMPURITIES[settings.criterion],
         max_depth=settings.max_depth,
         min_weight=2 * (min_leaf - EPSILON),

@@ -25,9 +25,7 @@ class CodedTable:
     The sorted lists are as large as the table, so they are kept only if it is `reused`.
     """
 
-    def __init__(
-        self, table: TrainingTable, ways: Array, n_threads: int, stop: StopSignal, reused: bool
-    ) -> None:
+    def __init__(self, table: TrainingTable, ways: Array, n_threads: int, stop: StopSignal, reused: bool) -> None:
         self._table, self._n_threads, self._stop = table, n_threads, stop
         self._lists: dict[int, tuple[Array, bool]] | None = {} if reused else None
         arrays = table.arrays
@@ -37,9 +35,7 @@ class CodedTable:
         numeric = [feature for feature, arity in enumerate(self._arities) if arity == NUMERIC]
         run_all([partial(self._rank, feature) for feature in numeric], n_threads, stop)
         self.columns = Columns(self._arrays, self._arities, len(table.labels))
-        self.layout = RecordLayout(
-            self.columns, self._ranked, ways, len(table.classes), table.targets is not None
-        )
+        self.layout = RecordLayout(self.columns, self._ranked, ways, len(table.classes), table.targets is not None)
         self.listed = self.layout.listed
 
     def _rank(self, feature: int) -> None:
@@ -61,9 +57,7 @@ class CodedTable:
         weights = table.weights if weights is None else weights
         root = Root(self.layout, table.labels, table.targets, weights, included)
         ranges = row_ranges(len(table.labels), max(tuning.CELLS_PER_TASK // len(table.arrays), 256))
-        tasks: list[Callable[[], object]] = [
-            partial(self._fill_list, root, feature) for feature in self.listed
-        ]
+        tasks: list[Callable[[], object]] = [partial(self._fill_list, root, feature) for feature in self.listed]
         tasks += [partial(root.fill_records, start, stop) for start, stop in ranges]
         run_all(tasks, self._n_threads, self._stop)
         return root

@@ -9,7 +9,7 @@ from cid3._typing import Array, Floats
 from cid3.errors import brief
 from cid3.fit.folds import counted_copies
 from cid3.fit.node_counts import NodeCounts, some_rows
-from cid3.fit.rules import Rules
+from cid3.fit.rules import SearchRules
 from cid3.table import dates
 from cid3.table.columns import MISSING
 from cid3.table.schema import NUMERIC
@@ -35,7 +35,7 @@ class Contrast(NamedTuple):
     outside: float
 
 
-def clearest_contrast(table: TrainingTable, rules: Rules, label: int) -> Contrast | None:
+def clearest_contrast(table: TrainingTable, rules: SearchRules, label: int) -> Contrast | None:
     """The clearest contrast between the class `label` and all the others; None if chance explains them all."""
     # Chance is judged on separate observations: one row of each group, and weights only if they are counts.
     same = table.groups

@@ -21,9 +21,7 @@ from cid3.table.training import TrainingTable
 from cid3.tree import EPSILON, Tree, TreeArrays
 
 CV_MARGIN = 0.1  # over the square root of the table's weight: about a tenth of a standard error
-RISK_CV_MARGIN = (
-    2.0  # the same, by which the folds must speak against the size that its price gives a risk tree
-)
+RISK_CV_MARGIN = 2.0  # the same, by which the folds must speak against the size that its price gives a risk tree
 
 
 class Pricing:
@@ -43,9 +41,7 @@ class Pricing:
 
     def with_alphas(self, grown: Grown) -> Unpruned:
         if self.by_loss:
-            return sizing.with_alphas(
-                *grown, self.gini, float(grown.arrays.counts[0].sum()), charged=self.charged
-            )
+            return sizing.with_alphas(*grown, self.gini, float(grown.arrays.counts[0].sum()), charged=self.charged)
         return sizing.with_error_alphas(*grown)
 
     def priced(self, grown: Grown) -> Unpruned:
@@ -60,9 +56,7 @@ FoldLosses: TypeAlias = Callable[[Pricing, Floats], Sequence[Floats]]
 def choose_size(grown: Grown, table: TrainingTable, settings: Settings, folds: FoldLosses) -> Learned:
     """Prune at the user's alpha, or at the one that does best on the `folds`, which are dealt only if needed."""
     by_loss = settings.description.sized_by == "loss"
-    has_price = (
-        settings.description.ranks_event and settings.pruning is not None and settings.ccp_alpha is None
-    )
+    has_price = settings.description.ranks_event and settings.pruning is not None and settings.ccp_alpha is None
     prunes = settings.ccp_alpha is not None or settings.cross_validates or has_price
 
     def finished(arrays: TreeArrays) -> Tree:

@@ -12,7 +12,7 @@ from cid3.fit.copies import HEAVY
 from cid3.fit.folds import SHORT_TABLE, counted_copies
 from cid3.fit.node_counts import NodeCounts
 from cid3.fit.outliers import LEAST_REMOVED, Outliers, usual_range
-from cid3.fit.rules import Rules
+from cid3.fit.rules import SearchRules
 from cid3.model.parameters import Settings
 from cid3.table.columns import MISSING
 from cid3.table.training import TrainingTable
@@ -32,7 +32,7 @@ MANY_GAPS, LONG_TABLE, SMALL_LEAD = 0.15, 1000, 0.05
 
 
 def warn_of_fit(
-    tree: Tree, table: TrainingTable, settings: Settings, rules: Rules, outliers: Outliers | None
+    tree: Tree, table: TrainingTable, settings: Settings, rules: SearchRules, outliers: Outliers | None
 ) -> None:
     warn_of_fraction(settings, 1.0 if table.weights is None else table.weights.min())
     is_leaf = tree.n_nodes == 1 and not _is_one_leaf_as_asked(table, settings)
@@ -51,11 +51,7 @@ def warn_of_fit(
 
 def warn_of_gaps(learned: Learned, table: TrainingTable) -> None:
     """Warn of a tree that hardly beats the constant answer in cross-validation, if its columns have many gaps."""
-    if (
-        len(table.labels) < LONG_TABLE
-        or not (sizes := learned.pruning_table)
-        or not (constant := sizes[-1][3])
-    ):
+    if len(table.labels) < LONG_TABLE or not (sizes := learned.pruning_table) or not (constant := sizes[-1][3]):
         return
     if min(error for *_, error in sizes if error is not None) < (1 - SMALL_LEAD) * constant:
         return
@@ -116,10 +112,7 @@ def warn_of_sampled_targets(sample: Floats, squared_error: float) -> None:
     farthest = sample[(excess := np.abs(sample - sample.clip(low, high))).argmax()]
     if message := _code_for_missing(sample, "sampled rows"):
         warn(message)
-    elif (
-        excess.max() > GLARING_DISTANCE * (high - low) > 0
-        and excess.max() ** 2 >= LEAST_REMOVED * squared_error
-    ):
+    elif excess.max() > GLARING_DISTANCE * (high - low) > 0 and excess.max() ** 2 >= LEAST_REMOVED * squared_error:
         warn(_outlier_message(farthest, "some row", low, high, 0))
 
 
@@ -127,11 +120,7 @@ def _code_for_missing(targets: Floats, rows: str = "rows") -> str | None:
     """Find a repeated lowest or highest target that looks like a code, and lies apart from all but other codes."""
     for extreme in (np.min, np.max):
         rest, codes = targets, list[str]()
-        while (
-            len(rest)
-            and len(codes) < MOST_CODES
-            and CODE.fullmatch(text := f"{(code := extreme(rest)):.12g}")
-        ):
+        while len(rest) and len(codes) < MOST_CODES and CODE.fullmatch(text := f"{(code := extreme(rest)):.12g}"):
             rest, codes = rest[rest != code], [*codes, text]
             if (n_coded := len(targets) - len(rest)) < 2 or not (
                 len(rest) and ((rest > rest.min()) & (rest < rest.max())).any()
@@ -194,13 +183,9 @@ def _is_one_leaf_as_asked(table: TrainingTable, settings: Settings) -> bool:
     )
 
 
-def _hidden_contrast(tree: Tree, table: TrainingTable, settings: Settings, rules: Rules) -> str | None:
+def _hidden_contrast(tree: Tree, table: TrainingTable, settings: Settings, rules: SearchRules) -> str | None:
     described = settings.description
-    if (
-        len(table.classes) < 2
-        or described.ranks_event
-        or not (described.collapses or settings.pruning is not None)
-    ):
+    if len(table.classes) < 2 or described.ranks_event or not (described.collapses or settings.pruning is not None):
         return None
     label = tree.label(0)
     if (contrast := clearest_contrast(table, rules, tree.labels.index(label))) is None:
@@ -218,9 +203,7 @@ def _hidden_contrast(tree: Tree, table: TrainingTable, settings: Settings, rules
             " also splits where just the risk differs.",
         )
     share = 1 - tree.counts[0].max() / tree.weights[0]
-    cause = (
-        f"The event is so rare ({100 * share:.2g}%)" if share <= RARE_SHARE else "The columns tell so little"
-    )
+    cause = f"The event is so rare ({100 * share:.2g}%)" if share <= RARE_SHARE else "The columns tell so little"
     finding += f"{cause} that no size did clearly better in cross-validation. "
     if len(table.classes) == 2 and share <= RARE_SHARE:
         risk = InPython("RiskClassifier", "--algorithm risk")
@@ -234,20 +217,16 @@ def _hidden_contrast(tree: Tree, table: TrainingTable, settings: Settings, rules
     )
 
 
-def _too_few_rows(table: TrainingTable, settings: Settings, rules: Rules) -> str | None:
+def _too_few_rows(table: TrainingTable, settings: Settings, rules: SearchRules) -> str | None:
     if settings.description.sized_by != "loss" or int(weight := table.weight()) not in SMALL_TABLE:
         return None
     unlimited = rules._replace(min_leaf=0, min_weight=0)
     node = NodeCounts(table, unlimited)
-    if not any(
-        score.gain > EPSILON * node.impurity > 0 for score in node.builder.score_root(unlimited).scores
-    ):
+    if not any(score.gain > EPSILON * node.impurity > 0 for score in node.builder.score_root(unlimited).scores):
         return None
     cause: Message | str = "too few to show that a split is more than chance"
     if weight < rules.min_weight or not settings.cross_validates:
-        limit = (
-            "min_samples_leaf" if rules.min_leaf == settings.min_samples_leaf else "min_weight_fraction_leaf"
-        )
+        limit = "min_samples_leaf" if rules.min_leaf == settings.min_samples_leaf else "min_weight_fraction_leaf"
         cause = Message("too few to split with ", Option(limit, getattr(settings, limit)))
     return Message(
         f"The tree is a single leaf: the table's {weight:.3g} rows are ",
@@ -262,11 +241,7 @@ def _too_few_rows(table: TrainingTable, settings: Settings, rules: Rules) -> str
 
 def _warn_of_heavy_weights(table: TrainingTable) -> None:
     """Pessimistic pruning holds no rows out, so it trusts a leaf by its weight alone."""
-    if (
-        (weights := table.sample_weights) is None
-        or weights.mean() < HEAVY
-        or counted_copies(table) is not None
-    ):
+    if (weights := table.sample_weights) is None or weights.mean() < HEAVY or counted_copies(table) is not None:
         return
     warn(
         Message(

@@ -84,9 +84,7 @@ def read_folds(table: TrainingTable, groups: Any, settings: Settings, X: Any = N
         table.folds = splits_of_kept(list_splits(settings.splits, n_rows, X, y, groups), table.kept, weights)
 
 
-def folds_to_judge(
-    source: Source, y: Any, weights: Any, groups: Any, settings: Settings, n_folds: int
-) -> list[Fold]:
+def folds_to_judge(source: Source, y: Any, weights: Any, groups: Any, settings: Settings, n_folds: int) -> list[Fold]:
     """Folds of the user's own rows, in the user's own weights."""
     plain = Settings(settings.description, settings.criterion, cv=n_folds, seed=settings.seed)
     plain.categorical_features = settings.categorical_features
@@ -112,13 +110,8 @@ def deal(table: TrainingTable, settings: Settings) -> list[Fold]:
     if table.folds is not None:
         listed = []
         for number, split in enumerate(table.folds.rows, 1):
-            name, sides = (
-                f"fold {number} of {len(table.folds.rows)}",
-                np.repeat([0, 1], list(map(len, split))),
-            )
-            listed.append(
-                Fold(name, 1, sides.astype(np.int32), table.weights, np.append(*split), n_rows, True)
-            )
+            name, sides = (f"fold {number} of {len(table.folds.rows)}", np.repeat([0, 1], list(map(len, split))))
+            listed.append(Fold(name, 1, sides.astype(np.int32), table.weights, np.append(*split), n_rows, True))
         return listed
     rows = None if table.groups is not None else _pieces(table)
     if table.groups is not None:
@@ -127,8 +120,7 @@ def deal(table: TrainingTable, settings: Settings) -> list[Fold]:
         folds = draw_folds(table.labels if rows is None else table.labels[rows], settings.cv, settings.seed)
     n_folds = int(folds.max()) + 1
     return [
-        Fold(f"fold {number + 1} of {n_folds}", number, folds, table.weights, rows, n_rows)
-        for number in range(n_folds)
+        Fold(f"fold {number + 1} of {n_folds}", number, folds, table.weights, rows, n_rows) for number in range(n_folds)
     ]
 
 

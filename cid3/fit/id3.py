@@ -5,16 +5,16 @@ import math
 import numpy as np
 
 from cid3._split import Impurity, Way
-from cid3.fit.rules import Rules, least_leaf, ways_of
+from cid3.fit.rules import SearchRules, least_leaf, ways_of
 from cid3.model.parameters import Settings
 from cid3.table.schema import NUMERIC
 from cid3.table.training import TrainingTable
 from cid3.tree import EPSILON
 
 
-def rules(table: TrainingTable, settings: Settings, weight: float) -> Rules:
+def rules(table: TrainingTable, settings: Settings, weight: float) -> SearchRules:
     more_than_one_row = math.nextafter(1 + EPSILON, math.inf)
-    return Rules(
+    return SearchRules(
         impurity=Impurity.GINI if settings.criterion == "gini" else Impurity.ENTROPY,
         max_depth=settings.max_depth,
         min_weight=max(more_than_one_row, settings.min_samples_split - EPSILON),

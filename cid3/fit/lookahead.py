@@ -114,9 +114,7 @@ class BudgetSearch:
             explorer.divide(tests[-1])
         _forget_rows(tests)
         if lookahead:
-            self._revise_all(
-                [(tree, len(tree) + 1) for tree in _subtrees(self._roots, tests)], n_tests, progress
-            )
+            self._revise_all([(tree, len(tree) + 1) for tree in _subtrees(self._roots, tests)], n_tests, progress)
 
     def _revise_all(
         self, pending: list[tuple[list[Test], int]], n_tests: int, progress: Callable[[float], None]
@@ -150,9 +148,7 @@ class BudgetSearch:
             return list(dict.fromkeys(tests))
 
         def grown(trials: list[Test], n_leaves: int) -> list[list[Test]]:
-            tasks = [
-                partial(_Explorer.grow, first=each, n_leaves=n_leaves, tolerance=tolerance) for each in trials
-            ]
+            tasks = [partial(_Explorer.grow, first=each, n_leaves=n_leaves, tolerance=tolerance) for each in trials]
             return run_with(explorers, tasks, self._stop)
 
         offers = [
@@ -160,12 +156,8 @@ class BudgetSearch:
             for feature, score, n_grouped in grower.scores(rows)
             if score >= 0 or n_grouped <= FEW_CATEGORIES  # Many categories save errors by chance.
         ]
-        offers = _ranked(
-            offers, lambda offer: offer[1], tolerance, FEATURES_BELOW if node.depth else FEATURES_AT_ROOT
-        )
-        trials = tests_of(
-            [split for feature, _ in offers for split in grower.trials(rows, feature, budget > 2)]
-        )
+        offers = _ranked(offers, lambda offer: offer[1], tolerance, FEATURES_BELOW if node.depth else FEATURES_AT_ROOT)
+        trials = tests_of([split for feature, _ in offers for split in grower.trials(rows, feature, budget > 2)])
         if budget > 2 and len(trials) > FINALISTS:
             heats = dict(zip(trials, map(_charged_saving, grown(trials, HEAT_LEAVES)), strict=True))
             trials = _ranked(trials, heats.__getitem__, tolerance, FINALISTS)
@@ -176,9 +168,7 @@ class BudgetSearch:
         for trial in trials:
             current = _better(current, trees[trial], tolerance)
         cuts = [below[0].split for below in _subtrees(current[0].children, current[1:])]
-        moved = [
-            grower.trial_at(rows, cut.feature, cut.threshold) for cut in cuts if math.isfinite(cut.threshold)
-        ]
+        moved = [grower.trial_at(rows, cut.feature, cut.threshold) for cut in cuts if math.isfinite(cut.threshold)]
         for rival in grown(tests_of(moved), budget):
             current = _better(current, rival, tolerance)
         return current
@@ -212,8 +202,7 @@ def _charged_saving(tree: list[Test]) -> float:
 
 def _better(current: list[Test], rival: list[Test], tolerance: float) -> list[Test]:
     wins = (
-        _charged_saving(rival) > _charged_saving(current) + tolerance
-        and _saving(rival) >= _saving(current) - tolerance
+        _charged_saving(rival) > _charged_saving(current) + tolerance and _saving(rival) >= _saving(current) - tolerance
     )
     return rival if wins else current
 

@@ -37,9 +37,7 @@ def signs_of(schema: Schema, classes: Array, settings: Settings, event: int | No
     if isinstance(given, list) and len(given) != len(schema.names):
         raise _refusal(f" has {len(given):,} entries, but X has {len(schema.names):,} columns.")
     signs = np.zeros(len(schema.names), np.int8)
-    for position, sign in (
-        enumerate(given) if isinstance(given, list) else by_position("monotonic_cst", given, schema)
-    ):
+    for position, sign in enumerate(given) if isinstance(given, list) else by_position("monotonic_cst", given, schema):
         signs[position], feature = sign, schema.features[position]
         if sign and feature.kind == "category":
             raise _refusal(
@@ -63,10 +61,7 @@ def by_position(parameter: str, by_column: dict[Any, T], schema: Schema) -> Iter
     for column, value in by_column.items():
         if column not in position_of:
             raise ValueError(
-                Message(
-                    Option(parameter),
-                    f" names {brief(column)}, but X's columns are {some(schema.names, 10)}.",
-                )
+                Message(Option(parameter), f" names {brief(column)}, but X's columns are {some(schema.names, 10)}.")
             )
         yield position_of[column], value
 
@@ -100,9 +95,7 @@ def bounds_below_top(top: Tree, signs: Array, *, strict: bool) -> list[Bounds]:
     bounds, answers = [UNBOUNDED] * top.n_nodes, answers_of(top)
     for _, low, high in _pairs(top, signs, -math.inf):
         # The nudge gives two leaves that answer alike a side each.
-        bounds[low] = narrowed(
-            bounds[low], answers[low], max(answers[high], math.nextafter(answers[low], math.inf))
-        )
+        bounds[low] = narrowed(bounds[low], answers[low], max(answers[high], math.nextafter(answers[low], math.inf)))
         bounds[high] = narrowed(bounds[high], answers[high], min(answers[low], answers[high]))
     return bounds
 
@@ -139,10 +132,7 @@ def _pairs(tree: Tree, signs: Array, excess: float) -> Iterator[Pair]:
     tests = np.flatnonzero(tree.is_test).tolist()
     for node in reversed(tests):
         children = tree.child_ids(node)
-        least[node], most[node] = (
-            min(least[child] for child in children),
-            max(most[child] for child in children),
-        )
+        least[node], most[node] = (min(least[child] for child in children), max(most[child] for child in children))
     cells = _CellMasks(tree)
     for node in tests:
         feature = tree.tested_at(node)
@@ -185,11 +175,7 @@ class _CellMasks:
             listed = tree.codes_into(2 * first + 1 - child) if branch.takes_other else branch.codes
             mask = sum(4 << code for code in listed) ^ (_KNOWN if branch.takes_other else 0)
         else:
-            above = (
-                0
-                if threshold == math.inf
-                else _ALL << 3 + int(self._cuts[branch.feature].searchsorted(threshold))
-            )
+            above = 0 if threshold == math.inf else _ALL << 3 + int(self._cuts[branch.feature].searchsorted(threshold))
             mask = _KNOWN & ~above if child == first else above
         mask |= _GAP * branch.takes_missing | _UNSEEN * branch.takes_other
         key = side if branch.feature == varied else branch.feature

@@ -12,7 +12,7 @@ from cid3._growth.grower import Grower, OpenNodes
 from cid3._split import Impurity, Search, Verdict, Way, impurities
 from cid3._typing import Array, Floats, Mask
 from cid3.fit.builder import Builder, FeatureScore
-from cid3.fit.rules import Rules
+from cid3.fit.rules import SearchRules
 from cid3.table.columns import MISSING
 from cid3.table.schema import NUMERIC
 from cid3.table.training import TrainingTable
@@ -53,7 +53,7 @@ def some_rows(table: TrainingTable, rows: Array, weights: Floats) -> TrainingTab
 class NodeCounts:
     """`table` holds the node's rows alone."""
 
-    def __init__(self, table: TrainingTable, rules: Rules) -> None:
+    def __init__(self, table: TrainingTable, rules: SearchRules) -> None:
         self.table, self._rules, self.builder = table, rules, Builder(table, rules.ways)
         self.weights = np.ones(len(table.labels)) if table.weights is None else table.weights
         self.weight = float(self.weights.sum())
@@ -63,9 +63,7 @@ class NodeCounts:
 
     def is_known(self, feature: int) -> Mask:
         column = self.table.arrays[feature]
-        is_known: Mask = (
-            ~np.isnan(column) if self.table.schema.arities[feature] == NUMERIC else column != MISSING
-        )
+        is_known: Mask = ~np.isnan(column) if self.table.schema.arities[feature] == NUMERIC else column != MISSING
         return is_known
 
     def scored_rows(self, feature: int) -> Mask:
@@ -141,11 +139,7 @@ class NodeCounts:
         """Asks the search, which alone knows the limits. They depend on nothing but the weights."""
         one = slice(feature, feature + 1)
         rules = self._rules._replace(
-            impurity=Impurity.GINI,
-            ways=self._rules.ways[one],
-            in_mean=self._rules.in_mean[one],
-            costs=None,
-            signs=None,
+            impurity=Impurity.GINI, ways=self._rules.ways[one], in_mean=self._rules.in_mean[one], costs=None, signs=None
         )
         _, [split] = Search(rules, 2, False, True).best_split([np.outer([0, *side_weights], [0.5, 0.5])])
         return split["verdict"] != Verdict.SMALL_BRANCHES
@@ -153,9 +147,7 @@ class NodeCounts:
     def _admissible(self, feature: int, weights: Floats) -> Mask:
         """If any cuts are, they are a run around the most even one."""
         even, cuts = int(weights.min(axis=1).argmax()), np.arange(len(weights))
-        first = bisect_left(
-            cuts, True, 0, even + 1, key=lambda cut: self.is_admissible(feature, weights[cut])
-        )
+        first = bisect_left(cuts, True, 0, even + 1, key=lambda cut: self.is_admissible(feature, weights[cut]))
         stop = bisect_left(cuts, True, even, key=lambda cut: not self.is_admissible(feature, weights[cut]))
         return (first <= cuts) & (cuts < stop)
 

@@ -48,9 +48,7 @@ def usual_range(targets: Floats, weights: Floats | None = None) -> tuple[float, 
         in_order, n_left_out = np.sort(targets), min(int(share * len(targets)), (len(targets) - 1) // 2)
         return in_order.item(n_left_out), in_order.item(-1 - n_left_out)
     order, tail = np.argsort(targets), min(share, 0.5) * weights.sum()
-    low, high = (
-        targets.item(way[np.searchsorted(weights[way].cumsum(), tail)]) for way in (order, order[::-1])
-    )
+    low, high = (targets.item(way[np.searchsorted(weights[way].cumsum(), tail)]) for way in (order, order[::-1]))
     return low, high
 
 
@@ -93,9 +91,7 @@ def _moments(targets: Floats, weights: Floats | None) -> tuple[float, float]:
     weight = len(targets) if weights is None else weights.sum()
     mean = (targets if weights is None else targets * weights).sum() / weight
     deviations = targets - mean
-    return mean, np.einsum(
-        "i,i", deviations, deviations if weights is None else deviations * weights
-    ) / weight
+    return mean, np.einsum("i,i", deviations, deviations if weights is None else deviations * weights) / weight
 
 
 def _is_accounted_for(table: TrainingTable, sides: Floats, settings: Settings) -> Array:
@@ -127,13 +123,9 @@ def charged_for(grown: Grown, table: TrainingTable, outliers: Outliers) -> Grown
     """Charge each test for putting outliers in smaller nodes, whose true means they would move further."""
     assert table.targets is not None
     tree, rows = tree_of(grown.arrays, table), outliers.rows
-    excess = (table.targets[rows] - outliers.clipped[rows]) * (
-        1 if table.weights is None else table.weights[rows]
-    )
+    excess = (table.targets[rows] - outliers.clipped[rows]) * (1 if table.weights is None else table.weights[rows])
     _, cells = table.take(rows)
-    harm = (
-        summed_upwards(tree, sums_by(route(tree, cells, "nodes", 1), excess**2, tree.n_nodes)) / tree.weights
-    )
+    harm = summed_upwards(tree, sums_by(route(tree, cells, "nodes", 1), excess**2, tree.n_nodes)) / tree.weights
     added = np.maximum(sums_by(tree.parents[1:], harm[1:], tree.n_nodes) - harm, 0)
     pays = (tree.weights <= GUARDED_SHARE * tree.weights[0] * (1 + EPSILON)) & ~grown.fixed
     return grown._replace(charges=grown.charges + added * pays)
@@ -145,7 +137,5 @@ def with_true_means(learned: Learned, table: TrainingTable) -> Learned:
         weights = np.ones(len(table.targets)) if table.weights is None else table.weights
         return with_moments(tree, route(tree, table.columns, "nodes", 1), table.targets, weights)
 
-    unpruned = learned.unpruned and learned.unpruned._replace(
-        arrays=recounted(tree_of(learned.unpruned.arrays, table))
-    )
+    unpruned = learned.unpruned and learned.unpruned._replace(arrays=recounted(tree_of(learned.unpruned.arrays, table)))
     return learned._replace(tree=tree_of(recounted(learned.tree), table), unpruned=unpruned)

@@ -52,12 +52,7 @@ def prune_pessimistic(
     # The tree is taken apart alike for any number of threads, so that weights are added up in the same order.
     levels = [[whole]]
     least_items = max(tuning.ITEMS_TO_PRUNE_APART, whole.n_items >> LEVELS_PRUNED_APART)
-    while (
-        settings.subtree_raising
-        and whole.n_items > least_items
-        and levels[-1]
-        and len(levels) < LEVELS_PRUNED_APART
-    ):
+    while settings.subtree_raising and whole.n_items > least_items and levels[-1] and len(levels) < LEVELS_PRUNED_APART:
         levels.append([])
         run_level(lambda pruner, subtree: levels[-1].extend(pruner.divide(subtree, least_items)), levels[-2])
     while levels:
@@ -75,9 +70,7 @@ def prune_by_validation(
     if method == "pre":  # It never looks further than the children of a split that it refuses.
         unjudged = np.append(False, made_leaf[tree.parents[1:]])
         judged = _prune.survivors(tree.arrays.child_start, unjudged)
-        validation = Validation(
-            cut(tree.arrays, unjudged), as_leaf[judged], staying[judged], weight, fixed[judged]
-        )
+        validation = Validation(cut(tree.arrays, unjudged), as_leaf[judged], staying[judged], weight, fixed[judged])
     return cut(tree.arrays, made_leaf), validation
 
 

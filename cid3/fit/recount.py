@@ -8,7 +8,7 @@ import numpy as np
 
 from cid3._typing import Array, Floats, Value
 from cid3.fit.tally import Routed, Tally, levels, send_down, summed_upwards, sums_by, tally
-from cid3.model.prediction import Options
+from cid3.model.prediction import PredictOptions
 from cid3.table import targets
 from cid3.table.columns import UNSEEN, as_coded
 from cid3.table.containers import Source
@@ -19,7 +19,7 @@ from cid3.tree import Notes, Tree, TreeArrays
 UNREACHED = 1e-120
 
 
-def recount(tree: Tree, source: Source, y: Any, sample_weight: Any, options: Options) -> Tree:
+def recount(tree: Tree, source: Source, y: Any, sample_weight: Any, options: PredictOptions) -> Tree:
     if source.n_rows == 0:
         raise ValueError("X has no rows, so there is nothing to count.")
     given = targets.read_weights(sample_weight, source.n_rows)
@@ -97,9 +97,7 @@ def with_moments(tree: Tree, leaves: Array, numbers: Floats, weights: Floats) ->
     )
 
 
-def _with_new_leaves(
-    tree: Tree, routed: Routed, counted: Tally, source: Source, owner: str
-) -> tuple[Tree, Floats]:
+def _with_new_leaves(tree: Tree, routed: Routed, counted: Tally, source: Source, owner: str) -> tuple[Tree, Floats]:
     """A test's weight is its children's, so the rows that it has no branch for get one last leaf together."""
     if not counted.staying:
         return tree, counted.ends

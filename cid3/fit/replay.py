@@ -49,9 +49,7 @@ class Replay:
         self._rules = rules_for(table, settings, table.weight(included))
         self.min_leaf = self._rules.min_leaf
         numbers = np.arange(len(table.labels)) if included is None else np.flatnonzero(included)
-        self.root_rows = NodeRows(
-            numbers, np.ones(len(numbers)) if table.weights is None else table.weights[numbers]
-        )
+        self.root_rows = NodeRows(numbers, np.ones(len(numbers)) if table.weights is None else table.weights[numbers])
         self._sorted_columns: dict[int, Floats] = {}
         self._sorted_dates: dict[int, Floats] = {}
         self._root_variance = 0.0
@@ -64,9 +62,7 @@ class Replay:
             [(_, rows)] = self.divide(self._tree.parents.item(step), rows, range(step, step + 1))
         return rows
 
-    def divide(
-        self, node: int, rows: NodeRows, children: range | None = None
-    ) -> Iterator[tuple[int, NodeRows]]:
+    def divide(self, node: int, rows: NodeRows, children: range | None = None) -> Iterator[tuple[int, NodeRows]]:
         """The rows of each of the node's children, or of some of them."""
         tree, every_child = self._tree, self._tree.child_ids(node)
         columns = for_kernels(self._table.columns, [tree.tested_at(node)])
@@ -84,9 +80,7 @@ class Replay:
         moments = np.array([counts.weight, 0, counts.impurity * counts.weight])  # The mean does not matter.
         stop = Stop(
             search.stop_reason(
-                counts.counts if table.targets is None else moments,
-                len(rows.numbers),
-                self._tree.depths.item(node),
+                counts.counts if table.targets is None else moments, len(rows.numbers), self._tree.depths.item(node)
             )
         )
         scores = [

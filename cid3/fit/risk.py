@@ -23,9 +23,7 @@ def settled(settings: Settings, table: TrainingTable, class_weights: Floats | No
     if not settings.description.ranks_event:
         return settings
     labels = table.classes.tolist()
-    weights = (
-        np.bincount(table.labels, table.weights, len(labels)) if class_weights is None else class_weights
-    )
+    weights = np.bincount(table.labels, table.weights, len(labels)) if class_weights is None else class_weights
     if len(labels) > 2:
         raise ValueError(
             Message(

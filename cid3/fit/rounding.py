@@ -64,11 +64,7 @@ class RoundCuts:
 
         def multiple(n: Floats) -> Floats:  # 3 / 10 is 0.3, which 3 * 0.1 is not.
             exact = n * numerator / denominator
-            return (
-                exact.clip(-(most := np.finfo(narrow).max), most).astype(narrow).astype(float)
-                if narrow
-                else exact
-            )
+            return exact.clip(-(most := np.finfo(narrow).max), most).astype(narrow).astype(float) if narrow else exact
 
         values = way * values
         n = np.rint(values / float(step))

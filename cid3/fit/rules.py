@@ -10,7 +10,7 @@ from cid3._typing import Array, Floats
 from cid3.model.parameters import Settings
 
 
-class Rules(NamedTuple):
+class SearchRules(NamedTuple):
     impurity: Impurity
 
     # Stopping: a node is a leaf if it is pure, is this deep, or weighs less than this.
@@ -24,18 +24,14 @@ class Rules(NamedTuple):
     side_share: float = 0  # A cut's sides must also reach this share of the known weight,
     side_cap: float = 0  # or this much, if that is less.
     charges_choice: bool = False  # Gain pays for the choice among cuts or groups, and some must be left.
-    two_way: bool = (
-        False  # A gap takes one side, which is learned. Only then does the rest of this group count.
-    )
+    two_way: bool = False  # A gap takes one side, which is learned. Only then does the rest of this group count.
     cut_charge: float = 0  # times the node's impurity and ln(the number of cuts), held against a cut's gain
     group_charge: float = 0  # the same for groups
     charges_in_bits: bool = False  # Those two are times one bit, whatever the impurity.
     pure_share: float = 0  # A node of numbers with no more than this share of the root's variance is pure.
     costs: Floats | None = None  # by true and predicted class
     counts_errors: bool = False  # in the look-ahead's objective
-    signs: Array | None = (
-        None  # by feature, as bytes: 1 if the answer must rise with it, -1 if fall, or else 0
-    )
+    signs: Array | None = None  # by feature, as bytes: 1 if the answer must rise with it, -1 if fall, or else 0
     min_rows: int = 0  # A node of fewer is a leaf, whatever they weigh.
 
     # Choice: the highest gain or, among the gains that reach the mean less a margin, the highest gain ratio.

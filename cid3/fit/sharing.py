@@ -33,17 +33,13 @@ class Fork:
     def __init__(self, router: Router, columns: Columns, node: int, children: range, parts: Parts) -> None:
         self._children, self._parts = children, parts
         goes_to = router.children_for(columns, node, parts.rows)
-        self.branches = np.where(
-            goes_to >= 0, goes_to - children.start, len(children) + (goes_to == EVERY_CHILD)
-        )
+        self.branches = np.where(goes_to >= 0, goes_to - children.start, len(children) + (goes_to == EVERY_CHILD))
 
     def into(self, child: int, share: float) -> Parts:
         """What goes on to a child: its own parts, and this share of each gap."""
         gaps = self._taking(len(self._children) + 1)
         weights = gaps.weights * share
-        return self._taking(child - self._children.start).plus(
-            Parts(gaps.rows[weights > 0], weights[weights > 0])
-        )
+        return self._taking(child - self._children.start).plus(Parts(gaps.rows[weights > 0], weights[weights > 0]))
 
     def _taking(self, branch: int) -> Parts:
         order, starts = self._by_branch

@@ -19,9 +19,7 @@ def losses(arrays: TreeArrays, gini: bool) -> Floats:
     return np.asarray(impurities(arrays.counts, gini) * np.einsum("ij->i", arrays.counts))
 
 
-def with_alphas(
-    arrays: TreeArrays, charges: Floats, gini: bool, table_weight: float, *, charged: bool
-) -> Unpruned:
+def with_alphas(arrays: TreeArrays, charges: Floats, gini: bool, table_weight: float, *, charged: bool) -> Unpruned:
     """Give each node its alpha: the lowest price per leaf, in loss, at which pruning makes it a leaf."""
     loss = losses(arrays, gini)
     savings = np.maximum(_savings(arrays, loss), 0)
@@ -78,13 +76,9 @@ def held_out_errors(tree: Tree, table: TrainingTable, rows: Array, weights: Floa
     leaves = route(tree, table.take(rows)[1], "nodes", 1)
     weights = np.ones(len(rows)) if weights is None else weights[rows]
     if table.targets is not None:
-        return _prune.squared_errors(
-            tree.arrays.child_start, tree.means, leaves, table.targets[rows], weights
-        )
+        return _prune.squared_errors(tree.arrays.child_start, tree.means, leaves, table.targets[rows], weights)
     counts = tree.counts
-    arrivals = np.bincount(
-        leaves.astype(np.intp) * counts.shape[1] + table.labels[rows], weights, counts.size
-    )
+    arrivals = np.bincount(leaves.astype(np.intp) * counts.shape[1] + table.labels[rows], weights, counts.size)
     return brier_scores(tree.arrays, arrivals.reshape(counts.shape).astype(np.float64))
 
 
@@ -104,9 +98,7 @@ class Sizes:
         self._child_start = grown.arrays.child_start
         tests = np.flatnonzero(grown.alphas > alphas[0])
         self._strongest_first = tests[np.argsort(grown.alphas[tests])][::-1]
-        self._n_tests = len(tests) - np.searchsorted(
-            grown.alphas[self._strongest_first[::-1]], alphas, "right"
-        )
+        self._n_tests = len(tests) - np.searchsorted(grown.alphas[self._strongest_first[::-1]], alphas, "right")
 
     def sums(self, as_leaf: Floats, as_test: Floats | None = None) -> Floats:
         """Add up a figure of the nodes over each tree. A node that keeps its test counts `as_test`, or else 0."""

@@ -18,7 +18,7 @@ from cid3.fit.outliers import as_searched, charged_for, find_outliers, with_true
 from cid3.fit.pruning import judge, prune_by_validation, prune_pessimistic
 from cid3.fit.risk import settled
 from cid3.fit.rounding import RoundCuts
-from cid3.fit.rules import Rules
+from cid3.fit.rules import SearchRules
 from cid3.fit.top import FixedTest
 from cid3.model.parameters import Settings
 from cid3.runtime.progress import Report, silent
@@ -29,11 +29,7 @@ _RULES = {"id3": id3.rules, "c45": c45.rules, "cart": cart.rules}
 
 
 def learn(
-    table: TrainingTable,
-    settings: Settings,
-    validation: Rows | None,
-    report: Report,
-    top: FixedTest | None = None,
+    table: TrainingTable, settings: Settings, validation: Rows | None, report: Report, top: FixedTest | None = None
 ) -> Learned:
     settings = settled(settings, table)
     included = rows_to_grow_on(table, settings, validation is not None)
@@ -74,7 +70,7 @@ class _Growth:
     settings: Settings
     report: Report
 
-    def grow(self, rules: Rules, included: Mask | None, weights: Floats | None, stage: str) -> Grown:
+    def grow(self, rules: SearchRules, included: Mask | None, weights: Floats | None, stage: str) -> Grown:
         builder, settings, report = self.builder, self.settings, self.report
         if settings.max_leaf_nodes is not None and settings.description.is_two_way:
             linked = builder.grow_to_budget(rules, settings.max_leaf_nodes, settings.lookahead, report)
@@ -86,9 +82,7 @@ class _Growth:
             report("pruning", 0.0)
             prune_pessimistic(linked, builder, settings, included, weights)
             report("pruning", 1.0)
-        grown = flattened(
-            *linked.flatten(settings.regression), two_way=rules.two_way, regression=settings.regression
-        )
+        grown = flattened(*linked.flatten(settings.regression), two_way=rules.two_way, regression=settings.regression)
         del linked
         if settings.description.cuts_at_values:
             c45.move_cuts_to_values(grown, builder, included)
@@ -97,9 +91,7 @@ class _Growth:
     def cross_validate(self, pricing: Pricing, alphas: Floats) -> list[Floats]:
         """Each fold's losses. Two are grown at a time, so that one's steps in Python overlap the other's kernels."""
         builder = self.builder
-        at_once = (
-            min(builder.n_threads, 2) if self.report is silent else 1
-        )  # A report names one fold at a time.
+        at_once = min(builder.n_threads, 2) if self.report is silent else 1  # A report names one fold at a time.
         tasks = [
             partial(_Growth.held_out_losses, fold=fold, pricing=pricing, alphas=alphas)
             for fold in deal(builder.table, self.settings)
@@ -110,18 +102,12 @@ class _Growth:
         """Grow a tree without the fold, and give the fold's loss when it is pruned at each of the rising alphas."""
         table, (included, weights, rows, held_out_weights) = self.builder.table, fold.divide()
         weight = float(np.count_nonzero(included) if weights is None else weights[included].sum())
-        priced = pricing.with_alphas(
-            self.grow(rules_for(table, self.settings, weight), included, weights, fold.name)
-        )
+        priced = pricing.with_alphas(self.grow(rules_for(table, self.settings, weight), included, weights, fold.name))
         if pricing.by_loss:
             errors = sizing.held_out_errors(tree_of(priced.arrays, table), table, rows, held_out_weights)
             return sizing.Sizes(priced, alphas).sums(errors)
-        priced = sizing.pruned_at(
-            priced, 0, pricing.margin
-        )  # Rows with gaps are slow to send through it all.
-        right = judge(
-            tree_of(priced.arrays, table), Rows(table.columns, table.labels, held_out_weights), rows
-        )
+        priced = sizing.pruned_at(priced, 0, pricing.margin)  # Rows with gaps are slow to send through it all.
+        right = judge(tree_of(priced.arrays, table), Rows(table.columns, table.labels, held_out_weights), rows)
         return -sizing.Sizes(priced, alphas).sums(*right)  # The errors, less a constant.
 
 
@@ -161,8 +147,6 @@ def rows_to_grow_on(table: TrainingTable, settings: Settings, has_validation_row
     return ~held_out if held_out.any() else None
 
 
-def rules_for(table: TrainingTable, settings: Settings, weight: float | None = None) -> Rules:
+def rules_for(table: TrainingTable, settings: Settings, weight: float | None = None) -> SearchRules:
     """The search's rules for a tree that is grown on this much `weight`: by default, the whole table's."""
-    return _RULES[settings.description.algorithm](
-        table, settings, table.weight() if weight is None else weight
-    )
+    return _RULES[settings.description.algorithm](table, settings, table.weight() if weight is None else weight)

@@ -10,7 +10,7 @@ import numpy as np
 from cid3._native.runtime import Columns
 from cid3._typing import Array, Floats
 from cid3.fit.sharing import NO_PARTS, Fork, Parts, descend
-from cid3.model.prediction import Options, encode, route
+from cid3.model.prediction import PredictOptions, encode, route
 from cid3.table.containers import Source
 from cid3.tree import Tree
 
@@ -29,7 +29,7 @@ class Tally(NamedTuple):
     staying: dict[int, Array]  # by test, the rows whose category has no branch there
 
 
-def send_down(tree: Tree, source: Source, options: Options) -> Routed:
+def send_down(tree: Tree, source: Source, options: PredictOptions) -> Routed:
     tree, columns, arrays = encode(tree, source, options)
     return Routed(tree, columns, arrays, route(tree, columns, "nodes", options.n_threads).astype(np.intp))
 
@@ -79,9 +79,7 @@ class _Sharing:
     ) -> None:
         tree, stops = routed.tree, routed.stops
         self._tree, self._columns, self._labels, self._result = tree, routed.columns, labels, result
-        self._halting = {
-            node: Parts(halted[own], weights[halted[own]]) for node, own in rows_by_key(stops[halted])
-        }
+        self._halting = {node: Parts(halted[own], weights[halted[own]]) for node, own in rows_by_key(stops[halted])}
         self._whole_weight = (  # of the rows that reach each node without meeting a gap
             summed_upwards(tree, sums_by(stops, weights, tree.n_nodes)) if new_shares else None
         )
@@ -98,9 +96,7 @@ class _Sharing:
         children = tree.child_ids(node)
         below, n_classes = slice(children.start, children.stop), ends.shape[1]
         fork = Fork(tree.router, self._columns, node, children, parts)
-        table = sums_by(
-            fork.branches * n_classes + self._labels[rows], weights, (len(children) + 2) * n_classes
-        )
+        table = sums_by(fork.branches * n_classes + self._labels[rows], weights, (len(children) + 2) * n_classes)
         known, gaps = table[:-n_classes].reshape(-1, n_classes), table[-n_classes:]
         if known[-1].any():
             self._result.staying[node] = rows[fork.branches == len(children)]

@@ -24,14 +24,10 @@ class Teacher:
         self._columns: list[int] | None = None
         if classes is None:
             if own is not None:
-                raise ValueError(
-                    f"{self._subject} predicts classes. Give a regressor, or fit CARTClassifier."
-                )
+                raise ValueError(f"{self._subject} predicts classes. Give a regressor, or fit CARTClassifier.")
             return
         if own is None:
-            raise as_in_sklearn(NotFittedError)(
-                f"{self._subject} has no classes_, so it is not fitted. Fit it first."
-            )
+            raise as_in_sklearn(NotFittedError)(f"{self._subject} has no classes_, so it is not fitted. Fit it first.")
         own, wanted = np.asarray(own, object).ravel().tolist(), classes.tolist()
         column_of = {label: column for column, label in enumerate(own)}
         if len(own) != len(wanted) or column_of.keys() != set(wanted):
@@ -47,12 +43,8 @@ class Teacher:
             given = self._ask(rows)
         except Exception as error:
             if "NotFitted" in type(error).__name__:
-                raise as_in_sklearn(NotFittedError)(
-                    f"{self._subject} is not fitted. Fit it first."
-                ) from error
-            error.add_note(
-                "The teacher raised this. It must take the columns of X, with their values in any mix."
-            )
+                raise as_in_sklearn(NotFittedError)(f"{self._subject} is not fitted. Fit it first.") from error
+            error.add_note("The teacher raised this. It must take the columns of X, with their values in any mix.")
             raise
         try:
             answers = np.asarray(given, np.float64)
@@ -60,9 +52,7 @@ class Teacher:
             raise ValueError(f"{self._subject} must answer with numbers, in an array of one shape.") from None
         shape = (n_rows,) if self._columns is None else (n_rows, len(self._columns))
         if answers.shape != shape and (self._columns is not None or answers.shape != (n_rows, 1)):
-            raise ValueError(
-                f"{self._subject} answered {n_rows:,} rows with the shape {answers.shape}, not {shape}."
-            )
+            raise ValueError(f"{self._subject} answered {n_rows:,} rows with the shape {answers.shape}, not {shape}.")
         if (bad := ~(np.abs(answers) <= MAX_TARGET)).any():
             raise ValueError(
                 f"{self._subject} answered with NaN, or an infinite or huge number ({answers[bad][0]}). It must "

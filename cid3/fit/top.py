@@ -8,14 +8,7 @@ from typing import Any, NoReturn
 from cid3.errors import Message, Option, brief, some
 from cid3.model.parameters import Settings
 from cid3.table import dates
-from cid3.table.dict_keys import (
-    Side,
-    feature_and_branches,
-    number_and_type,
-    side_key,
-    sides_of,
-    threshold_keys,
-)
+from cid3.table.dict_keys import Side, feature_and_branches, number_and_type, side_key, sides_of, threshold_keys
 from cid3.table.precision import threshold_for
 from cid3.table.schema import Feature, Schema
 
@@ -23,7 +16,7 @@ MAX_TESTS = 10_000
 
 
 @dataclass(eq=False)
-class Branch:
+class FixedBranch:
     key: Any  # as the user wrote it
     codes: list[int] = field(default_factory=list)
     test: "FixedTest | None" = None
@@ -34,7 +27,7 @@ class Branch:
 class FixedTest:
     feature: int
     name: Any
-    branches: list[Branch]
+    branches: list[FixedBranch]
     threshold: float = math.nan  # on the codes, for ordered categories; infinite for "is missing"
     gap_branch: int | None = None  # None unless it was given, like the next
     other_branch: int | None = None
@@ -52,29 +45,21 @@ def read_top(top: Any, schema: Schema, settings: Settings) -> FixedTest | None:
     if top is None or top is ...:
         return None
     if not isinstance(top, Mapping):
-        raise ValueError(
-            f"top must be a nested dict such as {{'age': {{'<=30': ..., '>30': ...}}}}; got {brief(top)}."
-        )
+        raise ValueError(f"top must be a nested dict such as {{'age': {{'<=30': ..., '>30': ...}}}}; got {brief(top)}.")
     position_of = {name: position for position, name in enumerate(schema.names)}
-    root = Branch(None)
-    pending: list[tuple[Branch, Any, int]] = [(root, top, 1)]
+    root = FixedBranch(None)
+    pending: list[tuple[FixedBranch, Any, int]] = [(root, top, 1)]
     for above, subtree, depth in pending:
         name, branches = feature_and_branches(subtree)
         if name not in position_of:
-            raise ValueError(
-                f"top tests {brief(name)}, but X has no such column. It has {some(schema.names, 10)}."
-            )
+            raise ValueError(f"top tests {brief(name)}, but X has no such column. It has {some(schema.names, 10)}.")
         if depth > settings.max_depth:
             raise ValueError(
-                Message(
-                    f"top tests {name!r} below ", Option("max_depth", settings.max_depth), ". Raise that."
-                )
+                Message(f"top tests {name!r} below ", Option("max_depth", settings.max_depth), ". Raise that.")
             )
         if len(pending) > MAX_TESTS:
             raise ValueError(f"top has more than {MAX_TESTS:,} tests, the limit, or contains itself.")
-        above.test, subtrees = _read_test(
-            position_of[name], schema.features[position_of[name]], branches, settings
-        )
+        above.test, subtrees = _read_test(position_of[name], schema.features[position_of[name]], branches, settings)
         for branch, below in zip(above.test.branches, subtrees, strict=True):
             if isinstance(below, Mapping):
                 pending.append((branch, below, depth + 1))
@@ -83,9 +68,7 @@ def read_top(top: Any, schema: Schema, settings: Settings) -> FixedTest | None:
     if settings.max_leaf_nodes is not None and len(pending) >= settings.max_leaf_nodes:
         raise ValueError(
             Message(
-                f"top has {len(pending) + 1} leaves, more than ",
-                Option("max_leaf_nodes", settings.max_leaf_nodes),
-                ".",
+                f"top has {len(pending) + 1} leaves, more than ", Option("max_leaf_nodes", settings.max_leaf_nodes), "."
             )
         )
     assert root.test is not None
@@ -140,11 +123,11 @@ def _by_values(
     index: int, feature: Feature, branches: Mapping[Any, Any], *, joins: bool
 ) -> tuple[FixedTest, list[Any]]:
     """A key is a value, or a tuple of them. Keys that lead to the very same dict are a group too, as in `to_dict`."""
-    found: dict[tuple[bool, int], tuple[Branch, Any]] = {}
+    found: dict[tuple[bool, int], tuple[FixedBranch, Any]] = {}
     for position, (key, below) in enumerate(branches.items()):
         identity = (True, id(below)) if joins and isinstance(below, Mapping) else (False, position)
         codes = _codes(feature, key if isinstance(key, tuple | frozenset) else [key])
-        found.setdefault(identity, (Branch(key), below))[0].codes += codes
+        found.setdefault(identity, (FixedBranch(key), below))[0].codes += codes
     return FixedTest(index, feature.name, [branch for branch, _ in found.values()]), [
         below for _, below in found.values()
     ]
@@ -152,13 +135,9 @@ def _by_values(
 
 def _by_sides(index: int, feature: Feature, sides: list[Side], is_two_way: bool) -> FixedTest:
     first = sides[0]
-    test = FixedTest(
-        index, feature.name, [Branch(side_key(side), _codes(feature, side.values)) for side in sides]
-    )
+    test = FixedTest(index, feature.name, [FixedBranch(side_key(side), _codes(feature, side.values)) for side in sides])
     if first.threshold is not None and feature.is_categorical:
-        _refuse(
-            feature, "it holds categories, which have no threshold. For numbers, set categorical_features=[]"
-        )
+        _refuse(feature, "it holds categories, which have no threshold. For numbers, set categorical_features=[]")
     if first.sign == "in" and not feature.is_categorical:
         _refuse(feature, _keys_wanted(feature))
     if first.sign != "in":
@@ -168,8 +147,7 @@ def _by_sides(index: int, feature: Feature, sides: list[Side], is_two_way: bool)
         # "<=0.1" is meant to take a float32 column's 0.1, which is a little more.
         test.threshold = threshold_for(number, None, feature.float_type)
     gaps, others = (
-        [i for i, side in enumerate(sides) if getattr(side, kind)]
-        for kind in ("takes_missing", "takes_other")
+        [i for i, side in enumerate(sides) if getattr(side, kind)] for kind in ("takes_missing", "takes_other")
     )
     if (gaps or others) and not is_two_way:
         _refuse(feature, "only CART gives missing and other values a side")
@@ -182,13 +160,10 @@ def _by_sides(index: int, feature: Feature, sides: list[Side], is_two_way: bool)
 def _as_two_way(test: FixedTest, subtrees: list[Any], feature: Feature) -> tuple[FixedTest, list[Any]]:
     """One group of values is set against all the rest."""
     if len(test.branches) > 2:
-        _refuse(
-            feature,
-            f"it has {len(test.branches)} branches, and CART's tests have two. Group values in a tuple",
-        )
+        _refuse(feature, f"it has {len(test.branches)} branches, and CART's tests have two. Group values in a tuple")
     if len(test.branches) == 1:
         rest = sorted(set(range(len(feature.categories))) - set(test.branches[0].codes))
-        test.branches.append(Branch("any other value", rest))
+        test.branches.append(FixedBranch("any other value", rest))
         test.other_branch, subtrees = 1, [*subtrees, ...]
     if not math.isnan(test.threshold):
         return test, subtrees

@@ -2,16 +2,8 @@
 
 from cid3.methods.classifier import ClassifierMethods, class_numbers
 from cid3.methods.regressor import RegressorMethods
-from cid3.methods.reports import ReportMethods, trial_of
-from cid3.methods.shared import (
-    TreeMethods,
-    formats_of,
-    keep_formats,
-    picture_file,
-    reasons,
-    root_gain_table,
-    target_of,
-)
+from cid3.methods.reports import ReportMethods, evaluation_of
+from cid3.methods.shared import TreeMethods, formats_of, keep_formats, picture_file, reasons, root_gain_table, target_of
 
 __all__ = [
     "ClassifierMethods",
@@ -19,11 +11,11 @@ __all__ = [
     "ReportMethods",
     "TreeMethods",
     "class_numbers",
+    "evaluation_of",
     "formats_of",
     "keep_formats",
     "picture_file",
     "reasons",
     "root_gain_table",
     "target_of",
-    "trial_of",
 ]

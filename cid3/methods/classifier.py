@@ -43,9 +43,7 @@ class ClassifierMethods(ReportMethods):
         return float(np.average(right, weights=targets.read_weights(sample_weight, len(predicted))))
 
     @overload
-    def evaluate(
-        self, X: Any, y: None = None, sample_weight: Any = None, *, rate_of: Any = None
-    ) -> Drift: ...
+    def evaluate(self, X: Any, y: None = None, sample_weight: Any = None, *, rate_of: Any = None) -> Drift: ...
     @overload
     def evaluate(self, X: Any, y: Any, sample_weight: Any = None, *, rate_of: Any = None) -> ClassReport: ...
     def evaluate(self, X: Any, y: Any = None, sample_weight: Any = None, *, rate_of: Any = None) -> Any:
@@ -57,12 +55,7 @@ class ClassifierMethods(ReportMethods):
         return self._report(X, y, sample_weight, rate_of)
 
     def to_sql(
-        self,
-        dialect: str,
-        proba_of: Any = None,
-        *,
-        types: Mapping[Any, str] | None = None,
-        leaf: bool = False,
+        self, dialect: str, proba_of: Any = None, *, types: Mapping[Any, str] | None = None, leaf: bool = False
     ) -> str:
         """An expression for the label, or for the probability of the class `proba_of`.
 

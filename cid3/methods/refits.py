@@ -101,9 +101,7 @@ def stability_with_report(
     return Stability(tree, table.schema.features, sketches, failures)
 
 
-def _table(
-    tree: Tree, source: Source, y: Any, weights: Any, groups: Any, settings: Settings
-) -> TrainingTable:
+def _table(tree: Tree, source: Source, y: Any, weights: Any, groups: Any, settings: Settings) -> TrainingTable:
     """Encode the model's columns once for all the draws, with copies of a row as a group."""
     places, names = list(tree.schema.locate(source, settings.description.name)), tree.schema.names
     own = replace(source, names=names)
@@ -113,9 +111,7 @@ def _table(
     if (classes := table.classes.tolist()) != tree.labels:
         raise ValueError(f"y has the classes {some(classes)}, but the model has {some(tree.labels)}.")
     groups_in_use(groups, None, settings)
-    table.groups = (
-        groups_of_copies(table) if groups is None else group_of_rows(groups, own.n_rows, table.kept)
-    )
+    table.groups = groups_of_copies(table) if groups is None else group_of_rows(groups, own.n_rows, table.kept)
     if len(table.labels if table.groups is None else np.unique(table.groups)) < 4:
         raise ValueError("Drawing halves takes at least 4 different rows or, if there are groups, 4 of them.")
     return table

@@ -6,8 +6,8 @@ from typing import Any
 from cid3._typing import Array
 from cid3.display.nodes import rated_class
 from cid3.errors import brief
+from cid3.explain.evaluation import Evaluation, evaluate_tree
 from cid3.explain.gains import Working
-from cid3.explain.trial import Trial, try_tree
 from cid3.export import html
 from cid3.export.drift import Drift
 from cid3.export.report import Findings, Report, report_of
@@ -21,7 +21,7 @@ class ReportMethods(TreeMethods):
     def _report(self, X: Any, y: Any, sample_weight: Any, rate_of: Any = None) -> Findings:
         state = self._fitted()
         if y is not None:
-            return report_of([trial_of(self, X, y, sample_weight)], name_of(y) or state.target, rate_of)
+            return report_of([evaluation_of(self, X, y, sample_weight)], name_of(y) or state.target, rate_of)
         return Drift(state, read_table(X), sample_weight, self._predict_options(), rate_of)
 
     def to_html(
@@ -57,24 +57,20 @@ class ReportMethods(TreeMethods):
         if (rated := rated_class(state.tree, rate_of)) is not None:
             rate_of = state.tree.labels[rated]
             if report is not None and shown != rate_of:
-                raise ValueError(
-                    f"The report does not show the page's rate. Give evaluate rate_of={brief(rate_of)}."
-                )
+                raise ValueError(f"The report does not show the page's rate. Give evaluate rate_of={brief(rate_of)}.")
         page = html.Page(repr(self), state.target, self.feature_importances_, report)
         page = page._replace(stability=stability, drift=drift, rate_of=rate_of)
         if X is None:
             return html.to_html(state.tree, page)
         source, options = read_table(X), self._predict_options()._replace(handle_unknown="ignore")
-        trial, working = try_tree(state.tree, source, y, sample_weight, options), None
+        trial, working = evaluate_tree(state.tree, source, y, sample_weight, options), None
         # The table is sound, so this fails only for a taught tree, or for values that the fit never met.
         with suppress(ValueError):
-            working = Working(
-                state, self._fitted_settings(), source, y, sample_weight, options.owner, warns=False
-            )
+            working = Working(state, self._fitted_settings(), source, y, sample_weight, options.owner, warns=False)
         page = page._replace(trial=trial, working=working, target=state.target or name_of(y))
         return html.to_html(state.tree, page)
 
 
-def trial_of(model: TreeMethods, X: Any, y: Any, weights: Any, classes: Array | None = None) -> Trial:
+def evaluation_of(model: TreeMethods, X: Any, y: Any, weights: Any, classes: Array | None = None) -> Evaluation:
     """What a report is made from. `classes` are those of all the folds, if this is one of several."""
-    return try_tree(model.tree_, read_table(X), y, weights, model._predict_options(), classes)
+    return evaluate_tree(model.tree_, read_table(X), y, weights, model._predict_options(), classes)

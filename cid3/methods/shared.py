@@ -21,14 +21,8 @@ from cid3.fit.recount import recount
 from cid3.fit.tally import send_down
 from cid3.model import storage
 from cid3.model.description import Description
-from cid3.model.parameters import (
-    Settings,
-    check_handle_unknown,
-    check_max_depth,
-    check_parameters,
-    thread_count,
-)
-from cid3.model.prediction import Options, Output, predict
+from cid3.model.parameters import Settings, check_handle_unknown, check_max_depth, check_parameters, thread_count
+from cid3.model.prediction import Output, PredictOptions, predict
 from cid3.table.containers import is_partitioned, read_table
 from cid3.table.targets import name_of
 from cid3.tree import Node, Tree
@@ -45,9 +39,7 @@ class TreeMethods:
 
     def _fitted(self) -> storage.Fitted:
         if "_state" not in vars(self):
-            raise as_in_sklearn(NotFittedError)(
-                f"This {type(self).__name__} is not fitted yet. Call fit first."
-            )
+            raise as_in_sklearn(NotFittedError)(f"This {type(self).__name__} is not fitted yet. Call fit first.")
         return self._state
 
     def _fitted_settings(self) -> Settings:
@@ -98,11 +90,7 @@ class TreeMethods:
 
     def apply(self, X: Any) -> Array:
         """For each row, the id of the node where its known values stop."""
-        return (
-            self._predict_lazily(X, "nodes")
-            if is_partitioned(X)
-            else self._predict(X, "nodes").astype(np.intp)
-        )
+        return self._predict_lazily(X, "nodes") if is_partitioned(X) else self._predict(X, "nodes").astype(np.intp)
 
     def _predict(self, X: Any, output: Output) -> Array:
         return predict(self.tree_, read_table(X), output, self._predict_options())
@@ -117,10 +105,8 @@ class TreeMethods:
 
         return score_partitions(self.tree_, X, y, sample_weight, self._predict_options())
 
-    def _predict_options(self) -> Options:
-        return Options(
-            check_handle_unknown(self.handle_unknown), thread_count(self.n_jobs), type(self).__name__
-        )
+    def _predict_options(self) -> PredictOptions:
+        return PredictOptions(check_handle_unknown(self.handle_unknown), thread_count(self.n_jobs), type(self).__name__)
 
     def recount(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """A new model with the same tests, and these rows' counts. `class_weight` is not applied."""
@@ -136,11 +122,7 @@ class TreeMethods:
         vars(model).update(unweighted)
         # What the fit noted of its own rows, such as the pruning table, is left behind.
         model._state = storage.Fitted(
-            tree,
-            state.params | unweighted,
-            state.ccp_alpha,
-            target=name_of(y) or state.target,
-            formats=state.formats,
+            tree, state.params | unweighted, state.ccp_alpha, target=name_of(y) or state.target, formats=state.formats
         )
         return model
 
@@ -149,9 +131,7 @@ class TreeMethods:
         state, options = self._fitted(), self._predict_options()
         document = storage.to_document(self._description.name, state)
         # These two act when predicting, so they may have been changed since the fit.
-        document["params"].update(
-            handle_unknown=options.handle_unknown, n_jobs=self.n_jobs and int(self.n_jobs)
-        )
+        document["params"].update(handle_unknown=options.handle_unknown, n_jobs=self.n_jobs and int(self.n_jobs))
         storage.write_file(document, path)
 
     def to_dict(self, empty_branches: bool = True, *, proba_of: Any = None) -> Any:
@@ -187,9 +167,7 @@ class TreeMethods:
         return self._working(X, y, sample_weight).table_at(id, feature)
 
     def _working(self, X: Any, y: Any, sample_weight: Any) -> Working:
-        return Working(
-            self._fitted(), self._fitted_settings(), read_table(X), y, sample_weight, type(self).__name__
-        )
+        return Working(self._fitted(), self._fitted_settings(), read_table(X), y, sample_weight, type(self).__name__)
 
     def explain(self, X: Any) -> list[Explanation]:
         """For each row: the conditions it met, the training rows behind its answer, and the probabilities."""
@@ -209,9 +187,7 @@ class TreeMethods:
         """
         return python.to_python(self.tree_, self._predict_options().handle_unknown, proba_of)
 
-    def to_svg(
-        self, max_depth: int | None = None, *, orientation: str | None = None, rate_of: Any = None
-    ) -> str:
+    def to_svg(self, max_depth: int | None = None, *, orientation: str | None = None, rate_of: Any = None) -> str:
         """A picture. Without `max_depth`, a large tree is cut where it can still be read.
 
         `orientation` is "top-down" or "left-right". `rate_of` is a class whose share every box is to show,
@@ -219,19 +195,12 @@ class TreeMethods:
         """
         return svg.to_svg(self.tree_, max_depth, orientation, rate_of)
 
-    def to_dot(
-        self, max_depth: int | None = None, *, orientation: str | None = None, rate_of: Any = None
-    ) -> str:
+    def to_dot(self, max_depth: int | None = None, *, orientation: str | None = None, rate_of: Any = None) -> str:
         """A graph for Graphviz. Without `max_depth`, a large tree is cut where dot can still lay it out."""
         return dot.to_dot(self.tree_, View(max_depth, orientation, rate_of))
 
     def plot(
-        self,
-        ax: Any = None,
-        *,
-        max_depth: int | None = None,
-        orientation: str | None = None,
-        rate_of: Any = None,
+        self, ax: Any = None, *, max_depth: int | None = None, orientation: str | None = None, rate_of: Any = None
     ) -> Any:
         """Draw `to_svg`'s picture on matplotlib axes, or on a new figure of its own size. Returns the axes."""
         return plot.plot(self.tree_, View(max_depth, orientation, rate_of), ax)

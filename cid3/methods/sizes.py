@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from cid3.display.tables import Printable, Table
+from cid3.display.tables import Printable, TextTable
 from cid3.errors import whole_number
 from cid3.explain.shapley import ShapValues, shap_values
 from cid3.fit import sizing
@@ -31,18 +31,16 @@ class PruningTable(Printable, list[Size]):
 
     _error = "training error"
 
-    def _parts(self) -> list[str | Table]:
+    def _parts(self) -> list[str | TextTable]:
         rows = [[str(size.leaves), *("" if x != x else f"{x:.5g}" for x in size[1:])] for size in self]
-        return [Table("", [["leaves", "alpha", self._error, "cv error"], *rows], ">>>>")]
+        return [TextTable("", [["leaves", "alpha", self._error, "cv error"], *rows], ">>>>")]
 
 
 class CARTMethods(TreeMethods):
     @property
     def pruning_table_(self) -> PruningTable:
         """Each size that pruning can give, with its alpha and its training and cross-validated errors."""
-        sizes = PruningTable(
-            Size(*row[:3], math.nan if row[3] is None else row[3]) for row in self._sizes()[1]
-        )
+        sizes = PruningTable(Size(*row[:3], math.nan if row[3] is None else row[3]) for row in self._sizes()[1])
         if self.tree_.notes.teaching is not None:
             sizes._error = "error against the teacher"
         return sizes

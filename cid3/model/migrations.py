@@ -51,9 +51,7 @@ def up_to_date(document: dict[str, Any]) -> dict[str, Any]:
     """The steps check only what they touch; the result still has to be checked as a whole."""
     version = field(document, "version", int)
     if version > VERSION:
-        raise ValueError(
-            f"it has format version {version}, and this cid3 reads up to version {VERSION}. Upgrade cid3"
-        )
+        raise ValueError(f"it has format version {version}, and this cid3 reads up to version {VERSION}. Upgrade cid3")
     require(version >= 1, f"there is no format version {version}")
     for step in _STEPS[version - 1 :]:
         document = step(document)

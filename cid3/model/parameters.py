@@ -88,9 +88,7 @@ def check_parameters(description: Description, params: Mapping[str, Any]) -> Set
     settings.seed, settings.n_threads = _seed(params["random_state"]), thread_count(params["n_jobs"])
     criterion = params.get("criterion", settings.criterion)
     if description.is_regression and isinstance(criterion, str) and criterion in _OTHER_CRITERIA:
-        raise ValueError(
-            Message(Option("criterion", criterion), f" is not in cid3. {_OTHER_CRITERIA[criterion]}")
-        )
+        raise ValueError(Message(Option("criterion", criterion), f" is not in cid3. {_OTHER_CRITERIA[criterion]}"))
     criterion = one_of("criterion", criterion, description.criteria)
     settings.criterion = "entropy" if criterion == "log_loss" else criterion
     if description.is_two_way:
@@ -115,9 +113,7 @@ def _min_samples_leaf(value: Any, settings: Settings) -> float:
 def _check_rows_to_split(value: Any) -> None:
     """As in scikit-learn, a float of at most 1 is a share of the rows."""
     if not (value >= 2 and value % 1 == 0) and (is_whole(value) or not 0 < value <= 1):
-        raise _must_be(
-            "min_samples_split", "a number of rows from 2 on, or a share of them such as 0.1", value
-        )
+        raise _must_be("min_samples_split", "a number of rows from 2 on, or a share of them such as 0.1", value)
 
 
 def _must_be(name: str, expected: str, value: Any) -> ValueError:
@@ -163,9 +159,7 @@ def _number(name: str, value: Any, high: float = 1e300, *, above_zero: bool = Fa
     if isinstance(value, np.floating):
         value = float(value)
     if not is_number or not 0 <= value <= high or (above_zero and value == 0):
-        span = ("above 0" if above_zero else "of at least 0") + (
-            f" and at most {high}" if high < 1e300 else ""
-        )
+        span = ("above 0" if above_zero else "of at least 0") + (f" and at most {high}" if high < 1e300 else "")
         raise _must_be(name, f"a finite number {span}", value)
     return float(value)
 
@@ -245,9 +239,7 @@ def _costs(name: str, value: Any) -> dict[tuple[Any, Any], float] | None:
     if value is None:
         return None
     expected = "None or a dict such as {(true label, predicted label): cost}"
-    if not isinstance(value, Mapping) or not all(
-        isinstance(pair, tuple) and len(pair) == 2 for pair in value
-    ):
+    if not isinstance(value, Mapping) or not all(isinstance(pair, tuple) and len(pair) == 2 for pair in value):
         raise _must_be(name, expected, value)
     costs = {}
     for pair, cost in value.items():
@@ -259,9 +251,7 @@ def _costs(name: str, value: Any) -> dict[tuple[Any, Any], float] | None:
 
 
 def _label(name: str, value: Any) -> Any:
-    if not isinstance(
-        label := value.item() if isinstance(value, np.generic) else value, str | int | float | None
-    ):
+    if not isinstance(label := value.item() if isinstance(value, np.generic) else value, str | int | float | None):
         raise _must_be(name, "None or a class label", value)
     return label
 

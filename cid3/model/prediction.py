@@ -17,13 +17,13 @@ from cid3.tree import Tree
 Output = Literal["nodes", "labels", "proba"]
 
 
-class Options(NamedTuple):
+class PredictOptions(NamedTuple):
     handle_unknown: str
     n_threads: int
     owner: str  # the model's class, for errors
 
 
-def predict(tree: Tree, source: Source, output: Output, options: Options) -> Array:
+def predict(tree: Tree, source: Source, output: Output, options: PredictOptions) -> Array:
     """Node ids, class numbers or probabilities."""
     if source.n_rows == 1:
         row = encode_one_row(tree.schema, source, tree.tested_features, options.owner)
@@ -33,7 +33,7 @@ def predict(tree: Tree, source: Source, output: Output, options: Options) -> Arr
     return route(tree, columns, output, options.n_threads)
 
 
-def encode(tree: Tree, source: Source, options: Options) -> tuple[Tree, Columns, list[Array | None]]:
+def encode(tree: Tree, source: Source, options: PredictOptions) -> tuple[Tree, Columns, list[Array | None]]:
     """The tree to route these rows by, which depends on their float types; the rows; and their arrays."""
     tree, columns, arrays = _encode(tree, source, options)
     if isinstance(columns, SparseTable):
@@ -42,7 +42,7 @@ def encode(tree: Tree, source: Source, options: Options) -> tuple[Tree, Columns,
     return tree, columns, arrays
 
 
-def _encode(tree: Tree, source: Source, options: Options) -> tuple[Tree, Columns | SparseTable, list[Any]]:
+def _encode(tree: Tree, source: Source, options: PredictOptions) -> tuple[Tree, Columns | SparseTable, list[Any]]:
     schema = tree.schema
     arrays, narrow = schema.encode_table(source, tree.tested_features, options.handle_unknown, options.owner)
     return tree.for_float_types(narrow), as_table(arrays, schema.arities.tolist(), source.n_rows)[1], arrays

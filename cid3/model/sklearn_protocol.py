@@ -99,9 +99,7 @@ class SklearnEstimator:
         return parameter_defaults(cls)
 
     def __repr__(self) -> str:
-        shown = (
-            (name, repr(getattr(self, name)), repr(default)) for name, default in self._defaults().items()
-        )
+        shown = ((name, repr(getattr(self, name)), repr(default)) for name, default in self._defaults().items())
         changed = (f"{name}={value}" for name, value, default in shown if value != default)
         return f"{type(self).__name__}({', '.join(changed)})"
 
@@ -112,9 +110,7 @@ class SklearnEstimator:
         return Tags(
             estimator_type=self._estimator_type,
             target_tags=TargetTags(required=True),
-            classifier_tags=ClassifierTags(multi_class=not self._description.ranks_event)
-            if classifies
-            else None,
+            classifier_tags=ClassifierTags(multi_class=not self._description.ranks_event) if classifies else None,
             regressor_tags=None if classifies else RegressorTags(),
             input_tags=InputTags(allow_nan=True, sparse=True),
         )
@@ -163,17 +159,11 @@ class SklearnEstimator:
         if unknown := [name for name in requests if name not in known]:
             raise TypeError(f"{method} takes no {some(unknown)}; it takes {some(known)}.")
         requests = {
-            name: alias
-            for name, alias in requests.items()
-            if not (isinstance(alias, str) and alias == UNCHANGED)
+            name: alias for name, alias in requests.items() if not (isinstance(alias, str) and alias == UNCHANGED)
         }
         for name, alias in requests.items():
-            if not (
-                alias is None or isinstance(alias, bool) or (isinstance(alias, str) and alias.isidentifier())
-            ):
-                raise ValueError(
-                    f"The request for {name} must be True, False, None or a name; got {brief(alias)}."
-                )
+            if not (alias is None or isinstance(alias, bool) or (isinstance(alias, str) and alias.isidentifier())):
+                raise ValueError(f"The request for {name} must be True, False, None or a name; got {brief(alias)}.")
         earlier = self._requests()
         self._routing_requests = {**earlier, method: {**earlier.get(method, {}), **requests}}
         return self

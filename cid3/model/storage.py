@@ -10,15 +10,7 @@ import numpy as np
 from cid3._typing import Array, Floats, Mask
 from cid3.errors import brief
 from cid3.model import stored_tree
-from cid3.model.fields import (
-    VALUE_TYPES,
-    distinct_values,
-    field,
-    is_amount,
-    is_null,
-    numbers,
-    require,
-)
+from cid3.model.fields import VALUE_TYPES, distinct_values, field, is_amount, is_null, numbers, require
 from cid3.model.migrations import VERSION, up_to_date
 from cid3.runtime.files import replacing
 from cid3.table import dates
@@ -83,9 +75,7 @@ def to_document(estimator: str, fitted: Fitted) -> dict[str, Any]:
         "estimator": estimator,
         "params": _stored_params(fitted.params),
         "ccp_alpha": None if fitted.ccp_alpha is None else float(fitted.ccp_alpha),
-        "pruning_table": None
-        if fitted.pruning_table is None
-        else list(map(_stored_row, fitted.pruning_table)),
+        "pruning_table": None if fitted.pruning_table is None else list(map(_stored_row, fitted.pruning_table)),
         "held_out_rows": fitted.held_out_rows,
         "weighted": tree.weighted,
         "event": tree.notes.event,
@@ -118,11 +108,7 @@ def to_document(estimator: str, fitted: Fitted) -> dict[str, Any]:
 
 def _stored_validation(validation: Validation) -> dict[str, Any]:
     figures = validation._asdict()
-    return {
-        **stored_tree.to_lists(figures.pop("arrays")),
-        **figures,
-        "fixed": np.flatnonzero(validation.fixed),
-    }
+    return {**stored_tree.to_lists(figures.pop("arrays")), **figures, "fixed": np.flatnonzero(validation.fixed)}
 
 
 def _stored_params(params: dict[str, Any]) -> dict[str, Any]:
@@ -140,21 +126,14 @@ def _stored_params(params: dict[str, Any]) -> dict[str, Any]:
 
 def _stored_row(row: PruningRow) -> list[float | None]:
     """JSON has no NaN, which also stands for an error that was not cross-validated."""
-    return [
-        int(row[0]),
-        *(None if number is None or number != number else float(number) for number in row[1:]),
-    ]
+    return [int(row[0]), *(None if number is None or number != number else float(number) for number in row[1:])]
 
 
 def write_file(document: dict[str, Any], path: str | os.PathLike[str]) -> None:
-    text = json.dumps(
-        document, ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=np.ndarray.tolist
-    )
+    text = json.dumps(document, ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=np.ndarray.tolist)
     content = f"{text}\n".encode(errors="backslashreplace")  # A lone surrogate becomes a JSON escape.
     if len(content) > MAX_FILE_BYTES:
-        raise ValueError(
-            f"The model needs over {MAX_FILE_BYTES:,} bytes, the limit for a file. Prune the tree."
-        )
+        raise ValueError(f"The model needs over {MAX_FILE_BYTES:,} bytes, the limit for a file. Prune the tree.")
     with replacing(path) as file:
         file.write(content)
 
@@ -187,9 +166,7 @@ def from_document(document: Any) -> tuple[str, Fitted]:
     weighted = field(document, "weighted", bool, type(None))
     notes = _notes(document, len(classes))
     tree = Tree(arrays, schema, classes, priority, _costs(document, len(classes)), weighted, notes)
-    require(
-        tree.costs is None or (tree.is_two_way and not tree.is_regression), "only a CART classifier has costs"
-    )
+    require(tree.costs is None or (tree.is_two_way and not tree.is_regression), "only a CART classifier has costs")
 
     alpha = field(document, "ccp_alpha", float, int, type(None))
     require(alpha is None or is_amount(alpha), "ccp_alpha must be a finite number of at least 0")
@@ -278,15 +255,10 @@ def _unpruned(document: dict[str, Any], tree: Tree) -> Unpruned | None:
         return None
     lists = field(document, "unpruned", dict)
     arrays = stored_tree.from_lists(lists, tree.schema, len(tree.classes))
-    is_same_kind = (
-        tree.is_two_way and arrays.gap_child is not None and tree.is_regression == (arrays.means is not None)
-    )
+    is_same_kind = tree.is_two_way and arrays.gap_child is not None and tree.is_regression == (arrays.means is not None)
     require(is_same_kind, "the unpruned tree is of another kind")
     alphas = numbers(lists, "alphas", np.float64)
-    require(
-        len(alphas) == len(arrays.feature) and alphas.min() >= 0,
-        "each unpruned node needs an alpha of at least 0",
-    )
+    require(len(alphas) == len(arrays.feature) and alphas.min() >= 0, "each unpruned node needs an alpha of at least 0")
     return Unpruned(arrays, alphas)
 
 
@@ -296,9 +268,7 @@ def _validation(document: dict[str, Any], tree: Tree) -> Validation | None:
     lists = field(document, "validation", dict)
     arrays = stored_tree.from_lists(lists, tree.schema, len(tree.classes))
     require(
-        document["params"].get("pruning") in ("pre", "post")
-        and arrays.gap_child is None
-        and arrays.feature[0] >= 0,
+        document["params"].get("pruning") in ("pre", "post") and arrays.gap_child is None and arrays.feature[0] >= 0,
         "validation needs a tree that 'pre' or 'post' pruning judged",
     )
     right, weight = (
@@ -327,10 +297,7 @@ def _schema(document: dict[str, Any]) -> Schema:
             float_type is None or (values is None and float_type in ("float32", "float16")),
             f"the float_type of {brief(name)} can't be {brief(float_type)}",
         )
-        date_type, had_gaps = (
-            field(entry, "date_type", str, type(None)),
-            field(entry, "had_gaps", bool, type(None)),
-        )
+        date_type, had_gaps = (field(entry, "date_type", str, type(None)), field(entry, "had_gaps", bool, type(None)))
         require(
             date_type is None or (date_type in dates.DESCRIPTIONS and float_type is None),
             f"the date_type of {brief(name)} can't be {brief(date_type)}",

@@ -86,10 +86,7 @@ def _check_categories(values: Ints, testers: Array, arity: Array) -> None:
 
 
 def _thresholds(lists: dict[str, Any], is_cut: Mask, feature: Ints, arity: Array, schema: Schema) -> Floats:
-    thresholds, missing_tests = (
-        numbers(lists, "thresholds", np.float64),
-        numbers(lists, "missing_tests", np.int32),
-    )
+    thresholds, missing_tests = (numbers(lists, "thresholds", np.float64), numbers(lists, "missing_tests", np.int32))
     require(
         np.isin(missing_tests, np.flatnonzero(is_cut)).all() and (np.diff(missing_tests) > 0).all(),
         "missing_tests must list tests without categories, in order",
@@ -97,9 +94,7 @@ def _thresholds(lists: dict[str, Any], is_cut: Mask, feature: Ints, arity: Array
     threshold = np.full(len(feature), np.nan)
     threshold[missing_tests] = np.inf
     has_threshold = is_cut & np.isnan(threshold)
-    require(
-        len(thresholds) == np.count_nonzero(has_threshold), "the thresholds do not match the numeric tests"
-    )
+    require(len(thresholds) == np.count_nonzero(has_threshold), "the thresholds do not match the numeric tests")
     threshold[has_threshold] = thresholds
 
     on_scale = has_threshold & (arity != NUMERIC)
@@ -109,9 +104,7 @@ def _thresholds(lists: dict[str, Any], is_cut: Mask, feature: Ints, arity: Array
     require(((cuts >= 0) & (cuts < arity[on_scale] - 1)).all(), "a cut lies outside its ordered categories")
     for index in schema.dated:
         cuts, date_type = threshold[has_threshold & (feature == index)], schema.features[index].date_type
-        require(
-            date_type and (dates.is_in_range(cuts, date_type) & (cuts % 1 == 0)).all(), "a cut is not a date"
-        )
+        require(date_type and (dates.is_in_range(cuts, date_type) & (cuts % 1 == 0)).all(), "a cut is not a date")
     return threshold
 
 
@@ -120,9 +113,7 @@ def _check_counts(counts: Floats, parents: Array, is_test: Mask) -> None:
     weights = counts.sum(axis=1)
     require(weights.min() > 1e-300, "a node has no weight")
     below = np.bincount(parents, weights[1:], len(weights))
-    require(
-        (np.abs(below - weights) <= 1e-6 * weights)[is_test].all(), "a node's weight is not its children's"
-    )
+    require((np.abs(below - weights) <= 1e-6 * weights)[is_test].all(), "a node's weight is not its children's")
 
 
 def _sides(lists: dict[str, Any], threshold: Floats, is_test: Mask, arity: Array) -> tuple[Array, Array]:

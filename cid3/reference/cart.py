@@ -41,9 +41,7 @@ class Grower:
         self.options = replace(self.options, min_samples_leaf=max(rows, share), least_step=step)
 
     def gains_enough(self, division: Division, node: Node) -> bool:
-        return (
-            division.gain >= self.options.min_impurity_decrease * sum(self.root.counts) - EPSILON * node.loss
-        )
+        return division.gain >= self.options.min_impurity_decrease * sum(self.root.counts) - EPSILON * node.loss
 
     def offers(self, node: Node) -> list[Division]:
         if self.options.regression:

@@ -31,11 +31,7 @@ def with_smallest_leaf(table: Table, options: Options) -> Options:
     """Unless it was given a size, a leaf of a risk tree with a budget must hold a part of an even share."""
     if not options.chooses_leaf_size:
         return options
-    in_budget = (
-        min(0.04 * sum(table.counts(table.rows)) / options.max_leaf_nodes, 200)
-        if options.max_leaf_nodes
-        else 0
-    )
+    in_budget = min(0.04 * sum(table.counts(table.rows)) / options.max_leaf_nodes, 200) if options.max_leaf_nodes else 0
     return replace(options, min_samples_leaf=max(5, in_budget))
 
 

@@ -115,9 +115,7 @@ def _validation_table(table: Table, columns: Mapping[Any, Sequence[Any]], labels
     cells = [[None if is_missing(cell) else cell for cell in columns[name]] for name in table.names]
     return replace(
         table,
-        columns=[
-            dates.converted(own, as_categories=j not in table.date_types) for j, own in enumerate(cells)
-        ],
+        columns=[dates.converted(own, as_categories=j not in table.date_types) for j, own in enumerate(cells)],
         labels=positions,
         rows=[(row, table.class_weights[label]) for row, label in enumerate(positions) if label >= 0],
     )

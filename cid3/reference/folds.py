@@ -38,10 +38,7 @@ def deal(table: Table, options: Options) -> list[tuple[Rows, Rows]]:
     units = shuffled_by_class(units, [table.labels[unit[0][0]] for unit in units], options)
     n_folds = min(options.cv, len(units))
     return [
-        (
-            _joined([unit for i, unit in enumerate(units) if i % n_folds != fold]),
-            _joined(units[fold::n_folds]),
-        )
+        (_joined([unit for i, unit in enumerate(units) if i % n_folds != fold]), _joined(units[fold::n_folds]))
         for fold in range(n_folds)
     ]
 
@@ -73,10 +70,7 @@ def observations(table: Table) -> list[Rows]:
         return _grouped(table, [table.groups[row] for row, _ in table.rows])
     targets: Sequence[float] = table.targets or table.labels
     # A key is the row's cell (its features), its target and its class.
-    keys = [
-        (tuple(column[row] for column in table.columns), targets[row], table.labels[row])
-        for row, _ in table.rows
-    ]
+    keys = [(tuple(column[row] for column in table.columns), targets[row], table.labels[row]) for row, _ in table.rows]
     sizes = Counter(keys)
     if _copies_matter(sizes):
         if not _are_by_chance(sizes, table):
@@ -88,9 +82,7 @@ def observations(table: Table) -> list[Rows]:
                 seen[key] += 1
             return _grouped(table, runs)
     pieces = _pieces(table, keys)
-    return [
-        [(row, weight / n)] for (row, weight), n in zip(table.rows, pieces, strict=True) for _ in range(n)
-    ]
+    return [[(row, weight / n)] for (row, weight), n in zip(table.rows, pieces, strict=True) for _ in range(n)]
 
 
 def _grouped(table: Table, groups: Sequence[Hashable]) -> list[Rows]:
@@ -159,10 +151,7 @@ def _are_by_chance(sizes: Counter[Any], table: Table) -> bool:
         return False
     if len(cells) == 1 or (sizes.total() >= 5 * len(cells) and (len(cells) < FEWEST_CELLS or is_look_up)):
         return True
-    n_repeated, n_mixed = (
-        sum(sum(own) > 1 for own in cells.values()),
-        sum(len(own) > 1 for own in cells.values()),
-    )
+    n_repeated, n_mixed = (sum(sum(own) > 1 for own in cells.values()), sum(len(own) > 1 for own in cells.values()))
     if n_mixed >= 0.25 * (1 - _agreement([target for _, target, _ in sizes])) * n_repeated:
         return True
     chance = prod(max(_agreement(values), _even_chance(values, space)) for values, space in by_column)

@@ -33,11 +33,7 @@ def find_split(table: Table, rows: Rows, table_weight: float, options: Options) 
     weight = sum(weight for _, weight in rows)
     min_leaf = max(options.min_samples_leaf, options.min_weight_fraction_leaf * table_weight)
     if options.algorithm == "c45":
-        return (
-            None
-            if weight < 2 * min_leaf - EPSILON
-            else choose_c45(table, rows, min_leaf, options, table_weight)
-        )
+        return None if weight < 2 * min_leaf - EPSILON else choose_c45(table, rows, min_leaf, options, table_weight)
     if weight <= 1 + EPSILON or weight < options.min_samples_split - EPSILON:
         return None
     return choose_id3(table, rows, min_leaf, options)

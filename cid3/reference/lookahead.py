@@ -97,9 +97,7 @@ def _middle(candidates: list[Division], node: Node, table: Table) -> tuple[float
     gaps = weight_of(count_table(node, cuts[0].feature, table).get(None, [0.0]), table)
 
     def evenness(cut: Division) -> float:
-        lower, upper = (
-            weight_of(side, table) - gaps * (i == cut.gap_child) for i, side in enumerate(cut.sides)
-        )
+        lower, upper = (weight_of(side, table) - gaps * (i == cut.gap_child) for i, side in enumerate(cut.sides))
         return -abs(lower - upper)
 
     return first_best(cuts, evenness, EPSILON * sum(node.counts)).place

@@ -48,9 +48,7 @@ def first_best(candidates: Sequence[T], score: Callable[[T], float], margin: flo
     return next(candidate for candidate in candidates if score(candidate) >= highest - margin)
 
 
-def ranked(
-    candidates: Sequence[T], score: Callable[[T], float], how_many: int, margin: float = EPSILON
-) -> list[T]:
+def ranked(candidates: Sequence[T], score: Callable[[T], float], how_many: int, margin: float = EPSILON) -> list[T]:
     """The best few, best first."""
     waiting, chosen = list(candidates), list[T]()
     while waiting and len(chosen) < how_many:

@@ -75,9 +75,7 @@ def classify(tree: Any, names: Iterable[Any] | None, row: Any, default: Any = _N
         feature, branches = feature_and_branches(tree)
         if feature not in cells:
             if (meaning := _read_json_key(feature)) is not None and meaning in cells:
-                raise ValueError(
-                    f"The tree tests {feature!r}, but the row's names are not text. {_JSON_ADVICE}"
-                )
+                raise ValueError(f"The tree tests {feature!r}, but the row's names are not text. {_JSON_ADVICE}")
             raise ValueError(f"The tree tests {feature!r}, but the row has only {list(cells)[:20]!r}.")
         value = category = cells[feature]
         if dates.is_date(value) and not is_missing(value) and value not in branches:

@@ -27,9 +27,7 @@ def clipped(table: Table) -> Table:
     outliers = far - _accounted_for(replace(table, targets=sides), len(far)) if far else far
     moved = [min(max(target, low), high) if row in outliers else target for row, target in enumerate(targets)]
     least_removed = 0.1 if farthest >= 0.02 * n_rows * variance else 0.8
-    return (
-        replace(table, targets=moved) if _moments(moved, rows)[1] <= (1 - least_removed) * variance else table
-    )
+    return replace(table, targets=moved) if _moments(moved, rows)[1] <= (1 - least_removed) * variance else table
 
 
 def _moments(targets: list[float], rows: Rows) -> tuple[float, float]:

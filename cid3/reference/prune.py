@@ -20,9 +20,7 @@ def weight_right(root: Node, table: Table, rows: Rows) -> tuple[dict[Node, float
         as_leaf[node] = staying[node] = sum(weight for _, weight in right)
         if node.children:
             column = table.columns[node.feature]
-            staying[node] = sum(
-                w for row, w in right if column[row] is not None and node.branch(column[row]) is None
-            )
+            staying[node] = sum(w for row, w in right if column[row] is not None and node.branch(column[row]) is None)
             pending += zip(node.children, divide(node, column, rows, node.shares()), strict=True)
     return as_leaf, staying
 
@@ -74,9 +72,7 @@ def resettled(subtree: Node, table: Table, rows: Rows) -> Node:
         new.feature, new.threshold = old.feature, old.threshold
         column, children = table.columns[old.feature], old.children
         if (space := table.spaces[old.feature]) is not None:
-            strays = {
-                column[row] for row, _ in rows if column[row] is not None and old.branch(column[row]) is None
-            }
+            strays = {column[row] for row, _ in rows if column[row] is not None and old.branch(column[row]) is None}
             branches = [*zip(old.groups, children, strict=True), *(([value], Node([])) for value in strays)]
             branches.sort(key=lambda branch: space.index(branch[0][0]))
             new.groups, children = [group for group, _ in branches], [child for _, child in branches]
@@ -119,9 +115,7 @@ def link_strengths(root: Node) -> dict[Node, float]:
     errors, n_leaves = subtree_errors(root), dict[Node, int]()
     for node in reversed(top_down(root)):
         n_leaves[node] = sum(n_leaves[child] for child in node.children) or 1
-    return {
-        node: (error(node.counts) - errors[node]) / (n_leaves[node] - 1) for node in errors if node.children
-    }
+    return {node: (error(node.counts) - errors[node]) / (n_leaves[node] - 1) for node in errors if node.children}
 
 
 def cut_weakest_links(root: Node, alpha: float) -> list[float]:

@@ -25,11 +25,7 @@ class Size:
 
 def worth(test: Node, options: Options) -> float:
     gain = max(test.loss - sum(child.loss for child in test.children), 0.0)
-    if (
-        options.pruning is None
-        or (options.max_leaf_nodes is not None and not options.risk)
-        or not options.charge
-    ):
+    if options.pruning is None or (options.max_leaf_nodes is not None and not options.risk) or not options.charge:
         return gain
     return gain - test.charge - (impurity(test) if options.regression else 0)
 
@@ -117,9 +113,7 @@ def price(root: Node, table: Table, bits: int = 2) -> float:
 def choose_for_risk(path: list[Size], table: Table) -> Size:
     """Find the largest size that pays the price, and that the folds do not clearly speak against."""
     root = path[-1].tree
-    first = max(
-        i for i, size in enumerate(path) if size.alpha <= price(root, table) + EPSILON * impurity(root)
-    )
+    first = max(i for i, size in enumerate(path) if size.alpha <= price(root, table) + EPSILON * impurity(root))
     allowed = min(size.cv_error for size in path[first:]) * (1 + 2 / sqrt(sum(root.counts)))
     return next(size for size in path[first:] if size.cv_error <= allowed + EPSILON * path[-1].cv_error)
 

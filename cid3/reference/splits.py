@@ -39,9 +39,7 @@ def midpoint(low: float, high: float) -> float:
     return next(t for t in (float(f"{middle:.12g}"), middle, low) if low <= t < high) + 0.0
 
 
-def categorical_split(
-    table: Table, rows: Rows, feature: int, min_leaf: float, options: Options
-) -> Split | None:
+def categorical_split(table: Table, rows: Rows, feature: int, min_leaf: float, options: Options) -> Split | None:
     counts, missing = tally(table, rows, feature)
     values = [value for value in table.spaces[feature] or [] if value in counts]
     branches: list[Counts] = [counts[value] for value in values]
@@ -119,9 +117,7 @@ def c45_candidate(table: Table, rows: Rows, feature: int, min_leaf: float, optio
     return replace(best, gain=gain) if gain > EPSILON else None
 
 
-def choose_c45(
-    table: Table, rows: Rows, min_leaf: float, options: Options, table_weight: float
-) -> Split | None:
+def choose_c45(table: Table, rows: Rows, min_leaf: float, options: Options, table_weight: float) -> Split | None:
     offers = (c45_candidate(table, rows, feature, min_leaf, options) for feature in range(len(table.names)))
     candidates = [split for split in offers if split is not None]
     many_valued = [space is not None and len(space) >= 0.3 * table_weight - EPSILON for space in table.spaces]

@@ -124,21 +124,13 @@ class Table:
     targets: list[float] | None = None  # for regression, where all rows are of one class
     costs: list[list[float]] | None = None  # [true class][predicted class]
     sample_weights: list[float] = field(default_factory=list)  # as the user gave them
-    date_types: dict[int, str] = field(
-        default_factory=dict
-    )  # of the features that are dates, held as numbers
+    date_types: dict[int, str] = field(default_factory=dict)  # of the features that are dates, held as numbers
     groups: Sequence[Any] | None = None  # whose rows stay in one fold
-    signs: dict[int, int] = field(
-        default_factory=dict
-    )  # how the mean or the second class's rate follows a feature
+    signs: dict[int, int] = field(default_factory=dict)  # how the mean or the second class's rate follows a feature
 
     def value_at(self, feature: int, threshold: float) -> Any:
         """A threshold as a number or, if the feature holds dates, as one of those."""
-        return (
-            dates.from_number(threshold, self.date_types[feature])
-            if feature in self.date_types
-            else threshold
-        )
+        return dates.from_number(threshold, self.date_types[feature]) if feature in self.date_types else threshold
 
     def counts(self, rows: Rows) -> list[float]:
         counts = [0.0] * len(self.classes)
@@ -239,9 +231,7 @@ def _check(columns: Mapping[Any, Sequence[Any]], labels: Sequence[Any], weights:
         raise ValueError("There are no rows, so there is nothing to learn from.")
     for name, column in [*columns.items(), ("sample_weight", weights)]:
         if len(column) != len(labels):
-            raise ValueError(
-                f"The lengths differ: {len(labels)} labels, but {name!r} has {len(column)} values."
-            )
+            raise ValueError(f"The lengths differ: {len(labels)} labels, but {name!r} has {len(column)} values.")
         for row, cell in enumerate(column):
             if isinstance(cell, float) and abs(cell) == inf:
                 raise ValueError(f"{name!r} has an infinite value at row {row}.")
@@ -252,9 +242,7 @@ def _check(columns: Mapping[Any, Sequence[Any]], labels: Sequence[Any], weights:
             raise ValueError(f"sample_weight is negative or missing at row {row}.")
 
 
-def _class_weights(
-    class_weight: Any, classes: list[Any], labels: list[int], weights: list[float]
-) -> list[float]:
+def _class_weights(class_weight: Any, classes: list[Any], labels: list[int], weights: list[float]) -> list[float]:
     if class_weight != "balanced":
         return [(class_weight or {}).get(label, 1.0) for label in classes]
     totals = [0.0] * len(classes)
@@ -275,9 +263,7 @@ def _is_listed(name: Any, names: list[Any], options: Options) -> bool:
     return listed == "all" or name in (listed or [])
 
 
-def _is_categorical(
-    name: Any, names: list[Any], column: list[Any], in_use: list[Any], options: Options
-) -> bool:
+def _is_categorical(name: Any, names: list[Any], column: list[Any], in_use: list[Any], options: Options) -> bool:
     listed, is_listed = options.categorical_features, _is_listed(name, names, options)
     numbers = [cell for cell in column if isinstance(cell, Number) and not isinstance(cell, bool)]
     if numbers and not is_listed and any(isinstance(cell, str) for cell in column):

@@ -59,12 +59,7 @@ def best_split(X: Any, y: Sequence[Any]) -> BestSplit | None:
 
 
 def create_tree(
-    rows: Any,
-    names: Sequence[Any] | None = None,
-    *,
-    algorithm: str = "id3",
-    empty_branches: bool = True,
-    **params: Any,
+    rows: Any, names: Sequence[Any] | None = None, *, algorithm: str = "id3", empty_branches: bool = True, **params: Any
 ) -> Any:
     """The nested dict learned from rows whose last item is the label, or with `regression=True` a number."""
     sample_weight, X_val, y_val, groups = (
@@ -100,9 +95,7 @@ def _as_columns(X: Any, names: Sequence[Any] | None = None) -> dict[Any, list[An
     if isinstance(X, Mapping):
         return {name: list(column) for name, column in X.items()}
     if not isinstance(X, list | tuple):
-        raise TypeError(
-            f"cid3.reference takes a list of rows or a dict of columns, not a {type(X).__name__}."
-        )
+        raise TypeError(f"cid3.reference takes a list of rows or a dict of columns, not a {type(X).__name__}.")
     if X and isinstance(X[0], Mapping):
         return {name: [row.get(name) for row in X] for name in dict.fromkeys(key for row in X for key in row)}
     width = len(names) if names is not None else len(X[0]) if X else 0

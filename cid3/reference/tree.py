@@ -75,9 +75,7 @@ def divide(node: Node, column: Sequence[Any], rows: Rows, shares: list[float] | 
         weights = [sum(weight for _, weight in part) for part in parts]
         known = sum(weights)
         shares = [weight / known for weight in weights]
-    return [
-        part + [(row, w * share) for row, w in missing] for part, share in zip(parts, shares, strict=True)
-    ]
+    return [part + [(row, w * share) for row, w in missing] for part, share in zip(parts, shares, strict=True)]
 
 
 def most_likely(counts: Counts, table: Table) -> int:
@@ -112,9 +110,7 @@ def probabilities(root: Node, row: Sequence[Any]) -> list[float]:
         elif node.children and (position := node.branch(row[node.feature])) is not None:
             pending.append((node.children[position], weight))
         else:
-            result = [
-                p + weight * count / sum(node.counts) for p, count in zip(result, node.counts, strict=True)
-            ]
+            result = [p + weight * count / sum(node.counts) for p, count in zip(result, node.counts, strict=True)]
     return result
 
 
@@ -158,13 +154,9 @@ def to_dict(root: Node, table: Table, empty_branches: bool = True) -> Any:
         if node.gap_child is not None:
             branches = dict(zip(two_way_keys(node, table), subtrees, strict=True))
         elif node.threshold is not None:
-            branches = dict(
-                zip(threshold_keys(table.value_at(node.feature, node.threshold)), subtrees, strict=True)
-            )
+            branches = dict(zip(threshold_keys(table.value_at(node.feature, node.threshold)), subtrees, strict=True))
         else:
-            reached = {
-                v: subtree for group, subtree in zip(node.groups, subtrees, strict=True) for v in group
-            }
+            reached = {v: subtree for group, subtree in zip(node.groups, subtrees, strict=True) for v in group}
             space = table.spaces[node.feature] or []
             branches = {v: reached.get(v, label) for v in space if empty_branches or v in reached}
         written[node] = {table.names[node.feature]: branches}

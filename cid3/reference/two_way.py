@@ -67,11 +67,7 @@ def residuals(node: Node, table: Table) -> list[float]:
 
 def divisions(node: Node, feature: int, table: Table, options: Options) -> list[Division]:
     """List the feature's admissible splits, in the order that breaks ties."""
-    return [
-        each
-        for each in large_enough(node, feature, table, options)
-        if _keeps_order(each, node, table, options)
-    ]
+    return [each for each in large_enough(node, feature, table, options) if _keeps_order(each, node, table, options)]
 
 
 def _keeps_order(division: Division, node: Node, table: Table, options: Options) -> bool:

@@ -78,9 +78,7 @@ def run_with(workers: Sequence[W], tasks: Sequence[Callable[[W], T]], stop: Stop
     return [results[index] for index in range(len(tasks))]
 
 
-def run_depth_first(
-    step: Callable[[int, T], list[T]], first: list[T], n_threads: int, stop: StopSignal
-) -> None:
+def run_depth_first(step: Callable[[int, T], list[T]], first: list[T], n_threads: int, stop: StopSignal) -> None:
     """Call step(thread, item) for each of `first`, and for every item that a call returns, the latest first."""
     waiting = list(first)
     while waiting and n_threads == 1:

@@ -82,9 +82,7 @@ def unsupported_type(where: str, type_name: str) -> ValueError:
         advice = "Decode bytes into text first."
     else:
         advice = "Convert it, or drop the column."
-    return ValueError(
-        f"{where} has type {type_name}, but cid3 reads text, numbers, booleans and dates. {advice}"
-    )
+    return ValueError(f"{where} has type {type_name}, but cid3 reads text, numbers, booleans and dates. {advice}")
 
 
 def from_dates(numbers: Floats, date_type: DateType, where: str) -> Numbers:
@@ -114,9 +112,7 @@ def from_date_objects(codes: Array, cells: Sequence[Any], where: str) -> Numbers
         return None
     for other_type, code in first_code.items():
         if other_type is None or not dates.shared_type({other_type, date_types[0]}):
-            usual, odd = (
-                f"row {np.argmax(codes == c)}: {brief(cells[c])}" for c in (first_code[date_types[0]], code)
-            )
+            usual, odd = (f"row {np.argmax(codes == c)}: {brief(cells[c])}" for c in (first_code[date_types[0]], code))
             raise ValueError(
                 f"{where} mixes {dates.DESCRIPTIONS[date_types[0]]} ({usual}) with other values ({odd}). Convert "
                 "them to one type, and replace those that mean missing with None."
@@ -254,9 +250,7 @@ def without_unused(column: Coded) -> Coded:
     for new, old in enumerate(used):
         new_codes[old] = new
     values = [column.values[old] for old in used]
-    return Coded(
-        recode(column.codes, new_codes, len(used)), values, column.kind, column.ordered, column.narrow
-    )
+    return Coded(recode(column.codes, new_codes, len(used)), values, column.kind, column.ordered, column.narrow)
 
 
 def in_sorted_order(column: Coded) -> Coded:
@@ -309,18 +303,14 @@ def as_coded(column: Column) -> Coded:
     if gaps is not None:
         codes[gaps] = MISSING
     if column.date_type:
-        return Coded(
-            codes, [dates.category_of(number, column.date_type) for number in distinct.tolist()], "date"
-        )
+        return Coded(codes, [dates.category_of(number, column.date_type) for number in distinct.tolist()], "date")
     convert = int if column.kind == "integer" else float
     return Coded(codes, [convert(value) + 0 for value in distinct.tolist()], column.kind)
 
 
 def has_gaps(column: Column) -> bool:
     if isinstance(column, Coded):
-        return bool(
-            column.codes.item(column.codes.argmin()) < 0
-        )  # Unlike `min`, this is quick on few rows too.
+        return bool(column.codes.item(column.codes.argmin()) < 0)  # Unlike `min`, this is quick on few rows too.
     if column.array.dtype.kind == "f":
         return bool(np.count_nonzero(np.isnan(column.array)))
     return column.gaps is not None and bool(column.gaps.any())

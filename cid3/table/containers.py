@@ -13,14 +13,7 @@ import numpy as np
 from cid3._typing import Array, Name
 from cid3.errors import brief, is_whole, some, warn
 from cid3.table.columns import Coded, Column, Numbers, from_array
-from cid3.table.libraries import (
-    category_list,
-    from_arrow,
-    from_pandas,
-    from_polars,
-    is_instance,
-    polars_float_size,
-)
+from cid3.table.libraries import category_list, from_arrow, from_pandas, from_polars, is_instance, polars_float_size
 from cid3.table.sparse import SparseColumn, column_reader
 
 MAX_ROWS = 1_000_000_000
@@ -77,9 +70,7 @@ def clean_names(names: Any) -> list[Name]:
         raise ValueError(f"Feature names must be a list; got {brief(names)}.")
     cleaned: list[Any] = list(names)
     if not set(map(type, cleaned)) <= {str, int}:
-        cleaned = [
-            int(name) if type(name) is int or isinstance(name, np.integer) else str(name) for name in cleaned
-        ]
+        cleaned = [int(name) if type(name) is int or isinstance(name, np.integer) else str(name) for name in cleaned]
     if len(set(cleaned)) < len(cleaned):
         repeated = [name for name, count in Counter(cleaned).items() if count > 1]
         raise ValueError(f"Column names are repeated: {some(repeated)}. Give each column its own name.")
@@ -151,9 +142,7 @@ def _open(X: Any) -> Source:
         return Source(clean_names(category_list(X.columns)), len(X), X.shape[1], getter)
     if is_instance(X, "polars", "DataFrame"):
         is_plain_row = X.height == 1 and min(map(polars_float_size, X.dtypes), default=8) == 8
-        return Source(
-            clean_names(X.columns), X.height, X.width, X.to_series, X.row(0) if is_plain_row else None
-        )
+        return Source(clean_names(X.columns), X.height, X.width, X.to_series, X.row(0) if is_plain_row else None)
     if is_instance(X, "pyarrow", "Table", "RecordBatch"):
         return Source(clean_names(X.column_names), X.num_rows, X.num_columns, X.column)
     if _is_sparse(X):  # first, because SciPy's DOK matrix is also a dict
@@ -170,9 +159,7 @@ def _open(X: Any) -> Source:
     if hasattr(X, "__array__"):
         return _from_array(np.asarray(X))
     if not _is_ordered(X):
-        raise TypeError(
-            f"X must be a dataframe, a dict of columns, a list of rows or a 2-D array; got {brief(X)}."
-        )
+        raise TypeError(f"X must be a dataframe, a dict of columns, a list of rows or a 2-D array; got {brief(X)}.")
     return _from_rows(list(X))
 
 
@@ -187,9 +174,7 @@ def _from_array(array: Array) -> Source:
     if isinstance(array, np.matrix):
         array = np.asarray(array)
     first_row = array[0].tolist() if len(array) == 1 and array.dtype.char in PLAIN_TYPES else None
-    return Source(
-        None, array.shape[0], array.shape[1], array.T.__getitem__, first_row, array.dtype.kind == "U"
-    )
+    return Source(None, array.shape[0], array.shape[1], array.T.__getitem__, first_row, array.dtype.kind == "U")
 
 
 def _from_columns(table: Mapping[Any, Any]) -> Source:
@@ -198,9 +183,7 @@ def _from_columns(table: Mapping[Any, Any]) -> Source:
         if type(column) is list or isinstance(column, Coded | Numbers):
             pass
         elif _is_sparse(column):
-            raise TypeError(
-                f"Column {name!r} is a sparse array, but only a whole table may be. Pass its toarray()."
-            )
+            raise TypeError(f"Column {name!r} is a sparse array, but only a whole table may be. Pass its toarray().")
         elif not (_is_ordered(column) and isinstance(column, Sized) and getattr(column, "ndim", 1) != 0):
             raise ValueError(
                 f"Column {name!r} must be a list or array with one value per row; got {brief(column)}. "
@@ -250,6 +233,4 @@ def _from_records(rows: Sequence[Any]) -> Source:
         seen.update(row)
     keys = list(seen)
     first_row = list(seen.values()) if len(rows) == 1 else None
-    return Source(
-        clean_names(keys), len(rows), len(keys), lambda j: [row.get(keys[j]) for row in rows], first_row
-    )
+    return Source(clean_names(keys), len(rows), len(keys), lambda j: [row.get(keys[j]) for row in rows], first_row)

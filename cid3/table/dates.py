@@ -92,9 +92,7 @@ def to_number(cell: Any, where: str = "A column") -> tuple[float, DateType]:
     if isinstance(cell, timedelta):
         return float(cell // _MICROSECOND), "duration"
     if isinstance(cell, np.datetime64 | np.timedelta64):
-        return from_ticks(
-            np.array([cell]), where
-        ).item(), "datetime" if cell.dtype.kind == "M" else "duration"
+        return from_ticks(np.array([cell]), where).item(), "datetime" if cell.dtype.kind == "M" else "duration"
     if not isinstance(cell, time):  # a period of pandas
         return to_number(cell.start_time)
     if cell.tzinfo is not None:
@@ -130,9 +128,7 @@ def spelled(moment: Moment) -> str:
     if not isinstance(moment, datetime | time):
         return moment.isoformat()
     fraction = moment.microsecond
-    digits = (
-        "auto" if fraction % 1000 else "milliseconds" if fraction else "auto" if moment.second else "minutes"
-    )
+    digits = "auto" if fraction % 1000 else "milliseconds" if fraction else "auto" if moment.second else "minutes"
     return moment.isoformat(timespec=digits).replace("T", " ")
 
 

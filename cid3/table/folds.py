@@ -37,9 +37,7 @@ def list_splits(cv: Any, n_rows: int, X: Any, y: Any, groups: Any) -> list[tuple
         raise _refused(f"has more than {MAX_FOLDS:,} splits, which is the limit. Use fewer, as KFold does.")
     for number, split in enumerate(splits):
         if not isinstance(split, tuple | list | np.ndarray) or len(split) != 2:
-            raise _refused(
-                f"must give pairs of training and test rows, but split {number} is {brief(split)}."
-            )
+            raise _refused(f"must give pairs of training and test rows, but split {number} is {brief(split)}.")
     return [(_positions(a, n_rows, k), _positions(b, n_rows, k)) for k, (a, b) in enumerate(splits)]
 
 
@@ -59,22 +57,17 @@ def group_of_rows(groups: Any, n_rows: int, kept: Mask | None) -> Ints:
     """Each kept row's group, as a number."""
     column = as_coded(read_column(groups, "groups"))
     if length_of(column) != n_rows:
-        raise ValueError(
-            f"The lengths differ: there are {n_rows} rows, but groups has {length_of(column)} values."
-        )
+        raise ValueError(f"The lengths differ: there are {n_rows} rows, but groups has {length_of(column)} values.")
     if column.codes.min() < 0:
         raise ValueError(
             Message(
-                Option("groups"),
-                f" is missing at row {column.codes.argmin()}. Give such rows groups of their own.",
+                Option("groups"), f" is missing at row {column.codes.argmin()}. Give such rows groups of their own."
             )
         )
     codes = (column.codes if kept is None else column.codes[kept]).astype(np.int32)
     if codes.min() == codes.max():
         raise ValueError(
-            Message(
-                Option("groups"), " puts all the rows that have weight in one group, so none can be held out."
-            )
+            Message(Option("groups"), " puts all the rows that have weight in one group, so none can be held out.")
         )
     return codes
 
@@ -85,9 +78,7 @@ def _positions(rows: Any, n_rows: int, fold: int) -> Ints:
         positions = np.flatnonzero(positions)
     are_rows = positions.dtype.kind in "iu" and ((positions >= 0) & (positions < n_rows)).all()
     if positions.ndim != 1 or (positions.size and not are_rows):
-        raise _refused(
-            f"must list row positions from 0 to {n_rows - 1}, but split {fold} has something else."
-        )
+        raise _refused(f"must list row positions from 0 to {n_rows - 1}, but split {fold} has something else.")
     return positions.astype(np.int32)
 
 

@@ -89,9 +89,7 @@ def from_polars(series: Any, where: str) -> Column:
     if dtype.is_temporal():
         ticks = series.to_physical().cast(polars.Int64).fill_null(dates.NO_TICK).to_numpy()
         unit = getattr(dtype, "time_unit", "D" if dtype == polars.Date else "ns")
-        return _from_ticks(
-            ticks, unit, type(dtype).__name__.lower(), getattr(dtype, "time_zone", None), where
-        )
+        return _from_ticks(ticks, unit, type(dtype).__name__.lower(), getattr(dtype, "time_zone", None), where)
     gaps = series.is_null().to_numpy() if series.null_count() else None
     if dtype == polars.Boolean:
         return from_booleans(series.fill_null(False).to_numpy(), gaps)
@@ -156,9 +154,7 @@ def from_arrow(column: Any, where: str) -> Column:
     if types.is_temporal(dtype) and not types.is_interval(dtype):
         ticks = column.cast(f"int{dtype.bit_width}").cast("int64").fill_null(dates.NO_TICK)
         unit = getattr(dtype, "unit", "D" if types.is_date32(dtype) else "ms")
-        return _from_ticks(
-            ticks.to_numpy(zero_copy_only=False), unit, str(dtype), getattr(dtype, "tz", None), where
-        )
+        return _from_ticks(ticks.to_numpy(zero_copy_only=False), unit, str(dtype), getattr(dtype, "tz", None), where)
     gaps = column.is_null().to_numpy(zero_copy_only=False) if column.null_count else None
     if types.is_boolean(dtype):
         return from_booleans(column.fill_null(False).to_numpy(zero_copy_only=False), gaps)

@@ -25,14 +25,13 @@ def row_mixer(X: Any) -> Callable[[Array], Any]:
     if isinstance(X, np.ndarray) and X.ndim == 2:
         return lambda origins: X[origins.T, np.arange(X.shape[1])]
     if isinstance(X, np.ndarray) and (names := X.dtype.names):
-        return lambda origins: np.rec.fromarrays(
-            [*map(_cells, (X[n] for n in names), origins)], X.dtype
-        ).view(X.dtype, type(X))
+        return lambda origins: np.rec.fromarrays([*map(_cells, (X[n] for n in names), origins)], X.dtype).view(
+            X.dtype, type(X)
+        )
     if isinstance(X[0], Mapping):  # A key that a row lacks stays absent.
         keys = list(dict.fromkeys(key for row in X for key in row))
         return lambda origins: [
-            {key: X[i][key] for key, i in zip(keys, row, strict=True) if key in X[i]}
-            for row in origins.T.tolist()
+            {key: X[i][key] for key, i in zip(keys, row, strict=True) if key in X[i]} for row in origins.T.tolist()
         ]
     make = getattr(X[0], "_make", tuple if isinstance(X[0], tuple) else list)
     rows = [row if isinstance(row, list | tuple) else list(row) for row in X]

@@ -49,12 +49,8 @@ class Feature:
     # Older pickles lack these fields, and find the defaults on the class.
     ordered: bool = field(default=False, repr=False)  # whether `values` is a scale
     float_type: Narrow | None = field(default=None, repr=False)  # of a numeric column in training
-    date_type: DateType | None = field(
-        default=None, repr=False
-    )  # also of dates that were listed as categories
-    had_gaps: bool | None = field(
-        default=None, repr=False, compare=False
-    )  # in training; None if that is not known
+    date_type: DateType | None = field(default=None, repr=False)  # also of dates that were listed as categories
+    had_gaps: bool | None = field(default=None, repr=False, compare=False)  # in training; None if that is not known
 
     @property
     def kind(self) -> FeatureKind:
@@ -74,9 +70,7 @@ class Feature:
 
     def value_at(self, number: float) -> Threshold:
         """A threshold in the user's terms: the number itself, or the date that it stands for."""
-        return (
-            dates.from_number(number, self.date_type) if self.date_type and math.isfinite(number) else number
-        )
+        return dates.from_number(number, self.date_type) if self.date_type and math.isfinite(number) else number
 
     @cached_property
     def code_of(self) -> dict[Value, int]:
@@ -86,9 +80,7 @@ class Feature:
 class Encoded(NamedTuple):
     """New rows in a model's terms."""
 
-    arrays: list[
-        Any
-    ]  # codes, float64 or a `SparseColumn` for the features that were wanted; None for the others
+    arrays: list[Any]  # codes, float64 or a `SparseColumn` for the features that were wanted; None for the others
     narrow: dict[int, Narrow]  # the numeric features that came as float32 or float16
 
 
@@ -117,11 +109,7 @@ class Schema:
     @cached_property
     def dated(self) -> set[int]:
         """The positions of the features whose kind is "date"."""
-        return {
-            index
-            for index, feature in enumerate(self.features)
-            if feature.date_type and feature.kind == "date"
-        }
+        return {index for index, feature in enumerate(self.features) if feature.date_type and feature.kind == "date"}
 
     def locate(self, source: Source, owner: str, wanted: Sequence[int] | None = None) -> Sequence[int]:
         """Find each feature among the source's columns. `owner` is the model's class, for errors.
@@ -147,9 +135,7 @@ class Schema:
             raise ValueError(
                 Message(
                     "A nested dict does not say in which order its features come. ",
-                    InPython(
-                        "Pass feature_names to from_dict, or give X column names.", "Give the file a header."
-                    ),
+                    InPython("Pass feature_names to from_dict, or give X column names.", "Give the file a header."),
                 )
             )
         if source.n_columns != len(self.features):
@@ -159,9 +145,7 @@ class Schema:
             )
         return in_order
 
-    def encode_arrays(
-        self, source: Source, wanted: Sequence[int], handle_unknown: str, owner: str
-    ) -> list[Any]:
+    def encode_arrays(self, source: Source, wanted: Sequence[int], handle_unknown: str, owner: str) -> list[Any]:
         return self.encode_table(source, wanted, handle_unknown, owner).arrays
 
     def encode_table(self, source: Source, wanted: Sequence[int], handle_unknown: str, owner: str) -> Encoded:
@@ -204,9 +188,7 @@ class Schema:
             _report_unseen(unseen, handle_unknown)
         if source.n_rows >= ROWS_TO_DOUBT_GAPS and handle_unknown != "ignore":
             pairs = ((self.features[index], arrays[index]) for index in wanted)
-            if empty := [
-                feature.name for feature, array in pairs if feature.had_gaps is False and _is_empty(array)
-            ]:
+            if empty := [feature.name for feature, array in pairs if feature.had_gaps is False and _is_empty(array)]:
                 _report_empty(empty, source.n_rows)
         return Encoded(arrays, narrow)
 
@@ -275,19 +257,13 @@ def _as_before_numpy(column: Coded, feature: Feature) -> Column:
             return spelled.get(text, text) if feature.is_categorical else float(text)
         return text
 
-    return from_codes(
-        column.codes, list(map(restored, column.values)), f"Column {feature.name!r}", column.kind
-    )
+    return from_codes(column.codes, list(map(restored, column.values)), f"Column {feature.name!r}", column.kind)
 
 
 def _codes_when_rounded(feature: Feature, narrow: Narrow) -> dict[Value, int]:
     """A category such as 0.1 is still itself after a trip through float32."""
     with np.errstate(over="ignore"):
-        rounded = {
-            float(np.dtype(narrow).type(v)): code
-            for v, code in feature.code_of.items()
-            if isinstance(v, float)
-        }
+        rounded = {float(np.dtype(narrow).type(v)): code for v, code in feature.code_of.items() if isinstance(v, float)}
     return {**{v: code for v, code in rounded.items() if math.isfinite(v)}, **feature.code_of}
 
 

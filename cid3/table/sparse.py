@@ -47,11 +47,7 @@ class SparseColumn:
     def cells_held(self) -> Array:
         """The stored values and last, if any row has it, the fill."""
         is_full = len(self.rows) == self.n_rows
-        return (
-            self.values
-            if is_full
-            else np.concatenate([self.values, np.array([self.fill], self.values.dtype)])
-        )
+        return self.values if is_full else np.concatenate([self.values, np.array([self.fill], self.values.dtype)])
 
 
 def compressed(floats: Floats, fill: float) -> SparseColumn:
@@ -132,9 +128,7 @@ class SparseTable(Sequence[Array]):
         fills = np.array([column.fill for column in own], np.float64)
         # By row, so that a row's way down the tree stays in one part of the memory.
         block = np.tile(fills, (size, 1))
-        rows, values = (
-            np.concatenate([getattr(column, part) for column in own]) for part in ("rows", "values")
-        )
+        rows, values = (np.concatenate([getattr(column, part) for column in own]) for part in ("rows", "values"))
         places = np.repeat(np.arange(len(own), dtype=np.int32), [len(column.rows) for column in own])
         numbers = (rows // size).astype(np.min_scalar_type(self.n_rows // size))  # Narrow integers sort fast.
         ends = np.bincount(numbers, minlength=-(-self.n_rows // size)).cumsum()
@@ -154,9 +148,7 @@ class SparseTable(Sequence[Array]):
         return [j for j in features if isinstance(self.stored(j), SparseColumn)]
 
 
-def as_table(
-    stored: list[Any], arities: list[int], n_rows: int
-) -> tuple[Sequence[Any], Columns | SparseTable]:
+def as_table(stored: list[Any], arities: list[int], n_rows: int) -> tuple[Sequence[Any], Columns | SparseTable]:
     """Encoded columns as a sequence of arrays, and as `route` takes them."""
     if SparseColumn not in set(map(type, stored)):
         return stored, Columns(stored, arities, n_rows)

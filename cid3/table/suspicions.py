@@ -13,13 +13,7 @@ from cid3._typing import Array, Floats, Name, Value
 from cid3.errors import InPython, Message, some, warn
 from cid3.table import written
 from cid3.table.columns import Coded, Column, Numbers, as_floats, used_codes
-from cid3.table.text_suspicions import (
-    MEASUREMENT_VALUES,
-    Doubt,
-    columns_hold,
-    doubt_about_text,
-    explain_doubt,
-)
+from cid3.table.text_suspicions import MEASUREMENT_VALUES, Doubt, columns_hold, doubt_about_text, explain_doubt
 
 FEWEST_COUNTED_ROWS = 5
 # A run this long is a count wherever it starts; a shorter one could be ages or sizes.
@@ -47,9 +41,7 @@ DROP_OR_MEASURE = InPython(
 )
 
 
-def counts_rows(
-    array: Array, name: str = "id", *, is_first: bool = False, some_left_out: bool = False
-) -> bool:
+def counts_rows(array: Array, name: str = "id", *, is_first: bool = False, some_left_out: bool = False) -> bool:
     """Whether the numbers, integers or floats with NaN for gaps, do no more than number the rows.
 
     That is: consecutive whole numbers, each once, in any order, that start like a count (0, 1, 101, 1000)
@@ -124,9 +116,7 @@ def warn_of_a_total(targets: Floats, name: str) -> None:
     """A sheet's last row is often a total. It has no class, but it does have a number."""
     others, last = targets[:-1], targets[-1]
     if len(others) >= 5 and abs(last) > np.abs(others).max() and np.isclose(last, others.sum(), 1e-3, 0):
-        warn(
-            f"The last row's {name!r}, {last:.10g}, is the sum of all the others. If that row is a total, remove it."
-        )
+        warn(f"The last row's {name!r}, {last:.10g}, is the sum of all the others. If that row is a total, remove it.")
 
 
 def warn_of_numbered_days(column: Column, name: str) -> None:
@@ -134,9 +124,7 @@ def warn_of_numbered_days(column: Column, name: str) -> None:
     if not isinstance(column, Numbers) or column.date_type:
         return
     first = column.array[0].item()
-    if first < 10_000 and not (
-        1 < first < 13 and 0.193 < first % 1 < 0.21
-    ):  # The month 02.2024 has such a fraction.
+    if first < 10_000 and not (1 < first < 13 and 0.193 < first % 1 < 0.21):  # The month 02.2024 has such a fraction.
         return
     numbers = as_floats(column, name)
     sample = np.unique(numbers[:: len(numbers) // 50 + 1])
@@ -145,16 +133,7 @@ def warn_of_numbered_days(column: Column, name: str) -> None:
     if len(texts) < (1 if is_named else IDENTIFIER_VALUES):
         return
     years = range(1930, 2100) if is_named else range(2000, 2036)
-    forms = [
-        "excel",
-        "%Y%m%d",
-        "%d%m%Y",
-        "%m%d%Y",
-        "%Y%m%d%H%M%S",
-        "%m.%Y",
-        "unix-ms",
-        *["unix"] * bool(is_named),
-    ]
+    forms = ["excel", "%Y%m%d", "%d%m%Y", "%m%d%Y", "%Y%m%d%H%M%S", "%m.%Y", "unix-ms", *["unix"] * bool(is_named)]
     flags = [
         f'--date "{name}={form}"'
         for form in forms
@@ -162,9 +141,7 @@ def warn_of_numbered_days(column: Column, name: str) -> None:
         and not (form.startswith("unix") and written.read_date(texts[-1], form).year < 1980)
     ]
     if flags:
-        warn(
-            f"Column {name!r} is read as numbers. If they are dates, pass {' or '.join(flags)}; if not, --numeric."
-        )
+        warn(f"Column {name!r} is read as numbers. If they are dates, pass {' or '.join(flags)}; if not, --numeric.")
 
 
 @dataclass(slots=True)
@@ -189,12 +166,7 @@ class DoubtfulCategories:
                     self.gap_marks.setdefault(name, mark)
         suspicious = max(IDENTIFIER_VALUES, n_rows / 2)
         if len(values) > suspicious and (n_used := len(used_codes(column))) > suspicious:
-            if (
-                trusts_text
-                and not is_listed
-                and (doubt := doubt_about_text(values))
-                and doubt.cause != "twins"
-            ):
+            if trusts_text and not is_listed and (doubt := doubt_about_text(values)) and doubt.cause != "twins":
                 return  # The reader has given the better advice.
             self.identifiers.append(f"Column {name!r} has {n_used:,} different values in {n_rows:,} rows")
         elif column.kind == "integer" and not is_listed and _look_measured(values, n_rows):

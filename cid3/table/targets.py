@@ -189,9 +189,7 @@ def read_weights(sample_weight: Any, n_rows: int, *, may_be_zero: bool = False) 
     column = _read_undated(sample_weight, "sample_weight")
     _check_length("sample_weight", length_of(column), n_rows)
     if isinstance(column, Coded) and (text := first_text(column)):
-        raise ValueError(
-            Message(SAMPLE_WEIGHT, f" must hold numbers, but row {text[0]} has {brief(text[1])}.")
-        )
+        raise ValueError(Message(SAMPLE_WEIGHT, f" must hold numbers, but row {text[0]} has {brief(text[1])}."))
     weights = np.ascontiguousarray(as_floats(column, "sample_weight"))
     if not (valid := (weights >= 0) & (weights <= MAX_WEIGHT)).all():
         row = int(np.argmin(valid))
@@ -206,9 +204,7 @@ def read_weights(sample_weight: Any, n_rows: int, *, may_be_zero: bool = False) 
     if n_rows and not may_be_zero and not weights.any():
         raise ValueError(
             Message(
-                "Every ",
-                InPython("sample_weight", "weight"),
-                " is zero. At least one row needs a weight above zero.",
+                "Every ", InPython("sample_weight", "weight"), " is zero. At least one row needs a weight above zero."
             )
         )
     return weights
@@ -230,9 +226,7 @@ def class_factors(
         raise _unknown_labels("class_weight", strays, known)
     factors = np.array([class_weight.get(label, 1.0) for label in known])
     if factors.max() > MAX_WEIGHT:
-        raise ValueError(
-            Message(Option("class_weight"), f" must be at most {MAX_WEIGHT:.0e}; got {factors.max()}.")
-        )
+        raise ValueError(Message(Option("class_weight"), f" must be at most {MAX_WEIGHT:.0e}; got {factors.max()}."))
     return factors
 
 
@@ -241,11 +235,7 @@ def as_counts(weights: Floats) -> Floats:
     n_positive = np.count_nonzero(weights)
     if n_positive == 0:
         raise ValueError(
-            Message(
-                "With ",
-                Option("class_weight"),
-                ", every row's weight is zero. At least one must be above zero.",
-            )
+            Message("With ", Option("class_weight"), ", every row's weight is zero. At least one must be above zero.")
         )
     return scaled_to_counts(weights, weights.sum() / n_positive)
 
@@ -282,13 +272,9 @@ def cost_matrix(costs: dict[tuple[Any, Any], float] | None, classes: Array) -> F
     if matrix.max() > MAX_WEIGHT:
         raise ValueError(Message(Option("costs"), f" must be at most {MAX_WEIGHT:.0e}; got {matrix.max()}."))
     if len(classes) > 1 and not matrix.any():
-        raise ValueError(
-            Message(Option("costs"), " makes every error free. At least one must cost more than 0.")
-        )
+        raise ValueError(Message(Option("costs"), " makes every error free. At least one must cost more than 0."))
     return np.asarray(matrix / matrix[matrix > 0].min(initial=MAX_WEIGHT))
 
 
 def _unknown_labels(parameter: str, named: Sequence[Value], classes: Sequence[Value]) -> ValueError:
-    return ValueError(
-        Message(Option(parameter), f" names {some(named)}, but the classes are {some(classes, 10)}.")
-    )
+    return ValueError(Message(Option(parameter), f" names {some(named)}, but the classes are {some(classes, 10)}."))

@@ -27,16 +27,8 @@ _OPEN_ENDED = r"(?i)[<>]=? ?\d+|\d+ ?(\+|(or )?more)"
 _WORDS = {
     "dates": ("{} dates or times ({})", "Convert them with {}", "Read them with {}, --drop them,"),
     "numbers": ("{} numbers as text, such as {}", "Convert them to numbers", "Pass --numeric"),
-    "padded": (
-        "{} text, because of the leading zero of {}",
-        "",
-        "Pass --numeric for amounts, --date for dates",
-    ),
-    "amounts": (
-        "{} like numbers, but has {}",
-        "Convert them to numbers",
-        "Pass --numeric to read them as numbers",
-    ),
+    "padded": ("{} text, because of the leading zero of {}", "", "Pass --numeric for amounts, --date for dates"),
+    "amounts": ("{} like numbers, but has {}", "Convert them to numbers", "Pass --numeric to read them as numbers"),
     "stray": (
         "{} like numbers, but has {}",
         "Use pd.to_numeric(column, errors='coerce')",

@@ -171,13 +171,7 @@ def _gaps_in_plain_floats(raw: Any) -> bool | None:
 
 
 def table_for_schema(
-    schema: Schema,
-    classes: Array,
-    source: Source,
-    y: Any,
-    sample_weight: Any,
-    options: TableOptions,
-    owner: str,
+    schema: Schema, classes: Array, source: Source, y: Any, sample_weight: Any, options: TableOptions, owner: str
 ) -> TrainingTable:
     """The training table again, with the kinds and categories that a fitted model knows."""
     if source.n_rows == 0 or not schema.features:
@@ -230,9 +224,7 @@ def _weigh_numbers(y: Any, n_rows: int, sample_weight: Any) -> _CountedRows:
     return _counted(np.zeros(n_rows, np.int32), targets.read_weights(sample_weight, n_rows), None, numbers)
 
 
-def _counted(
-    labels: Ints, given: Floats | None, factors: Floats | None, numbers: Floats | None
-) -> _CountedRows:
+def _counted(labels: Ints, given: Floats | None, factors: Floats | None, numbers: Floats | None) -> _CountedRows:
     weights = given
     if factors is not None:
         weights = factors[labels] if given is None else factors[labels] * given
@@ -247,11 +239,7 @@ def _counted(
 
 
 def _assemble(
-    rows: _CountedRows,
-    stored: list[Any],
-    schema: Schema,
-    classes: Array,
-    options: TableOptions,
+    rows: _CountedRows, stored: list[Any], schema: Schema, classes: Array, options: TableOptions
 ) -> TrainingTable:
     arrays, columns = as_table(stored, schema.arities.tolist(), len(rows.labels))
     priority = targets.tie_order(options.class_priority, classes)
@@ -323,9 +311,7 @@ def check_values(column: Column, name: Name, is_listed: bool | None) -> None:
         if column.kind == "float" and (infinite := np.isinf(column.array)).any():
             place = f"at row {np.argmax(infinite)}"
     elif column.kind != "text" and not {math.inf, -math.inf}.isdisjoint(column.values):
-        found = first_row(
-            column, [c for c, value in enumerate(column.values) if value in (math.inf, -math.inf)]
-        )
+        found = first_row(column, [c for c, value in enumerate(column.values) if value in (math.inf, -math.inf)])
         place = f"at row {found[0]}" if found else "among its categories"
     if place:
         raise ValueError(

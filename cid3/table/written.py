@@ -150,9 +150,7 @@ def check_date_format(form: str) -> None:
     with suppress(ValueError, re.error), warnings.catch_warnings(action="ignore"):
         if form in ("", "duration", *EPOCHS):
             return
-        day, clock = str(datetime.strptime(f"{datetime(2001, 2, 3, 16, 5, tzinfo=UTC):{form}}", form))[
-            :16
-        ].split()
+        day, clock = str(datetime.strptime(f"{datetime(2001, 2, 3, 16, 5, tzinfo=UTC):{form}}", form))[:16].split()
         if (
             "%" in form
             and day in ("1900-01-01", "2001-01-01", "2001-02-01", "2001-02-03")

@@ -95,12 +95,8 @@ SAVED = {
     "pandas, twice": lambda frame: frame.set_axis(range(0, 34, 2)).to_csv(index_label="Unnamed: 0"),
     "printed": lambda frame: frame.to_string(),
     "write.csv": lambda frame: frame.rename(lambda n: f"melon {n}").to_csv(quoting=csv.QUOTE_NONNUMERIC),
-    "write.table": lambda frame: frame.rename(str).to_csv(
-        sep=" ", index_label=False, quoting=csv.QUOTE_NONNUMERIC
-    ),
-    "write.table with tabs": lambda frame: frame.rename(lambda n: f"m{n}").to_csv(
-        sep="\t", index_label=False
-    ),
+    "write.table": lambda frame: frame.rename(str).to_csv(sep=" ", index_label=False, quoting=csv.QUOTE_NONNUMERIC),
+    "write.table with tabs": lambda frame: frame.rename(lambda n: f"m{n}").to_csv(sep="\t", index_label=False),
 }
 
 
@@ -119,8 +115,7 @@ def test_a_nameless_first_column_of_categories_stays(run, melons):
 
 
 @pytest.mark.parametrize(
-    "content",
-    ["a,b,y\n1,u,p,\n2,v,q,\n3,u,p,\n", "a,y\n1,5,p\n1,7,q\n2,5,p\n", "My title\nn x y\n1 u p\n2 v q\n"],
+    "content", ["a,b,y\n1,u,p,\n2,v,q,\n3,u,p,\n", "a,y\n1,5,p\n1,7,q\n2,5,p\n", "My title\nn x y\n1 u p\n2 v q\n"]
 )
 def test_other_rows_with_a_cell_too_many_are_not_shifted(run, error_of, content):
     Path("a.csv").write_text(content)
@@ -168,9 +163,7 @@ def test_a_few_times_that_repeat_are_categories_with_a_warning(run):
     assert "warning: Column 'c' holds dates or times" in err
 
 
-@pytest.mark.parametrize(
-    "pattern", ["{} kg", "{}.5kg", "₹{}", "Rs. {}", "{} zł", "{}岁", "{}°C", "{} km/h", "{} m2"]
-)
+@pytest.mark.parametrize("pattern", ["{} kg", "{}.5kg", "₹{}", "Rs. {}", "{} zł", "{}岁", "{}°C", "{} km/h", "{} m2"])
 def test_amounts_with_a_unit_get_a_warning(run, pattern):
     write_column(pattern)
     assert f"warning: Column 'c' looks like numbers, but has {pattern.format(10)!r}" in run("fit a.csv")[1]

@@ -38,13 +38,7 @@ def test_fit_show_and_predict(run):
     assert re.search(r"密度 +numeric +0.243 to 0.774", err)
     assert out == run("show model.json")[0]
     assert ast.literal_eval(run("show model.json --format dict")[0]) == EXPECTED["watermelon-3.0"]["tree"]
-    for form, start in (
-        ("rules", "if 纹理"),
-        ("dot", "digraph"),
-        ("svg", "<svg"),
-        ("html", "<!DOC"),
-        ("sql", "CASE"),
-    ):
+    for form, start in (("rules", "if 纹理"), ("dot", "digraph"), ("svg", "<svg"), ("html", "<!DOC"), ("sql", "CASE")):
         assert run(f"show model.json --format {form}")[0].startswith(start)
     with closing(sqlite3.connect(":memory:")) as database:
         expression = run("show model.json --format sql --proba-of 好瓜")[0]
@@ -60,12 +54,7 @@ def test_column_and_parameter_flags(run):
     run(f"fit tennis.csv {flags} -o model.json")
     model = cid3.load("model.json")
     assert model.feature_names_in_.tolist() == ["temperature", "humidity"]
-    assert (model.group_values, model.pruning, model.max_depth, model.class_weight["sunny"]) == (
-        True,
-        None,
-        1,
-        2,
-    )
+    assert (model.group_values, model.pruning, model.max_depth, model.class_weight["sunny"]) == (True, None, 1, 2)
     Path("a.csv").write_text("n,count,y\n1,3,0\n2,2,1\n3,2,0\n")
     assert (
         run("fit a.csv --categorical n --weight count --pruning none")[0]
@@ -121,20 +110,7 @@ def test_an_input_is_not_overwritten(error_of):
 
 @pytest.mark.parametrize(
     "label",
-    [
-        "=SUM(A1)",
-        "=x",
-        "@x",
-        "-2+3",
-        "+A1",
-        "-$B$2",
-        "+SUM(1)",
-        "+NOW ()",
-        "-cmd|x!y",
-        "\t=1",
-        "+ve+NOW()",
-        "+1*2",
-    ],
+    ["=SUM(A1)", "=x", "@x", "-2+3", "+A1", "-$B$2", "+SUM(1)", "+NOW ()", "-cmd|x!y", "\t=1", "+ve+NOW()", "+1*2"],
 )
 def test_a_label_that_a_spreadsheet_would_run_stays_text(label):
     with pytest.warns(UserWarning, match="An apostrophe"):
@@ -143,21 +119,7 @@ def test_a_label_that_a_spreadsheet_would_run_stays_text(label):
 
 @pytest.mark.parametrize(
     "label",
-    [
-        "+ve",
-        "-ve (weak)",
-        "-5 to 0",
-        "-10 to -5",
-        "+",
-        "--",
-        "+/-",
-        -1,
-        "-1e-05",
-        "-5%",
-        "+18",
-        "-5°C",
-        "<=50K",
-    ],
+    ["+ve", "-ve (weak)", "-5 to 0", "-10 to -5", "+", "--", "+/-", -1, "-1e-05", "-5%", "+18", "-5°C", "<=50K"],
 )
 def test_other_labels_are_kept(label):
     assert as_csv([text_cells("prediction", np.arange(1), [label])]) == f"prediction\n{label}\n"
@@ -265,9 +227,7 @@ def test_pictures_take_their_options(run, error_of):
     for form in ("svg", "dot"):
         drawn = getattr(model, f"to_{form}")(1, orientation="left-right", rate_of="no")
         assert run(f"show model.json --format {form} {flags}")[0].strip() == drawn.strip()
-    assert "applies only to --format dot, svg, png, pdf" in error_of(
-        "show model.json --orientation left-right"
-    )
+    assert "applies only to --format dot, svg, png, pdf" in error_of("show model.json --orientation left-right")
     needs_module("matplotlib")
     for name, start in (("t.png", b"\x89PNG"), ("t.pdf", b"%PDF")):
         run(f"show model.json {flags} -o {name}")

@@ -41,13 +41,7 @@ def test_iso_dates_need_no_flag(run, form):
     "form",
     [
         *("%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y", "%d.%m.%y %H:%M", "%Y/%m/%d", "%d-%b-%y", "%B %d, %Y"),
-        *(
-            "%Y年%m月%d日",
-            "%a, %d %b %Y %H:%M:%S",
-            "%m/%d/%Y %I:%M:%S %p",
-            "%a %b %d %H:%M:%S UTC %Y",
-            "%Y%m%dT%H%M%S",
-        ),
+        *("%Y年%m月%d日", "%a, %d %b %Y %H:%M:%S", "%m/%d/%Y %I:%M:%S %p", "%a %b %d %H:%M:%S UTC %Y", "%Y%m%dT%H%M%S"),
     ],
 )
 def test_other_dates_get_a_warning_whose_flag_reads_them(run, form):
@@ -66,9 +60,7 @@ def test_day_and_month_that_could_swap(run, error_of):
     write(f"{n % 12 + 1}/{n // 12 + 1}/2024" for n in range(14))
     assert '--date "c=%d/%m/%Y" or --date "c=%m/%d/%Y"' in run(FIT)[1]
     write(f"{day:%d/%m/%Y}" for day in DAYS)
-    assert "as %m/%d/%Y or ISO 8601, but has '25/11/2023' in data row 1" in error_of(
-        f"{FIT} --date c=%m/%d/%Y"
-    )
+    assert "as %m/%d/%Y or ISO 8601, but has '25/11/2023' in data row 1" in error_of(f"{FIT} --date c=%m/%d/%Y")
     run(f"{FIT} --date c=%d/%m/%Y")
     assert "accuracy 100" in run("evaluate a.csv --model model.json")[0]
     assert predictions(run, ["2024-02-01", "2024-01-02"]) == ["late", "early"]
@@ -143,9 +135,7 @@ ARFF = "@relation r\n@attribute c date {}\n@attribute y {{early,late}}\n@data\n"
 def test_dates_in_every_format(run, name):
     frame = pd.DataFrame({"c": DAYS, "y": ["early"] * 7 + ["late"] * 7})
     if name.endswith("arff"):
-        java, form = (
-            ("\"dd.MM.yy 'at' HH\"", "%d.%m.%y at %H") if name == "java.arff" else ("", "%Y-%m-%dT%H:%M:%S")
-        )
+        java, form = ("\"dd.MM.yy 'at' HH\"", "%d.%m.%y at %H") if name == "java.arff" else ("", "%Y-%m-%dT%H:%M:%S")
         Path(name).write_text(ARFF.format(java) + "".join(f"'{c:{form}}',{y}\n" for c, y in frame.values))
     elif name == "a.json":
         frame.to_json(name, orient="records", date_format="iso")
@@ -218,8 +208,7 @@ def test_whole_thousands_of_money_are_not_ambiguous(run, error_of):
 
 
 @pytest.mark.parametrize(
-    "cells",
-    [["150 hp", "110 kW"], ["12%", "0.5"], ["1.2k", "900"], ["$5", "€5"], ["5 CR", "5"], ["5 m", "5 ms"]],
+    "cells", [["150 hp", "110 kW"], ["12%", "0.5"], ["1.2k", "900"], ["$5", "€5"], ["5 CR", "5"], ["5 m", "5 ms"]]
 )
 def test_mixed_units_are_refused(error_of, cells):
     write(cells)

@@ -203,9 +203,7 @@ def test_long_decimals_in_parquet_stay_apart(run):
 
 
 def test_json_keeps_its_types_and_its_text(run, error_of):
-    Path("a.jsonl").write_text(
-        '{"day":"2024-02-17","n":1,"tags":[],"y":true}\n\n{"y":false,"day":"2024-02-18"}\n'
-    )
+    Path("a.jsonl").write_text('{"day":"2024-02-17","n":1,"tags":[],"y":true}\n\n{"y":false,"day":"2024-02-18"}\n')
     assert "'tags' holds lists or records" in run("fit a.jsonl", fails=True)[1]
     assert "1 to 1, 1 missing" in run("fit a.jsonl --drop tags --categorical day -o model.json")[1]
     tree = cid3.load("model.json").tree_
@@ -260,9 +258,7 @@ def test_a_folder_of_parquet_files(run, error_of, melons):
     assert "only one has '密度'" in error_of("fit parts")
     melons.to_parquet("by_texture", partition_cols=["纹理"])
     assert run(f"fit by_texture {FIT}") == expected
-    parquet.write_to_dataset(
-        pa.Table.from_pydict(melons.to_dict("list")), "no_order", partition_cols=["纹理"]
-    )
+    parquet.write_to_dataset(pa.Table.from_pydict(melons.to_dict("list")), "no_order", partition_cols=["纹理"])
     out, err = run(f"fit no_order {FIT}")
     assert out == expected[0]
     assert "The folders' names give '纹理', put first" in err

@@ -16,9 +16,7 @@ from cid3.fit.draws import draw_folds
 @pytest.fixture
 def loans(run):
     rng = np.random.default_rng(0)
-    frame = pd.DataFrame(
-        {"job": rng.choice(["cook", "nurse", "pilot"], 200), "age": rng.integers(20, 70, 200)}
-    )
+    frame = pd.DataFrame({"job": rng.choice(["cook", "nurse", "pilot"], 200), "age": rng.integers(20, 70, 200)})
     frame["debt"] = (frame["age"] * 1.5 + 40 * (frame["job"] == "cook") + rng.normal(0, 9, 200)).round(2)
     frame["late"] = np.where(rng.random(200) < frame["debt"] / 250, "yes", "no")
     frame.to_csv("loans.csv", index=False)
@@ -32,9 +30,7 @@ def rows_of(text):
 def test_cart_flags_reach_the_estimator(run, loans):
     flags = "--algorithm cart --max-leaf-nodes 3 --no-lookahead --criterion entropy --costs yes:no=4"
     out, _ = run(f"fit loans.csv {flags} -o model.json")
-    twin = cid3.CARTClassifier(
-        max_leaf_nodes=3, lookahead=False, criterion="entropy", costs={("yes", "no"): 4.0}
-    )
+    twin = cid3.CARTClassifier(max_leaf_nodes=3, lookahead=False, criterion="entropy", costs={("yes", "no"): 4.0})
     assert out == twin.fit(loans.iloc[:, :3], loans["late"]).to_text() + "\n"
     assert cid3.load("model.json").get_params() == twin.get_params()
     report = twin.evaluate(loans, loans["late"], rate_of="no")
@@ -57,12 +53,9 @@ def test_regression_in_every_subcommand(run, loans):
     out, err = run(f"fit {flags} -o model.json")
     assert out == twin.to_text() + "\n" == run("show model.json")[0]
     assert re.search(rf"debt +target +{y.min()} to {y.max()}", err)
-    assert [float(row[0]) for row in rows_of(run("predict model.json loans.csv")[0])[1:]] == list(
-        twin.predict(X)
-    )
+    assert [float(row[0]) for row in rows_of(run("predict model.json loans.csv")[0])[1:]] == list(twin.predict(X))
     assert (
-        run("evaluate loans.csv --model model.json")[0]
-        == f"The saved model, predicting debt\n{twin.evaluate(X, y)}\n"
+        run("evaluate loans.csv --model model.json")[0] == f"The saved model, predicting debt\n{twin.evaluate(X, y)}\n"
     )
     assert run("show model.json --format sql")[0] == twin.to_sql("sqlite") + "\n"
     assert "Decision tree for debt" in run("show model.json --format html")[0]
@@ -160,10 +153,7 @@ def test_a_kept_id_in_front_of_nameless_columns(run):
         ("fit loans.csv --algorithm cart --max-leaf-nodes 0", "--max-leaf-nodes must be"),
         ("fit loans.csv --algorithm cart --confidence 0.1", "--confidence needs --algorithm c45 or id3"),
         ("fit loans.csv --algorithm cart --pruning pre", "--pruning must be one of"),
-        (
-            "fit loans.csv --algorithm cart --costs yes=3",
-            "TRUE:PREDICTED=NUMBER; got 'yes=3'. The classes are",
-        ),
+        ("fit loans.csv --algorithm cart --costs yes=3", "TRUE:PREDICTED=NUMBER; got 'yes=3'. The classes are"),
         ("fit loans.csv --algorithm cart --costs yes:no=-1", "--costs must be"),
         ("fit loans.csv --target debt", "Pass --regression"),
         ("fit loans.csv --regression", "'late' should hold numbers"),

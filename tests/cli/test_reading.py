@@ -30,17 +30,11 @@ FORMS = {
     "full-width digits": lambda text: text.replace("0.6", "０．６"),
     "one space": lambda text: text.replace(",", " "),
     "one space and decimal commas": lambda text: text.replace(",", " ").replace(".", ","),
-    "aligned": lambda text: "".join(
-        "".join(f"{c:>7}" for c in line.split(",")) + "\n" for line in text.split()
-    ),
+    "aligned": lambda text: "".join("".join(f"{c:>7}" for c in line.split(",")) + "\n" for line in text.split()),
     "aligned with tabs": lambda text: text.replace(",", "\t").replace("\t0.6", "\t\t0.6"),
-    "aligned under a title": lambda text: (
-        "Melons, autumn\n\n" + text.replace(",", "   ").replace("\n", " \r\n")
-    ),
+    "aligned under a title": lambda text: "Melons, autumn\n\n" + text.replace(",", "   ").replace("\n", " \r\n"),
     "Markdown": lambda text: (
-        "|"
-        + text.replace("\n", "\n" + "---," * 8 + "---\n", 1).strip().replace(",", "|").replace("\n", "|\n|")
-        + "|"
+        "|" + text.replace("\n", "\n" + "---," * 8 + "---\n", 1).strip().replace(",", "|").replace("\n", "|\n|") + "|"
     ),
     "stray columns": lambda text: text.replace("\n", ",,\n"),
 }
@@ -123,10 +117,7 @@ def test_thousands(run, error_of):
         (b"a,a,y\n1,2,x\n", "repeated: 'a'"),
         (b"a,y\n1,x\na,y\n", "data row 2 repeats the header"),
         (b"a,y\n1,x\n2,\n", "'y' has a missing label in data row 2"),
-        (
-            b"a,y\n" + b"".join(b"%d,x\n" % i for i in range(20)) + b"1O,x\n",
-            "'a' looks like numbers, but has '1O'",
-        ),
+        (b"a,y\n" + b"".join(b"%d,x\n" % i for i in range(20)) + b"1O,x\n", "'a' looks like numbers, but has '1O'"),
         (b"a,y\n" + b"".join(b"x,%d.5\n" % i for i in range(20)), "'y' holds continuous numbers"),
         (b"a,y\n1,x\ninf,z\n", "'inf' in data row 2"),
         (b"a:y\n1:x\n", "--sep"),
@@ -243,9 +234,7 @@ def test_short_columns_share_their_calls_into_arrow(run, monkeypatch):
     calls, match = [], pc.match_substring_regex
     monkeypatch.setattr(pc, "match_substring_regex", lambda *arguments: calls.append(1) or match(*arguments))
     header = ",".join(f"g{j}" for j in range(500))
-    rows = [
-        ",".join(f"{(i * j) % 7}.5" if j % 2 else f"v{(i + j) % 3}" for j in range(500)) for i in range(30)
-    ]
+    rows = [",".join(f"{(i * j) % 7}.5" if j % 2 else f"v{(i + j) % 3}" for j in range(500)) for i in range(30)]
     read = features(run, f"{header},y\n" + "".join(f"{row},c{i % 2}\n" for i, row in enumerate(rows)))
     assert list(read.values()) == [("v0", "v1", "v2"), None] * 250
     assert len(calls) < 30

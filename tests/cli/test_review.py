@@ -55,9 +55,7 @@ def test_the_flags_give_the_librarys_tree(run, loans):
 
 def test_carts_other_flags(run, loans):
     flags = "--criterion log_loss --min-samples-split 0.2 --min-impurity-decrease 0.01 --round-cuts"
-    err = run(
-        f"fit loans.csv --algorithm cart --drop opened {flags} --monotonic-cst 'debt, in k=1' -o c.json"
-    )[1]
+    err = run(f"fit loans.csv --algorithm cart --drop opened {flags} --monotonic-cst 'debt, in k=1' -o c.json")[1]
     assert "binds the rate of 1, the second class" in err
     model = cid3.load("c.json")
     assert (model.criterion, model.min_samples_split, model.min_impurity_decrease) == ("log_loss", 0.2, 0.01)
@@ -74,9 +72,7 @@ def test_the_event_is_found_among_typed_labels(run, labels, text):
 
 def test_every_fold_ranks_the_tables_rarer_class(run):
     """Without either of a's two groups, a is the rarer."""
-    rows = "".join(f"{n % 2},{n // 20},a\n" for n in range(40)) + "".join(
-        f"{n % 2},g{n},b\n" for n in range(38)
-    )
+    rows = "".join(f"{n % 2},{n // 20},a\n" for n in range(40)) + "".join(f"{n % 2},g{n},b\n" for n in range(38))
     Path("a.csv").write_text("x,g,y\n" + rows)
     assert "rate of b" in run("evaluate a.csv --algorithm risk --groups g")[0]
 
@@ -121,9 +117,7 @@ def test_stability_is_the_librarys(run, loans):
     expected = f"{cid3.stability(twin, X, y, 6, random_state=3)}\n"
     out, err = run("stability m.json loans.csv --n-draws 6 --random-state 3")
     assert (out.partition("\n")[2], err) == (expected, "")
-    assert run("evaluate m.json new.csv --stability loans.csv --n-draws 6 --random-state 3")[0].endswith(
-        expected
-    )
+    assert run("evaluate m.json new.csv --stability loans.csv --n-draws 6 --random-state 3")[0].endswith(expected)
     X.assign(late=y)[:300].to_csv("a.csv", index=False)
     assert "'a.csv' is not what the model learned from" in run("stability m.json a.csv --n-draws 1")[1]
 

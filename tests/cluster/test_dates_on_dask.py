@@ -35,15 +35,11 @@ def test_a_grid_has_round_edges_and_true_counts(start):
     partitioned = cut_at(frame, [30_000])
     with pytest.warns(UserWarning, match="bins"):
         tree = (model := ID3Classifier(max_depth=4).fit(partitioned[["when"]], partitioned["y"])).tree_
-    assert {(node.threshold.second, node.threshold.microsecond) for node in tree.walk() if node.children} == {
-        (0, 0)
-    }
+    assert {(node.threshold.second, node.threshold.microsecond) for node in tree.walk() if node.children} == {(0, 0)}
     np.testing.assert_array_equal(model.recount(frame, frame["y"]).tree_.counts, tree.counts)
 
 
-@pytest.mark.parametrize(
-    ("other", "shown"), [("soon", ", such as 'soon'"), (1.5, ""), (pd.Timedelta(1, "h"), "")]
-)
+@pytest.mark.parametrize(("other", "shown"), [("soon", ", such as 'soon'"), (1.5, ""), (pd.Timedelta(1, "h"), "")])
 def test_partitions_may_not_mix_dates_with_other_values(other, shown):
     frame = from_parts([pd.DataFrame({"when": [cell], "y": [0]}) for cell in (date(2024, 1, 1), other)])
     with pytest.raises(ValueError, match=rf"'when' has dates .* other values in others{shown}\. "):

@@ -24,10 +24,7 @@ def test_a_small_table_of_copies_or_counts_gets_the_tree_of_one_machine():
 
 def test_a_small_table_is_clipped_as_on_one_machine():
     with pytest.warns(UserWarning, match="row 450 is an outlier") as caught:
-        assert (
-            assert_fits_alike(CARTRegressor(max_depth=3), MISTYPED, cut_at(MISTYPED, [300])).get_n_leaves()
-            > 4
-        )
+        assert assert_fits_alike(CARTRegressor(max_depth=3), MISTYPED, cut_at(MISTYPED, [300])).get_n_leaves() > 4
     assert len(caught) == 2
 
 
@@ -61,9 +58,6 @@ def test_groups():
         for each in (parts, frame)
     )
     assert_equal_models(own, expected)
-    assert (
-        own.pruning_table_
-        != CARTRegressor(max_depth=2, cv=2).fit(frame[columns], frame["amount"]).pruning_table_
-    )
+    assert own.pruning_table_ != CARTRegressor(max_depth=2, cv=2).fit(frame[columns], frame["amount"]).pruning_table_
     with pytest.warns(UserWarning, match="collected.*groups has rows without weight"):
         own.fit(parts[columns], parts["amount"], parts["y"], groups=parts["ward"])

@@ -22,12 +22,7 @@ UNEVEN = [0, 3, 3, 250]  # The first and third partitions are empty.
         (CARTClassifier(max_depth=7, pruning=None, min_samples_leaf=1), None),
         (CARTClassifier(max_depth=4, cv=3, criterion="entropy", random_state=5), "whole"),
         (CARTClassifier(max_depth=4, ccp_alpha=0.003, class_weight="balanced", costs={(0, 1): 4}), "light"),
-        (
-            CARTClassifier(
-                max_depth=4, pruning=None, categorical_features=["n0"], min_weight_fraction_leaf=0.05
-            ),
-            None,
-        ),
+        (CARTClassifier(max_depth=4, pruning=None, categorical_features=["n0"], min_weight_fraction_leaf=0.05), None),
         (CARTClassifier(**BUDGET), None),
         (CARTClassifier(**BUDGET, max_depth=3, ccp_alpha=0.01), "whole"),
         (CARTRegressor(max_depth=6, pruning=None), "light"),
@@ -48,11 +43,7 @@ def test_partitions_of_a_table_sorted_by_class(edges):
 
 @pytest.mark.parametrize(
     "model",
-    [
-        ID3Classifier(max_depth=0),
-        CARTRegressor(max_depth=0),
-        CARTClassifier(max_leaf_nodes=1, lookahead=False),
-    ],
+    [ID3Classifier(max_depth=0), CARTRegressor(max_depth=0), CARTClassifier(max_leaf_nodes=1, lookahead=False)],
     ids=str,
 )
 def test_a_single_leaf(model):
@@ -87,11 +78,7 @@ def test_columns_whose_types_differ_between_partitions():
             }
         )
         for number, (texts, declared, labels) in enumerate(
-            [
-                (["m", "z"], ["q", "r"], ["b", "c"]),
-                ([None], ["a", "r"], ["b"]),
-                (["a", "m"], ["p"], ["a", "b"]),
-            ]
+            [(["m", "z"], ["q", "r"], ["b", "c"]), ([None], ["a", "r"], ["b"]), (["a", "m"], ["p"], ["a", "b"])]
         )
     ]
     frame = pd.concat(parts).assign(declared=pd.api.types.union_categoricals([p["declared"] for p in parts]))
@@ -113,9 +100,7 @@ def numbers_frame(values, n_rows):
 
 
 def test_the_most_values_that_are_cut_exactly():
-    frame = numbers_frame(
-        np.append(np.random.default_rng(1).normal(size=65_535), [0.0, -0.0, np.nan]), 70_000
-    )
+    frame = numbers_frame(np.append(np.random.default_rng(1).normal(size=65_535), [0.0, -0.0, np.nan]), 70_000)
     assert_fits_alike(CARTClassifier(max_depth=3, pruning=None), frame, cut_at(frame, [20_000]))
 
 
@@ -125,9 +110,7 @@ def test_the_grid_does_not_depend_on_the_partitions(n_values):
     models = []
     for edges in ([], [10, 40_000], [n_values // 2]):
         parts = cut_at(frame.sort_values("x") if len(edges) == 1 else frame, edges)
-        with pytest.warns(
-            UserWarning, match="more than 65,536 different values, 'x' can be cut only between 1,024"
-        ):
+        with pytest.warns(UserWarning, match="more than 65,536 different values, 'x' can be cut only between 1,024"):
             models.append(CARTClassifier(max_depth=3, pruning=None).fit(parts[["x"]], parts["y"]))
     assert models[0].to_text() == models[1].to_text() == models[2].to_text()
     assert len({model.tree_.arrays.threshold.tobytes() for model in models}) == 1

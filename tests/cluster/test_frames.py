@@ -74,9 +74,7 @@ def test_a_persisted_choice_of_parquet_columns(tmp_path):
 
 def test_a_dask_array_as_target_and_names_for_numbered_columns():
     frame = needs_module("dask.dataframe").from_pandas(FRAME[["c0", "n0", "y"]].set_axis(range(3), axis=1), 3)
-    model = ID3Classifier(max_depth=2).fit(
-        frame[[0, 1]], frame[2].to_dask_array(True), feature_names=["c0", "n0"]
-    )
+    model = ID3Classifier(max_depth=2).fit(frame[[0, 1]], frame[2].to_dask_array(True), feature_names=["c0", "n0"])
     assert_equal_models(model, ID3Classifier(max_depth=2).fit(FRAME[["c0", "n0"]], FRAME["y"]))
 
 
@@ -93,10 +91,7 @@ def test_a_dask_array_as_target_and_names_for_numbered_columns():
 )
 def test_a_bad_cell_is_named_and_the_earlier_tree_stays(bad, message):
     good = pd.DataFrame({"x": [1.0, 2.0], "y": [0, 1], "whole": 1})
-    model, frame = (
-        ID3Classifier(max_depth=2).fit(good[["x"]], good["y"]),
-        from_parts([good, good.assign(**bad)]),
-    )
+    model, frame = (ID3Classifier(max_depth=2).fit(good[["x"]], good["y"]), from_parts([good, good.assign(**bad)]))
     with pytest.raises(ValueError, match=message):
         model.fit(frame[["x"]], frame["y"], frame["whole"])
     assert model.predict([[1.0], [2.0]]).tolist() == [0, 1]
@@ -149,15 +144,11 @@ def test_a_missing_column_is_an_error_at_once_and_a_bad_cell_later():
     with pytest.raises(ValueError, match="lacks the model's column 'x'"):
         model.predict(from_parts([good.rename(columns={"x": "z"})]))
     lazy = model.predict(from_parts([good, good.assign(x=[1, "n/a"])]))
-    with pytest.raises(
-        ValueError, match=r"Column 'x' held numbers in training, but row 1 .* of the partition"
-    ):
+    with pytest.raises(ValueError, match=r"Column 'x' held numbers in training, but row 1 .* of the partition"):
         lazy.compute()
 
 
 def test_other_methods_say_that_they_collect():
     model = fit(ID3Classifier(max_depth=2), FRAME)
     with pytest.warns(UserWarning, match="The Dask frame is collected"):
-        assert list(map(str, model.explain(cut_at(FRAME[:5], [2])))) == list(
-            map(str, model.explain(FRAME[:5]))
-        )
+        assert list(map(str, model.explain(cut_at(FRAME[:5], [2])))) == list(map(str, model.explain(FRAME[:5])))

@@ -28,9 +28,7 @@ def test_parquet_files(client, from_parquet):
     assert_fits_alike(CARTRegressor(max_depth=2, cv=2), FRAME, from_parquet, "light")
     model = assert_fits_alike(ID3Classifier(max_depth=3), FRAME, from_parquet)
     np.testing.assert_array_equal(model.predict_proba(from_parquet).compute(), model.predict_proba(FRAME))
-    assert (model.predict(from_parquet) == from_parquet["y"]).mean().compute() == model.score(
-        FRAME, FRAME["y"]
-    )
+    assert (model.predict(from_parquet) == from_parquet["y"]).mean().compute() == model.score(FRAME, FRAME["y"])
 
 
 def test_a_worker_s_error_reaches_the_caller(client):
@@ -58,9 +56,7 @@ def test_a_worker_killed_in_mid_fit_changes_nothing(client, from_parquet):
     fit_with_report(model, X, from_parquet["y"], None, report)
     assert list(dict.fromkeys(stages)) == ["encoding", "depth 0", "depth 1", "depth 2", "depth 3"]
     assert killed[0] not in client.run(os.getpid).values()
-    assert_equal_models(
-        model, CARTClassifier(max_depth=4, pruning=None).fit(FRAME[list(X.columns)], FRAME["y"])
-    )
+    assert_equal_models(model, CARTClassifier(max_depth=4, pruning=None).fit(FRAME[list(X.columns)], FRAME["y"]))
 
 
 @pytest.fixture

@@ -13,9 +13,7 @@ RISK = {"smokes": ["yes"] * 100 + ["no"] * 300}, ["ill"] * 30 + ["well"] * 367 +
 
 
 def test_a_report_without_labels_as_it_prints():
-    report = (
-        RiskClassifier().fit(*RISK).evaluate({"smokes": ["yes"] * 5 + ["no", "no", "pipe", "pipe", None]})
-    )
+    report = RiskClassifier().fit(*RISK).evaluate({"smokes": ["yes"] * 5 + ["no", "no", "pipe", "pipe", None]})
     assert report.psi == pytest.approx(0.25 * math.log(2) + 0.25 * math.log(1.5))
     assert pd.DataFrame(report.leaves)[["node", "share", "training_share"]].to_numpy() == pytest.approx(
         np.array([[2, 0.5, 0.25], [1, 0.5, 0.75]])
@@ -43,11 +41,7 @@ def test_the_training_rows_have_not_drifted(estimator, weights):
 def test_empty_leaves_and_rows_that_stay_at_a_test_leave_the_index_finite():
     model = ID3Classifier(handle_unknown="error").fit(*RISK)
     report = model.evaluate({"smokes": ["yes"] * 90 + ["pipe"] * 10})
-    assert [leaf[-2:] for leaf in report.leaves] == [
-        (pytest.approx(0.9), 0.25),
-        (pytest.approx(0.1), 0),
-        (0, 0.75),
-    ]
+    assert [leaf[-2:] for leaf in report.leaves] == [(pytest.approx(0.9), 0.25), (pytest.approx(0.1), 0), (0, 0.75)]
     pairs = [(0.9, 0.25), (0.1, 0.5 / 400), (0.5 / 100, 0.75)]
     assert report.psi == pytest.approx(sum((a - b) * math.log(a / b) for a, b in pairs))
     assert 0 < model.recount({"smokes": ["no"]}, ["ill"]).evaluate({"smokes": ["yes"]}).psi < 10

@@ -10,9 +10,7 @@ from cid3 import C45Classifier, ID3Classifier
 from cid3.display.wording import percent
 
 
-@pytest.mark.parametrize(
-    ("options", "weights"), [({"class_weight": "balanced"}, None), ({}, [0.5] * 18 + [5.5] * 2)]
-)
+@pytest.mark.parametrize(("options", "weights"), [({"class_weight": "balanced"}, None), ({}, [0.5] * 18 + [5.5] * 2)])
 def test_a_weight_is_never_called_rows(options, weights):
     X, y = {"x": ["a"] * 15 + ["b"] * 5}, ["no"] * 18 + ["yes"] * 2
     model = ID3Classifier(**options).fit(X, y, weights)
@@ -35,13 +33,7 @@ def test_a_few_rows_are_not_rounded_away():
     assert "accuracy 99.96%" in str(model.to_rules())
     assert "no 99.96%, yes 0.04%" in str(model.explain({"x": ["a"]})[0])
     assert all("99.96%" in shown for shown in (model.to_svg(), model.to_dot(), model.to_html()))
-    assert [percent(x) for x in (0, 3e-7, 0.5, 1 - 3e-7, 1)] == [
-        "0.0%",
-        "0.00003%",
-        "50.0%",
-        "99.99997%",
-        "100.0%",
-    ]
+    assert [percent(x) for x in (0, 3e-7, 0.5, 1 - 3e-7, 1)] == ["0.0%", "0.00003%", "50.0%", "99.99997%", "100.0%"]
 
 
 def test_labels_of_another_type_are_not_scored():

@@ -13,9 +13,7 @@ from cid3 import C45Classifier, CARTClassifier, ID3Classifier, classify
 def table(decimals):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(300, 2))
-    return X if decimals is None else X.round(decimals), (X.sum(axis=1) + rng.normal(size=300) > 0).astype(
-        int
-    )
+    return X if decimals is None else X.round(decimals), (X.sum(axis=1) + rng.normal(size=300) > 0).astype(int)
 
 
 def assert_answers(model, X, expected):
@@ -34,9 +32,7 @@ def test_c45_gives_the_same_answers(decimals, narrow, learned_narrow):
     learned, given = (X.astype(narrow), X) if learned_narrow else (X, X.astype(narrow))
     model = C45Classifier(pruning=None, min_samples_leaf=1).fit(learned, y)
     tests = [node for node in model.tree_.walk() if not node.is_leaf]
-    sides = [
-        [rows[:, int(n.feature[1])].astype(float) <= n.threshold for n in tests] for rows in (learned, given)
-    ]
+    sides = [[rows[:, int(n.feature[1])].astype(float) <= n.threshold for n in tests] for rows in (learned, given)]
     assert not np.array_equal(*sides), "a plain comparison would do"
     expected = model.predict(learned).tolist()
     assert_answers(model, given, expected)

@@ -34,12 +34,8 @@ def test_watermelon(watermelon):
 def test_gaps_and_thresholds(name):
     X, y = cid3.datasets.load(name)
     rows = {row.feature: row for row in ID3Classifier().fit(X, y).gain_table(X, y)}
-    assert {f: rows[f].gain for f in EXPECTED[name]["gains"]} == pytest.approx(
-        EXPECTED[name]["gains"], abs=1e-8
-    )
-    assert {f: row.threshold for f, row in rows.items() if row.threshold} == EXPECTED[name].get(
-        "thresholds", {}
-    )
+    assert {f: rows[f].gain for f in EXPECTED[name]["gains"]} == pytest.approx(EXPECTED[name]["gains"], abs=1e-8)
+    assert {f: row.threshold for f, row in rows.items() if row.threshold} == EXPECTED[name].get("thresholds", {})
 
 
 def test_it_prints_aligned_and_goes_into_pandas(watermelon):
@@ -68,9 +64,7 @@ def test_the_chosen_row_is_the_best_at_every_test(model):
     assert len(tests) > 3
     for node in tests:
         table = model.gain_table(X, y, node.id, weights)
-        assert [(row.feature, row.threshold) for row in table if row.chosen] == [
-            (node.feature, node.threshold)
-        ]
+        assert [(row.feature, row.threshold) for row in table if row.chosen] == [(node.feature, node.threshold)]
         assert not any("scores best" in row.note for row in table)
 
 
@@ -104,13 +98,7 @@ def test_another_table(watermelon):
         (None, 2.5, None, 1, ["missing values go to the upper side"]),
         (None, math.inf, None, 1, ["is not missing | is missing"]),
         (("S", "M", "L"), 1.0, None, None, ["cut after M"]),
-        (
-            ("S", "M", "L"),
-            math.nan,
-            [[0, 2], [1]],
-            0,
-            ["(S, L) | (M)", "missing values go to the first group"],
-        ),
+        (("S", "M", "L"), math.nan, [[0, 2], [1]], 0, ["(S, L) | (M)", "missing values go to the first group"]),
     ],
 )
 def test_how_a_cart_division_is_noted(values, threshold, groups, gap_child, notes):

@@ -72,13 +72,9 @@ def test_the_working_arrives_at_the_searchs_choice(model):
             assert "penalty" in row.note or gain == pytest.approx(row.gain)
             assert getattr(model, "criterion", "") != "gini" or row.gini_index == pytest.approx(after)
             if working.cuts:
-                best = max(
-                    (cut for cut in working.cuts if cut.admissible), key=lambda cut: round(cut.gain, 9)
-                )
+                best = max((cut for cut in working.cuts if cut.admissible), key=lambda cut: round(cut.gain, 9))
                 assert [cut for cut in working.cuts if cut.chosen] == [best]
-                assert (best.gain, best.weight_below, best.weight_above) == pytest.approx(
-                    (gain, *branches.weight)
-                )
+                assert (best.gain, best.weight_below, best.weight_above) == pytest.approx((gain, *branches.weight))
 
 
 def test_every_cut_of_a_cart_feature_with_gaps():
@@ -107,9 +103,7 @@ def test_groups_list_each_value_too():
     assert [row.branch for row in working.values] == ["a", "b", "c", "is missing"]
 
 
-@pytest.mark.parametrize(
-    "model", [ID3Classifier(), C45Classifier(), CARTClassifier(), CARTRegressor()], ids=repr
-)
+@pytest.mark.parametrize("model", [ID3Classifier(), C45Classifier(), CARTClassifier(), CARTRegressor()], ids=repr)
 def test_features_that_offer_nothing(model):
     X = {"same": ["a"] * 12, "one": [1.5] * 12, "none": [math.nan] * 12, "x": np.arange(12) / 2}
     y = [0] * 6 + [1] * 6

@@ -11,11 +11,7 @@ def test_known_missing_unseen_and_empty(watermelon):
     rows[3][0] = "浅白"
     with pytest.warns(UserWarning, match="never seen"):
         known, missing, unseen, empty = watermelon[0].explain(rows)
-    assert (known.conditions, known.counts, known.note) == (
-        ("纹理 = 清晰", "根蒂 = 蜷缩"),
-        {"坏瓜": 0, "好瓜": 5},
-        "",
-    )
+    assert (known.conditions, known.counts, known.note) == (("纹理 = 清晰", "根蒂 = 蜷缩"), {"坏瓜": 0, "好瓜": 5}, "")
     assert str(known) == "好瓜 (好瓜 100.0%)\n  纹理 = 清晰\n  根蒂 = 蜷缩\n  -> 5 training rows: 好瓜 5"
     assert "根蒂 is missing" in str(missing)
     assert [outcome.share for outcome in missing.outcomes] == pytest.approx([5 / 9, 3 / 9, 1 / 9])
@@ -67,10 +63,6 @@ def test_cart_answers_and_explanations_agree_with_a_plain_walk(seed):
         assert model.predict(EVERY_ROW).tolist() == expected
         assert [e.label for e in model.explain(EVERY_ROW)] == expected
         assert (
-            type(model)
-            .from_dict(model.to_dict())
-            .set_params(handle_unknown="ignore")
-            .predict(EVERY_ROW)
-            .tolist()
+            type(model).from_dict(model.to_dict()).set_params(handle_unknown="ignore").predict(EVERY_ROW).tolist()
             == expected
         )

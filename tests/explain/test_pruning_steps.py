@@ -65,8 +65,7 @@ def test_drawn_rows_with_weights():
 
 
 @pytest.mark.parametrize(
-    "damage",
-    [{"right_as_leaf": [1]}, {"weight": -1}, {"weight": 1}, {"feature": [99]}, {"right_staying": None}],
+    "damage", [{"right_as_leaf": [1]}, {"weight": -1}, {"weight": 1}, {"feature": [99]}, {"right_staying": None}]
 )
 def test_a_damaged_record_is_refused(damage, tmp_path):
     path = tmp_path / "model.json"

@@ -29,11 +29,7 @@ def halves(**options):
 def test_the_figures_are_scikit_learns(estimator, n_classes, gaps, weights):
     X, y, X_new, y_new = halves(n_classes=n_classes, gaps=gaps)
     model = estimator(max_depth=5).fit(X, y)
-    report, labels, proba = (
-        model.evaluate(X_new, y_new, weights),
-        model.predict(X_new),
-        model.predict_proba(X_new),
-    )
+    report, labels, proba = (model.evaluate(X_new, y_new, weights), model.predict(X_new), model.predict_proba(X_new))
     by, proba = {"sample_weight": weights}, proba[:, 1] if n_classes == 2 else proba
     assert report.accuracy == pytest.approx(metrics.accuracy_score(y_new, labels, **by))
     assert report.auc == pytest.approx(metrics.roc_auc_score(y_new, proba, multi_class="ovr", **by))
@@ -56,11 +52,7 @@ def test_the_regressors_figures_are_scikit_learns(origin, weights):
     X, y, X_new, y_new = halves(n_classes=50, gaps=0.1)
     y, y_new = np.add(y, origin - 0.5), np.add(y_new, origin - 0.5)
     model = CARTRegressor(max_leaf_nodes=20).fit(X, y)
-    report, predicted, by = (
-        model.evaluate(X_new, y_new, weights),
-        model.predict(X_new),
-        {"sample_weight": weights},
-    )
+    report, predicted, by = (model.evaluate(X_new, y_new, weights), model.predict(X_new), {"sample_weight": weights})
     assert report.r2 == pytest.approx(metrics.r2_score(y_new, predicted, **by))
     assert report.rmse == pytest.approx(metrics.root_mean_squared_error(y_new, predicted, **by))
     assert report.mae == pytest.approx(metrics.mean_absolute_error(y_new, predicted, **by))
@@ -81,9 +73,7 @@ def test_a_report_as_it_prints():
         "Brier score 0.0599 (lower is better; the overall rates score 0.0757)",
         "mean cost 0.25 (the best single label costs 0.825)",
     ]
-    assert re.search(
-        r"rate of ill\n.*\n +2 +100 +30.0% +30.0% +21.9% to 39.6% +3.64 +ill +smokes = yes\n", str(report)
-    )
+    assert re.search(r"rate of ill\n.*\n +2 +100 +30.0% +30.0% +21.9% to 39.6% +3.64 +ill +smokes = yes\n", str(report))
     copy = pickle.loads(pickle.dumps(report))
     assert (str(copy), copy.leaves, copy._repr_html_()) == (str(report), report.leaves, report._repr_html_())
 
@@ -105,15 +95,11 @@ def test_printed_rules_leave_out_what_these_rows_do_not_have():
     report = model.evaluate(row, ["no"])
     assert "income <= 6 and job = nurse\n" in str(report)
     assert "income > 6 and size = L\n" in str(report)
-    assert {leaf.rule for leaf in report.leaves} == {
-        " and ".join(map(str, r.conditions)) for r in model.to_rules()
-    }
+    assert {leaf.rule for leaf in report.leaves} == {" and ".join(map(str, r.conditions)) for r in model.to_rules()}
     assert "(job = nurse or missing)" in str(model.evaluate(row | {"job": [None]}, ["no"]))
     assert "size not in (S, M)" in str(model.evaluate(row | {"size": ["XXL"]}, ["no"]))
     X, y = {"zip": [f"z{n % 40:02}" for n in range(400)]}, [n % 2 for n in range(400)]
-    assert "zip in (z00, z02, z04, z06, z08, z10, … 14 more)" in str(
-        CARTClassifier().fit(X, y).evaluate(X, y)
-    )
+    assert "zip in (z00, z02, z04, z06, z08, z10, … 14 more)" in str(CARTClassifier().fit(X, y).evaluate(X, y))
 
 
 def test_gaps_share_the_training_rows_as_the_fit_did():
@@ -204,23 +190,12 @@ def test_the_page_names_the_target_and_shows_the_report():
     assert "<h1>Decision tree for &lt;play&gt;</h1>" in model.to_html()
     assert "AUC" not in model.to_html()
     page = model.to_html(X, y)
-    for part in (
-        "These are the training rows",
-        "AUC 1.000",
-        "ROC curve",
-        "Lift curve",
-        "Calibration",
-        "Gain table",
-    ):
+    for part in ("These are the training rows", "AUC 1.000", "ROC curve", "Lift curve", "Calibration", "Gain table"):
         assert part in page
     held_out = pick(X, range(6)), y[:6]
     assert "which the tree was not fitted on" in model.to_html(*held_out)
     for page in (model.to_html(*held_out), model.to_html(X, y, report=model.evaluate(*held_out))):
-        assert ("(6 of 6)" in page, "Gain table" in page, "are the training rows" in page) == (
-            True,
-            True,
-            False,
-        )
+        assert ("(6 of 6)" in page, "Gain table" in page, "are the training rows" in page) == (True, True, False)
     page = model.to_html(held_out[0] | {"outlook": ["foggy"] * 6}, y[:6])
     assert ("outlook = any other value" in page, "Gain table" in page) == (True, False)
     assert "There are no gain tables" in page

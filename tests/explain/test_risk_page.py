@@ -6,7 +6,7 @@ from helpers import noisy_table
 
 from cid3 import C45Classifier, CARTClassifier, CARTRegressor, RiskClassifier
 from cid3.export.report import report_of
-from cid3.methods import trial_of
+from cid3.methods import evaluation_of
 from cid3.tree import Teaching
 
 RISK = {"smokes": ["yes"] * 100 + ["no"] * 300}, ["ill"] * 30 + ["well"] * 367 + ["ill"] * 3
@@ -32,16 +32,14 @@ def test_only_folds_are_called_held_out_outright():
     assert "held out unless the fit saw some" in str(model.evaluate(*NEW))
     assert "held out unless the fit saw some" in str(model.evaluate(RISK[0], RISK[1][::-1]))
     assert "can't tell" in str(RiskClassifier().fit(*RISK, [1, 2, 3, 4] * 100).evaluate(*RISK))
-    assert "Held out: each row" in str(report_of([trial_of(model, *NEW, None)] * 2, None))
+    assert "Held out: each row" in str(report_of([evaluation_of(model, *NEW, None)] * 2, None))
     assert "Nothing on this page is held out" in model.to_html()
 
 
 def test_a_page_with_a_rate_leads_with_ranking_and_keeps_its_gain_tables_closed():
     cart = CARTClassifier().fit(*RISK)
     for page in (RiskClassifier().fit(*RISK).to_html(*RISK), cart.to_html(*RISK, rate_of="ill")):
-        assert in_order(
-            page, "AUC", "Calibration", "accuracy", 'class="picture', "Gain table", "30.0% ill</td>"
-        )
+        assert in_order(page, "AUC", "Calibration", "accuracy", 'class="picture', "Gain table", "30.0% ill</td>")
         assert '"working" open' not in page
         assert "<b>well</b>" not in page
     page = cart.to_html(*RISK, report=cart.evaluate(NEW[0]))
@@ -71,13 +69,7 @@ def test_counts_that_are_not_of_rows_are_not_shown_as_such():
 
 def test_a_report_that_was_pickled_without_intervals_still_prints():
     report = CARTClassifier().fit(*RISK).evaluate(*NEW)
-    del (
-        report._ranks,
-        report._about_rate,
-        report._whose_rows,
-        report._leaves._intervals,
-        report._leaves._by_counts,
-    )
+    del (report._ranks, report._about_rate, report._whose_rows, report._leaves._intervals, report._leaves._by_counts)
     assert "   2    25     30.0%     24.0%  3.00  well   smokes = yes\n" in str(report)
     assert (report.leaves[0].observed, report.leaves[0].low) == (0.24, None)
     assert "AUC 0.772" in CARTClassifier().fit(*RISK).to_html(report=report, rate_of="ill")

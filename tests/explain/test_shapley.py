@@ -13,7 +13,7 @@ from helpers import ROOT, needs_module, noisy_table, pick
 import cid3
 from cid3._native.runtime import Cancelled, StopSignal
 from cid3.explain import _shapley, shapley
-from cid3.model.prediction import Options, encode
+from cid3.model.prediction import PredictOptions, encode
 from cid3.table.containers import read_table
 
 FULL = {"pruning": None, "charge": False, "min_samples_leaf": 1, "handle_unknown": "ignore"}
@@ -29,7 +29,7 @@ def by_definition(model, X):
     """Average each column's effect over all sets of known columns. The router of `predict` picks the branches."""
     tree, names = model.tree_, list(X)
     n_rows, n = len(X[names[0]]), len(names)
-    _, columns, _ = encode(tree, read_table(X), Options("ignore", 1, "test"))
+    _, columns, _ = encode(tree, read_table(X), PredictOptions("ignore", 1, "test"))
 
     def expected(node, known):
         if not (children := tree.child_ids(node)):
@@ -119,10 +119,7 @@ def test_shapes_and_names():
         for model in estimator(**FULL).fit(X, y), estimator(max_depth=0).fit(X, y):
             for n_rows in 0, 1, 50:
                 result = assert_adds_up(model, pick(dict(reversed(X.items())), range(n_rows)))
-                assert (result.values.shape, result.base_values.shape) == (
-                    (n_rows, 6, *shape),
-                    (n_rows, *shape),
-                )
+                assert (result.values.shape, result.base_values.shape) == ((n_rows, 6, *shape), (n_rows, *shape))
                 assert result.feature_names == ["7", "c0", "c1", "c2", "n0", "n1"]
     assert_adds_up(cid3.CARTClassifier().fit(X, ["one"] * 50), X)
 
@@ -186,10 +183,7 @@ def test_the_values_are_tree_explainers(estimator, benchmark):
     X, y = benchmark.table(600, 2 if estimator is cid3.RiskClassifier else 4, 12, False)
     X[np.random.default_rng(0).random(X.shape) < 0.1] = np.nan
     model = estimator(**FULL).fit(X[:400], y[:400])
-    own, peer = (
-        benchmark.shap.Explanation(**model.shap_values(X)._asdict()),
-        benchmark.tree_explainer(model)(X),
-    )
+    own, peer = (benchmark.shap.Explanation(**model.shap_values(X)._asdict()), benchmark.tree_explainer(model)(X))
     np.testing.assert_allclose(own.values, peer.values, rtol=0, atol=1e-10)
     np.testing.assert_allclose(own.base_values, peer.base_values, rtol=1e-12)
 

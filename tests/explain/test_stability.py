@@ -103,9 +103,7 @@ def test_draws_that_cannot_be_fitted_are_left_out_and_told():
     y = np.arange(1000) == 7
     report = cid3.stability(RiskClassifier(max_depth=0).fit(X, y), X, y, 10)
     assert (report.agreement, sum(report.root.values())) == (1, 0)
-    assert f"{10 - report.n_draws} more could not be fitted, and are left out: The target has only" in str(
-        report
-    )
+    assert f"{10 - report.n_draws} more could not be fitted, and are left out: The target has only" in str(report)
 
 
 def test_top_holds_in_every_draw_and_verbose_draws_a_bar(capsys):

@@ -44,11 +44,7 @@ def inputs_for(session, X):
 
 def assert_same_answers(model, X):
     session = session_of(model)
-    expected = [
-        model.predict(X),
-        *([model.predict_proba(X)] if hasattr(model, "classes_") else []),
-        model.apply(X),
-    ]
+    expected = [model.predict(X), *([model.predict_proba(X)] if hasattr(model, "classes_") else []), model.apply(X)]
     for found, wanted in zip(session.run(None, inputs_for(session, X)), expected, strict=True):
         assert found.tolist() == wanted.tolist()
     return session

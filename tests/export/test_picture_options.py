@@ -16,9 +16,7 @@ from cid3.export.picture import View
 
 def drawn(tree, **options):
     shapes = [shape for group in draw(tree, View(**options)).groups for shape in group.shapes]
-    return [shape for shape in shapes if isinstance(shape, Text)], [
-        s for s in shapes if isinstance(s, Rectangle)
-    ]
+    return [shape for shape in shapes if isinstance(shape, Text)], [s for s in shapes if isinstance(s, Rectangle)]
 
 
 def test_the_svg_is_a_string_that_a_notebook_shows(watermelon):
@@ -31,9 +29,7 @@ def test_the_svg_is_a_string_that_a_notebook_shows(watermelon):
 @pytest.mark.parametrize(("orientation", "axis"), [("top-down", "y"), ("left-right", "x")])
 def test_orientation(orientation, axis):
     model = ID3Classifier().fit({"a": [f"value {i % 30}" for i in range(90)]}, list(range(30)) * 3)
-    root, *leaves = [
-        getattr(box, axis) for box in drawn(model.tree_, orientation=orientation)[1] if box.outline
-    ]
+    root, *leaves = [getattr(box, axis) for box in drawn(model.tree_, orientation=orientation)[1] if box.outline]
     assert len(set(leaves)) == 1
     assert root < leaves[0]
     assert (model.to_svg(orientation=orientation) == model.to_svg()) == (axis == "x")
@@ -42,13 +38,7 @@ def test_orientation(orientation, axis):
 
 def test_the_rate_of_a_class():
     model = as_model(build(LOANS))
-    expected = {
-        "99 rows, yes: 20.2%",
-        "yes: 2.0%",
-        "50 rows, predicts no",
-        "yes: 80.0%",
-        "5 rows, predicts yes",
-    }
+    expected = {"99 rows, yes: 20.2%", "yes: 2.0%", "50 rows, predicts no", "yes: 80.0%", "5 rows, predicts yes"}
     assert expected <= set(re.findall(">([^<]+)</text>", model.to_svg(rate_of="yes")))
     assert all(text in model.to_dot(rate_of="yes") for text in expected)
     assert "highest rate of no, 98.0%" in model.to_svg(rate_of="no")
@@ -92,9 +82,7 @@ def test_short_thresholds(expected):
 
 def test_a_short_threshold_is_the_start_of_its_own_and_no_other():
     rng = np.random.default_rng(0)
-    cuts = (
-        (rng.normal(size=(20, 1)) * 100 + rng.normal(size=(20, 12)) * 10.0 ** -np.arange(12)).ravel().tolist()
-    )
+    cuts = (rng.normal(size=(20, 1)) * 100 + rng.normal(size=(20, 12)) * 10.0 ** -np.arange(12)).ravel().tolist()
     for cut, text in short_thresholds(cuts, None).items():
         digits = text.removesuffix("…")
         assert [other for other in cuts if repr(other).startswith(digits)] == [cut]

@@ -30,12 +30,7 @@ def browse(tmp_path_factory):
         unavailable("chromium and chromedriver are not installed")
     options = webdriver.ChromeOptions()
     options.binary_location = shutil.which("chromium")
-    for flag in (
-        "--headless",
-        "--no-sandbox",
-        "--disable-dev-shm-usage",
-        "--host-resolver-rules=MAP * ~NOTFOUND",
-    ):
+    for flag in ("--headless", "--no-sandbox", "--disable-dev-shm-usage", "--host-resolver-rules=MAP * ~NOTFOUND"):
         options.add_argument(flag)
     with webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver"))) as browser:
 
@@ -68,10 +63,7 @@ def test_text_stays_text(awkward):
 @pytest.mark.parametrize("line_break", ["\n", "\r", "\x85", "\u2028", "\u2029"])
 def test_a_line_break_in_a_category_starts_no_line(line_break):
     model = ID3Classifier().fit({"note": [f"a{line_break}note = b", "c"]}, ["Y", "N"])
-    assert model.to_text().splitlines() == [
-        f"note = a{ascii(line_break)[1:-1]}note = b: Y (1)",
-        "note = c: N (1)",
-    ]
+    assert model.to_text().splitlines() == [f"note = a{ascii(line_break)[1:-1]}note = b: Y (1)", "note = c: N (1)"]
     assert len(str(model.to_rules()).splitlines()) == 2
 
 
@@ -137,13 +129,7 @@ def test_long_texts_that_start_alike_are_told_apart():
 
 
 def test_no_two_short_forms_are_the_same():
-    texts = [
-        f"{pad * 50}{a}{pad * 50}{b}{pad * n}"
-        for pad in "x纹"
-        for a in "ab"
-        for b in "ab"
-        for n in (0, 50, 51)
-    ]
+    texts = [f"{pad * 50}{a}{pad * 50}{b}{pad * n}" for pad in "x纹" for a in "ab" for b in "ab" for n in (0, 50, 51)]
     assert len(set(told_apart(texts).values())) == len(texts)
 
 
@@ -166,12 +152,7 @@ def test_cairosvg_draws_chinese():
 
 def test_a_tree_that_is_too_deep_is_given_its_true_depth():
     model, _, _ = chain_model(1500)
-    for export in (
-        model.to_html,
-        lambda: model.to_svg(300),
-        lambda: model.to_dot(300),
-        lambda: model.to_text(1200),
-    ):
+    for export in (model.to_html, lambda: model.to_svg(300), lambda: model.to_dot(300), lambda: model.to_text(1200)):
         with pytest.raises(ValueError, match="it is 1,499 levels deep"):
             export()
 

@@ -85,9 +85,7 @@ def test_sources_return_the_label_and_say_how_to_get_the_rate(risk):
     assert "rate 0.17 " in sql
 
 
-@pytest.mark.parametrize(
-    "model", [ID3Classifier(), C45Classifier(group_values=True), CARTClassifier()], ids=repr
-)
+@pytest.mark.parametrize("model", [ID3Classifier(), C45Classifier(group_values=True), CARTClassifier()], ids=repr)
 def test_every_classifier_gives_predict_proba(model):
     model.set_params(handle_unknown="ignore").fit(*noisy_table(0, 150, (2, 4, 9), gaps=0.1, decimals=1))
     rules, predict = model.to_rules(rate_of=0), function_of(model.to_python(proba_of=0))
@@ -104,10 +102,7 @@ def test_every_classifier_gives_predict_proba(model):
 
 
 def test_a_rate_needs_one_of_the_classes(risk):
-    for model, message in (
-        (risk, "the classes are 'bad', 'good'"),
-        (CARTRegressor.from_dict(1.0), "a number"),
-    ):
+    for model, message in ((risk, "the classes are 'bad', 'good'"), (CARTRegressor.from_dict(1.0), "a number")):
         for method, option in [("text", "rate"), ("rules", "rate"), ("python", "proba"), ("dict", "proba")]:
             with pytest.raises(ValueError, match=f"{option}_of .*{message}"):
                 getattr(model, f"to_{method}")(**{f"{option}_of": "late"})
@@ -153,6 +148,4 @@ def test_a_taught_tree_says_so_and_claims_no_observations(risk):
             assert view.count("Taught by Booster (fidelity 0.83)") == 1
             assert not re.search(r"\d of \d|\d/\d|accuracy|sd \d|bad 4\b", view)
     model = taught(risk, Teaching("*/ it's :name\nraise", None))
-    assert (
-        list(map(function_of(model.to_python()), ROWS)) == in_sqlite(model.to_sql("sqlite")) == ["good"] * 9
-    )
+    assert list(map(function_of(model.to_python()), ROWS)) == in_sqlite(model.to_sql("sqlite")) == ["good"] * 9

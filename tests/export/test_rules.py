@@ -11,9 +11,7 @@ from cid3 import C45Classifier, CARTClassifier, CARTRegressor, ID3Classifier
 from cid3.export.rules import to_rules
 
 
-@pytest.mark.parametrize(
-    "model", [ID3Classifier(), C45Classifier(), C45Classifier(group_values=True, pruning=None)]
-)
+@pytest.mark.parametrize("model", [ID3Classifier(), C45Classifier(), C45Classifier(group_values=True, pruning=None)])
 @pytest.mark.parametrize("gaps", [0, 0.1])
 def test_exactly_one_rule_gives_each_complete_rows_answer(model, gaps):
     X, y = noisy_table(0, 300, arities=(3, 6, 20), gaps=gaps)
@@ -23,16 +21,12 @@ def test_exactly_one_rule_gives_each_complete_rows_answer(model, gaps):
         assert [rule.label for rule in rules if rule.matches(dict(zip(X, row, strict=True)))] == [label]
     assert sum(rule.support for rule in rules) == pytest.approx(300)
     if not gaps:
-        assert sum(rule.support * (rule.accuracy or 0) for rule in rules) == pytest.approx(
-            300 * model.score(X, y)
-        )
+        assert sum(rule.support * (rule.accuracy or 0) for rule in rules) == pytest.approx(300 * model.score(X, y))
 
 
 def test_bounds_are_merged():
     tree = {"x": {"<=9.0": {"x": {"<=5.0": {"x": {"<=2.0": "a", ">2.0": "b"}}, ">5.0": "c"}}, ">9.0": "d"}}
-    conditions = {
-        rule.label: list(map(str, rule.conditions)) for rule in ID3Classifier.from_dict(tree).to_rules()
-    }
+    conditions = {rule.label: list(map(str, rule.conditions)) for rule in ID3Classifier.from_dict(tree).to_rules()}
     assert conditions == {"a": ["x <= 2"], "b": ["2 < x <= 5"], "c": ["5 < x <= 9"], "d": ["x > 9"]}
 
 

@@ -66,9 +66,7 @@ def on_csv(engine, tmp_path):
         table, path = numbered(cells), tmp_path / "table.csv"
         with open(path, "w", newline="", encoding="utf-8") as file:
             csv.writer(file, lineterminator="\n").writerows([list(table), *as_rows(table)])
-        return in_order(
-            engine.run_csv(path, list(table), types and {**types, "position": "INT"}, select(expressions))
-        )
+        return in_order(engine.run_csv(path, list(table), types and {**types, "position": "INT"}, select(expressions)))
 
     return run
 
@@ -183,10 +181,7 @@ def test_a_fraction_is_not_rounded_to_fit_a_column_of_integers():
 
 def test_empty_cells_are_gaps(engine, on_csv):
     X, y = noisy_table(0, 120, arities=(3,), n_numeric=1, n_classes=2, gaps=0.2, decimals=0)
-    model, types = (
-        C45Classifier(pruning=None, max_depth=2).fit(X, y),
-        {"c0": "VARCHAR(9)", "n0": "DECIMAL(9, 2)"},
-    )
+    model, types = (C45Classifier(pruning=None, max_depth=2).fit(X, y), {"c0": "VARCHAR(9)", "n0": "DECIMAL(9, 2)"})
     expected = model.predict_proba(X)[:, 0]
     for declared in (None, types):
         [proba] = on_csv(X, [model.to_sql(engine.dialect, 0, types=declared)], declared)
@@ -197,9 +192,7 @@ def test_empty_cells_are_gaps(engine, on_csv):
 def test_sqlite_takes_no_text_for_zero(declared):
     model = ID3Classifier().fit({"x": [0.0, 1.0, 1.0, 2.0]}, list("abbc"))
     database = sqlite3.connect(":memory:")
-    database.executescript(
-        f"CREATE TABLE t (x {declared}); INSERT INTO t VALUES ('NA'), ('?'), (''), ('0'), ('2.0')"
-    )
+    database.executescript(f"CREATE TABLE t (x {declared}); INSERT INTO t VALUES ('NA'), ('?'), (''), ('0'), ('2.0')")
     for types in (None, {"x": declared}):
         answers = database.execute(f"SELECT {model.to_sql('sqlite', types=types)} FROM t").fetchall()
         assert [label for (label,) in answers] == list("bbbac")
@@ -210,19 +203,13 @@ def test_a_collation_does_not_merge_categories(engine):
     X = {"x": ["a", "A", "b"]}
     model = ID3Classifier().fit(X, [0, 1, 2])
     for types in (None, {"x": "TEXT"}):
-        assert sorted(engine.run_ignoring_case(X["x"], model.to_sql(engine.dialect, types=types))) == [
-            0,
-            1,
-            2,
-        ]
+        assert sorted(engine.run_ignoring_case(X["x"], model.to_sql(engine.dialect, types=types))) == [0, 1, 2]
 
 
 def test_cart_trees(engine, on_csv):
     types = {"income": "REAL", "job": "VARCHAR(9)", "size": "VARCHAR(9)", "owner": "BOOLEAN"}
     told, untold, expected = [], [], []
-    for spec in (
-        [LOANS] if engine.dialect == "spark" else [LOANS, *map(random_spec, range(3))]
-    ):  # It plans slowly.
+    for spec in [LOANS] if engine.dialect == "spark" else [LOANS, *map(random_spec, range(3))]:  # It plans slowly.
         classifier, regressor = build(spec), build(spec, regression=True)
         forms = [(classifier, None), (classifier, "yes"), (regressor, None)]
         untold += [to_sql(tree, engine.dialect, proba_of) for tree, proba_of in forms]
@@ -264,9 +251,7 @@ def test_sqlite_reads_every_threshold_exactly():
     rng = np.random.default_rng(0)
     numbers = [float(f"{x:.{digits}g}") for digits in (6, 12, 17) for x in rng.lognormal(0, 6, 5000)]
     database = sqlite3.connect(":memory:")
-    assert [
-        database.execute(f"SELECT {DIALECTS['sqlite'].number(x)}").fetchone()[0] for x in numbers
-    ] == numbers
+    assert [database.execute(f"SELECT {DIALECTS['sqlite'].number(x)}").fetchone()[0] for x in numbers] == numbers
     database.close()
 
 
@@ -289,10 +274,7 @@ def test_sqlite_at_the_limits():
     model, X, y = chain_model(201)
     assert run(pa.table(X), f"SELECT {model.to_sql('sqlite')} FROM t") == [(label,) for label in y]
     model = ID3Classifier().fit({"x": [float(i) for i in range(140)]}, [f"{i:03}" for i in range(140)])
-    assert run(pa.table({"x": [139.0, None]}), f"SELECT {model.to_sql('sqlite')} FROM t") == [
-        ("139",),
-        ("000",),
-    ]
+    assert run(pa.table({"x": [139.0, None]}), f"SELECT {model.to_sql('sqlite')} FROM t") == [("139",), ("000",)]
     with pytest.raises(sqlite3.OperationalError, match="no such column"):
         run(pa.table({"other": [1.0]}), f"SELECT {model.to_sql('sqlite')} FROM t")
 

@@ -116,16 +116,11 @@ def test_cart_against_the_reference(shape, rows):
 @pytest.mark.parametrize("pruning", [None, "cost_complexity"], ids=["free cuts", "charged cuts"])
 @pytest.mark.parametrize("target", ["numbers", "few numbers", 2, 4, 11, "entropy"])
 def test_small_subtrees_are_finished_in_place(target, pruning):
-    X, y = noisy_table(
-        6, 70, (2, 3, 9, 30), 5, target if isinstance(target, int) else 3, gaps=0.1, decimals=1
-    )
+    X, y = noisy_table(6, 70, (2, 3, 9, 30), 5, target if isinstance(target, int) else 3, gaps=0.1, decimals=1)
     X["scale"] = pd.Categorical(X.pop("c2"), ordered=True)
     options = {"pruning": pruning, "ccp_alpha": pruning and 0, "min_samples_leaf": 2 if pruning else 1}
     if "numbers" in str(target):
-        model, y = (
-            CARTRegressor(**options),
-            y + np.random.default_rng(0).random(len(y)) * (target == "numbers"),
-        )
+        model, y = (CARTRegressor(**options), y + np.random.default_rng(0).random(len(y)) * (target == "numbers"))
     else:
         model = CARTClassifier(criterion="entropy" if target == "entropy" else "gini", **options)
     assert FastPath.SMALL_NODE_PATH in assert_every_path_matches_reference(model, X, y)
@@ -154,20 +149,14 @@ def test_the_list_screen_drops_no_best_cut(n_rows, weighted, n_classes):
     rng, model = np.random.default_rng(n_rows + n_classes), ID3Classifier(max_depth=1)
     for trial in range(2 if n_rows > 1000 else 12):
         values = rng.random((n_rows, 3)).round(rng.choice([2, 9]))
-        y = (
-            np.where(rng.random(n_rows) < trial / 10, values[:, 0] * 0.99, rng.random(n_rows))
-            * n_classes
-            // 1
-        )
+        y = np.where(rng.random(n_rows) < trial / 10, values[:, 0] * 0.99, rng.random(n_rows)) * n_classes // 1
         values[4:][rng.random((n_rows - 4, 3)) < trial % 2 / 5] = np.nan
         # Only a hundred or so rows carry the weight, and the rounding of all the light ones adds up.
         weights = np.where(rng.random(n_rows) < 100 / n_rows, 1e5, 7e-4) if weighted else None
         with on_path(LISTS | PORTABLE):
             expected = model.fit(values, y, weights).tree_.arrays
         with on_path(LISTS) as taken:
-            assert_same_but_for_rounding(
-                model.fit(values, y, weights).tree_.arrays, expected, "when screened"
-            )
+            assert_same_but_for_rounding(model.fit(values, y, weights).tree_.arrays, expected, "when screened")
         assert FastPath.LIST_SCREEN_PATH in taken() or len(set(y)) == 1
 
 
@@ -253,9 +242,7 @@ def postcodes(n_values, n_rows):
 def test_a_split_that_copies_very_many_rows_is_warned_of_once():
     X, y = postcodes(50, 1000)
     with on_path(IN_PIECES | {"COPIES_TO_WARN": 500 * 50}):
-        with pytest.warns(
-            UserWarning, match="'postcode'.* 500 gaps .* 50 branches.*group_values=True"
-        ) as heard:
+        with pytest.warns(UserWarning, match="'postcode'.* 500 gaps .* 50 branches.*group_values=True") as heard:
             C45Classifier(pruning="cost_complexity").fit(X, y)
         assert [warning.filename for warning in heard] == [__file__]
         with warnings.catch_warnings(action="error"):

@@ -67,9 +67,7 @@ def test_midpoints_round_as_printing_twelve_digits_does():
     rng = np.random.default_rng(0)
     scales = 10.0 ** rng.integers(-14, 15, 4000)
     halfway_digits = (rng.integers(10**11, 10**12, 4000) + 0.5) / 1e12 * scales
-    middles = np.concatenate(
-        [rng.normal(size=4000) * scales, halfway_digits, np.nextafter(scales, 0), scales]
-    )
+    middles = np.concatenate([rng.normal(size=4000) * scales, halfway_digits, np.nextafter(scales, 0), scales])
     spans = np.abs(middles) * 10.0 ** rng.choice([-15, -12, -11, -2], len(middles))
     pairs = [*zip((middles - spans).tolist(), (middles + spans).tolist(), strict=True)]
     pairs += [(0.3, 0.1 + 0.2), (-1.7e308, 1.7e308), (1.7e308, 1.79e308), (0.0, 5e-324), (-5e-324, 0.0)]
@@ -82,9 +80,7 @@ def test_count_tables(n_classes, weights, instructions):
     rng = np.random.default_rng(n_classes)
     arities = [0, 1, 2, 7, 15, 16, 200, 300, 5000, 9000, 66_000]
     columns = [np.where(rng.random(700) < 0.1, -1, rng.integers(-1, arity, 700)) for arity in arities]
-    X = {
-        f"c{a}": pd.Categorical.from_codes(codes, range(a)) for a, codes in zip(arities, columns, strict=True)
-    }
+    X = {f"c{a}": pd.Categorical.from_codes(codes, range(a)) for a, codes in zip(arities, columns, strict=True)}
     y, weights = rng.integers(n_classes, size=700), rng.choice(weights, 700)
     grower, builder = id3_grower(X, y, weights)
     root = grower.open_root(builder.coded.pack(None))

@@ -24,15 +24,7 @@ CELLS = {
     "float": [i / 7 for i in range(500)],
     "close": [0.3, 0.1 + 0.2, 1e-9, 3e-9, 20240100.0, 20240101.0, -1.7e308, 1.7e308, 5e-324, 0.0],
 }
-WEIGHTS = [
-    None,
-    None,
-    [0, 1, 2, 3],
-    [0.5, 1, 2.25],
-    [0.001, 0.01, 0.003],
-    [1, 1000],
-    [i / 37 for i in range(99)],
-]
+WEIGHTS = [None, None, [0, 1, 2, 3], [0.5, 1, 2.25], [0.001, 0.01, 0.003], [1, 1000], [i / 37 for i in range(99)]]
 
 
 @st.composite
@@ -75,9 +67,7 @@ ID3 = {
 MODELS = {
     "id3": st.fixed_dictionaries({}, optional=COMMON | ID3).map(lambda params: ID3Classifier(**params)),
     "c45": st.fixed_dictionaries({}, optional=COMMON).map(lambda params: C45Classifier(**params)),
-    "grouped": st.fixed_dictionaries({}, optional=COMMON).map(
-        lambda p: C45Classifier(group_values=True, **p)
-    ),
+    "grouped": st.fixed_dictionaries({}, optional=COMMON).map(lambda p: C45Classifier(group_values=True, **p)),
 }
 
 CART = {
@@ -121,9 +111,7 @@ def draw_cart(data, y, is_regression):
     options = {"class_weight": st.just("balanced"), "class_priority": st.just([y[-1]])}
     if pairs := list(itertools.permutations(sorted(set(y)), 2)):
         options["costs"] = st.dictionaries(st.sampled_from(pairs), st.sampled_from([10, 0.5, 3]), min_size=1)
-    params |= data.draw(
-        st.fixed_dictionaries({"criterion": st.sampled_from(["gini", "entropy"])}, optional=options)
-    )
+    params |= data.draw(st.fixed_dictionaries({"criterion": st.sampled_from(["gini", "entropy"])}, optional=options))
     return CARTClassifier(**params), y
 
 
@@ -184,9 +172,7 @@ def test_compiled_and_reference_agree_under_constraints(kind, table, data):
     X, y, weights = table
     model, y = draw_cart(data, y if kind == "numbers" else [label % 2 for label in y], kind == "numbers")
     if kind == "risk":
-        assume(
-            len({label for label, weight in zip(y, weights or y, strict=True) if weight or not weights}) == 2
-        )
+        assume(len({label for label, weight in zip(y, weights or y, strict=True) if weight or not weights}) == 2)
         own = {"rate_of": st.sampled_from([0, 1]), "min_samples_leaf": st.none()}
         params = {name: value for name, value in model.get_params().items() if name != "criterion"}
         model = RiskClassifier(**params | data.draw(st.fixed_dictionaries({}, optional=own)))

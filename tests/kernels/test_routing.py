@@ -43,10 +43,7 @@ def assert_predicts_as_a_walk(model, X, every=1):
 def test_where_a_row_goes_at_each_kind_of_test():
     X = {"c": pd.Categorical(list("aabbb"), list("abc")), "x": [1.0, 3, 1, 2, 3]}
     tree = ID3Classifier().fit(X, [0, 1, 2, 2, 2]).tree_
-    codes, numbers = (
-        np.array([0, 1, 2, -1, -2], np.int8),
-        np.array([2, np.nextafter(2, 3), np.nan, -1e308, 9]),
-    )
+    codes, numbers = (np.array([0, 1, 2, -1, -2], np.int8), np.array([2, np.nextafter(2, 3), np.nan, -1e308, 9]))
     columns = Columns([codes, numbers], tree.schema.arities.tolist(), 5)
     for node, children in enumerate(
         [[1, 2, NO_CHILD, EVERY_CHILD, NO_CHILD], [3, 4, EVERY_CHILD, 3, 4], [NO_CHILD] * 5]

@@ -9,7 +9,7 @@ from helpers import EXPECTED, entropy_times_weight
 
 import cid3
 from cid3._split import Impurity, Search, Stop, Verdict, Way, impurities, rough_costs
-from cid3.fit.rules import Rules
+from cid3.fit.rules import SearchRules
 from cid3.reference import measures
 
 OUTLOOK = [[0, 0], [2, 3], [4, 0], [3, 2]]
@@ -17,7 +17,7 @@ OUTLOOK = [[0, 0], [2, 3], [4, 0], [3, 2]]
 
 def rules_for(ways, **changes):
     ways = np.array(ways, np.uint8)
-    return Rules(Impurity.ENTROPY, 99, 0, ways, 0, np.ones_like(ways))._replace(**changes)
+    return SearchRules(Impurity.ENTROPY, 99, 0, ways, 0, np.ones_like(ways))._replace(**changes)
 
 
 def search(tables, ways, vector=False, scores_all=True, **changes):
@@ -53,12 +53,7 @@ def test_impurities():
 
 @pytest.mark.parametrize(
     ("name", "best"),
-    [
-        ("tennis", "outlook"),
-        ("watermelon-2.0", "纹理"),
-        ("watermelon-2.0a", "纹理"),
-        ("watermelon-3.0", "纹理"),
-    ],
+    [("tennis", "outlook"), ("watermelon-2.0", "纹理"), ("watermelon-2.0a", "纹理"), ("watermelon-3.0", "纹理")],
 )
 def test_the_books_gains(name, best, vector):
     names, tables, ways = book_tables(name)
@@ -164,8 +159,7 @@ def test_the_rough_pass_keeps_to_its_error_bound(n_classes, gini, vector):
         costs, bound = rough_costs(counts, vector, gini)
         sides = counts.cumsum(0)[:-1], counts[::-1].cumsum(0)[-2::-1]
         exact = sum(
-            impurities(side.copy(), True) * side.sum(1) if gini else entropy_times_weight(side)
-            for side in sides
+            impurities(side.copy(), True) * side.sum(1) if gini else entropy_times_weight(side) for side in sides
         )
         worst = max(worst, np.abs(costs - exact).max() / bound)
     assert (1e-4 if gini else 0.01) < worst <= 1  # A far looser bound would be true, and rule out too little.

@@ -84,9 +84,7 @@ def test_a_split_is_the_best_of_all(seed, name, regression):
 
 
 def test_sides_for_gaps_and_for_values_never_seen():
-    assert as_dict({"x": [1, 2, 3, None]}, list("abba"), **FULL) == {
-        "x": {"<=1.5 or missing": "a", ">1.5": "b"}
-    }
+    assert as_dict({"x": [1, 2, 3, None]}, list("abba"), **FULL) == {"x": {"<=1.5 or missing": "a", ">1.5": "b"}}
     assert as_dict({"x": [1, 2, 3]}, list("abb"), **FULL) == {"x": {"<=1.5": "a", ">1.5 or missing": "b"}}
     for cells in ([1, 2, None], ["p", "q", None]):
         assert as_dict({"x": cells}, list("aab"), **FULL) == {"x": {"is not missing": "a", "is missing": "b"}}

@@ -27,13 +27,7 @@ EVERY_COLUMN = {name: [row[name] for row in EVERY_ROW] for name in CELLS}
 
 
 def cut(feature, threshold, first, second, gap=0, other=0):
-    return {
-        "feature": feature,
-        "threshold": threshold,
-        "children": [first, second],
-        "gap": gap,
-        "other": other,
-    }
+    return {"feature": feature, "threshold": threshold, "children": [first, second], "gap": gap, "other": other}
 
 
 def groups(feature, codes, first, second, gap=0, other=0):
@@ -70,9 +64,7 @@ def random_spec(seed, depth=5):
         if rng.random() < 0.2:
             return is_missing(feature, *children)
         if feature in (0, 2):
-            return cut(
-                feature, rng.choice([0.1, 2.5, 6.0] if feature == 0 else [0, 1]), *children, gap, other
-            )
+            return cut(feature, rng.choice([0.1, 2.5, 6.0] if feature == 0 else [0, 1]), *children, gap, other)
         codes = rng.permutation(len(FEATURES[feature].values)).tolist()
         return groups(feature, [codes[:1], sorted(codes[1:3])], *children, gap, other)
 
@@ -107,9 +99,7 @@ def build(spec, *, regression=False, **options):
         *([[y.mean() for y in ys], [y.var() * len(y) for y in ys]] if regression else []),
     )
     classes = np.zeros(1, np.int64) if regression else np.array(["no", "yes"], object)
-    return Tree(
-        arrays, Schema(FEATURES, "names"), classes, np.arange(len(classes), dtype=np.int32), **options
-    )
+    return Tree(arrays, Schema(FEATURES, "names"), classes, np.arange(len(classes), dtype=np.int32), **options)
 
 
 def as_model(tree):

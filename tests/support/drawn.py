@@ -14,8 +14,6 @@ def texts_in(svg):
 def render_dot(model, **options):
     if not shutil.which("dot"):
         unavailable("Graphviz's dot is not installed")
-    result = subprocess.run(
-        ["dot", "-Tsvg"], input=model.to_dot(**options).encode(), capture_output=True, check=True
-    )
+    result = subprocess.run(["dot", "-Tsvg"], input=model.to_dot(**options).encode(), capture_output=True, check=True)
     assert not result.stderr
     return texts_in(result.stdout)

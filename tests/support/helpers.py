@@ -28,16 +28,7 @@ DATA = ROOT / "tests" / "data"
 PUBLIC_TABLES = Path(os.environ.get("CID3_DATA", ROOT.parent / "shared" / "data"))
 EXPECTED = json.loads((DATA / "textbook.json").read_text(encoding="utf-8"))
 GOOD_FIRST = {"class_priority": ["好瓜"]}
-AWKWARD_TEXTS = [
-    "R&D <b>",
-    'it\'s "ok"',
-    "a,b:c;d",
-    "back\\slash",
-    "line\nbreak",
-    "纹理",
-    "ends\\",
-    "${x} %s",
-]
+AWKWARD_TEXTS = ["R&D <b>", 'it\'s "ok"', "a,b:c;d", "back\\slash", "line\nbreak", "纹理", "ends\\", "${x} %s"]
 ADULT_NUMBERS = ["age", "fnlwgt", "education-num", "capital-gain", "capital-loss", "hours-per-week"]
 
 FastPath = enum.IntFlag("FastPath", {name: int(path) for name, path in runtime.Path.__members__.items()})
@@ -132,8 +123,7 @@ def with_text_keys(tree):
 def assert_matches_reference(model, X, y, **fit_arguments):
     with warnings.catch_warnings():
         warnings.filterwarnings(
-            "ignore",
-            ".*(looks like an identifier|is a single leaf|seldom repeat|only counts the rows|are duplicates)",
+            "ignore", ".*(looks like an identifier|is a single leaf|seldom repeat|only counts the rows|are duplicates)"
         )
         result = cid3.compare(model, X, y, **fit_arguments)
     assert result.identical, f"{model!r}: {result.first_difference}"

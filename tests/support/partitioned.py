@@ -47,9 +47,7 @@ def assert_equal_models(model, expected):
     assert tree.classes.dtype == other.classes.dtype
     for name, own, theirs in zip(tree.arrays._fields, tree.arrays, other.arrays, strict=True):
         if own is not None and name in ("counts", "means", "squared_errors"):
-            np.testing.assert_allclose(
-                own, theirs, rtol=1e-12 if name == "means" else 1e-9, atol=1e-12, err_msg=name
-            )
+            np.testing.assert_allclose(own, theirs, rtol=1e-12 if name == "means" else 1e-9, atol=1e-12, err_msg=name)
         else:
             np.testing.assert_array_equal(own, theirs, err_msg=name)
     sizes = [np.array(each._state.pruning_table or [], float) for each in (model, expected)]

@@ -41,17 +41,13 @@ def table(random):
         X[f"x{j}"] = cells
     score = np.argsort(np.argsort(signal, kind="stable")) / n_rows
     score = np.where(random.random_sample(n_rows) < 0.15, random.random_sample(n_rows), score)
-    weights = choose(
-        random, [None, None, random.randint(1, 4, n_rows), 0.1 + 3 * random.random_sample(n_rows)]
-    )
+    weights = choose(random, [None, None, random.randint(1, 4, n_rows), 0.1 + 3 * random.random_sample(n_rows)])
     return X, score, weights
 
 
 def multiway_model(random):
     options = {
-        "pruning": choose(
-            random, [None, None, "pessimistic", "pessimistic", "cost_complexity", "pre", "post"]
-        ),
+        "pruning": choose(random, [None, None, "pessimistic", "pessimistic", "cost_complexity", "pre", "post"]),
         "validation_fraction": 0.5,
         "confidence": choose(random, [0.25, 0.25, 0.01, 0.5]),
         "max_depth": choose(random, [None, 3, 8]),
@@ -61,9 +57,7 @@ def multiway_model(random):
         options["min_samples_leaf"] = choose(random, [0.5, 4, 30])
     if random.randint(2):
         return cid3.C45Classifier(group_values=bool(random.randint(2)), **options)
-    return cid3.ID3Classifier(
-        criterion=choose(random, ["entropy", "entropy", "gini", "gain_ratio"]), **options
-    )
+    return cid3.ID3Classifier(criterion=choose(random, ["entropy", "entropy", "gini", "gain_ratio"]), **options)
 
 
 def cart_model(random):

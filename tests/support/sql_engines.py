@@ -17,11 +17,7 @@ def create_table(types):
 
 def types_of(table):
     names = {"string": "TEXT", "int64": "BIGINT", "double": "DOUBLE PRECISION", "bool": "BOOLEAN"}
-    names |= {
-        "date32[day]": "DATE",
-        "timestamp[us]": "TIMESTAMP",
-        "timestamp[us, tz=Europe/Berlin]": "TIMESTAMPTZ",
-    }
+    names |= {"date32[day]": "DATE", "timestamp[us]": "TIMESTAMP", "timestamp[us, tz=Europe/Berlin]": "TIMESTAMPTZ"}
     names |= {"time64[us]": "TIME", "duration[us]": "INTERVAL"}
     return {field.name: names[str(field.type)] for field in table.schema}
 
@@ -128,11 +124,7 @@ class Spark(Engine):
         if not shutil.which("java"):
             unavailable("Spark needs Java")
         os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
-        settings = {
-            "spark.ui.enabled": "false",
-            "spark.driver.host": "127.0.0.1",
-            "spark.sql.shuffle.partitions": "1",
-        }
+        settings = {"spark.ui.enabled": "false", "spark.driver.host": "127.0.0.1", "spark.sql.shuffle.partitions": "1"}
         self._session = sql.SparkSession.builder.master("local[1]").config(map=settings).getOrCreate()
 
     def _query(self, frame, query):
@@ -143,12 +135,8 @@ class Spark(Engine):
         return self._query(self._session.createDataFrame(table), query)
 
     def run_csv(self, path, names, types, query):
-        schema = types and ", ".join(
-            f"`{name}` {'STRING' if 'CHAR' in kind else kind}" for name, kind in types.items()
-        )
-        return self._query(
-            self._session.read.csv(str(path), schema, header=True, inferSchema=not types), query
-        )
+        schema = types and ", ".join(f"`{name}` {'STRING' if 'CHAR' in kind else kind}" for name, kind in types.items())
+        return self._query(self._session.read.csv(str(path), schema, header=True, inferSchema=not types), query)
 
     def run_ignoring_case(self, texts, expression):
         frame = self._session.sql(f"SELECT col1 COLLATE UTF8_LCASE AS x FROM {values(texts)}")

@@ -48,15 +48,11 @@ CONTAINERS = {
     "pandas Arrow": lambda: chunked().to_pandas(types_mapper=pd.ArrowDtype),
     "pandas default": lambda: pd.DataFrame(X).astype({"c3": "UInt8"}),
     "polars": lambda: pl.DataFrame(X),
-    "polars categorical": lambda: pl.DataFrame(X).cast(
-        {"c0": pl.Categorical, "c1": pl.Enum(["v3", "v2", "v1", "v0"])}
-    ),
+    "polars categorical": lambda: pl.DataFrame(X).cast({"c0": pl.Categorical, "c1": pl.Enum(["v3", "v2", "v1", "v0"])}),
     "pyarrow chunks": chunked,
     "pyarrow views": lambda: chunked(lambda array: pa.array(array.to_pylist(), pa.string_view())),
     "pyarrow dictionaries": lambda: chunked(lambda array: array.dictionary_encode()),
-    "pyarrow null in dictionary": lambda: chunked(
-        lambda array: array.dictionary_encode(null_encoding="encode")
-    ),
+    "pyarrow null in dictionary": lambda: chunked(lambda array: array.dictionary_encode(null_encoding="encode")),
 }
 
 
@@ -78,13 +74,7 @@ def test_labels_from_any_library(form):
 
 @pytest.mark.parametrize("last", ["", "纹理", "\ud800"])
 def test_equal_strings_that_are_separate_objects(last):
-    texts = [
-        *("a" * n for n in range(20)),
-        *("a" * n + "b" + "a" * (16 - n) for n in range(17)),
-        "\0",
-        "\0\0",
-        last,
-    ]
+    texts = [*("a" * n for n in range(20)), *("a" * n + "b" + "a" * (16 - n) for n in range(17)), "\0", "\0\0", last]
     texts += [text[1:] for text in texts]
     column = ["".join(list(text)) for text in texts * 3]
     assert ID3Classifier().fit({"x": column}, column).to_dict() == {"x": {text: text for text in texts}}
@@ -103,9 +93,7 @@ def test_arrow_text_of_every_length_with_few_and_many_values(kind, n_others):
     assert as_list(read_column(pa.array(["", None, ""], kind), "x")) == ["", None, ""]
 
 
-@pytest.mark.parametrize(
-    ("offsets", "data"), [([0, 9, 2], b"ab"), ([0, -1, 2], b"ab"), ([0, 1, 2], b"a\xff")]
-)
+@pytest.mark.parametrize(("offsets", "data"), [([0, 9, 2], b"ab"), ([0, -1, 2], b"ab"), ([0, 1, 2], b"a\xff")])
 def test_damaged_arrow_text(offsets, data):
     buffers = [None, pa.py_buffer(np.array(offsets, np.int32)), pa.py_buffer(data)]
     with pytest.raises(ValueError, match="'x' is not valid Arrow text"):
@@ -179,18 +167,8 @@ def test_id3_takes_up_to_twenty_integers_as_categories():
         ({"h": [1, 10**400, 0.5]}, "YNY", None, "'h' holds a number too large"),
         (pl.DataFrame({"b": [b"a", b"b"]}), "YN", None, "'b' has type Binary.*Decode bytes"),
         (pa.table({"l": [[1], [2]]}), "YN", None, "'l' has type list.*Convert it"),
-        (
-            {"c": pd.Categorical.from_codes([0, 9], ["a"], validate=False)},
-            "YN",
-            None,
-            "'c' has codes that point",
-        ),
-        (
-            {"c": pd.Categorical.from_codes([0, -5], ["a"], validate=False)},
-            "YN",
-            None,
-            "'c' has codes that point",
-        ),
+        ({"c": pd.Categorical.from_codes([0, 9], ["a"], validate=False)}, "YN", None, "'c' has codes that point"),
+        ({"c": pd.Categorical.from_codes([0, -5], ["a"], validate=False)}, "YN", None, "'c' has codes that point"),
         (np.zeros((10_001, 1)), range(10_001), None, "10,001 different labels"),
     ],
 )

@@ -44,11 +44,7 @@ def exported(model):
         (datetime(2024, 3, 5, 1, 2, 3, 4), datetime(2024, 3, 5, 1, 2, 3, 5), "2024-03-05 01:02:03.000004"),
         (time(9, 0, 0, 100), time(9, 0, 0, 500_000), "09:00:00.250"),
         (time(9, 0, 10), time(9, 0, 50), "09:00:30"),
-        (
-            datetime(2024, 7, 1, 9, tzinfo=BERLIN),
-            datetime(2024, 7, 1, 9, tzinfo=UTC),
-            "2024-07-01 08:00+00:00",
-        ),
+        (datetime(2024, 7, 1, 9, tzinfo=BERLIN), datetime(2024, 7, 1, 9, tzinfo=UTC), "2024-07-01 08:00+00:00"),
         (
             datetime(2024, 10, 27, 2, 30, tzinfo=BERLIN),
             datetime(2024, 10, 27, 2, 30, fold=1, tzinfo=BERLIN),
@@ -67,9 +63,7 @@ def test_a_threshold_is_the_roundest_that_parts_the_rows(low, high, text):
     X, y = {"when": [low, high]}, ["early", "late"]
     assert model.predict(X).tolist() == ID3Classifier.from_dict(tree).predict(X).tolist() == y
     assert [cid3.classify(tree, ["when"], [cell]) for cell in (low, high)] == y
-    assert (
-        cid3.best_split(X, y).threshold == reference.best_split(X, y).threshold == model.tree_.root.threshold
-    )
+    assert cid3.best_split(X, y).threshold == reference.best_split(X, y).threshold == model.tree_.root.threshold
 
 
 def containers(cells, date_type):
@@ -82,10 +76,7 @@ def containers(cells, date_type):
         yield from (np.array(cells, f"M8[{unit}]") for unit in ("D", "6h", "s", "ns"))
         yield pd.to_datetime(series).dt.to_period("D").tolist()
     elif date_type == "utc":
-        yield from (
-            series.dt.tz_convert("Asia/Tokyo").dt.as_unit("ns"),
-            pl.Series(arrow).dt.cast_time_unit("ns"),
-        )
+        yield from (series.dt.tz_convert("Asia/Tokyo").dt.as_unit("ns"), pl.Series(arrow).dt.cast_time_unit("ns"))
     elif date_type != "time":
         array = series.to_numpy()
         yield from (list(array), array.astype(array.dtype.newbyteorder()), series.dt.as_unit("ns"))
@@ -96,10 +87,7 @@ def containers(cells, date_type):
 def test_every_container_gives_the_same_tree_and_answers(date_type):
     X, y = dated_table(date_type)
     model = ID3Classifier().fit(X, y)
-    assert (model.tree_.schema.features[0].kind, model.tree_.schema.features[0].date_type) == (
-        "date",
-        date_type,
-    )
+    assert (model.tree_.schema.features[0].kind, model.tree_.schema.features[0].date_type) == ("date", date_type)
     for column in containers(X["when"], date_type):
         assert ID3Classifier().fit(X | {"when": column}, y).to_dict() == model.to_dict()
         np.testing.assert_array_equal(model.predict_proba(X | {"when": column}), model.predict_proba(X))
@@ -154,9 +142,7 @@ def test_the_reference_and_every_export_agree(model, date_type, tmp_path):
 def test_dates_divide_the_rows_as_their_numbers_would(model):
     X, y = dated_table("datetime", 300)
     numbers = X | {"when": [cell and (cell - datetime.min).total_seconds() for cell in X["when"]]}
-    np.testing.assert_array_equal(
-        model.fit(X, y).predict_proba(X), model.fit(numbers, y).predict_proba(numbers)
-    )
+    np.testing.assert_array_equal(model.fit(X, y).predict_proba(X), model.fit(numbers, y).predict_proba(numbers))
 
 
 @pytest.mark.parametrize("model", [ID3Classifier(), C45Classifier(), CARTClassifier()], ids=repr)
@@ -184,21 +170,13 @@ def test_a_day_is_its_midnight_in_whatever_form_it_comes():
         row = {"when": cell}
         assert model.predict([row]).item() == predict(row) == cid3.classify(tree, None, row) == label
         assert rule.matches(row) == (label == "early")
-    for gaps in (
-        [None],
-        [pd.NaT],
-        [np.timedelta64("NaT", "s")],
-        np.array([np.nan]),
-        np.array(["NaT"], "m8[s]"),
-    ):
+    for gaps in ([None], [pd.NaT], [np.timedelta64("NaT", "s")], np.array([np.nan]), np.array(["NaT"], "m8[s]")):
         assert model.predict_proba({"when": gaps}).tolist() == [[0.5, 0.5]]
 
 
 def test_top_takes_dates_as_they_are_written():
     X, y = dated_table("datetime")
-    model = CARTClassifier().fit(
-        X, y, top={"when": {"<=1970-01-02 03:04:05": ..., ">1970-01-02 03:04:05": ...}}
-    )
+    model = CARTClassifier().fit(X, y, top={"when": {"<=1970-01-02 03:04:05": ..., ">1970-01-02 03:04:05": ...}})
     assert model.tree_.root.threshold == datetime(1970, 1, 2, 3, 4, 5)
     for key in ("3.5", "14:00", "1970-01-02 00:00+00:00"):
         with pytest.raises(ValueError, match=r"without a time zone, so .* '<=2024-01-15 00:00'"):
@@ -220,9 +198,7 @@ def test_dates_that_are_listed_are_categories(estimator):
 
 @pytest.mark.filterwarnings("ignore:.*holds dates or times")
 def test_text_stays_categories_even_in_keys_that_look_like_a_cut():
-    assert stump("2024-01-10", "2024-01-20").to_dict() == {
-        "when": {"2024-01-10": "early", "2024-01-20": "late"}
-    }
+    assert stump("2024-01-10", "2024-01-20").to_dict() == {"when": {"2024-01-10": "early", "2024-01-20": "late"}}
     rebuilt = ID3Classifier.from_dict(stump("<=3 days", ">3 days").to_dict())
     assert rebuilt.predict([[">3 days"], ["<=3 days"]]).tolist() == ["late", "early"]
 
@@ -251,11 +227,7 @@ def test_a_column_that_is_not_all_dates_of_one_type_is_refused(cells, message):
         (DAYS, 45301, "dates without a time zone in training, but row 0 has 45301"),
         (DAYS, "10/01/2024", "row 0 has '10/01/2024'"),
         (DAYS, datetime(2024, 1, 1, tzinfo=UTC), "now holds dates with a time zone .*tz_localize"),
-        (
-            [timedelta(1), timedelta(2)],
-            time(9),
-            "durations in training, but now holds times of day .row 0: 09:00",
-        ),
+        ([timedelta(1), timedelta(2)], time(9), "durations in training, but now holds times of day .row 0: 09:00"),
         ([1.5, 2.5], DAYS[0], "numbers in training, but row 0 has a date"),
     ],
 )

@@ -34,14 +34,9 @@ def test_columns_without_names_must_all_be_there(model):
 
 @pytest.mark.parametrize("name", ["age", "job"])
 def test_a_tested_column_that_has_become_empty_gets_a_warning(model, name):
-    with pytest.warns(
-        UserWarning, match=f"tests '{name}', which had no gaps in training but is empty in all these 40"
-    ):
+    with pytest.warns(UserWarning, match=f"tests '{name}', which had no gaps in training but is empty in all these 40"):
         warned = model.predict(X.assign(**{name: None}))
-    assert (
-        model.set_params(handle_unknown="ignore").predict(X.assign(**{name: None})).tolist()
-        == warned.tolist()
-    )
+    assert model.set_params(handle_unknown="ignore").predict(X.assign(**{name: None})).tolist() == warned.tolist()
 
 
 @pytest.mark.filterwarnings("error")
@@ -56,15 +51,7 @@ def test_ordinary_gaps_get_none(model):
 def test_gaps_and_infinities_are_found_wherever_they_lie(n_rows):
     complete, y = np.ones(n_rows), np.arange(n_rows) % 2
     early, late = np.append(np.nan, complete[1:]), np.append(complete[1:], np.nan)
-    columns = [
-        complete,
-        early,
-        late,
-        late.astype(np.float32),
-        pd.array(late, "Int64"),
-        pd.Categorical(late),
-        y,
-    ]
+    columns = [complete, early, late, late.astype(np.float32), pd.array(late, "Int64"), pd.Categorical(late), y]
     features = C45Classifier().fit(dict(enumerate(columns)), y).tree_.schema.features
     assert [feature.had_gaps for feature in features] == [False, True, True, True, True, True, False]
     for column in (complete, early):

@@ -43,9 +43,7 @@ def test_every_format(form, kind):
 
 
 @pytest.mark.parametrize("dtype", [bool, np.int8, np.uint64, np.float32, np.float64, np.longdouble])
-@pytest.mark.parametrize(
-    "model", [CARTRegressor(pruning=None), ID3Classifier(max_depth=3), C45Classifier()], ids=repr
-)
+@pytest.mark.parametrize("model", [CARTRegressor(pruning=None), ID3Classifier(max_depth=3), C45Classifier()], ids=repr)
 def test_every_type_with_and_without_weights(model, dtype):
     X, y = table(dtype)
     for weights in (None, np.arange(len(y)) % 3):

@@ -119,10 +119,7 @@ ILL = ["ill"] * 30 + ["well"] * 70 + ["ill"] + ["well"] * 99
     ("column", "finding"),
     [
         (["a"] * 100 + ["b"] * 100, "30% of the rows where 'x' is 'a' are 'ill', against 1% of the rest"),
-        (
-            [1.5] * 100 + [2.5] * 100,
-            "30% of the rows where 'x' is at most 1.5 are 'ill', against 1% of the rest",
-        ),
+        ([1.5] * 100 + [2.5] * 100, "30% of the rows where 'x' is at most 1.5 are 'ill', against 1% of the rest"),
         ([None] * 100 + [1.5, 2.5] * 50, "1% of the rows where 'x' is not missing are 'ill', against 30%"),
         ([None] * 100 + ["a", "b"] * 50, "30% of the rows where 'x' is missing are 'ill'"),
     ],
@@ -144,11 +141,7 @@ def test_a_hidden_contrast_among_weights_and_in_a_long_table():
 
 def test_one_leaf_that_is_right_or_was_asked_for():
     X = {"x": ["a"] * 100 + ["b"] * 100}
-    for params in (
-        {"max_depth": 0},
-        {"min_samples_leaf": 101},
-        {"pruning": "cost_complexity", "ccp_alpha": 1},
-    ):
+    for params in ({"max_depth": 0}, {"min_samples_leaf": 101}, {"pruning": "cost_complexity", "ccp_alpha": 1}):
         assert fit_and_warnings(C45Classifier(**params), X, ILL)[1] == []
     rng = np.random.default_rng(0)
     for _ in range(30):
@@ -166,11 +159,7 @@ def test_id3_on_measured_integers():
     assert model.to_dict() == {"age": dict(zip(AGES, BUYS, strict=True))}
     assert isinstance(message, Message)
     assert "Columns 'age', 'height' hold whole numbers" in message
-    for quiet in (
-        C45Classifier(),
-        ID3Classifier(categorical_features=[]),
-        ID3Classifier(categorical_features="all"),
-    ):
+    for quiet in (C45Classifier(), ID3Classifier(categorical_features=[]), ID3Classifier(categorical_features="all")):
         assert fit_and_warnings(quiet, X, BUYS)[1] == []
     assert fit_and_warnings(ID3Classifier(), {"weekday": list(range(7)) * 3}, [0, 1, 1] * 7)[1] == []
 

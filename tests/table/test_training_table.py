@@ -51,9 +51,7 @@ def test_text_has_no_order_and_the_older_algorithms_ignore_one():
         assert not encoded(CARTClassifier(), {"size": column}, list("YNYN")).schema.features[0].ordered
     for estimator in (ID3Classifier, C45Classifier):
         X = {"size": pd.Categorical(LEVELS * 9, LEVELS, ordered=True)}
-        assert estimator().fit(X, list("YNY") * 9).to_dict() == {
-            "size": {"low": "Y", "mid": "N", "high": "Y"}
-        }
+        assert estimator().fit(X, list("YNY") * 9).to_dict() == {"size": {"low": "Y", "mid": "N", "high": "Y"}}
 
 
 FLOAT_TABLES = {
@@ -66,9 +64,7 @@ FLOAT_TABLES = {
     "records": lambda x: [{"x0": cell} for cell in x],
     "pandas": lambda x: pd.DataFrame({"x0": x}),
     "pandas nullable": lambda x: pd.DataFrame({"x0": pd.array(x)}),
-    "pandas Arrow": lambda x: pd.DataFrame(
-        {"x0": pd.arrays.ArrowExtensionArray(pa.array(x, mask=np.isnan(x)))}
-    ),
+    "pandas Arrow": lambda x: pd.DataFrame({"x0": pd.arrays.ArrowExtensionArray(pa.array(x, mask=np.isnan(x)))}),
     "polars": lambda x: pl.DataFrame({"x0": x}),
     "pyarrow": lambda x: pa.table({"x0": pa.array(x, mask=np.isnan(x))}),
 }
@@ -124,12 +120,7 @@ def test_a_bad_numeric_target(y, message):
 
 
 def test_the_targets_name():
-    for y in (
-        pd.Series([1], name="ill"),
-        pl.Series("ill", [1]),
-        pd.DataFrame({"ill": [1]}),
-        pa.table({"ill": [1]}),
-    ):
+    for y in (pd.Series([1], name="ill"), pl.Series("ill", [1]), pd.DataFrame({"ill": [1]}), pa.table({"ill": [1]})):
         assert targets.name_of(y) == "ill"
     for y in ([1], np.ones((1, 1)), pd.Series([1]), pl.Series([1]), pd.DataFrame([[1]])):
         assert targets.name_of(y) is None

@@ -10,7 +10,7 @@ from cid3.explain.intervals import are_counts
 from cid3.explain.scores import Answers
 from cid3.fit.recount import labels_with_strangers
 from cid3.fit.tally import Routed, send_down, tally
-from cid3.model.prediction import Options, route
+from cid3.model.prediction import PredictOptions, route
 from cid3.table import targets
 from cid3.table.columns import MISSING, UNSEEN
 from cid3.table.containers import Source
@@ -36,7 +36,7 @@ class Oddities(NamedTuple):
     unseen: set[int]
 
 
-class Trial(NamedTuple):
+class Evaluation(NamedTuple):
     tree: Tree
     labels: list[Value]  # the model's classes and any others that y has, sorted
     known: Array  # where the model's classes are among them
@@ -72,9 +72,9 @@ def _class_factors(tree: Tree) -> Floats:
     return np.array(tree.notes.class_factors or [1.0])
 
 
-def try_tree(
-    tree: Tree, source: Source, y: Any, sample_weight: Any, options: Options, also: Array | None = None
-) -> Trial:
+def evaluate_tree(
+    tree: Tree, source: Source, y: Any, sample_weight: Any, options: PredictOptions, also: Array | None = None
+) -> Evaluation:
     """`also` are more classes to number, so that the trials of several folds can be joined."""
     if source.n_rows == 0:
         raise ValueError("X has no rows, so there is nothing to evaluate.")
@@ -84,9 +84,7 @@ def try_tree(
     if tree.is_regression:
         truth, classes, known = targets.read_numbers(y, source.n_rows), tree.classes[:0], np.empty(0, np.intp)
     else:
-        truth, classes, known = labels_with_strangers(
-            y, source.n_rows, tree.classes if also is None else also
-        )
+        truth, classes, known = labels_with_strangers(y, source.n_rows, tree.classes if also is None else also)
         known = known if also is None else targets.labels_among(tree.classes, len(tree.classes), classes)
     routed, counts = send_down(tree, source, options), weights > 0
     weighted = bool((weights[counts] != 1).any())
@@ -103,10 +101,7 @@ def try_tree(
         squares = np.hstack([ends(one_class, 1, each) for each in (squared, squared * deviations**2)])
     else:
         outcomes = ends(truth, len(classes), weights)
-        sizes, squares = (
-            outcomes.sum(axis=1),
-            outcomes if unit is None else ends(truth, len(classes), squared),
-        )
+        sizes, squares = (outcomes.sum(axis=1), outcomes if unit is None else ends(truth, len(classes), squared))
     n_rows = ends(one_class, 1, counts.astype(np.float64))[:, 0] if weighted else sizes
 
     rows = np.flatnonzero(counts)
@@ -117,7 +112,7 @@ def try_tree(
         predicted, proba = _class_answers(routed, speakers, known, len(classes), options.n_threads)
     answers = Answers(truth[rows], weights[rows], answer, predicted, proba)
     arrivals = Arrivals(n_rows, sizes, outcomes, squares, unit)
-    return Trial(tree, classes.tolist(), known, answers, arrivals, oddities_in(routed.arrays), weighted)
+    return Evaluation(tree, classes.tolist(), known, answers, arrivals, oddities_in(routed.arrays), weighted)
 
 
 def oddities_in(arrays: list[Array | None]) -> Oddities:
@@ -137,9 +132,7 @@ def _alike(routed: Routed, rows: Array) -> tuple[Array, Array]:
     return (np.cumsum(speakers >= 0) - 1)[keys], speakers[speakers >= 0]
 
 
-def _class_answers(
-    routed: Routed, rows: Array, known: Array, n_classes: int, n_threads: int
-) -> tuple[Array, Floats]:
+def _class_answers(routed: Routed, rows: Array, known: Array, n_classes: int, n_threads: int) -> tuple[Array, Floats]:
     tree, arrays = routed.tree, [None if array is None else array[rows] for array in routed.arrays]
     columns = Columns(arrays, tree.schema.arities.tolist(), len(rows))
     proba = own = route(tree, columns, "proba", n_threads)
