@@ -15,7 +15,7 @@ from cid3.reference.table import Options, Table, make_table, options_for
 from cid3.table import dates, targets
 from cid3.table.columns import Coded, Column, as_list
 from cid3.table.containers import Source, read_column, read_table
-from cid3.table.folds import list_splits
+from cid3.table.user_folds import list_splits
 from cid3.tree import Tree
 
 ROWS_TO_PREDICT = 1000

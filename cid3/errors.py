@@ -39,7 +39,7 @@ class InPython(NamedTuple):
 class Message(str):
     """The library's wording of an error or a warning, which keeps its parts for the command to word.
 
-    raise ValueError(Message("The tree is too deep. Set ", Option("max_depth", 5), "."))
+    Message("The tree is too deep. Set ", Option("max_depth", 5), ".")
     """
 
     parts: tuple[str | Option | InPython, ...]
@@ -58,12 +58,17 @@ def as_in_sklearn(own: type[Exception]) -> Any:
     return getattr(sys.modules.get("sklearn.exceptions"), own.__name__, own)
 
 
-def warn(message: str, category: type[Warning] = UserWarning) -> None:
-    """Warn at the line that called into cid3."""
+def invalid(*parts: str | Option | InPython) -> ValueError:
+    """Make the error for bad input from the parts of a `Message`."""
+    return ValueError(Message(*parts))
+
+
+def warn(*parts: str | Option | InPython, category: type[Warning] = UserWarning) -> None:
+    """Warn with the parts of a `Message`, at the line that called into cid3."""
     level, frame = 2, sys._getframe(1)
     while frame.f_back is not None and frame.f_globals.get("__name__", "").partition(".")[0] == "cid3":
         level, frame = level + 1, frame.f_back
-    warnings.warn(message, category, stacklevel=level)
+    warnings.warn(Message(*parts), category, stacklevel=level)
 
 
 def brief(value: object) -> str:
@@ -78,14 +83,14 @@ def some(values: Sequence[object], most: int = 5) -> str:
 
 def one_of(name: str, value: Any, options: tuple[str | None, ...]) -> Any:
     if not (value is None or isinstance(value, str)) or value not in options:
-        raise ValueError(Message(Option(name), f" must be one of {some(options, 10)}; got {brief(value)}."))
+        raise invalid(Option(name), f" must be one of {some(options, 10)}; got {brief(value)}.")
     return value
 
 
 def whole_number(name: str, value: Any, low: int, high: float = math.inf) -> int:
     if not is_whole(value) or not low <= value <= high:
         span = f"of at least {low}" if high == math.inf else f"from {low} to {high}"
-        raise ValueError(Message(Option(name), f" must be a whole number {span}; got {brief(value)}."))
+        raise invalid(Option(name), f" must be a whole number {span}; got {brief(value)}.")
     return int(value)
 
 

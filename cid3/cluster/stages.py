@@ -28,8 +28,8 @@ from cid3.fit.stages import learn
 from cid3.model.parameters import NO_DEPTH_LIMIT, Settings
 from cid3.runtime.progress import Report
 from cid3.table.containers import read_table
-from cid3.table.folds import group_of_rows
 from cid3.table.training import TrainingTable, training_table
+from cid3.table.user_folds import group_of_rows
 
 
 def learn_or_collect(

@@ -16,8 +16,8 @@ from cid3.fit.pruning import LARGEST_ALPHA
 from cid3.fit.risk import event_of, price_in_bits
 from cid3.model.parameters import Settings
 from cid3.model.storage import Unpruned
-from cid3.table.folds import Splits
 from cid3.table.training import TrainingTable
+from cid3.table.user_folds import Splits
 from cid3.tree import EPSILON, Tree, TreeArrays
 
 CV_MARGIN = 0.1  # over the square root of the table's weight: about a tenth of a standard error
@@ -65,7 +65,7 @@ def choose_size(grown: Grown, table: TrainingTable, settings: Settings, folds: F
     # The sizes of an unpruned tree can wait until they are asked for, unless a test is fixed.
     if not prunes and not (by_loss and grown.charges[0] < 0):
         return Learned(finished(grown.arrays))
-    pricing = Pricing(grown, settings, table.folds)
+    pricing = Pricing(grown, settings, table.user_folds)
     priced, alpha, cv_errors = pricing.priced(grown), settings.ccp_alpha, None
     if has_price:
         alpha = price_in_bits(table, settings) / pricing.weight

@@ -14,8 +14,8 @@ from cid3.fit.copies import FEWEST_CELLS, HEAVY, Copies, find_copies
 from cid3.fit.draws import draw_folds
 from cid3.model.parameters import Settings
 from cid3.table.containers import Source
-from cid3.table.folds import group_of_rows, list_splits, splits_of_kept
 from cid3.table.training import TrainingTable, training_table
+from cid3.table.user_folds import group_of_rows, list_splits, splits_of_kept
 
 MOST_PIECES = 2**18  # besides one for each row; larger counts are dealt in lumps
 SHORT_TABLE = 200  # rows; a table of counts that has lost a column repeats its rows
@@ -81,7 +81,7 @@ def read_folds(table: TrainingTable, groups: Any, settings: Settings, X: Any = N
         table.groups = group_of_rows(groups, n_rows, table.kept)
     if settings.splits is not None:
         weights = np.ones(len(table.labels)) if table.weights is None else table.weights
-        table.folds = splits_of_kept(list_splits(settings.splits, n_rows, X, y, groups), table.kept, weights)
+        table.user_folds = splits_of_kept(list_splits(settings.splits, n_rows, X, y, groups), table.kept, weights)
 
 
 def folds_to_judge(source: Source, y: Any, weights: Any, groups: Any, settings: Settings, n_folds: int) -> list[Fold]:
@@ -107,10 +107,10 @@ def deal(table: TrainingTable, settings: Settings) -> list[Fold]:
     Copies stay together only if `table.groups` says so.
     """
     n_rows = len(table.labels)
-    if table.folds is not None:
+    if table.user_folds is not None:
         listed = []
-        for number, split in enumerate(table.folds.rows, 1):
-            name, sides = (f"fold {number} of {len(table.folds.rows)}", np.repeat([0, 1], list(map(len, split))))
+        for number, split in enumerate(table.user_folds.rows, 1):
+            name, sides = (f"fold {number} of {len(table.user_folds.rows)}", np.repeat([0, 1], list(map(len, split))))
             listed.append(Fold(name, 1, sides.astype(np.int32), table.weights, np.append(*split), n_rows, True))
         return listed
     rows = None if table.groups is not None else _pieces(table)
@@ -134,7 +134,7 @@ def deal_groups(groups: Array, labels: Ints, settings: Settings) -> Ints:
 
 def groups_of_copies(table: TrainingTable) -> Array | None:
     """Groups for copies that chance can't explain. None if there are none, or the user chose groups or folds."""
-    if table.groups is not None or table.folds is not None or (copies := find_copies(table)) is None:
+    if table.groups is not None or table.user_folds is not None or (copies := find_copies(table)) is None:
         return None
     if not copies.are_by_chance():
         return copies.cell_of_rows()

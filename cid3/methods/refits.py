@@ -24,9 +24,9 @@ from cid3.model.parameters import Settings, check_parameters
 from cid3.model.prediction import encode, route
 from cid3.runtime.progress import BarReport, Report, silent
 from cid3.table.containers import Source, read_table
-from cid3.table.folds import group_of_rows
 from cid3.table.sparse import SparseTable
 from cid3.table.training import TrainingTable, training_table
+from cid3.table.user_folds import group_of_rows
 from cid3.tree import Tree
 
 MAX_DRAWS = 10_000

@@ -12,7 +12,7 @@ import numpy as np
 from cid3.errors import Message, Option, brief, is_whole, one_of, whole_number
 from cid3.model.description import Description
 from cid3.runtime.threads import available_cores
-from cid3.table.folds import MAX_FOLDS as MAX_FOLDS
+from cid3.table.user_folds import MAX_FOLDS as MAX_FOLDS
 
 NO_DEPTH_LIMIT = 2**31 - 1
 MAX_THREADS = 256

@@ -10,7 +10,7 @@ from cid3._typing import Array
 from cid3.runtime import tuning
 from cid3.runtime.threads import row_ranges, run_all
 from cid3.table.containers import Source
-from cid3.table.one_row import encode_one_row
+from cid3.table.schema import encode_one_row
 from cid3.table.sparse import SparseTable, as_table
 from cid3.tree import Tree
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from cid3.errors import brief, some
 from cid3.model.description import Description
-from cid3.table.folds import MAX_FOLDS
+from cid3.table.user_folds import MAX_FOLDS
 
 # The value of sklearn.utils.metadata_routing.UNCHANGED.
 UNCHANGED = "$UNCHANGED$"

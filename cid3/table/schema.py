@@ -1,6 +1,7 @@
 """What a model knows about its columns, and how new rows are encoded to match."""
 
 import math
+import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -9,9 +10,11 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
+from cid3._native.runtime import Columns, one_row
 from cid3._typing import Array, Ints, Name, Threshold, Value
 from cid3.errors import InPython, Message, Option, brief, some, warn
 from cid3.table import dates
+from cid3.table._encode import encode_row
 from cid3.table.columns import (
     MISSING,
     UNSEEN,
@@ -26,15 +29,17 @@ from cid3.table.columns import (
     recode,
     used_codes,
 )
-from cid3.table.containers import Source, read_column, sparse_numbers
+from cid3.table.containers import PLAIN_TYPES, Source, read_column, sparse_numbers
 from cid3.table.dates import DateType
 from cid3.table.dict_keys import number_and_type, read_threshold
+from cid3.table.libraries import category_list
 from cid3.table.sparse import SparseColumn
 from cid3.table.suspicions import twin_of_other_type
 
 NUMERIC = -1
 # In fewer rows than this, a column that is all gaps may well be so by chance.
 ROWS_TO_DOUBT_GAPS = 10
+_UNUSUAL = object()
 
 # A scale is a column of ordered categories.
 FeatureKind: TypeAlias = Literal["category", "scale", "number", "date"]
@@ -314,3 +319,26 @@ def _report_unseen(findings: list[str], handle_unknown: str) -> None:
             " to silence this.",
         )
     )
+
+
+def encode_one_row(schema: Schema, source: Source, wanted: list[int], owner: str) -> Columns | None:
+    """None if a cell is anything but plain and known; the general path then converts or reports it."""
+    if not schema.dated.isdisjoint(wanted):
+        return None
+    row, raw_column = source.first_row, source.raw_column
+    cell_at = (lambda position: _only_cell(raw_column(position))) if row is None else row.__getitem__
+    cells = encode_row(cell_at, schema.locate(source, owner, wanted), wanted, schema.lookups)
+    return None if cells is None else one_row(cells, schema.arities)
+
+
+def _only_cell(column: Any) -> Any:
+    if type(column) is np.ndarray:
+        return column.item() if column.ndim == 1 and column.dtype.char in PLAIN_TYPES else _UNUSUAL
+    pandas = sys.modules.get("pandas")
+    if pandas and type(column) is pandas.Categorical:
+        code, values = column.codes.item(), category_list(column.dtype.categories)
+        return values[code] if 0 <= code < len(values) else None if code == MISSING else _UNUSUAL
+    if pandas and isinstance(column, pandas.arrays.ArrowExtensionArray):
+        cell = column.__arrow_array__()[0].as_py()
+        return _UNUSUAL if type(cell) is float and column.dtype.itemsize < 8 else cell
+    return _UNUSUAL

@@ -137,7 +137,7 @@ def _as_one_column(y: Any, name: str) -> Any:
         )
     warn(
         "A column-vector y was passed when a 1d array was expected. Pass the column itself, or y.ravel().",
-        as_in_sklearn(DataConversionWarning),
+        category=as_in_sklearn(DataConversionWarning),
     )
     return table.raw_column(0)
 

@@ -28,10 +28,10 @@ from cid3.table.columns import (
     select_rows,
 )
 from cid3.table.containers import Source, read_column, sparse_numbers
-from cid3.table.folds import Splits
 from cid3.table.schema import Feature, Schema
 from cid3.table.sparse import MAX_CELLS, SparseColumn, SparseTable, as_table, check_size, compressed
 from cid3.table.suspicions import DoubtfulCategories, check_integers_stay_apart
+from cid3.table.user_folds import Splits
 
 ID3_CATEGORY_LIMIT = 20
 HEAD_ROWS = 1000

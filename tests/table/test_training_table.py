@@ -11,7 +11,7 @@ from cid3 import C45Classifier, ID3Classifier
 from cid3.estimators import CARTClassifier, CARTRegressor, settings_of
 from cid3.table import targets
 from cid3.table.containers import read_table
-from cid3.table.one_row import encode_one_row
+from cid3.table.schema import encode_one_row
 from cid3.table.training import training_table
 
 
