@@ -229,6 +229,7 @@ def constant(*line, classes=("no", "yes")):
         (CARTClassifier, constant(np.nan, 0.5), "NaN"),
         (CARTClassifier, constant(-0.5, 1.5), "can't be negative"),
         (CARTClassifier, constant(30, 70), "add up to 1"),
+        (RiskClassifier, constant(1, 0), "sure of one class"),
         (CARTRegressor, constant(1), "predicts classes"),
         (CARTRegressor, constant("a", classes=None), "answer with numbers"),
         (CARTRegressor, Formula(lambda X: [1.0]), "shape"),

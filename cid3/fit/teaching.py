@@ -31,7 +31,7 @@ from cid3.table.sparse import SparseTable
 from cid3.table.training import TrainingTable
 from cid3.tree import Teaching, Tree, TreeArrays
 
-ROWS, LEAST_DRAWN = 50_000, 10_000  # in all, and drawn
+ROWS, LEAST_DRAWN = 50_000, 10_000  # in all, and drawn. Numbers need no copies, so they get twice the ROWS.
 MOST_DRAWN_CELLS = 5_000_000  # so that a wide table gets fewer rows
 COPIES = 200_000  # of all the rows, past which a row has only two
 BATCH_ROWS, BATCH_CELLS = 10_000, 1_000_000
@@ -58,9 +58,14 @@ def teach(
     sampler.set_neighbourhoods(_learn_quietly(table, coarse, silent, None).tree)
 
     labelled, settings.max_leaf_nodes = sampler.labelled_table(report), n_leaves
+    if np.count_nonzero(np.bincount(labelled.labels)) < 1 + settings.description.ranks_event:
+        raise ValueError("The teacher is sure of one class for every row, which leaves nothing to learn. Fit it anew.")
     if settings.min_samples_split > 1:  # It counts rows, and not their weight.
         settings.min_samples_split *= max(len(labelled.labels) / len(table.labels), 1)
-    learned = _learn_quietly(labelled, settings, report, top)
+    criterion = settings.criterion
+    if len(table.classes) == 2:  # Gini, and a look-ahead that counts errors, would blur the low rates.
+        criterion, labelled.costs = "entropy", np.zeros((2, 2)) if table.costs is None else table.costs
+    learned = _learn_quietly(labelled, replace(settings, criterion=criterion), report, top)
     del labelled
 
     arrays, alphas = learned.unpruned or (learned.tree.arrays, np.zeros(learned.tree.n_nodes))
@@ -72,21 +77,15 @@ def teach(
     return learned._replace(tree=tree, ccp_alpha=None)
 
 
-def _learn_quietly(
-    table: TrainingTable, settings: Settings, report: Report, top: FixedTest | None
-) -> Learned:
-    with warnings.catch_warnings(
-        action="ignore"
-    ):  # They would speak of rows or trees that the user never sees.
+def _learn_quietly(table: TrainingTable, settings: Settings, report: Report, top: FixedTest | None) -> Learned:
+    with warnings.catch_warnings(action="ignore"):  # They would speak of rows or trees that the user never sees.
         return learn(table, settings, None, report, top)
 
 
 class _Sampler:
     """Draws rows and has them labelled. Rows are given as *origins*: by column, the table's row that has each cell."""
 
-    def __init__(
-        self, table: TrainingTable, teacher: Teacher, mix: Callable[[Array], Any], seed: int
-    ) -> None:
+    def __init__(self, table: TrainingTable, teacher: Teacher, mix: Callable[[Array], Any], seed: int) -> None:
         self._table, self._teacher, self._mix, self._random = table, teacher, mix, np.random.default_rng(seed)
         self._rows_in_X = np.arange(len(table.labels)) if table.kept is None else np.flatnonzero(table.kept)
         self._batch = min(max(BATCH_CELLS // max(len(table.arrays), len(table.classes)), 100), BATCH_ROWS)
@@ -118,7 +117,8 @@ class _Sampler:
     def labelled_table(self, report: Report) -> TrainingTable:
         """Give the user's rows and drawn ones the teacher's answers. Together they weigh as much as the user's."""
         table, n_own, batch = self._table, len(self.weights), self._batch
-        n_rows = n_own + min(max(ROWS - n_own, LEAST_DRAWN), MOST_DRAWN_CELLS // len(table.arrays))
+        wanted = ROWS if table.targets is None else 2 * ROWS
+        n_rows = n_own + min(max(wanted - n_own, LEAST_DRAWN), MOST_DRAWN_CELLS // len(table.arrays))
         n_copies = min(max(COPIES // n_rows, 2), len(table.classes))
         columns: list[list[Array]] = [[] for _ in range(len(table.arrays) + 2)]  # and the answers and weights
         for start in (*range(0, n_own, batch), *range(n_own, n_rows, batch)):
