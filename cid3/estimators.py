@@ -10,6 +10,7 @@ import numpy as np
 
 from cid3.errors import InPython, Message, Option, brief, one_of
 from cid3.export.nested_dict import from_dict
+from cid3.fit.diagnostics import advise
 from cid3.fit.folds import Fold, folds_to_judge, groups_in_use, read_folds
 from cid3.fit.stages import learn
 from cid3.fit.teaching import teach
@@ -18,7 +19,6 @@ from cid3.methods import ClassifierMethods, RegressorMethods, ReportMethods
 from cid3.methods.sizes import CARTMethods
 from cid3.methods.steps import StepMethods
 from cid3.model import storage
-from cid3.model.advice import advise
 from cid3.model.description import Description
 from cid3.model.parameters import Settings, check_parameters
 from cid3.model.sklearn_protocol import SklearnEstimator, parameter_defaults
@@ -54,9 +54,7 @@ class TreeEstimator(ReportMethods, SklearnEstimator):
 
             CARTClassifier(max_leaf_nodes=32).fit(X, y, teacher=LGBMClassifier().fit(X, y)).fidelity_
         """
-        return self._fit(
-            X, y, sample_weight, feature_names, X_val, y_val, top=top, groups=groups, teacher=teacher
-        )
+        return self._fit(X, y, sample_weight, feature_names, X_val, y_val, top=top, groups=groups, teacher=teacher)
 
     def _fit(
         self,
@@ -78,9 +76,7 @@ class TreeEstimator(ReportMethods, SklearnEstimator):
         if teacher is not None and not self._description.is_two_way:
             raise ValueError(f"{self._description.name} can't learn from a teacher. Use CARTClassifier.")
         if teacher is not None and is_partitioned(X):
-            raise TypeError(
-                "A teacher needs X in memory. Pass X.compute() and y.compute(), or a sample of them."
-            )
+            raise TypeError("A teacher needs X in memory. Pass X.compute() and y.compute(), or a sample of them.")
         groups = groups_in_use(groups, X_val, settings)
         report = report or (LineReport() if settings.verbose else silent)
         report("encoding", 0.0)
@@ -88,9 +84,7 @@ class TreeEstimator(ReportMethods, SklearnEstimator):
         if is_partitioned(X):
             from cid3.cluster.stages import learn_or_collect
 
-            learned, X, y, weights, groups = learn_or_collect(
-                X, y, weights, groups, names, settings, report, top
-            )
+            learned, X, y, weights, groups = learn_or_collect(X, y, weights, groups, names, settings, report, top)
         if learned is None:
             table, owner = training_table(read_table(X, names), y, weights, settings), type(self).__name__
             read_folds(table, groups, settings, X, y)
@@ -104,14 +98,7 @@ class TreeEstimator(ReportMethods, SklearnEstimator):
         tree, alpha, sizes, unpruned, judged = learned
         held_out_rows = settings.pruning in ("pre", "post") and X_val is None
         self._state = storage.Fitted(
-            tree,
-            _plain(params, settings),
-            alpha,
-            held_out_rows,
-            target or name_of(y),
-            sizes,
-            unpruned,
-            judged,
+            tree, _plain(params, settings), alpha, held_out_rows, target or name_of(y), sizes, unpruned, judged
         )
         return self
 
@@ -138,9 +125,7 @@ class TreeEstimator(ReportMethods, SklearnEstimator):
     def __setstate__(self, state: dict[str, Any]) -> None:
         # Parameters added since the pickle was made take their defaults.
         defaults = {**parameter_defaults(_ESTIMATORS[self._description.name]), **self._defaults()}
-        vars(self).update(
-            {name: value for name, value in defaults.items() if value is not inspect.Parameter.empty}
-        )
+        vars(self).update({name: value for name, value in defaults.items() if value is not inspect.Parameter.empty})
         vars(self).update(state["attributes"])
         if state["model"] is not None:
             try:
@@ -303,9 +288,7 @@ class RiskClassifier(_CART, TreeClassifier):
     the exact tree that they give.
     """
 
-    _description = replace(
-        CARTClassifier._description, name="RiskClassifier", target="event", criteria=("entropy",)
-    )
+    _description = replace(CARTClassifier._description, name="RiskClassifier", target="event", criteria=("entropy",))
 
     def __init__(
         self,

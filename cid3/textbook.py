@@ -6,8 +6,8 @@ import numpy as np
 
 from cid3._split import Verdict, impurities
 from cid3.estimators import CARTRegressor, ID3Classifier, estimator_for, settings_of
+from cid3.fit.algorithms import rules_for
 from cid3.fit.builder import Builder, FeatureScore
-from cid3.fit.stages import rules_for
 from cid3.reference.textbook import BestSplit
 from cid3.table import dates, targets
 from cid3.table.containers import Source, clean_names, length_of, read_column, read_table

@@ -224,7 +224,7 @@ def test_the_benchmark_reports_a_loss_that_has_no_warning(monkeypatch, capsys):
     monkeypatch.setattr("sys.argv", ["dirty.py", "--tables", "concrete", "--rows", "400", "--no-peer"])
     dirty = importlib.import_module("dirty")
     assert dirty.main() == 0
-    monkeypatch.setattr("cid3.fit.doubts.warn", lambda message: None)
+    monkeypatch.setattr("cid3.fit.diagnostics.warn", lambda message: None)
     monkeypatch.setattr(dirty, "WAYS", {"sentinel": dirty.WAYS["sentinel"]})
     assert dirty.main() == 1
     assert "concrete, sentinel: -" in capsys.readouterr().out

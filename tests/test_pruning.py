@@ -5,7 +5,8 @@ import pytest
 from helpers import noisy_table, pick, public_table
 
 from cid3 import C45Classifier, CARTClassifier, CARTRegressor, ID3Classifier
-from cid3.fit import coding, draws
+from cid3.fit import coding
+from cid3.fit.folds import draw_folds, draw_validation
 from cid3.reference.fit import fit_cart
 from cid3.reference.table import make_table, options_for
 
@@ -61,10 +62,10 @@ def test_carts_sizes_are_the_references(estimator, params):
 
 def test_draws_are_stratified():
     labels = np.repeat(np.arange(3, dtype=np.int32), [100, 20, 1])
-    assert np.bincount(labels[draws.draw_validation(labels, 0.25, 0)], minlength=3).tolist() == [25, 5, 0]
-    folds = draws.draw_folds(labels, 5, 0)
+    assert np.bincount(labels[draw_validation(labels, 0.25, 0)], minlength=3).tolist() == [25, 5, 0]
+    folds = draw_folds(labels, 5, 0)
     assert all(np.bincount(labels[folds == fold])[:2].tolist() == [20, 4] for fold in range(5))
-    assert (folds != draws.draw_folds(labels, 5, 1)).any()
+    assert (folds != draw_folds(labels, 5, 1)).any()
 
 
 @pytest.mark.parametrize("pruning", ["pre", "post", "cost_complexity"])

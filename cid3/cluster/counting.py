@@ -12,7 +12,7 @@ from cid3._native.runtime import Columns, StopSignal
 from cid3._predict import Router
 from cid3._typing import Array, Floats, Ints
 from cid3.cluster.codebook import CodedRows, Weighting
-from cid3.fit.sharing import NO_PARTS, Fork, Parts, descend
+from cid3.fit.traversal import NO_ROWS, RowsAtTest, WeightedRows, descend
 from cid3.tree import TreeArrays
 
 ITEMS_PER_WAVE = 1 << 20
@@ -114,18 +114,18 @@ def _shared_items(halts: Ints, columns: Columns, request: Request) -> Iterator[t
     slot_of_node[tests] = np.arange(len(tests))
     halted, starts = group_items(halts, slot_of_node, len(tests))
 
-    def below(node: int, parts: Parts) -> Iterator[tuple[int, Parts]]:
+    def below(node: int, parts: WeightedRows) -> Iterator[tuple[int, WeightedRows]]:
         if node in wanted:
             return
         own = halted[starts[slot_of_node[node]] : starts[slot_of_node[node] + 1]]
         children = range(*arrays.child_start[node : node + 2].tolist())
-        fork = Fork(request.router, columns, node, children, parts.plus(Parts(own, np.ones(len(own)))))
+        fork = RowsAtTest(request.router, columns, node, children, parts.plus(WeightedRows(own, np.ones(len(own)))))
         for child in children:
             if child in wanted or arrays.feature[child] >= 0:
                 yield child, fork.into(child, weights[child] / weights[node])
 
     if len(halted):
-        yield from ((node, *parts) for node, parts in descend(below, 0, NO_PARTS) if node in wanted)
+        yield from ((node, *parts) for node, parts in descend(below, 0, NO_ROWS) if node in wanted)
 
 
 def _in_waves(arrivals: Iterator[tuple[int, Array, Floats]]) -> Iterator[_Items]:

@@ -13,7 +13,7 @@ import numpy as np
 
 from cid3._typing import Array
 from cid3.cluster.tasks import PartitionedTable, task
-from cid3.fit.draws import by_class_and_hash, row_hashes
+from cid3.fit.folds import by_class_and_hash, row_hashes
 
 ROWS_PER_BUCKET = 3_000_000
 MOST_BUCKETS = 128  # There are tasks for each pair of a run and a bucket.

@@ -16,11 +16,11 @@ from cid3.cluster.codebook import Weighting
 from cid3.cluster.counting import Counts, Request
 from cid3.cluster.nodes import Node, Tables, Test, flatten
 from cid3.cluster.tasks import PartitionedTable
-from cid3.fit import sizing
+from cid3.fit.algorithms import rules_for
 from cid3.fit.assembly import Grown
 from cid3.fit.best_first import best_first
+from cid3.fit.cost_complexity import brier_scores, losses
 from cid3.fit.risk import settled
-from cid3.fit.stages import rules_for
 from cid3.model.parameters import Settings
 from cid3.runtime import tuning
 from cid3.tree import EPSILON
@@ -85,7 +85,7 @@ class Growth:
                     unopened.update(dict.fromkeys(child for child in parent.children if child.test))
             return [child for child in node.children if child.test]
 
-        root_loss = sizing.losses(self._flatten(lambda node: False)[0].arrays, self._gini)[0]
+        root_loss = losses(self._flatten(lambda node: False)[0].arrays, self._gini)[0]
         made = best_first(self.root, n_leaves, EPSILON * root_loss, offers_below)
         if made[-1] in unopened:
             self._search_children(made[-1:], f"leaf {n_leaves} of {n_leaves}", measure_only=True)
@@ -99,7 +99,7 @@ class Growth:
         if arrays.means is None:
             arrivals = np.zeros(arrays.counts.shape)
             arrivals[leaves] = figures
-            return sizing.brier_scores(arrays, arrivals)
+            return brier_scores(arrays, arrivals)
         errors, parents, above = np.zeros(len(nodes)), arrays.parents(), leaves
         while len(above):
             offsets = arrays.means[leaves] - arrays.means[above]

@@ -17,11 +17,10 @@ from cid3.cluster.frames import Loaders, MustCollect, checked, collect, for_each
 from cid3.cluster.growth import Growth
 from cid3.cluster.tasks import PartitionedTable, constant, task
 from cid3.errors import InPython, Message, Option
-from cid3.fit import sizing
 from cid3.fit.assembly import Learned, shorten_date_cuts
 from cid3.fit.copies import find_copies
-from cid3.fit.cost_complexity import Pricing, choose_size
-from cid3.fit.doubts import warn_of_fit, warn_of_fraction, warn_of_sampled_targets
+from cid3.fit.cost_complexity import Pricing, Sizes, choose_size
+from cid3.fit.diagnostics import warn_of_fit, warn_of_fraction, warn_of_sampled_targets
 from cid3.fit.folds import counted_copies, deal_groups, groups_of_copies
 from cid3.fit.outliers import find_outliers
 from cid3.fit.stages import learn
@@ -111,7 +110,7 @@ def _learn(rows: PartitionedTable, groups: Ints | None, settings: Settings, repo
     def held_out_losses(fold: int, n_folds: int, pricing: Pricing, alphas: Floats) -> Floats:
         without = Growth(rows, settings, fold, f"fold {fold + 1} of {n_folds}, ")
         own = without.grow_levels()
-        return sizing.Sizes(pricing.with_alphas(own), alphas).sums(without.held_out_errors())
+        return Sizes(pricing.with_alphas(own), alphas).sums(without.held_out_errors())
 
     learned = choose_size(grown, growth.empty_table, settings, folds)
     if table is not None:

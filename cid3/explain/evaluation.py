@@ -9,7 +9,7 @@ from cid3._typing import Array, Floats, Value
 from cid3.explain.intervals import are_counts
 from cid3.explain.scores import Answers
 from cid3.fit.recount import labels_with_strangers
-from cid3.fit.tally import Routed, send_down, tally
+from cid3.fit.traversal import Routed, send_down, tally
 from cid3.model.prediction import PredictOptions, route
 from cid3.table import targets
 from cid3.table.columns import MISSING, UNSEEN

@@ -13,7 +13,7 @@ from cid3.display.tables import Printable, TextTable
 from cid3.errors import Message, Option, brief, some, warn
 from cid3.explain.one_feature import FeatureWorking, Opener
 from cid3.fit.node_counts import NodeCounts
-from cid3.fit.replay import FeatureScore, NodeSearch, Replay, Stop, Verdict
+from cid3.fit.search_replay import FeatureScore, NodeSearch, Replay, Stop, Verdict
 from cid3.fit.stages import rows_to_grow_on
 from cid3.model.parameters import Settings
 from cid3.model.storage import Fitted

@@ -12,7 +12,7 @@ from cid3.display import wording
 from cid3.display.figures import Measure
 from cid3.display.tables import Printable, TextTable
 from cid3.fit.node_counts import SHARED, Cuts, NodeCounts
-from cid3.fit.replay import FeatureScore, Replay
+from cid3.fit.search_replay import FeatureScore, Replay
 from cid3.tree import EPSILON
 
 ROWS_PRINTED = 40  # of each table; the lists hold them all

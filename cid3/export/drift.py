@@ -12,7 +12,7 @@ from cid3.export import leaf_table
 from cid3.export.leaf_rules import LeafRules
 from cid3.export.leaf_table import Table
 from cid3.export.report import Findings, class_to_show
-from cid3.fit.tally import send_down, sums_by, tally
+from cid3.fit.traversal import send_down, sums_by, tally
 from cid3.model.prediction import PredictOptions
 from cid3.model.storage import Fitted
 from cid3.table.columns import MISSING, UNSEEN, as_coded

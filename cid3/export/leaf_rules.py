@@ -10,7 +10,7 @@ from cid3.display.branches import feature_name
 from cid3.display.conditions import Among, Conditions, Range, condition_into, narrowed
 from cid3.explain.evaluation import Oddities, oddities_in
 from cid3.export.rules import Condition, in_user_terms
-from cid3.fit.tally import Routed, rows_by_key
+from cid3.fit.traversal import Routed, rows_by_key
 from cid3.tree import Tree
 
 VALUES_LISTED = 6

@@ -19,7 +19,7 @@ from cid3.explain.scores import Answers, Curves, Ranking
 from cid3.export.charts import Series, axis, chart
 from cid3.export.leaf_table import Leaf, LeafTable, Table
 from cid3.export.picture import COLOURS
-from cid3.fit.tally import rows_by_key, sums_by
+from cid3.fit.traversal import rows_by_key, sums_by
 from cid3.tree import EPSILON, Tree
 
 LEAVES_PRINTED, LEAVES_IN_PAGE = 40, 1000

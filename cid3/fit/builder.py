@@ -13,13 +13,12 @@ from cid3._native.runtime import StopSignal
 from cid3._split import Search, Verdict, Way
 from cid3._typing import Array, Bounds, Floats, Mask
 from cid3.errors import InPython, Message, Option, warn
+from cid3.fit.algorithms import SearchRules
 from cid3.fit.assembly import flattened, tree_of
 from cid3.fit.coding import CodedTable
-from cid3.fit.imposing import impose
 from cid3.fit.lookahead import BudgetSearch
 from cid3.fit.monotone import UNBOUNDED, bounds_below_top
-from cid3.fit.rules import SearchRules
-from cid3.fit.top import FixedTest
+from cid3.fit.top import FixedTest, impose
 from cid3.runtime import tuning
 from cid3.runtime.progress import Report
 from cid3.runtime.threads import run_depth_first

@@ -11,8 +11,8 @@ import numpy as np
 from cid3._growth.grower import Grower, OpenNodes
 from cid3._split import Impurity, Search, Verdict, Way, impurities
 from cid3._typing import Array, Floats, Mask
+from cid3.fit.algorithms import SearchRules
 from cid3.fit.builder import Builder, FeatureScore
-from cid3.fit.rules import SearchRules
 from cid3.table.columns import MISSING
 from cid3.table.schema import NUMERIC
 from cid3.table.training import TrainingTable

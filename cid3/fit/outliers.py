@@ -10,12 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from cid3._typing import Array, Floats
-from cid3.fit import cart
+from cid3.fit.algorithms import cart_rules
 from cid3.fit.assembly import Grown, Learned, flattened, tree_of
 from cid3.fit.builder import Builder
 from cid3.fit.monotone import signs_of
 from cid3.fit.recount import with_moments
-from cid3.fit.tally import summed_upwards, sums_by
+from cid3.fit.traversal import summed_upwards, sums_by
 from cid3.model.parameters import Settings
 from cid3.model.prediction import route
 from cid3.runtime.progress import silent
@@ -98,7 +98,7 @@ def _is_accounted_for(table: TrainingTable, sides: Floats, settings: Settings) -
     """Which rows a tree sets apart with others that are far out on the same side. `sides` are -1, 0 or 1."""
     probe = replace(table, targets=sides, weights=None)
     plain = Settings(settings.description, settings.criterion, min_samples_leaf=2, charge=True)
-    rules = cart.rules(probe, plain, len(sides))
+    rules = cart_rules(probe, plain, len(sides))
     linked = Builder(probe, rules.ways, settings.n_threads).grow(rules, None, silent, "")
     tree = tree_of(flattened(*linked.flatten(), two_way=True, regression=True).arrays, probe)
     leaves, n_rows = route(tree, table.columns, "nodes", 1), len(sides)

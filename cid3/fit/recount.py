@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from cid3._typing import Array, Floats, Value
-from cid3.fit.tally import Routed, Tally, levels, send_down, summed_upwards, sums_by, tally
+from cid3.fit.traversal import Routed, Tally, levels, send_down, summed_upwards, sums_by, tally
 from cid3.model.prediction import PredictOptions
 from cid3.table import targets
 from cid3.table.columns import UNSEEN, as_coded

@@ -5,27 +5,25 @@ from functools import partial
 
 import numpy as np
 
+from cid3._split import Verdict
 from cid3._typing import Floats, Mask
-from cid3.errors import InPython, Message, Option
-from cid3.fit import c45, cart, id3, sizing
+from cid3.errors import InPython, Message, Option, some, warn
+from cid3.fit.algorithms import COLLAPSE_MARGIN, MANY_VALUES_SHARE, SearchRules, rules_for, thresholds
 from cid3.fit.assembly import Grown, Learned, flattened, shorten_date_cuts, tree_of
 from cid3.fit.builder import Builder
-from cid3.fit.cost_complexity import Pricing, choose_size
-from cid3.fit.doubts import warn_of_copies, warn_of_fit, warn_of_gaps
-from cid3.fit.draws import draw_validation
-from cid3.fit.folds import Fold, deal, groups_of_copies
+from cid3.fit.cost_complexity import Pricing, Sizes, choose_size, held_out_errors, pruned_at
+from cid3.fit.diagnostics import warn_of_copies, warn_of_fit, warn_of_gaps
+from cid3.fit.folds import Fold, deal, draw_validation, groups_of_copies
 from cid3.fit.outliers import as_searched, charged_for, find_outliers, with_true_means
 from cid3.fit.pruning import judge, prune_by_validation, prune_pessimistic
 from cid3.fit.risk import settled
 from cid3.fit.rounding import RoundCuts
-from cid3.fit.rules import SearchRules
 from cid3.fit.top import FixedTest
 from cid3.model.parameters import Settings
 from cid3.runtime.progress import Report, silent
 from cid3.runtime.threads import run_with
 from cid3.table.training import Rows, TrainingTable
-
-_RULES = {"id3": id3.rules, "c45": c45.rules, "cart": cart.rules}
+from cid3.tree import EPSILON
 
 
 def learn(
@@ -49,7 +47,7 @@ def learn(
     round_cuts.move_cuts(grown.arrays.feature, grown.arrays.threshold)
     is_leaf = len(grown.charges) == 1
     if is_leaf and included is None:
-        c45.warn_if_many_values_block_the_root(builder, rules)
+        warn_if_many_values_block_the_root(builder, rules)
     if settings.pruning in ("pre", "post") and not is_leaf:
         learned = _validate(grown, table, settings, validation, included)
     elif outliers is None or clipped is table:
@@ -77,7 +75,7 @@ class _Growth:
         else:
             linked = builder.grow(rules, included, report, stage, weights)
         if settings.description.collapses:
-            linked.collapse(c45.COLLAPSE_MARGIN)
+            linked.collapse(COLLAPSE_MARGIN)
         if settings.pruning == "pessimistic" or settings.raises_subtrees:
             report("pruning", 0.0)
             prune_pessimistic(linked, builder, settings, included, weights)
@@ -85,7 +83,7 @@ class _Growth:
         grown = flattened(*linked.flatten(settings.regression), two_way=rules.two_way, regression=settings.regression)
         del linked
         if settings.description.cuts_at_values:
-            c45.move_cuts_to_values(grown, builder, included)
+            move_cuts_to_values(grown, builder, included)
         return grown
 
     def cross_validate(self, pricing: Pricing, alphas: Floats) -> list[Floats]:
@@ -104,11 +102,11 @@ class _Growth:
         weight = float(np.count_nonzero(included) if weights is None else weights[included].sum())
         priced = pricing.with_alphas(self.grow(rules_for(table, self.settings, weight), included, weights, fold.name))
         if pricing.by_loss:
-            errors = sizing.held_out_errors(tree_of(priced.arrays, table), table, rows, held_out_weights)
-            return sizing.Sizes(priced, alphas).sums(errors)
-        priced = sizing.pruned_at(priced, 0, pricing.margin)  # Rows with gaps are slow to send through it all.
+            errors = held_out_errors(tree_of(priced.arrays, table), table, rows, held_out_weights)
+            return Sizes(priced, alphas).sums(errors)
+        priced = pruned_at(priced, 0, pricing.margin)  # Rows with gaps are slow to send through it all.
         right = judge(tree_of(priced.arrays, table), Rows(table.columns, table.labels, held_out_weights), rows)
-        return -sizing.Sizes(priced, alphas).sums(*right)  # The errors, less a constant.
+        return -Sizes(priced, alphas).sums(*right)  # The errors, less a constant.
 
 
 def _validate(
@@ -147,6 +145,29 @@ def rows_to_grow_on(table: TrainingTable, settings: Settings, has_validation_row
     return ~held_out if held_out.any() else None
 
 
-def rules_for(table: TrainingTable, settings: Settings, weight: float | None = None) -> SearchRules:
-    """The search's rules for a tree that is grown on this much `weight`: by default, the whole table's."""
-    return _RULES[settings.description.algorithm](table, settings, table.weight() if weight is None else weight)
+def move_cuts_to_values(grown: Grown, builder: Builder, included: Mask | None) -> None:
+    """Lower each learned threshold to a training value. No training row changes sides, so this can come last."""
+    arrays = grown.arrays
+    numeric_tests = np.flatnonzero(~np.isnan(arrays.threshold) & ~grown.fixed)
+    tested = arrays.feature[numeric_tests]
+    for feature in np.unique(tested).tolist():
+        nodes, values = numeric_tests[tested == feature], builder.coded.sorted_values(feature, included)
+        arrays.threshold[nodes] = thresholds(values, arrays.threshold[nodes])
+
+
+def warn_if_many_values_block_the_root(builder: Builder, rules: SearchRules) -> None:
+    if rules.max_depth == 0 or rules.in_mean.all():
+        return
+    scores = builder.score_root(rules).scores
+    candidates = [feature for feature, score in enumerate(scores) if score.verdict == Verdict.CANDIDATE]
+    if any(scores[feature].gain > EPSILON for feature in candidates) and not rules.in_mean[candidates].any():
+        names = [builder.table.schema.names[feature] for feature in candidates]
+        warn(
+            Message(
+                f"The tree is a single leaf: C4.5 won't split on {some(names)} alone, which has at least "
+                f"{MANY_VALUES_SHARE} categories per training row. If the table was filtered, remove the "
+                "categories that it no longer uses; otherwise merge rare ones, or use ",
+                InPython("ID3Classifier", "--algorithm id3"),
+                ".",
+            )
+        )

@@ -20,9 +20,9 @@ from cid3.fit.recount import UNREACHED, with_moments
 from cid3.fit.risk import settled
 from cid3.fit.rounding import RoundCuts
 from cid3.fit.stages import learn
-from cid3.fit.tally import summed_upwards, sums_by
 from cid3.fit.teacher import Teacher
 from cid3.fit.top import FixedTest
+from cid3.fit.traversal import summed_upwards, sums_by
 from cid3.model.parameters import Settings
 from cid3.model.prediction import route
 from cid3.runtime.progress import Report, silent

@@ -15,8 +15,7 @@ from cid3._native.runtime import Columns
 from cid3._typing import Floats
 from cid3.errors import brief, some, whole_number
 from cid3.export.stability import Sketch, Stability
-from cid3.fit.draws import row_hashes
-from cid3.fit.folds import deal, groups_in_use, groups_of_copies
+from cid3.fit.folds import deal, groups_in_use, groups_of_copies, row_hashes
 from cid3.fit.stages import learn
 from cid3.fit.top import read_top
 from cid3.methods.shared import TreeMethods

@@ -18,7 +18,7 @@ from cid3.export import dot, leaf_rules, nested_dict, plot, python, rules, svg, 
 from cid3.export.picture import View
 from cid3.fit.monotone import warn_if_out_of_order
 from cid3.fit.recount import recount
-from cid3.fit.tally import send_down
+from cid3.fit.traversal import send_down
 from cid3.model import storage
 from cid3.model.description import Description
 from cid3.model.parameters import Settings, check_handle_unknown, check_max_depth, check_parameters, thread_count

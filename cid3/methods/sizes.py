@@ -11,7 +11,7 @@ import numpy as np
 from cid3.display.tables import Printable, TextTable
 from cid3.errors import whole_number
 from cid3.explain.shapley import ShapValues, shap_values
-from cid3.fit import sizing
+from cid3.fit.cost_complexity import alpha_margin, pruned_at, pruning_table, with_alphas
 from cid3.methods.shared import TreeMethods
 from cid3.model.storage import PruningRow, Unpruned
 from cid3.table.containers import read_table
@@ -62,7 +62,7 @@ class CARTMethods(TreeMethods):
         size = next(number for number, row in enumerate(sizes) if row[0] <= n_leaves)
         # A size holds up to the next one's alpha, whatever margin the fit had for ties.
         alpha, next_alpha = sizes[size][1], sizes[size + 1][1] if size + 1 < len(sizes) else math.inf
-        tree = state.tree.with_arrays(sizing.pruned_at(grown, math.nextafter(next_alpha, 0), 0).arrays)
+        tree = state.tree.with_arrays(pruned_at(grown, math.nextafter(next_alpha, 0), 0).arrays)
         # So that a clone, as in cross_val_score, grows a tree of this size and not of the old one.
         params = state.params
         was_pruned = params["ccp_alpha"] is not None or (params["pruning"] and not params["max_leaf_nodes"])
@@ -108,7 +108,5 @@ class CARTMethods(TreeMethods):
         gini, arrays = self._fitted_settings().criterion != "entropy", state.tree.arrays
         if state.unpruned is not None and state.pruning_table:
             return state.unpruned, state.pruning_table
-        grown = sizing.with_alphas(
-            arrays, np.zeros(state.tree.n_nodes), gini, state.tree.weights.item(0), charged=False
-        )
-        return grown, sizing.pruning_table(grown, sizing.alpha_margin(arrays, gini))
+        grown = with_alphas(arrays, np.zeros(state.tree.n_nodes), gini, state.tree.weights.item(0), charged=False)
+        return grown, pruning_table(grown, alpha_margin(arrays, gini))

@@ -10,7 +10,7 @@ from helpers import needs_module
 from sklearn import metrics
 
 import cid3
-from cid3.fit.draws import draw_folds
+from cid3.fit.folds import draw_folds
 
 
 @pytest.fixture

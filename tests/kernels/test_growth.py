@@ -9,8 +9,8 @@ from cid3 import ID3Classifier
 from cid3._growth.grower import Grower, midpoint
 from cid3._growth.ranking import rank_column, sorted_list
 from cid3.estimators import settings_of
+from cid3.fit.algorithms import rules_for
 from cid3.fit.builder import Builder
-from cid3.fit.stages import rules_for
 from cid3.reference import splits
 from cid3.table.containers import read_table
 from cid3.table.training import training_table

@@ -9,7 +9,7 @@ from helpers import EXPECTED, entropy_times_weight
 
 import cid3
 from cid3._split import Impurity, Search, Stop, Verdict, Way, impurities, rough_costs
-from cid3.fit.rules import SearchRules
+from cid3.fit.algorithms import SearchRules
 from cid3.reference import measures
 
 OUTLOOK = [[0, 0], [2, 3], [4, 0], [3, 2]]

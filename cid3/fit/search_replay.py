@@ -8,15 +8,14 @@ import numpy as np
 
 from cid3._split import Search, Stop, Verdict
 from cid3._typing import Array, Floats, Mask
-from cid3.fit import c45
+from cid3.fit.algorithms import rules_for, thresholds
 from cid3.fit.builder import FeatureScore
 from cid3.fit.monotone import UNBOUNDED, bounds_at
 from cid3.fit.node_counts import NodeCounts, some_rows, variance
 from cid3.fit.outliers import as_searched, find_outliers
 from cid3.fit.risk import settled
 from cid3.fit.rounding import RoundCuts
-from cid3.fit.sharing import Fork, Parts
-from cid3.fit.stages import rules_for
+from cid3.fit.traversal import RowsAtTest, WeightedRows
 from cid3.model.parameters import Settings
 from cid3.table import dates
 from cid3.table.sparse import for_kernels
@@ -66,7 +65,7 @@ class Replay:
         """The rows of each of the node's children, or of some of them."""
         tree, every_child = self._tree, self._tree.child_ids(node)
         columns = for_kernels(self._table.columns, [tree.tested_at(node)])
-        fork = Fork(tree.router, columns, node, every_child, Parts(*rows))
+        fork = RowsAtTest(tree.router, columns, node, every_child, WeightedRows(*rows))
         for child in every_child if children is None else children:
             yield child, NodeRows(*fork.into(child, tree.weights[child] / tree.weights[node]))
 
@@ -97,7 +96,7 @@ class Replay:
         if self._settings.description.cuts_at_values:
             if feature not in self._sorted_columns:
                 self._sorted_columns[feature] = np.sort(column[self.root_rows.numbers])
-            cuts = c45.thresholds(self._sorted_columns[feature], cuts)
+            cuts = thresholds(self._sorted_columns[feature], cuts)
         if feature in self._table.schema.dated:
             if feature not in self._sorted_dates:  # Held-out rows, too, stay on their side.
                 self._sorted_dates[feature] = np.sort(column)

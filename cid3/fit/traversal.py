@@ -1,18 +1,78 @@
-"""Counts labelled rows in a finished tree. The router says where each one goes."""
+"""Sends rows through a finished test. A row whose value is missing goes down every branch, with part of its weight."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from cid3._native.runtime import Columns
+from cid3._predict import EVERY_CHILD, Router
 from cid3._typing import Array, Floats
-from cid3.fit.sharing import NO_PARTS, Fork, Parts, descend
 from cid3.model.prediction import PredictOptions, encode, route
 from cid3.table.containers import Source
 from cid3.tree import Tree
+
+
+class WeightedRows(NamedTuple):
+    """Rows, or the shares of them that gaps have left."""
+
+    rows: Array
+    weights: Floats
+
+    def plus(self, other: "WeightedRows") -> "WeightedRows":
+        return WeightedRows(np.append(self.rows, other.rows), np.append(self.weights, other.weights))
+
+
+NO_ROWS = WeightedRows(np.empty(0, np.intp), np.empty(0))
+
+
+class RowsAtTest:
+    """The parts that have reached one test, by the branch that each takes.
+
+    `branches` numbers the children from 0. After them come the parts that stay at the test, and last the gaps.
+    """
+
+    def __init__(self, router: Router, columns: Columns, node: int, children: range, parts: WeightedRows) -> None:
+        self._children, self._parts = children, parts
+        goes_to = router.children_for(columns, node, parts.rows)
+        self.branches = np.where(goes_to >= 0, goes_to - children.start, len(children) + (goes_to == EVERY_CHILD))
+
+    def into(self, child: int, share: float) -> WeightedRows:
+        """What goes on to a child: its own parts, and this share of each gap."""
+        gaps = self._taking(len(self._children) + 1)
+        weights = gaps.weights * share
+        return self._taking(child - self._children.start).plus(
+            WeightedRows(gaps.rows[weights > 0], weights[weights > 0])
+        )
+
+    def _taking(self, branch: int) -> WeightedRows:
+        order, starts = self._by_branch
+        own = order[starts[branch] : starts[branch + 1]]
+        return WeightedRows(self._parts.rows[own], self._parts.weights[own])
+
+    @cached_property
+    def _by_branch(self) -> tuple[Array, Array]:
+        sizes = np.bincount(self.branches, minlength=len(self._children) + 2)
+        return np.argsort(self.branches, kind="stable"), np.append(0, sizes.cumsum())
+
+
+def descend(
+    divide: Callable[[int, WeightedRows], Iterator[tuple[int, WeightedRows]]], top: int, parts: WeightedRows
+) -> Iterator[tuple[int, WeightedRows]]:
+    """Yield each node below `top` that `divide` leads to, with its parts.
+
+    It goes depth first and lazily, so that the copies of the gaps exist for only one path at a time.
+    """
+    waiting = [divide(top, parts)]
+    while waiting:
+        if (arrival := next(waiting[-1], None)) is None:
+            waiting.pop()
+        else:
+            yield arrival
+            waiting.append(divide(*arrival))
 
 
 class Routed(NamedTuple):
@@ -79,7 +139,9 @@ class _Sharing:
     ) -> None:
         tree, stops = routed.tree, routed.stops
         self._tree, self._columns, self._labels, self._result = tree, routed.columns, labels, result
-        self._halting = {node: Parts(halted[own], weights[halted[own]]) for node, own in rows_by_key(stops[halted])}
+        self._halting = {
+            node: WeightedRows(halted[own], weights[halted[own]]) for node, own in rows_by_key(stops[halted])
+        }
         self._whole_weight = (  # of the rows that reach each node without meeting a gap
             summed_upwards(tree, sums_by(stops, weights, tree.n_nodes)) if new_shares else None
         )
@@ -87,15 +149,15 @@ class _Sharing:
     def run(self) -> None:
         for top in list(self._halting):  # Those above come first, and may take in those below.
             if top in self._halting:
-                deque(descend(self._divide, top, NO_PARTS), maxlen=0)
+                deque(descend(self._divide, top, NO_ROWS), maxlen=0)
 
-    def _divide(self, node: int, parts: Parts) -> Iterator[tuple[int, Parts]]:
+    def _divide(self, node: int, parts: WeightedRows) -> Iterator[tuple[int, WeightedRows]]:
         """Count what ends at the test or in its leaves, and give what goes on to each other child."""
         tree, ends = self._tree, self._result.ends
-        rows, weights = parts = parts.plus(self._halting.pop(node, NO_PARTS))
+        rows, weights = parts = parts.plus(self._halting.pop(node, NO_ROWS))
         children = tree.child_ids(node)
         below, n_classes = slice(children.start, children.stop), ends.shape[1]
-        fork = Fork(tree.router, self._columns, node, children, parts)
+        fork = RowsAtTest(tree.router, self._columns, node, children, parts)
         table = sums_by(fork.branches * n_classes + self._labels[rows], weights, (len(children) + 2) * n_classes)
         known, gaps = table[:-n_classes].reshape(-1, n_classes), table[-n_classes:]
         if known[-1].any():

@@ -7,9 +7,9 @@ import numpy as np
 
 from cid3._typing import Array, Floats
 from cid3.errors import brief
+from cid3.fit.algorithms import SearchRules
 from cid3.fit.folds import counted_copies
 from cid3.fit.node_counts import NodeCounts, some_rows
-from cid3.fit.rules import SearchRules
 from cid3.table import dates
 from cid3.table.columns import MISSING
 from cid3.table.schema import NUMERIC
