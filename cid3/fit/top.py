@@ -212,7 +212,7 @@ def impose(
             continue
         values, table = grower.count_table(node, test.feature)
         division = (
-            _by_cut(test, values, table) if not math.isnan(test.threshold) else _by_values(test, values, table, rules)
+            _by_cut(test, values, table) if not math.isnan(test.threshold) else _by_codes(test, values, table, rules)
         )
         sides = _sides(test, division, table[0], rules) if rules.two_way else None
         gap_branch = None if sides is None else sides[0]
@@ -245,7 +245,7 @@ def _by_cut(test: FixedTest, values: Floats, table: Floats) -> Partition:
     return Partition(test.branches, [], [], [table[1 : n_first + 1].sum(axis=0), table[n_first + 1 :].sum(axis=0)])
 
 
-def _by_values(test: FixedTest, values: Floats, table: Floats, rules: SearchRules) -> Partition:
+def _by_codes(test: FixedTest, values: Floats, table: Floats, rules: SearchRules) -> Partition:
     """A value that the user did not list gets a branch of its own or, in CART, joins one of the two."""
     row_of = dict(zip(map(int, values), table[1:], strict=True))
     groups = {branch: [code for code in branch.codes if rules.two_way or code in row_of] for branch in test.branches}
