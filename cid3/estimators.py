@@ -11,9 +11,9 @@ import numpy as np
 from cid3.errors import InPython, Message, Option, brief, one_of
 from cid3.export.nested_dict import from_dict
 from cid3.fit.diagnostics import advise
+from cid3.fit.distillation import teach
 from cid3.fit.folds import Fold, folds_to_judge, groups_in_use, read_folds
 from cid3.fit.stages import learn
-from cid3.fit.teaching import teach
 from cid3.fit.top import read_top
 from cid3.methods import ClassifierMethods, RegressorMethods, ReportMethods
 from cid3.methods.sizes import CARTMethods

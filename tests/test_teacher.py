@@ -17,7 +17,7 @@ from sklearn.preprocessing import OneHotEncoder
 
 import cid3
 from cid3 import CARTClassifier, CARTRegressor, RiskClassifier
-from cid3.fit import teaching
+from cid3.fit import distillation
 from cid3.table.columns import as_list
 from cid3.table.containers import read_table
 
@@ -25,7 +25,7 @@ from cid3.table.containers import read_table
 @pytest.fixture(autouse=True)
 def few_rows(monkeypatch):
     for name, rows in {"ROWS": 1500, "LEAST_DRAWN": 300, "BATCH_ROWS": 500}.items():
-        monkeypatch.setattr(teaching, name, rows)
+        monkeypatch.setattr(distillation, name, rows)
 
 
 class Formula:
@@ -121,7 +121,7 @@ def test_the_event_is_the_rarer_class_of_the_users_rows():
 
 
 def test_many_classes_keep_their_probabilities_in_little_memory(monkeypatch):
-    monkeypatch.setattr(teaching, "COPIES", 0)
+    monkeypatch.setattr(distillation, "COPIES", 0)
     rng, shares = np.random.default_rng(0), np.append(0.5, np.full(99, 0.5 / 99))
     X, y = rng.random((1000, 40)), [f"c{row % 100:02}" for row in range(1000)]
     teacher = Formula(lambda X: np.tile(shares, (len(X), 1)), y[:100])

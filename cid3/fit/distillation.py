@@ -144,7 +144,7 @@ class _Sampler:
             labels=labels.astype(np.int32),
             targets=None if table.targets is None else answers,
             weights=weights,
-            kept=None, sample_weights=None, folds=None, groups=None,
+            kept=None, sample_weights=None, user_folds=None, groups=None,
         )  # fmt: skip
 
     def _copies(self, shares: Floats, n_copies: int) -> tuple[Array, Array, Floats]:
