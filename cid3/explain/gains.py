@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cid3._typing import Name, Threshold
+from cid3._split import impurities
+from cid3._typing import Floats, Name, Threshold
 from cid3.display import branches, wording
 from cid3.display.figures import Measure
 from cid3.display.tables import Printable, TextTable
@@ -20,7 +21,7 @@ from cid3.model.storage import Fitted
 from cid3.table.containers import Source
 from cid3.table.schema import Feature
 from cid3.table.training import table_for_schema
-from cid3.tree import EPSILON
+from cid3.tree import EPSILON, Tree
 
 WHY_NOT_SPLIT = {
     Stop.PURE: "not split: the node is pure",
@@ -265,3 +266,14 @@ def _division(feature: Feature, score: FeatureScore, has_gaps: bool) -> list[str
         sides = ("the first group", "the second group") if score.groups else ("the lower side", "the upper side")
         notes.append(f"missing values go to {sides[score.gap_child]}")
     return notes
+
+
+def feature_importances(tree: Tree, criterion: str) -> Floats:
+    if tree.is_regression:  # The target's unit is arbitrary, so rounding is judged against the node's error.
+        impurity = scale = tree.squared_errors
+    else:
+        impurity, scale = impurities(tree.counts, criterion == "gini") * tree.weights, tree.weights
+    removed = impurity - np.bincount(tree.parents[1:], impurity[1:], tree.n_nodes)
+    helps = tree.is_test & (removed > EPSILON * scale)
+    totals = np.bincount(tree.tested[helps], removed[helps], len(tree.schema.features)).astype(np.float64)
+    return totals / totals.sum() if helps.any() else totals

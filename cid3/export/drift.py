@@ -9,9 +9,9 @@ from cid3._typing import Array, Floats, Name, Value
 from cid3.display import wording
 from cid3.explain.evaluation import oddities_in, training_rows
 from cid3.export import leaf_table
-from cid3.export.leaf_rules import LeafRules
 from cid3.export.leaf_table import Table
 from cid3.export.report import Findings, class_to_show
+from cid3.export.rules import LeafRules
 from cid3.fit.traversal import send_down, sums_by, tally
 from cid3.model.prediction import PredictOptions
 from cid3.model.storage import Fitted

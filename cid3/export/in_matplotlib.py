@@ -1,19 +1,21 @@
 """A drawing of the tree, made in matplotlib. Only `plot` imports this module, once it has found matplotlib."""
 
 import io
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import matplotlib.text
-from matplotlib import rc_context
+from matplotlib import font_manager, rc_context, rcParams
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties, fontManager
 from matplotlib.patches import FancyBboxPatch
 
-from cid3.errors import Message, Option
+from cid3.errors import Message, Option, some, warn
 from cid3.export.drawing import LINE, Drawing, Rectangle, Text
-from cid3.export.fonts import families_for
 
 PIXELS_PER_INCH, POINTS_PER_INCH = 96, 72
 PNG_SCALES = (2, 1)  # the sharpest that fits is taken
@@ -21,6 +23,10 @@ MOST_PNG_SIDE, MOST_PNG_PIXELS = 2**16 - 1, 100_000_000
 TEXT_SCALE = 0.94  # matplotlib's own font is wider than those that the layout allows for
 LINE_WIDTH = 0.75
 ALIGNMENT: dict[str, Any] = {"start": "left", "middle": "center", "end": "right"}
+# Tried before the other installed fonts, by the start of their names.
+PREFERRED = ("Noto Sans CJK SC", "PingFang SC", "Microsoft YaHei", "Noto Sans", "Source Han Sans", "Hiragino Sans")
+# These have a placeholder for every character, or coloured bitmaps that matplotlib can't scale.
+UNUSABLE = ("lastresort", "coloremoji")
 
 
 class _ScalingText(matplotlib.text.Text):
@@ -123,3 +129,45 @@ def _patch(shape: Rectangle) -> FancyBboxPatch:
         linestyle="--" if shape.dashed else "-",
         in_layout=False,
     )
+
+
+def families_for(text: str) -> list[str]:
+    """The families that matplotlib is set to use, and then as many others as the text needs."""
+    families = list(rcParams["font.family"])
+    lacking = {character for character in text if character.isprintable()}
+    for family in families:
+        with suppress(ValueError):  # It is not installed.
+            path = font_manager.findfont(FontProperties(family=[family]), fallback_to_default=False)
+            lacking -= _covered(lacking, path)
+    others = _installed_families()
+    while lacking and (other := next(others, None)):
+        if found := _covered(lacking, other[1]):
+            families.append(other[0])
+            lacking -= found
+    if lacking:
+        warn(
+            f"No installed font has {some(sorted(lacking))}, so the picture shows boxes there. Install one, "
+            "such as Noto Sans CJK for Chinese, Japanese and Korean."
+        )
+    return families
+
+
+def _covered(characters: set[str], path: str) -> set[str]:
+    try:
+        font = font_manager.get_font(path)
+    except (OSError, RuntimeError):
+        return set()
+    return {character for character in characters if font.get_char_index(ord(character))}
+
+
+def _installed_families() -> Iterator[tuple[str, str]]:
+    """Each one's name, and the file of its plainest face."""
+    # matplotlib lists the fonts once and keeps that list on disk, so it misses any that were installed since.
+    for path in sorted(set(font_manager.findSystemFonts()) - {font.fname for font in fontManager.ttflist}):
+        with suppress(OSError, RuntimeError, ValueError):
+            fontManager.addfont(path)
+    faces = sorted(fontManager.ttflist, key=lambda font: (font.style == "normal", font.weight in (400, "normal")))
+    path_of = {font.name: font.fname for font in faces}
+    for name in sorted(path_of, key=lambda name: ([not name.startswith(start) for start in PREFERRED], name)):
+        if not any(word in name.lower().replace(" ", "") for word in UNUSABLE):
+            yield name, path_of[name]

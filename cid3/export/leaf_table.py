@@ -9,7 +9,7 @@ from cid3._typing import Array, Floats, Value
 from cid3.display import nodes, wording
 from cid3.explain.evaluation import Evaluation
 from cid3.explain.intervals import student, wilson
-from cid3.export.leaf_rules import LeafRules
+from cid3.export.rules import LeafRules
 from cid3.tree import EPSILON, Tree
 
 BY_WEIGHT = " (expected: by training weight)"

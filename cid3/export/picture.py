@@ -10,8 +10,7 @@ import numpy as np
 from cid3._typing import Floats, Mask, Threshold
 from cid3.display import branches, nodes, wording
 from cid3.display.branches import Relation
-from cid3.display.shortening import shortened, told_apart
-from cid3.display.thresholds import short_thresholds
+from cid3.display.shortening import short_thresholds, shortened, told_apart
 from cid3.errors import one_of
 from cid3.model.parameters import check_max_depth
 from cid3.tree import EPSILON, Tree

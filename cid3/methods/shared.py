@@ -10,11 +10,10 @@ import numpy as np
 from cid3._typing import Array, Floats, Name
 from cid3.display.nodes import class_number
 from cid3.errors import NotFittedError, as_in_sklearn
-from cid3.explain.gains import GainTable, Working
-from cid3.explain.importance import feature_importances
+from cid3.explain.gains import GainTable, Working, feature_importances
 from cid3.explain.one_feature import FeatureWorking
 from cid3.explain.paths import Explanation, explain
-from cid3.export import dot, leaf_rules, nested_dict, plot, python, rules, svg, text
+from cid3.export import dot, nested_dict, plot, python, rules, svg, text
 from cid3.export.picture import View
 from cid3.fit.monotone import warn_if_out_of_order
 from cid3.fit.recount import recount
@@ -229,7 +228,7 @@ def picture_file(
 
 def reasons(model: TreeMethods, X: Any) -> tuple[Array, list[str]]:
     """Each row's place in a list of rules, and that list."""
-    return leaf_rules.reasons(model.tree_, send_down(model.tree_, read_table(X), model._predict_options()))
+    return rules.reasons(model.tree_, send_down(model.tree_, read_table(X), model._predict_options()))
 
 
 def target_of(model: TreeMethods) -> str | None:

@@ -85,7 +85,7 @@ def test_a_font_that_was_installed_after_matplotlib_listed_them(watermelon, monk
 
 
 def test_without_a_font_it_says_so_once(watermelon, monkeypatch):
-    monkeypatch.setattr("cid3.export.fonts._installed_families", lambda: iter(()))
+    monkeypatch.setattr("cid3.export.in_matplotlib._installed_families", lambda: iter(()))
     with pytest.warns(UserWarning, match="No installed font has '.', .*Noto Sans CJK") as caught:
         watermelon[0].plot()
     assert len(caught) == 1
