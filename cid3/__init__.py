@@ -1,6 +1,14 @@
 """ID3, C4.5 and CART decision trees that people can read.
 
-The names below, `cid3.reference` and `cid3.datasets` are public. Every other module may change.
+The names in `cid3`, `cid3.reference` and `cid3.datasets` are public. Every other module may change.
+The examples in all the docstrings start from this table and these three models.
+
+Examples:
+    >>> import cid3
+    >>> X, y = cid3.datasets.load("tennis")
+    >>> model = cid3.C45Classifier().fit(X, y)
+    >>> cart = cid3.CARTClassifier(max_leaf_nodes=3, min_samples_leaf=1).fit(X, y)
+    >>> regressor = cid3.CARTRegressor(max_leaf_nodes=2).fit({"rooms": [1, 2, 3, 4]}, [10, 20, 50, 60])
 """
 
 try:
@@ -18,9 +26,9 @@ from cid3._version import VERSION as __version__
 from cid3.comparison import compare
 from cid3.estimators import C45Classifier, CARTClassifier, CARTRegressor, ID3Classifier, RiskClassifier, load
 from cid3.methods.refits import stability
+from cid3.node_view import Node
 from cid3.reference import classify, subtable
 from cid3.textbook import best_split, create_tree, entropy, gain_ratio, gini, information_gain, majority
-from cid3.tree import Node
 
 __all__ = [
     "C45Classifier",

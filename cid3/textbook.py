@@ -15,35 +15,88 @@ from cid3.table.training import TrainingTable, training_table
 
 
 def entropy(y: Any, sample_weight: Any = None) -> float:
-    """The entropy of the labels, in bits."""
+    """Return the entropy of the labels, in bits.
+
+    Args:
+        y: The labels.
+        sample_weight: Each label's weight.
+
+    Examples:
+        >>> cid3.entropy(["yes", "yes", "no", "no"])
+        1.0
+    """
     return float(impurities(_shares(y, sample_weight))[0])
 
 
 def gini(y: Any, sample_weight: Any = None) -> float:
-    """The Gini impurity of the labels: the chance that two of them, drawn with replacement, differ."""
+    """Return the Gini impurity of the labels, 1 − Σ share²: the chance that two draws from them differ.
+
+    Args:
+        y: The labels.
+        sample_weight: Each label's weight.
+
+    Examples:
+        >>> cid3.gini(["yes", "no"], [3, 1])
+        0.375
+    """
     return float(impurities(_shares(y, sample_weight), gini=True)[0])
 
 
 def majority(y: Any) -> Any:
-    """The most frequent label; on a tie, the first in sorted order."""
+    """Return the most frequent label or, on a tie, the first in sorted order.
+
+    Args:
+        y: The labels.
+
+    Examples:
+        >>> cid3.majority(["yes", "no", "yes"])
+        'yes'
+    """
     labels, classes = _labels(y)
     return classes.tolist()[np.bincount(labels).argmax()]
 
 
 def information_gain(column: Any, y: Any) -> float:
-    """The gain from splitting on the column; a numeric one is cut where its gain is highest."""
+    """Return the fall in entropy, in bits, from splitting the labels by a column.
+
+    Args:
+        column: Each row's value. A numeric column is cut where its gain is highest.
+        y: The labels.
+
+    Examples:
+        >>> round(cid3.information_gain(X["outlook"], y), 3)
+        0.247
+    """
     score = _score_column(column, y)
     return score.gain if score.verdict == Verdict.CANDIDATE else 0.0
 
 
 def gain_ratio(column: Any, y: Any) -> float:
-    """The information gain divided by the split information."""
+    """Return a column's information gain divided by its split information, the entropy of its branches' sizes.
+
+    Args:
+        column: Each row's value. A numeric column is cut where its gain is highest.
+        y: The labels.
+
+    Examples:
+        >>> round(cid3.gain_ratio(X["outlook"], y), 3)
+        0.156
+    """
     score = _score_column(column, y)
     return score.gain_ratio if score.verdict == Verdict.CANDIDATE else 0.0
 
 
 def best_split(X: Any, y: Any) -> BestSplit | None:
-    """The `feature`, `threshold` and `gain` of ID3's first split, or None if the root is a leaf."""
+    """Return the `feature`, `threshold` and `gain` of ID3's first split, or None if the root is a leaf.
+
+    Args:
+        X: The table.
+        y: The labels.
+
+    Examples:
+        >>> cid3.best_split(X, y)
+        BestSplit(feature='outlook', threshold=None, gain=0.246...)
+    """
     table, winner, scores = _score_root(read_table(X), y, warn_of_identifiers=True)
     if winner is None or len(table.classes) == 1:
         return None
@@ -56,10 +109,19 @@ def best_split(X: Any, y: Any) -> BestSplit | None:
 def create_tree(
     rows: Any, names: Any = None, *, algorithm: str = "id3", empty_branches: bool = True, **params: Any
 ) -> Any:
-    """The nested dict learned from a table whose last column is the label.
+    """Learn a tree, and return it as a nested dict.
 
-    `params` are the estimator's, along with `sample_weight`, `X_val`, `y_val` and `groups`. With
-    `algorithm="cart"`, `regression=True` takes the last column as a number.
+    Args:
+        rows: A table whose last column is the label.
+        names: The columns' names, with or without the label's.
+        algorithm: "id3", "c45", "cart" or "risk".
+        empty_branches: Whether to list the categories that no training row brought to a test.
+        **params: The estimator's parameters, and `fit`'s `sample_weight`, `X_val`, `y_val` and `groups`. For "cart",
+            `regression=True` takes the last column as a number.
+
+    Examples:
+        >>> cid3.create_tree([["fins", "fish"], ["wings", "bird"]], ["limbs"])
+        {'limbs': {'fins': 'fish', 'wings': 'bird'}}
     """
     fit_arguments = {key: params.pop(key, None) for key in ("sample_weight", "X_val", "y_val", "groups")}
     is_regression = algorithm == "cart" and params.pop("regression", False)

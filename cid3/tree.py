@@ -1,4 +1,4 @@
-"""The fitted tree: a few read-only arrays, and a view of them node by node."""
+"""The fitted tree: a few read-only arrays, and the questions that views and exports ask of them."""
 
 from __future__ import annotations
 
@@ -11,8 +11,9 @@ import numpy as np
 
 from cid3 import _prune
 from cid3._predict import Router
-from cid3._typing import Array, Floats, Ints, Mask, Name, Threshold, Value
+from cid3._typing import Array, Floats, Ints, Mask, Value
 from cid3.errors import one_of
+from cid3.node_view import Node
 from cid3.table._encode import codes_in_use
 from cid3.table.dict_keys import Side, side_key, threshold_keys
 from cid3.table.precision import thresholds_for
@@ -27,7 +28,7 @@ _SKLEARN_NAMES = (
 
 
 class TreeArrays(NamedTuple):
-    """Nodes are in level order, and every one was reached by training rows.
+    """These arrays hold a tree's nodes in level order. Training rows reached every node.
 
     A CART tree has `gap_child` and `other_child`, and two children at every test. Two of its tests have a
     threshold and no `values` even on a categorical feature: a cut of ordered categories, which compares the
@@ -59,6 +60,7 @@ class TreeArrays(NamedTuple):
         means: Any = None,
         squared_errors: Any = None,
     ) -> TreeArrays:
+        """Make the arrays from each node's numbers of children and of categories, in place of their offsets."""
         return cls(
             np.array(feature, np.int32),
             np.array(threshold, np.float64),
@@ -73,12 +75,12 @@ class TreeArrays(NamedTuple):
         )
 
     def parents(self) -> Array:
-        """The root's is -1."""
+        """Return each node's parent, with -1 for the root."""
         return _prune.parents(self.child_start).astype(np.intp)
 
 
 class Branch(NamedTuple):
-    """Which rows go from a test to one of its children. Every export is a translation of this."""
+    """A branch says which rows go from a test to one of its children. Every export is a translation of this."""
 
     feature: int
     sign: str  # "<=", ">", "in", "is not missing" or "is missing"
@@ -89,14 +91,14 @@ class Branch(NamedTuple):
 
 
 class Teaching(NamedTuple):
-    """The model that taught a tree. A node's weight is that of the user's rows, but its answer is the teacher's."""
+    """A taught tree notes its teacher. Its nodes' weights count the user's rows, but the answers are the teacher's."""
 
     teacher: str  # the name of its class
     fidelity: float | None  # R² of the tree's answers against the teacher's; None once the tree is cut back
 
 
 class Notes(NamedTuple):
-    """What a tree's views must know besides its tests and its counts."""
+    """The notes hold what a tree's views must know besides its tests and its counts."""
 
     event: int | None = None  # the position of the class whose rate is shown unasked
     has_counts: bool = True  # A tree that was read from a nested dict has none, and gives each leaf 1.
@@ -108,7 +110,7 @@ NO_NOTES = Notes()
 
 
 class Tree:
-    """A fitted model's `tree_`. Its public members are `walk`, `root`, `node` and `n_nodes`."""
+    """A fitted model's `tree_` gives its nodes. Only `root`, `node`, `walk` and `n_nodes` are public."""
 
     def __init__(
         self,
@@ -120,13 +122,12 @@ class Tree:
         weighted: bool | None = None,
         notes: Notes = NO_NOTES,
     ) -> None:
-        """A regression tree has one nominal class, for the one column of its counts."""
         for array in (*arrays, costs):
             if array is not None:
                 array.setflags(write=False)
         self.arrays = arrays
         self.schema = schema
-        self.classes = classes
+        self.classes = classes  # A regression tree has one, for the one column of its counts.
         self.priority = priority
         self.costs = costs  # by true and predicted class
         self.weighted = bool(weighted)  # whether the counts are weights, and so must not be called rows
@@ -162,6 +163,12 @@ class Tree:
 
     @property
     def n_nodes(self) -> int:
+        """The number of tests and leaves.
+
+        Examples:
+            >>> model.tree_.n_nodes
+            8
+        """
         return len(self.arrays.feature)
 
     @property
@@ -183,16 +190,38 @@ class Tree:
 
     @property
     def root(self) -> Node:
+        """The node that every row starts from.
+
+        Examples:
+            >>> model.tree_.root.feature
+            'outlook'
+        """
         return Node(self, 0)
 
     def node(self, id: int) -> Node:
-        """The node with this id, such as `apply` returns."""
+        """Return a node by its id.
+
+        Args:
+            id: A position in level order, such as `apply` gives.
+
+        Examples:
+            >>> model.tree_.node(1)
+            Node(id=1, label='yes')
+        """
         if isinstance(id, bool) or not isinstance(id, int | np.integer) or not 0 <= id < self.n_nodes:
             raise ValueError(f"There is no node {id!r}: this tree's ids run from 0 to {self.n_nodes - 1}.")
         return Node(self, int(id))
 
     def walk(self, order: str = "pre") -> Iterator[Node]:
-        """The nodes in "pre", "post", "level" or "in" order (first child, the node, the other children)."""
+        """Iterate over all the nodes.
+
+        Args:
+            order: "pre", "post", "level" or "in", which takes the first child, the node and then the other children.
+
+        Examples:
+            >>> [node.feature for node in model.tree_.walk("level") if not node.is_leaf]
+            ['outlook', 'windy', 'humidity']
+        """
         one_of("order", order, ("pre", "in", "post", "level"))
         ids = range(self.n_nodes) if order == "level" else self._depth_first(order)
         return (Node(self, id) for id in ids)
@@ -213,14 +242,14 @@ class Tree:
         return range(self.arrays.child_start.item(id), self.arrays.child_start.item(id + 1))
 
     def path_to(self, id: int) -> list[int]:
-        """The ids from the root down to the node."""
+        """List the ids from the root down to the node."""
         path = [id]
         while path[-1]:
             path.append(self.parents.item(path[-1]))
         return path[::-1]
 
     def tested_at(self, id: int) -> int:
-        """The position of the feature that the node tests; -1 in a leaf."""
+        """Return the position of the feature that the node tests, or -1 for a leaf."""
         return self.arrays.feature.item(id)
 
     def feature_at(self, id: int) -> Feature:
@@ -246,7 +275,7 @@ class Tree:
         return Branch(feature, ("<=", ">")[position], threshold, codes, takes_missing, takes_other)
 
     def children_by_key(self, id: int) -> dict[Value, int]:
-        """The children's ids by the nested dict's keys, for the branches that training rows reached."""
+        """Return the children's ids by the nested dict's keys, for the branches that training rows reached."""
         children = self.child_ids(id)
         if not children:
             return {}
@@ -266,33 +295,33 @@ class Tree:
         return side_key(Side("in", None, tuple(values[code] for code in codes), takes_missing, takes_other))
 
     def codes_into(self, id: int) -> list[int]:
-        """The codes of the categories that lead from the node's parent to it."""
+        """List the codes of the categories that lead from the node's parent to it."""
         start = self.arrays.value_start
         return list(self.arrays.values[start.item(id) : start.item(id + 1)].tolist())
 
     def codes_tested(self, id: int) -> list[int]:
-        """The codes of all the categories that have a branch at the node."""
+        """List the codes of all the categories that have a branch at the node."""
         children, start = self.child_ids(id), self.arrays.value_start
         return list(self.arrays.values[start.item(children.start) : start.item(children.stop)].tolist())
 
     def label(self, id: int) -> Value:
-        """The node's answer: a class, or the mean of a numeric target."""
+        """Return the node's answer: a class, or the mean of a numeric target."""
         if self.arrays.means is not None:
             return self.arrays.means.item(id)
         return self.labels[int(self.router.labels.item(id))]
 
     def node_labels(self) -> list[Value]:
-        """`label` for every node."""
+        """List every node's answer."""
         if self.arrays.means is not None:
             return list(self.arrays.means.tolist())
         return [self.labels[label] for label in self.router.labels.tolist()]
 
     def spread(self, id: int) -> float:
-        """The standard deviation of a numeric target among the node's training rows."""
+        """Return the standard deviation of a numeric target among the node's training rows."""
         return math.sqrt(max(self.squared_errors.item(id), 0.0) / self.weights.item(id))
 
     def for_float_types(self, given: Mapping[int, str]) -> Tree:
-        """The tree to route rows by, given those of their features that came as "float32" or "float16"."""
+        """Return the tree with its thresholds fitted to new rows, whose `given` features are "float32" or "float16"."""
         if given == self._learned_float_types:
             return self
         key = tuple(given.items())
@@ -329,7 +358,7 @@ class Tree:
 
     @property
     def tested(self) -> Ints:
-        """`tested_at` for every node."""
+        """The position of the feature that each node tests, with -1 for a leaf."""
         return self.arrays.feature
 
     @cached_property
@@ -338,7 +367,7 @@ class Tree:
 
     @cached_property
     def n_empty_branches(self) -> int:
-        """How many times a test has no branch for one of its feature's categories, and keeps the row."""
+        """The number of pairs of a test and a category that it has no branch for, so that such rows stay there."""
         n_categories = np.append(self.schema.arities, 0).clip(0)[self.arrays.feature].sum(dtype=np.int64)
         return 0 if self.is_two_way else int(n_categories) - len(self.arrays.values)
 
@@ -371,63 +400,3 @@ class Tree:
         n_leaves = (self.arrays.feature < 0).astype(np.float64)
         _prune.add_up(self.arrays.child_start, n_leaves[:, np.newaxis])
         return n_leaves.astype(np.int32)
-
-
-class Node:
-    """One node of a fitted tree."""
-
-    __slots__ = ("_id", "_tree")
-
-    def __init__(self, tree: Tree, id: int) -> None:
-        self._tree = tree
-        self._id = id
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Node) and self._tree is other._tree and self._id == other._id
-
-    def __hash__(self) -> int:
-        return hash(self._id)
-
-    def __repr__(self) -> str:
-        role = f"label={self.label!r}" if self.is_leaf else f"feature={self.feature!r}"
-        return f"Node(id={self._id}, {role})"
-
-    @property
-    def id(self) -> int:
-        """The position in level order; the root's is 0."""
-        return self._id
-
-    @property
-    def depth(self) -> int:
-        return int(self._tree.depths[self._id])
-
-    @property
-    def is_leaf(self) -> bool:
-        return self._tree.tested_at(self._id) < 0
-
-    @property
-    def feature(self) -> Name | None:
-        """The name of the column that is tested; None in a leaf."""
-        return None if self.is_leaf else self._tree.feature_at(self._id).name
-
-    @property
-    def threshold(self) -> Threshold | None:
-        """Values up to and including this go to the first child; None unless the test cuts numbers or dates."""
-        threshold = self._tree.arrays.threshold.item(self._id)
-        is_cut = math.isfinite(threshold) and not self._tree.feature_at(self._id).is_categorical
-        return self._tree.feature_at(self._id).value_at(threshold) if is_cut else None
-
-    @property
-    def counts(self) -> Floats:
-        """The training weight of each class, in the order of `classes_`. A regression tree has one."""
-        return np.asarray(self._tree.arrays.counts[self._id])
-
-    @property
-    def label(self) -> Value:
-        """What a row that ends here is given: a class, or the mean of a numeric target."""
-        return self._tree.label(self._id)
-
-    @property
-    def children(self) -> dict[Value, Node]:
-        """By the nested dict's keys, for the branches that training rows reached."""
-        return {key: Node(self._tree, id) for key, id in self._tree.children_by_key(self._id).items()}

@@ -10,7 +10,6 @@ from helpers import as_rows, assert_same_tree, chain_model, noisy_table
 
 import cid3
 from cid3 import C45Classifier, ID3Classifier
-from cid3.estimators import description_of
 from cid3.fit.stages import learn
 from cid3.model.parameters import check_parameters
 from cid3.runtime.progress import silent
@@ -224,7 +223,7 @@ def test_an_unfitted_model(tmp_path):
 
 
 def test_an_estimator_is_what_it_declares_whatever_its_parameters():
-    settings = check_parameters(description_of(ID3Classifier), ID3Classifier().get_params() | {"max_leaf_nodes": 9})
+    settings = check_parameters(ID3Classifier._description, ID3Classifier().get_params() | {"max_leaf_nodes": 9})
     table = training_table(read_table({"x": list("abc")}), [0, 1, 2], None, settings)
     tree = learn(table, settings, None, silent).tree
     assert not tree.is_two_way

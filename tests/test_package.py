@@ -19,7 +19,7 @@ LAYERS = [
     "_split _search",
     "_growth _prune _pruning _predict _routing",
     "table",
-    "tree",
+    "tree node_view",
     "model",
     "fit",
     "cluster",

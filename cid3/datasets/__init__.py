@@ -8,28 +8,35 @@
 """
 
 import csv as _csv
-from collections.abc import Callable as _Callable
 from pathlib import Path as _Path
 from typing import Any as _Any
 
 __all__ = ["load", "names"]
 
 _FOLDER = _Path(__file__).parent
-_NUMBER_COLUMNS: dict[str, _Callable[[str], _Any]] = {
-    "密度": float,
-    "含糖率": float,
-    "no surfacing": int,
-    "flippers": int,
-}
+_NUMBER_COLUMNS: dict[str, type] = {"密度": float, "含糖率": float, "no surfacing": int, "flippers": int}
 
 
 def names() -> list[str]:
-    """The names that `load` takes."""
+    """List the names that `load` takes.
+
+    Examples:
+        >>> cid3.datasets.names()[:4]
+        ['fish', 'lenses', 'tennis', 'watermelon-2.0']
+    """
     return sorted(path.stem for path in _FOLDER.glob("*.csv"))
 
 
 def load(name: str) -> tuple[dict[str, list[_Any]], list[str]]:
-    """`(X, y)`: a dict of columns, with None for a missing value, and the labels."""
+    """Return a bundled table as `(X, y)`: a dict of columns, with None for a gap, and a list of labels.
+
+    Args:
+        name: One of `names()`.
+
+    Examples:
+        >>> cid3.datasets.load("fish")[0]
+        {'no surfacing': [1, 1, 1, 0, 0], 'flippers': [1, 1, 0, 1, 1]}
+    """
     if name not in names():
         raise ValueError(f"There is no table {name!r}. Choose from {', '.join(names())}.")
     with open(_FOLDER / f"{name}.csv", encoding="utf-8", newline="") as file:
