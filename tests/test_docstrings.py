@@ -6,7 +6,7 @@ import re
 from typing import NoReturn
 
 import pytest
-from helpers import needs_module, run_python
+from helpers import ROOT, needs_module, run_python
 
 import cid3
 from cid3.tree import Tree
@@ -44,6 +44,7 @@ def run_examples(docstring, names, title):
 
 
 PUBLIC = public_objects()
+ON_THE_PAGE = re.findall(r"^::: (\S+)", (ROOT / "docs" / "api.md").read_text(encoding="utf-8"), re.MULTILINE)
 
 
 def test_the_public_names_are_found():
@@ -78,6 +79,11 @@ def test_a_reference_function_has_a_docstring(name):
     assert getattr(cid3.reference, name).__doc__
 
 
+def test_the_api_page_has_every_public_name():
+    shown = {name for name in PUBLIC if name.startswith("cid3.")}
+    assert shown <= set(ON_THE_PAGE)
+
+
 def test_an_estimator_may_describe_a_shared_parameter_in_its_own_way():
     assert "None means 5" in cid3.RiskClassifier.__doc__
     assert "None means 5" not in cid3.CARTClassifier.__doc__
@@ -85,7 +91,5 @@ def test_an_estimator_may_describe_a_shared_parameter_in_its_own_way():
 
 def test_the_package_works_without_docstrings(tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONOPTIMIZE", "2")
-    assert run_python("import cid3; print(cid3.load.__doc__, cid3.ID3Classifier())", tmp_path).split() == [
-        "None",
-        "ID3Classifier()",
-    ]
+    printed = run_python("import cid3; print(cid3.load.__doc__, cid3.ID3Classifier())", tmp_path)
+    assert printed.split() == ["None", "ID3Classifier()"]

@@ -125,3 +125,10 @@ def test_examples_in_the_docs(page, tmp_path, monkeypatch):
 
 def test_the_readme_picture_is_current(watermelon):
     assert (ROOT / "docs" / "watermelon.svg").read_text(encoding="utf-8") == watermelon[0].to_svg()
+
+
+def test_a_pruning_table_that_the_second_release_pickled_opens(tmp_path):
+    """The pickle names a module that is gone, and is the first to import cid3."""
+    pickled = b"ccid3.methods.sizes\nPruningTable\n(tRccid3.methods.sizes\nSize\n(I3\nF0.0\nF0.25\nF0.5\ntRa."
+    printed = run_python(f"import pickle; print(pickle.loads({pickled!r}))", tmp_path)
+    assert printed.split()[-4:] == ["3", "0", "0.25", "0.5"]

@@ -1,0 +1,58 @@
+site_name: cid3
+theme:
+  name: mkdocs
+  highlightjs: false  # It would load from another site.
+  navigation_depth: 3
+
+nav:
+  - Start: index.md
+  - Students:
+      - The watermelon chapter: watermelon.md
+  - Analysts:
+      - A model review: loans.md
+      - Choosing: choosing.md
+      - Reading: reading.md
+      - Judging: judging.md
+      - Dates: dates.md
+      - A teacher: teacher.md
+      - The command: command.md
+      - Dask: dask.md
+  - scikit-learn users:
+      - What differs: coming-from.md
+      - SHAP and ONNX: shap-and-onnx.md
+  - Reference:
+      - API: api.md
+      - The exact rules: rules.md
+      - Performance: performance.md
+      - Upgrading: upgrading.md
+      - The model file: file-format.md
+      - Architecture: architecture.md
+
+validation:
+  omitted_files: warn
+  absolute_links: warn
+  unrecognized_links: warn
+  anchors: warn
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            heading_level: 3
+            show_root_heading: true
+            show_root_full_path: false
+            show_source: false
+            show_bases: false
+            show_labels: false
+            show_signature_annotations: false
+            separate_signature: true
+            show_overloads: false
+            merge_init_into_class: true
+            filters: ["!^_"]
+            docstring_section_style: list
+            docstring_options:
+              # A base class describes parameters that only its subclasses take. The tests check the names.
+              warn_unknown_params: false
+              warn_missing_types: false
