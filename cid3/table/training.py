@@ -74,7 +74,7 @@ class TrainingTable(Rows):
     costs: Floats | None = None  # by true and predicted class
     kept: Mask | None = None  # which of the user's rows these are, unless all
     sample_weights: Floats | None = None  # as the user gave them
-    folds: Splits | None = None  # if the user chose them
+    user_folds: Splits | None = None  # if the user chose them
     groups: Array | None = None  # each row's group, as a number; a group's rows stay in one fold
 
     def weight(self, included: Mask | None = None) -> float:
