@@ -273,7 +273,7 @@ def _store_arguments(model: TreeEstimator, arguments: dict[str, Any], declared_b
 def _with_shared_parameters(estimator: type) -> str:
     """Return an estimator's docstring with the parameters that its base classes describe, so that `help` has all."""
     section = re.compile(r"(?<=^Args:\n)(?: +.*\n)+", re.MULTILINE)
-    entries = {}
+    entries: dict[str, str] = {}
     for base in reversed(estimator.__mro__):
         if found := section.search(inspect.cleandoc(base.__doc__ or "") + "\n"):
             entries |= dict(re.findall(r"^    (\w+): (.*\n(?: {8}.*\n)*)", found[0], re.MULTILINE))

@@ -1,6 +1,7 @@
-"""The user's view of one node of a fitted tree."""
+"""The user's view of a fitted tree: one node at a time, in the order of a walk."""
 
 import math
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -116,3 +117,17 @@ class Node:
             (['overcast', 'rainy', 'sunny'], ['<=2.5 or missing', '>2.5'])
         """
         return {key: Node(self._tree, id) for key, id in self._tree.children_by_key(self._id).items()}
+
+
+def depth_first(tree: "Tree", order: str) -> Iterator[int]:
+    """Yield the nodes' ids in "pre", "in" or "post" order. A stack stands in for recursion, as a tree may be deep."""
+    stack = [(0, False)]
+    while stack:
+        id, expanded = stack.pop()
+        children = tree.child_ids(id)
+        if expanded or not children:
+            yield id
+            continue
+        steps = [(child, False) for child in children]
+        steps.insert({"pre": 0, "in": 1, "post": len(steps)}[order], (id, True))
+        stack += reversed(steps)

@@ -13,7 +13,7 @@ from cid3 import _prune
 from cid3._predict import Router
 from cid3._typing import Array, Floats, Ints, Mask, Value
 from cid3.errors import one_of
-from cid3.node_view import Node
+from cid3.node_view import Node, depth_first
 from cid3.table._encode import codes_in_use
 from cid3.table.dict_keys import Side, side_key, threshold_keys
 from cid3.table.precision import thresholds_for
@@ -223,20 +223,8 @@ class Tree:
             ['outlook', 'windy', 'humidity']
         """
         one_of("order", order, ("pre", "in", "post", "level"))
-        ids = range(self.n_nodes) if order == "level" else self._depth_first(order)
+        ids = range(self.n_nodes) if order == "level" else depth_first(self, order)
         return (Node(self, id) for id in ids)
-
-    def _depth_first(self, order: str) -> Iterator[int]:
-        stack = [(0, False)]
-        while stack:
-            id, expanded = stack.pop()
-            children = self.child_ids(id)
-            if expanded or not children:
-                yield id
-                continue
-            steps = [(child, False) for child in children]
-            steps.insert({"pre": 0, "in": 1, "post": len(steps)}[order], (id, True))
-            stack += reversed(steps)
 
     def child_ids(self, id: int) -> range:
         return range(self.arrays.child_start.item(id), self.arrays.child_start.item(id + 1))

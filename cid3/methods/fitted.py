@@ -209,7 +209,8 @@ class FittedModel:
             proba_of: A class whose probability the function returns in place of the label.
 
         Examples:
-            >>> exec(model.to_python(), module := {})
+            >>> module = {}
+            >>> exec(model.to_python(), module)
             >>> module["predict"]({"outlook": "overcast"})
             'yes'
         """

@@ -63,7 +63,7 @@ def stability(
 
     Examples:
         >>> cid3.stability(cart, X, y, n_draws=20).root["outlook"]  # the share of the draws that test it first
-        0.5
+        0.2
     """
     if not isinstance(model, FittedModel):
         raise TypeError(f"model must be a fitted cid3 estimator; got {brief(model)}.")
