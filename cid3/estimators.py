@@ -179,7 +179,7 @@ class CARTClassifier(CARTEstimator, TreeClassifier):
 class RiskClassifier(CARTEstimator, TreeClassifier):
     """Learn a CART tree that ranks rows by the rate of one of two classes, the event, even if that is rare.
 
-    It always splits on entropy. Its text, rules, pictures and reports show the event's rate unless given a `rate_of`.
+    It always splits on entropy. Its text, rules, pictures and reports show the event's rate by default.
 
     Args:
         rate_of: The event's label. None takes the rarer class.

@@ -2,6 +2,7 @@
 
 import doctest
 import inspect
+import pydoc
 import re
 from typing import NoReturn
 
@@ -72,6 +73,15 @@ def test_a_docstring_has_an_example_that_runs(name, tmp_path, monkeypatch):
     run_examples(docstring, run_examples(cid3.__doc__, {}, "cid3"), name)
     if ".plot(" in docstring:
         needs_module("matplotlib.pyplot").close("all")
+
+
+@pytest.mark.parametrize("name", [name for name in ON_THE_PAGE if name.startswith(("cid3.explain.", "cid3.export."))])
+def test_a_result_class_has_a_docstring_whose_examples_run(name):
+    result = pydoc.locate(name)
+    assert re.match(r"\S.*\.$", result.__doc__, re.MULTILINE)
+    for member in (result, *(member for name, member in vars(result).items() if not name.startswith("_"))):
+        if ">>> " in (member.__doc__ or "") and (callable(member) or isinstance(member, property)):
+            run_examples(member.__doc__, run_examples(cid3.__doc__, {}, "cid3"), name)
 
 
 @pytest.mark.parametrize("name", cid3.reference.__all__)

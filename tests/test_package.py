@@ -61,7 +61,10 @@ def test_imports_point_one_way():
 
 
 def test_the_reference_stands_apart():
-    inside = {module for _, part, module in imports() if part == "reference" and not module.startswith(".")}
+    """It borrows only the spelling of a nested dict's keys, which has one home."""
+    borrowed = {("reference/nested_dict.py", f"cid3.table{name}") for name in ("", ".dates", ".dict_keys")}
+    used = {(file, module) for file, part, module in imports() if part == "reference" and not module.startswith(".")}
+    inside = {module for _, module in used - borrowed}
     assert {module.partition(".")[0] for module in inside} <= sys.stdlib_module_names
     users = {part for _, part, module in imports() if module.startswith("cid3.reference")}
     assert users <= {"__init__", "textbook", "comparison"}
