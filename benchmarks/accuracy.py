@@ -1,8 +1,10 @@
-"""Five-fold accuracy and tree size: CART beside scikit-learn on the real tables, and ID3 and C4.5 on others.
+"""Measures five-fold accuracy and size: of CART and scikit-learn on the real tables, or of ID3 and C4.5 on others.
 
 A row's fold is np.random.default_rng(0).permutation(rows) % 5. A table's figures are the means over its
 folds. Over tables they are plain means, and for leaves the geometric mean. ± is a standard error from the
 folds' spread; folds share training rows, so it is a rough one.
+
+teacher.py, beside this script, measures trees that learn from LightGBM on the same folds, and checks their goals.
 """
 
 import argparse
@@ -38,6 +40,7 @@ NUMBER_MEASURES = {"R²": 4}
 
 
 def learners(regression: bool, budget: int | None) -> dict[str, Any]:
+    """Return CART and scikit-learn's tree, with `budget` leaves or else with a cross-validated size."""
     peer = (DecisionTreeRegressor if regression else DecisionTreeClassifier)(max_leaf_nodes=budget, random_state=0)
     return {
         "CART": (CARTRegressor if regression else CARTClassifier)(max_leaf_nodes=budget, handle_unknown="ignore"),
@@ -46,6 +49,7 @@ def learners(regression: bool, budget: int | None) -> dict[str, Any]:
 
 
 def risk_learners(budget: int | None) -> dict[str, Any]:
+    """Return the learners for rare events, with `budget` leaves or else with a cross-validated size."""
     peer = DecisionTreeClassifier(criterion="entropy", min_samples_leaf=50, max_leaf_nodes=budget, random_state=0)
     return {
         "RiskClassifier": RiskClassifier(max_leaf_nodes=budget, handle_unknown="ignore"),
@@ -55,7 +59,7 @@ def risk_learners(budget: int | None) -> dict[str, Any]:
 
 
 def fold_figures(model: Any, X: Any, y: np.ndarray, wanted: dict[str, int]) -> np.ndarray:
-    """[fold, (the measures, leaves)]"""
+    """Fit and score the model on each fold. Return a row for each fold: the `wanted` measures, then the leaves."""
     figures = []
     for training, test in real_tables.folds(len(y)):
         # Some tables are sorted, and the peer's inner folds are runs of rows.
@@ -77,7 +81,7 @@ def fold_figures(model: Any, X: Any, y: np.ndarray, wanted: dict[str, int]) -> n
 
 
 def measure_cells(by_table: np.ndarray, measures: dict[str, int]) -> list[str]:
-    """Means and standard errors from [table, fold, measure], leaving out tables that lack a measure."""
+    """Format each measure's mean and standard error from [table, fold, measure], over the tables that have it."""
     cells = []
     for position, decimals in enumerate(measures.values()):
         values = by_table[~np.isnan(by_table[:, 0, position]), :, position]
@@ -90,6 +94,8 @@ def measure_cells(by_table: np.ndarray, measures: dict[str, int]) -> list[str]:
 
 
 def real_rows(names: list[str], budget: int | None, measures: dict[str, int]) -> Iterator[list[str]]:
+    """Yield a row for each table and learner, then the means, then cid3's lead over scikit-learn."""
+
     def row(table: str, learner: str, by_table: np.ndarray) -> list[str]:
         leaves = np.exp(np.log(by_table[..., -1].mean(axis=1)).mean())
         return [table, learner, *measure_cells(by_table, measures), f"{leaves:.1f}"]
@@ -121,6 +127,7 @@ def print_real_tables(chosen: list[str]) -> None:
 
 
 def five_fold(model: Any, frame: pd.DataFrame, labels: np.ndarray) -> tuple[float, float]:
+    """Return the model's mean accuracy, in percent, and its mean number of leaves over the folds."""
     results = []
     for training, test in real_tables.folds(len(labels)):
         model.fit(frame[training], labels[training])
@@ -130,7 +137,7 @@ def five_fold(model: Any, frame: pd.DataFrame, labels: np.ndarray) -> tuple[floa
 
 
 def summary(by_table: np.ndarray) -> np.ndarray:
-    """From [table, seed, (accuracy, leaves)] to [seed, (accuracy, leaves)]."""
+    """Average [table, seed, (accuracy, leaves)] over the tables, geometrically for the leaves."""
     return np.column_stack([by_table[..., 0].mean(axis=0), np.exp(np.log(by_table[..., 1]).mean(axis=0))])
 
 
@@ -139,6 +146,7 @@ def cell(by_seed: np.ndarray) -> str:
 
 
 def rows(folder: Path, titles: list[str]) -> Iterator[list[str]]:
+    """Yield the accuracy and leaves of the named ID3 and C4.5 settings on each public table, then their means."""
     results: dict[str, list[np.ndarray]] = {title: [] for title in titles}
     for name in TABLES:
         frame, labels = public_table(folder, name)

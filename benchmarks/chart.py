@@ -1,4 +1,4 @@
-"""The bar chart of fit ratios in docs/performance.md."""
+"""Draws the bar chart of fit ratios in docs/performance.md."""
 
 from pathlib import Path
 
@@ -7,6 +7,7 @@ LEFT, BAR_SPACE, ROW = 110, 470, 52
 
 
 def write_chart(ratios: dict[str, list[float]], path: Path) -> None:
+    """Write an SVG with two bars for each table: its first two ratios, which are ID3's and C4.5's."""
     unit = BAR_SPACE / max(max(values[:2]) for values in ratios.values())
     parts = [
         f'<svg xmlns="http://www.w3.org/2000/svg" width="640" height="{70 + ROW * len(ratios)}" '

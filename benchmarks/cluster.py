@@ -1,4 +1,4 @@
-"""cid3 on a Dask cluster of local processes, beside Spark MLlib's decision tree on the same files and cores.
+"""Times cid3 on a Dask cluster of local processes, beside Spark MLlib's decision tree on the same files and cores.
 
     python benchmarks/cluster.py --folder /tmp/cluster --rows 100_000_000
     python benchmarks/cluster.py --folder /tmp/cluster --sides spark     one side, on files already made
@@ -31,7 +31,7 @@ MB = 1e6
 
 
 def table(seed: int, n_rows: int) -> Any:
-    """Eight columns of distinct floats, four of about 1,000 values, four of small integers and four of text."""
+    """Generate 20 columns: 8 of distinct floats, 4 of about 1,000 values, 4 of small integers and 4 of text."""
     import pyarrow as pa
 
     rng = np.random.default_rng(seed)
@@ -46,6 +46,7 @@ def table(seed: int, n_rows: int) -> Any:
 
 
 def make_files(folder: Path, n_rows: int) -> None:
+    """Write the test and training rows as Parquet, and keep the files that are already there."""
     from pyarrow import parquet
 
     (folder / "train").mkdir(parents=True, exist_ok=True)
@@ -62,7 +63,7 @@ def make_files(folder: Path, n_rows: int) -> None:
 
 @contextmanager
 def measured(figures: dict[str, Any]) -> Iterator[None]:
-    """The time, and the peak memory of this process and of its largest child, sampled 20 times a second."""
+    """Record in `figures` the block's time, and the peak memory of this process and of its largest child."""
     own, done, peaks = psutil.Process(), threading.Event(), {}
 
     def processor_seconds() -> float:
@@ -92,6 +93,7 @@ def measured(figures: dict[str, Any]) -> Iterator[None]:
 
 
 def run_cid3(options: argparse.Namespace) -> dict[str, Any]:
+    """Fit cid3 on a local Dask cluster, and return its figures with those of each pass over the data."""
     import dask.dataframe as dd
     import pandas as pd
 
@@ -129,7 +131,7 @@ def run_cid3(options: argparse.Namespace) -> dict[str, Any]:
 
 
 def run_spark(options: argparse.Namespace) -> dict[str, Any]:
-    """With MLlib's defaults, which are 32 bins and Gini. It is told the categories, which saves it a pass."""
+    """Fit MLlib's tree with its defaults, 32 bins and Gini. It is told the categories, which saves it a pass."""
     from pyspark.ml.classification import DecisionTreeClassifier
     from pyspark.ml.feature import StringIndexerModel, VectorAssembler
     from pyspark.sql import SparkSession
@@ -165,7 +167,7 @@ def run_spark(options: argparse.Namespace) -> dict[str, Any]:
 
 
 def check_equality(options: argparse.Namespace) -> None:
-    """Each real table's tree, at several partition counts, against the one that is grown in memory."""
+    """Check that each real table gives the same tree on Dask, at several partition counts, as in memory."""
     import dask.dataframe as dd
     import real_tables
 
@@ -180,7 +182,8 @@ def check_equality(options: argparse.Namespace) -> None:
             X, y = real_tables.read(source)
             cart = cid3.CARTRegressor if name in real_tables.REGRESSION else cid3.CARTClassifier
             models = [cart(max_depth=6, pruning=None), cart(max_depth=4), cart(**budget)]
-            models += [cid3.ID3Classifier(max_depth=3)] * (cart is cid3.CARTClassifier)
+            if cart is cid3.CARTClassifier:
+                models.append(cid3.ID3Classifier(max_depth=3))
             different = []
             for model in models:
                 expected = model.fit(X, y).tree_
@@ -188,7 +191,8 @@ def check_equality(options: argparse.Namespace) -> None:
                     frame = dd.from_pandas(X.assign(target_=y), npartitions=n_partitions)
                     tree = model.fit(frame.drop(columns="target_"), frame["target_"]).tree_
                     n_fits += 1
-                    different += [f"{model!r} in {n_partitions}"] * (not are_equal(tree, expected))
+                    if not are_equal(tree, expected):
+                        different.append(f"{model!r} in {n_partitions}")
             n_different += len(different)
             print(f"{name}, {len(X):,} rows: {'; '.join(different) or 'equal'}", flush=True)
     print(f"{n_fits - n_different} of {n_fits} trees equal the in-memory one")
@@ -197,7 +201,7 @@ def check_equality(options: argparse.Namespace) -> None:
 
 
 def are_equal(first: Any, second: Any) -> bool:
-    """Tests exactly; weights and means, which are added in another order, to nine digits."""
+    """Compare two trees: tests exactly, and weights and means, which are added in another order, to nine digits."""
     return first.schema == second.schema and all(
         np.allclose(a, b, rtol=1e-9, atol=1e-9)
         if name in ("counts", "means", "squared_errors")

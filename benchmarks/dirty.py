@@ -42,17 +42,17 @@ def with_cells(table: Table, is_spoiled: np.ndarray, spoil: Callable[[np.ndarray
 
 
 def outlier(table: Table, rng: np.random.Generator) -> Table:
-    """One value is 100 times too large."""
+    """Make one value 100 times too large."""
     return with_cells(table, np.arange(len(table.y)) == rng.integers(len(table.y)), lambda values: 100 * values)
 
 
 def copies(table: Table, rng: np.random.Generator) -> Table:
-    """Each row comes twice."""
+    """Repeat each row once."""
     return table.take(rng.permutation(2 * len(table.y)) // 2)
 
 
 def oversampling(table: Table, rng: np.random.Generator) -> Table:
-    """Rows of the smaller classes, or of a target's top tenth, are drawn again until they match the rest."""
+    """Draw rows of the smaller classes, or of a target's top tenth, again until they match the rest in number."""
     strata = table.y > np.quantile(table.y, 0.9) if table.regression else table.y
     members = [np.flatnonzero(strata == stratum) for stratum in np.unique(strata)]
     drawn = [rng.choice(rows, max(map(len, members)) - len(rows)) for rows in members]
@@ -60,26 +60,27 @@ def oversampling(table: Table, rng: np.random.Generator) -> Table:
 
 
 def identifier(table: Table, rng: np.random.Generator) -> Table:
-    """A column of text tells every row apart."""
+    """Add a column of text that tells every row apart."""
     return table._replace(X=table.X.assign(identifier=[f"r{number}" for number in rng.permutation(len(table.y))]))
 
 
 def sentinel(table: Table, rng: np.random.Generator) -> Table:
-    """Every sixth value is -999."""
+    """Set every sixth value to -999."""
     return with_cells(table, np.arange(len(table.y)) % 6 == 0, lambda values: -999.0)
 
 
 def gaps(table: Table, rng: np.random.Generator) -> Table:
-    """A fifth of the cells are empty."""
+    """Empty a fifth of the cells."""
     return table._replace(X=table.X.mask(rng.random(table.X.shape) < 0.2))
 
 
 def wrong_labels(table: Table, rng: np.random.Generator) -> Table:
-    """One row in twenty has another row's target."""
+    """Give one row in twenty another row's target."""
     return table._replace(y=np.where(rng.random(len(table.y)) < 0.05, rng.permutation(table.y), table.y))
 
 
 def hundred_rows(table: Table, rng: np.random.Generator) -> Table:
+    """Keep 100 random rows."""
     return table.take(rng.permutation(len(table.y))[:100])
 
 
@@ -97,13 +98,14 @@ WAYS: dict[str, tuple[Callable[[Table, np.random.Generator], Table], str]] = {
 
 
 def for_peer(frame: pd.DataFrame) -> np.ndarray:
-    """One-hot columns. An identifier, which would make thousands, is numbered."""
+    """Encode a frame as one-hot columns. An identifier, which would make thousands, is numbered instead."""
     if "identifier" in frame:
         frame = frame.assign(identifier=frame["identifier"].str[1:].astype(float))
     return pd.get_dummies(frame).to_numpy(np.float32)
 
 
 def loss(answers: Any, test: Table, classes: Any) -> float:
+    """Return the mean squared error of numbers, or the Brier score of probabilities."""
     if test.regression:
         return float(np.mean((answers - test.y) ** 2))
     truth = test.y[:, np.newaxis] == classes
@@ -111,6 +113,7 @@ def loss(answers: Any, test: Table, classes: Any) -> float:
 
 
 def constant_loss(training: Table, test: Table) -> float:
+    """Return the held-out loss of always answering with the training mean or class shares."""
     if training.regression:
         return loss(training.y.mean(), test, None)
     classes, sizes = np.unique(training.y, return_counts=True)
@@ -118,7 +121,7 @@ def constant_loss(training: Table, test: Table) -> float:
 
 
 def trial(learner: str, training: Table, test: Table) -> tuple[float, list[str]]:
-    """The held-out loss, and the fit's warnings."""
+    """Fit the named learner, and return its held-out loss and its warnings."""
     model = learners(test.regression, None)[learner]
     X, new = training.X, test.X
     if "identifier" in X:
@@ -138,6 +141,7 @@ def split(name: str, most_rows: int | None, fold: int) -> tuple[Table, Table]:
 
 
 def rows(options: argparse.Namespace, faults: list[str]) -> Iterator[list[str]]:
+    """Yield each table's shares of the lead kept, then summaries. Add missing and false warnings to `faults`."""
     names = ["CART"] if options.no_peer else ["CART", "scikit-learn"]
     kept = np.empty((len(options.tables), len(WAYS), len(names)))
     warned = np.zeros(kept.shape[:2], bool)

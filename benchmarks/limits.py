@@ -1,4 +1,4 @@
-"""Where a fast learner could still disappoint: text input, growth, memory and awkward tables."""
+"""Measures where a fast learner could still disappoint: text input, growth, memory and awkward tables."""
 
 import ctypes
 import multiprocessing
@@ -28,6 +28,7 @@ def _cost(work: str, time: float, baseline: str, baseline_time: float) -> list[s
 
 
 def cost_rows(seed: int, scale: float) -> Iterator[list[str]]:
+    """Yield the time of text input, of more rows and of slower options, each beside a baseline."""
     yield from _text_costs(*workloads.make("categorical", seed, scale))
 
     frame, labels = workloads.make("categorical", seed, 10 * scale)
@@ -92,6 +93,8 @@ def _postcodes(n_rows: int, gaps: float, seed: int) -> tuple[pd.DataFrame, np.nd
 
 
 def growth_rows(seed: int, scale: float) -> Iterator[list[str]]:
+    """Yield how each task's time grows with ten times the rows and ten times the categories."""
+
     def times(n_rows: int) -> dict[str, float]:
         table = _postcodes(n_rows, 0.05, seed)
         stump = ID3Classifier(max_depth=1).fit(*table)
@@ -111,7 +114,7 @@ def growth_rows(seed: int, scale: float) -> Iterator[list[str]]:
 
 
 def _peak_growth(model: Any, name: str, seed: int, scale: float) -> float:
-    """Megabytes by which a fit raises this process's resident memory."""
+    """Return the megabytes by which a fit raises this process's resident memory."""
 
     def status(field: str) -> int:
         return int(re.findall(rf"{field}:\s+(\d+)", Path("/proc/self/status").read_text())[0])
@@ -138,6 +141,7 @@ def _peak_in_new_process(*arguments: Any) -> float:
 
 
 def memory_rows(seed: int, scale: float) -> Iterator[list[str]]:
+    """Yield the peak memory of an ID3 fit and of scikit-learn's, each in a new process."""
     if sys.platform != "linux":
         yield ["measured on Linux only", "", "", ""]
         return
@@ -147,6 +151,7 @@ def memory_rows(seed: int, scale: float) -> Iterator[list[str]]:
 
 
 def cart_memory_rows(scale: float) -> Iterator[list[str]]:
+    """Yield the peak memory of CART fits on the flights table, on one thread and on two."""
     if sys.platform != "linux":
         yield ["measured on Linux only", "", ""]
         return
@@ -156,7 +161,7 @@ def cart_memory_rows(scale: float) -> Iterator[list[str]]:
 
 
 def _awkward_tables(seed: int, scale: float, data: Path | None) -> Iterator[tuple[Any, ...]]:
-    """Title, frame, labels, weights and parameters."""
+    """Yield each awkward table's title, frame, labels and weights, and the parameters to fit it with."""
     rng = np.random.default_rng(seed)
     for name in ("categorical", "numeric"):
         frame, labels = workloads.make(name, seed, scale * CLIFF_SHARE)
@@ -175,6 +180,7 @@ def _awkward_tables(seed: int, scale: float, data: Path | None) -> Iterator[tupl
 
 
 def cliff_rows(seed: int, scale: float, data: Path | None) -> Iterator[list[str]]:
+    """Yield how many times faster than scikit-learn ID3 and C4.5 fit each awkward table."""
     for title, frame, labels, weights, params in _awkward_tables(seed, scale, data):
         peer = seconds(sklearn_tree(**params).fit, encoded(frame), labels, weights, budget=1)
         with warnings.catch_warnings(action="ignore"):

@@ -1,4 +1,4 @@
-"""Timing, the peer, and the tables that results are printed in."""
+"""Times work, prepares scikit-learn's tree and its input, and prints results as Markdown tables."""
 
 import gc
 import platform
@@ -20,7 +20,7 @@ TABLES = ["adult", "car", "connect-4", "kr-vs-kp", "mushroom", "nursery", "splic
 
 
 def seconds(work: Callable[..., object], *arguments: Any, budget: float = 2.0) -> float:
-    """The best of as many runs as start within `budget` seconds. cid3 and its peers are treated alike."""
+    """Return the best time of as many runs of `work` as start within `budget` seconds."""
     gc.collect()
     times: list[float] = []
     while sum(times) < budget and len(times) < MOST_RUNS:
@@ -31,7 +31,7 @@ def seconds(work: Callable[..., object], *arguments: Any, budget: float = 2.0) -
 
 
 def in_turns(works: Sequence[Callable[[], object]], rounds: int = 3, budget: float = 0.25) -> np.ndarray:
-    """Each one's best time. They take turns, so that a slow spell of the machine falls on all alike."""
+    """Return the best time of each of the `works`. They take turns, so that a slow spell falls on all alike."""
     return np.min([[seconds(work, budget=budget) for work in works] for _ in range(min(rounds, MOST_RUNS))], axis=0)
 
 
@@ -40,7 +40,7 @@ def geometric_mean(values: Any) -> np.ndarray:
 
 
 def encoded(frame: pd.DataFrame) -> np.ndarray:
-    """What scikit-learn is given, untimed: float32, with categories as their codes and NaN for gaps."""
+    """Encode a frame for scikit-learn, outside the timing: float32, with codes for categories and NaN for gaps."""
     columns = [
         np.where(column.cat.codes < 0, np.nan, column.cat.codes) if column.dtype == "category" else column
         for _, column in frame.items()
@@ -57,6 +57,7 @@ def sklearn_tree(**params: Any) -> DecisionTreeClassifier:
 
 
 def public_table(folder: Path, name: str) -> tuple[pd.DataFrame, np.ndarray]:
+    """Read a CSV table whose last column is the class, and return its features and labels."""
     paths = sorted(folder.glob(f"{name}.csv*"))
     if not paths:
         raise SystemExit(f"{folder} has no {name}.csv or {name}.csv.gz")
@@ -65,7 +66,7 @@ def public_table(folder: Path, name: str) -> tuple[pd.DataFrame, np.ndarray]:
 
 
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Markdown, a row at a time, because a row can take a minute."""
+    """Print a Markdown table a row at a time, because a row can take a minute."""
     print(f"\n### {title}\n\n| {' | '.join(header)} |\n|{' --- |' * len(header)}", flush=True)
     for row in rows:
         print(f"| {' | '.join(map(str, row))} |", flush=True)
@@ -80,6 +81,7 @@ def duration(value: float) -> str:
 
 
 def machine() -> str:
+    """Describe the libraries and the processor that the figures come from."""
     return (
         f"cid3 {cid3.__version__}, scikit-learn {sklearn.__version__}, NumPy {np.__version__}, pandas "
         f"{pd.__version__}, Python {platform.python_version()}, {platform.system()} {platform.machine()}"

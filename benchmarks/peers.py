@@ -1,4 +1,4 @@
-"""One tree from other learners, where they are installed, and from cid3's reference."""
+"""Times one tree from other learners, where they are installed, and from cid3's reference."""
 
 import importlib.util
 import time
@@ -21,7 +21,7 @@ def is_installed(module: str) -> bool:
 
 
 def count_leaves(booster: Any) -> int:
-    """The leaves of the one tree of an XGBoost or LightGBM model."""
+    """Count the leaves of the one tree of an XGBoost or LightGBM model."""
     if hasattr(booster, "get_dump"):
         return booster.get_dump()[0].count("leaf=")
     return int(booster.model_to_string().partition("\nnum_leaves=")[2].split()[0])
@@ -102,6 +102,7 @@ LEARNERS = [
 
 
 def peer_rows(seed: int, scale: float) -> Iterator[list[str]]:
+    """Yield each learner's leaves and time on two generated tables, and how many times faster cid3 is."""
     for name in ("categorical", "numeric"):
         frame, labels = workloads.make(name, seed, scale)
         model = cid3.ID3Classifier()

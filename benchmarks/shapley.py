@@ -1,4 +1,4 @@
-"""shap_values beside shap.TreeExplainer, on the same trees and rows. Run as `python benchmarks/shapley.py`."""
+"""Times shap_values beside shap.TreeExplainer, on the same trees and rows."""
 
 import argparse
 import time
@@ -56,7 +56,7 @@ def table(n_rows: int, n_classes: int, n_columns: int, is_deep: bool) -> tuple[n
 
 
 def cpu_seconds(work: Callable[[], object], budget: float = 0.5) -> float:
-    """The least processor time of as many runs as start within the budget."""
+    """Return the least processor time of as many runs of `work` as start within `budget` seconds."""
     times: list[float] = []
     while sum(times) < budget:
         started = time.process_time()

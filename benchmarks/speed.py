@@ -20,6 +20,7 @@ SECTIONS = [*ON_REAL_TABLES, "workloads", "seeds", "growth", "costs", "memory", 
 
 
 def workload_rows(options: argparse.Namespace) -> Iterator[list[str]]:
+    """Yield how many times faster than scikit-learn cid3 fits and predicts each generated table."""
     for name in options.workloads:
         frame, labels = workloads.make(name, options.seed, options.scale)
         array, peer, model = encoded(frame), sklearn_tree(), model_for(name)
@@ -36,6 +37,7 @@ def workload_rows(options: argparse.Namespace) -> Iterator[list[str]]:
 
 
 def seed_rows(scale: float) -> Iterator[list[str]]:
+    """Yield the lowest and the highest ratio for fitting the categorical table, over several seeds."""
     ratios = []
     for seed in range(N_SEEDS):
         frame, labels = workloads.make("categorical", seed, scale)

@@ -59,7 +59,7 @@ def boosted(X: pd.DataFrame, y: np.ndarray, regression: bool) -> Any:
 
 
 def table_figures(name: str, sizes: list[int]) -> Iterator[tuple[tuple[str, str], dict[str, float]]]:
-    """Give each size and learner its means over one table's folds. A size of 0 is the one that the plain fit chooses."""
+    """Yield each size and learner with its means over one table's folds. Size 0 is the plain fit's choice."""
     frame, y = real_tables.read(REAL_TABLES[name])
     estimator, measures = CARTClassifier, CLASS_MEASURES
     if name in real_tables.REGRESSION:
