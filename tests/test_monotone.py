@@ -149,3 +149,14 @@ def test_errors_name_the_column(signs, n_classes, message):
 def test_a_fixed_test_in_the_wrong_order_is_an_error():
     with pytest.raises(ValueError, match="contradicts the tests that top fixes: as 'debt' rises, the mean"):
         CARTRegressor(monotonic_cst={"debt": -1}).fit(*bumpy_table(0), top=TOPS[1])
+
+
+@pytest.mark.parametrize("dtype", [bool, "boolean"])
+def test_a_boolean_column_is_told_a_way_out_that_works(dtype):
+    X = pd.DataFrame({"insured": pd.Series([False, True] * 10, dtype=dtype)})
+    y = np.tile([1.0, 2.0], 10)
+    with pytest.raises(ValueError, match=r"For False < True, convert it with astype\(float\)"):
+        CARTRegressor(monotonic_cst={"insured": 1}).fit(X, y)
+    for sign, n_leaves in (1, 2), (-1, 1):
+        model = CARTRegressor(monotonic_cst={"insured": sign}, pruning=None)
+        assert model.fit(X.astype(float), y).get_n_leaves() == n_leaves

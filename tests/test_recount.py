@@ -166,3 +166,20 @@ def test_float32_rows_are_counted_where_they_are_predicted():
     X, y = {"x": [0.1] * 3 + [0.2] * 3}, [0, 0, 0, 1, 1, 1]
     new = C45Classifier().fit(X, y).recount({"x": np.float32(X["x"])}, y)
     assert new.to_text() == "x <= 0.1: 0 (3)\nx > 0.1: 1 (3)"
+
+
+@pytest.mark.parametrize("as_text", [False, True])
+def test_a_recount_notes_whether_its_own_rows_have_gaps(as_text):
+    full = ["low", "high"] * 50 if as_text else [1.0, 2.0] * 50
+    gappy, y = [*full[:-1], None], [0, 1] * 20 + [0, 0] * 30
+    model = cid3.RiskClassifier(max_leaf_nodes=2).fit({"x": full}, y)
+    recounted = model.recount({"x": gappy}, y)
+    assert "missing" not in model.to_text()
+    assert "or missing" in recounted.to_text()
+    assert "missing" not in recounted.recount({"x": full}, y).to_text()
+    assert "missing" not in model.recount({"x": gappy}, y, [1] * 99 + [0]).to_text()
+
+
+def test_a_regression_recount_notes_gaps_too():
+    model = cid3.CARTRegressor(pruning=None).fit({"x": [1.0, 1, 2, 2]}, [1, 1, 5, 5])
+    assert model.recount({"x": [1.0, None]}, [1, 2]).tree_.schema.features[0].had_gaps

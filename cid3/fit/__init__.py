@@ -1,1 +1,1 @@
-"""The stages of a fit: the rules of each algorithm, the builder, pruning and folds."""
+"""The stages of a fit, from a coded table to a pruned tree. stages.py runs them in order."""

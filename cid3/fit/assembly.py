@@ -14,7 +14,7 @@ from cid3.tree import Notes, Tree, TreeArrays
 
 
 class Grown(NamedTuple):
-    """A tree before its size is chosen, with the charge that each test paid. A fixed test's is negative."""
+    """A tree before its size is chosen, with the charge that each test paid. A fixed test has a negative one."""
 
     arrays: TreeArrays
     charges: Floats
@@ -28,7 +28,7 @@ class Learned(NamedTuple):
     """The finished tree, and what its pruning went by."""
 
     tree: Tree
-    ccp_alpha: float | None = None  # that cost-complexity pruning used
+    ccp_alpha: float | None = None  # the alpha that cost-complexity pruning used
     pruning_table: list[PruningRow] | None = None
     unpruned: Unpruned | None = None
     validation: Validation | None = None

@@ -1,4 +1,4 @@
-"""The builder: the textbook's loop over the nodes, on top of the compiled steps."""
+"""Grows a tree: the textbook's loop over the nodes, on top of the compiled steps."""
 
 import math
 from collections.abc import Sequence
@@ -12,13 +12,13 @@ from cid3._native.linked_tree import LinkedTree
 from cid3._native.runtime import StopSignal
 from cid3._split import Search, Verdict, Way
 from cid3._typing import Array, Bounds, Floats, Mask
-from cid3.errors import InPython, Message, Option, warn
+from cid3.errors import InPython, Option, warn
 from cid3.fit.algorithms import SearchRules
 from cid3.fit.assembly import flattened, tree_of
 from cid3.fit.coding import CodedTable
 from cid3.fit.lookahead import BudgetSearch
 from cid3.fit.monotone import UNBOUNDED, bounds_below_top
-from cid3.fit.top import FixedTest, impose
+from cid3.fit.top import FixedTest, make_fixed_tests
 from cid3.runtime import tuning
 from cid3.runtime.progress import Report
 from cid3.runtime.threads import run_depth_first
@@ -27,47 +27,41 @@ from cid3.table.columns import MISSING
 from cid3.table.training import TrainingTable
 from cid3.tree import EPSILON
 
-FEW_COLUMNS = 20  # Fewer make a node no cheaper to divide.
+FEW_COLUMNS = 20  # Fewer columns make a node no cheaper to divide.
 
 G = TypeVar("G", bound=Grower)
 
 
 class FeatureScore(NamedTuple):
+    """A feature's best split at a node, and what the search made of it."""
+
     gain: float
     split_information: float
-    gain_ratio: float
-    threshold: float  # NaN unless the feature offers a cut
-    groups: list[list[int]] | None
+    threshold: float  # NaN unless the split is a cut
+    groups: list[list[int]] | None  # the category codes on each side
     gap_child: int | None
     many_valued: bool
     verdict: Verdict
-    charge: float  # what CART holds against the gain
+    charge: float  # CART subtracts this from the gain.
 
-
-class RootScores(NamedTuple):
-    winner: int | None
-    scores: list[FeatureScore]
+    @property
+    def gain_ratio(self) -> float:
+        return self.gain / self.split_information if self.split_information > EPSILON else 0.0
 
 
 class Builder:
     """Grows trees on a table or on parts of it. With `reused`, its columns are sorted once for them all."""
 
     def __init__(
-        self,
-        table: TrainingTable,
-        ways: Array,
-        n_threads: int = 1,
-        *,
-        reused: bool = False,
-        top: FixedTest | None = None,
+        self, table: TrainingTable, ways: Array, n_threads: int = 1, reused: bool = False, top: FixedTest | None = None
     ) -> None:
         self.table, self.top = table, top
         self.stop = StopSignal()
         self.n_threads = max(min(n_threads, len(table.labels) * len(table.arrays) // tuning.CELLS_PER_THREAD), 1)
         self.coded = CodedTable(table, ways, self.n_threads, self.stop, reused)
         self._large_items = tuning.LARGE_NODE_CELLS // max(len(table.arrays), FEW_COLUMNS)
-        self._is_first = True
-        self._widely_shared: set[int] = set()
+        self._is_first = True  # The first tree is the model's, and any later one a fold's.
+        self._checked_for_gaps: set[int] = set()
 
     def grow(
         self, rules: SearchRules, included: Mask | None, report: Report, stage: str, weights: Floats | None = None
@@ -77,13 +71,14 @@ class Builder:
         tree = self.new_tree()
         growers = [self.grower(rules, tree, thread, Grower) for thread in range(self.n_threads)]
         frontier = self._open(tree, growers, rules, included, weights)
-        whole_weight, settled = sum(node.weight for node in frontier), [0.0] * self.n_threads
+        whole_weight = sum(node.weight for node in frontier)
+        in_leaves = [0.0] * self.n_threads  # the weight that each thread has finished with
 
         def step(thread: int, nodes: OpenNodes) -> list[OpenNodes]:
             weight = nodes.weight
             children = self._split(growers[thread], nodes)
-            settled[thread] += weight - sum(child.weight for child in children)
-            report(stage, min(sum(settled) / whole_weight, 0.99))
+            in_leaves[thread] += weight - sum(child.weight for child in children)
+            report(stage, min(sum(in_leaves) / whole_weight, 0.99))
             return children
 
         run_depth_first(step, frontier, self.n_threads, self.stop)
@@ -91,33 +86,28 @@ class Builder:
         return tree
 
     def grow_to_budget(self, rules: SearchRules, n_leaves: int, lookahead: bool, report: Report) -> LinkedTree:
+        """Grow a CART tree of at most `n_leaves` on all the rows."""
         report("growing", 0.0)
         tree = self.new_tree()
         growers = [self.grower(rules, tree, thread, TrialGrower) for thread in range(self.n_threads)]
         n_tests = n_leaves - 1 - (0 if self.top is None else self.top.n_tests)
-        BudgetSearch(growers, self._open(tree, growers, rules, None), self.stop).grow(
-            n_tests, lookahead, partial(report, "growing")
-        )
+        search = BudgetSearch(growers, self._open(tree, growers, rules, None, None), self.stop)
+        search.grow(n_tests, lookahead, partial(report, "growing"))
         report("growing", 1.0)
         return tree
 
     def _open(
-        self,
-        tree: LinkedTree,
-        growers: Sequence[Grower],
-        rules: SearchRules,
-        included: Mask | None,
-        weights: Floats | None = None,
+        self, tree: LinkedTree, growers: Sequence[Grower], rules: SearchRules, rows: Mask | None, weights: Floats | None
     ) -> list[OpenNodes]:
-        """The nodes to grow from: the root, or those below the fixed tests."""
+        """Return the nodes to grow from: the root, or the nodes below the fixed tests."""
         grower = growers[0]
-        root = grower.open_root(self.coded.pack(included, weights))
+        root = grower.open_root(self.coded.pack(rows, weights))
         for other in growers[1:]:
             other.search.root_variance = grower.search.root_variance
         if self.top is None:
             return [root] if grower.may_split(root) else []
-        strict, self._is_first = (self._is_first, False)  # The first tree is the model's, and any later one a fold's.
-        frontier = impose(self.top, grower, root, rules, strict=strict)
+        strict, self._is_first = self._is_first, False
+        frontier = make_fixed_tests(self.top, grower, root, rules, strict=strict)
         if rules.signs is not None:
             grown = flattened(*tree.flatten(), two_way=True, regression=self.table.targets is not None)
             fixed = tree_of(grown.arrays, self.table)
@@ -127,9 +117,9 @@ class Builder:
         return list(frontier.values())
 
     def _split(self, grower: Grower, node: OpenNodes) -> list[OpenNodes]:
-        """The textbook's step. Returns the children that the rules do not stop at."""
+        """Split a node, and return the children that may be split in turn."""
         if node.n_items <= self._large_items:
-            grower.finish(node)  # The same three lines as below, compiled, down to the leaves.
+            grower.finish(node)  # The same steps as below, compiled, down to the leaves.
             return []
         split = grower.best_split(node)  # Count each feature's table, score the tables, choose.
         if split is None:
@@ -142,14 +132,12 @@ class Builder:
     def new_tree(self) -> LinkedTree:
         return LinkedTree(self.coded.layout.n_counts, self.n_threads)
 
-    def grower(
-        self, rules: SearchRules, tree: LinkedTree, thread: int, kind: type[G], *, scores_all: bool = False
-    ) -> G:
+    def grower(self, rules: SearchRules, tree: LinkedTree, thread: int, kind: type[G], scores_all: bool = False) -> G:
         search = Search(rules, len(self.table.classes), tuning.VECTOR_INSTRUCTIONS, scores_all)
         return kind(self.coded.layout, search, rules, tree, thread, self.stop, tuning)
 
-    def score_root(self, rules: SearchRules, bounds: Bounds = UNBOUNDED) -> RootScores:
-        """The search at a node that holds all the table's rows, with every feature scored to the end."""
+    def score_root(self, rules: SearchRules, bounds: Bounds = UNBOUNDED) -> tuple[int | None, list[FeatureScore]]:
+        """Search a node that holds all the table's rows. Returns the winning feature, and every feature's score."""
         grower = self.grower(rules, self.new_tree(), 0, Grower, scores_all=True)
         root = grower.open_root(self.coded.pack(None))
         root.bound(bounds)
@@ -159,42 +147,33 @@ class Builder:
             split = grower.search.split_of(feature)
             has_sides = split["verdict"] > Verdict.OUTSCORED and rules.ways[feature] != Way.BY_VALUE
             threshold, branches = grower.test_of(root, split) if has_sides else (math.nan, [])
-            charge = split["charge"] / root.weight if rules.two_way else 0.0
-            gain = split["removed"] / root.weight if rules.two_way else split["gain"]
-            information, gap = split["split_information"], split["gap_branch"]
             groups = [[code for code, branch in branches if branch == side] for side in (0, 1)]
-            scores.append(
-                FeatureScore(
-                    gain,
-                    information,
-                    gain / information if information > EPSILON else 0.0,
-                    threshold,
-                    groups if branches else None,
-                    gap if gap >= 0 else None,
-                    not rules.in_mean[feature],
-                    Verdict(split["verdict"]),
-                    charge,
-                )
+            score = FeatureScore(
+                gain=split["removed"] / root.weight if rules.two_way else split["gain"],
+                split_information=split["split_information"],
+                threshold=threshold,
+                groups=groups if branches else None,
+                gap_child=split["gap_branch"] if split["gap_branch"] >= 0 else None,
+                many_valued=not rules.in_mean[feature],
+                verdict=Verdict(split["verdict"]),
+                charge=split["charge"] / root.weight if rules.two_way else 0.0,
             )
-        return RootScores(None if winner is None else winner["feature"], scores)
+            scores.append(score)
+        return None if winner is None else winner["feature"], scores
 
     def _warn_of_wide_sharing(self, feature: int) -> None:
-        if feature in self._widely_shared:
+        if feature in self._checked_for_gaps:
             return
-        self._widely_shared.add(feature)
-        codes = self.table.arrays[feature]
-        n_gaps, n_values = (
-            np.count_nonzero(codes == MISSING),
-            np.count_nonzero(codes_in_use(codes, self.table.schema.arities[feature])),
-        )
+        self._checked_for_gaps.add(feature)
+        codes, schema = self.table.arrays[feature], self.table.schema
+        n_gaps = np.count_nonzero(codes == MISSING)
+        n_values = np.count_nonzero(codes_in_use(codes, schema.arities[feature]))
         if n_gaps * n_values >= tuning.COPIES_TO_WARN:
             warn(
-                Message(
-                    f"This fit will be slow: the tree splits on {self.table.schema.names[feature]!r}, and each of "
-                    f"that column's {n_gaps:,} gaps goes down all of its {n_values:,} branches. ",
-                    InPython("CARTClassifier", "--algorithm cart"),
-                    " avoids that, as does C4.5 with ",
-                    Option("group_values", True),
-                    ", or filling the gaps with a value of their own.",
-                )
+                f"This fit will be slow: the tree splits on {schema.names[feature]!r}, and each of that column's "
+                f"{n_gaps:,} gaps goes down all of its {n_values:,} branches. ",
+                InPython("CARTClassifier", "--algorithm cart"),
+                " avoids that, as does C4.5 with ",
+                Option("group_values", True),
+                ", or filling the gaps with a value of their own.",
             )

@@ -1,4 +1,4 @@
-"""Gets a table's numeric columns ready for counting, once for every node and every fold."""
+"""Prepares a table's columns for counting, once for all the nodes and folds."""
 
 from collections.abc import Callable
 from functools import partial
@@ -19,10 +19,16 @@ from cid3.table.training import TrainingTable
 RANK_TABLE_CELLS = 1 << 18  # the most ranks times classes
 
 
-class CodedTable:
-    """A numeric column whose values repeat is coded by rank, and counted as categories are. Any other is sorted.
+def is_missing(column: Array) -> Mask:
+    """Mark the gaps in a column of numbers or of category codes."""
+    return np.asarray(np.isnan(column) if column.dtype.kind == "f" else column == MISSING)
 
-    The sorted lists are as large as the table, so they are kept only if it is `reused`.
+
+class CodedTable:
+    """A table's columns as the growers count them.
+
+    A numeric column whose values repeat is coded by rank, like categories. Any other gets a sorted list of its rows.
+    The lists are as large as the table, so they are kept only if it is `reused`.
     """
 
     def __init__(self, table: TrainingTable, ways: Array, n_threads: int, stop: StopSignal, reused: bool) -> None:
@@ -52,7 +58,7 @@ class CodedTable:
             self._arrays[feature] = self._table.arrays[feature]
 
     def pack(self, included: Mask | None, weights: Floats | None = None) -> Root:
-        """The root's rows."""
+        """Pack the `included` rows into the records and sorted lists of a root."""
         table = self._table
         weights = table.weights if weights is None else weights
         root = Root(self.layout, table.labels, table.targets, weights, included)
@@ -69,6 +75,7 @@ class CodedTable:
         root.fill_list(feature, *lists[feature])
 
     def _sorted_list(self, feature: int) -> tuple[Array, bool]:
+        """Sort a column's known rows. Bit 31 of an entry marks the first row of each value."""
         column = self._arrays[feature]
         if self._arities[feature] == NUMERIC:
             return sorted_list(column)
@@ -79,7 +86,7 @@ class CodedTable:
         return (rows | is_new.astype(np.int64) << 31).astype(np.uint32), True
 
     def sorted_values(self, feature: int, included: Mask | None) -> Floats:
-        """Those that a numeric column has in these rows. They may repeat, and be followed by NaN."""
+        """Return a numeric column's values in these rows, sorted. They may repeat, and be followed by NaN."""
         column, ranked = self._arrays[feature], self._ranked[feature]
         if ranked is None:
             return np.sort(column if included is None else column[included])

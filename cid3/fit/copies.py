@@ -13,11 +13,11 @@ from cid3.table.training import TrainingTable
 
 FEWEST_COPIED, FEWEST_EXTRA = 5, 20  # distinct rows that have copies, and rows beyond each one's first
 HEAVY = 5.0  # A cell or a weight of this many rows, on average, is no slip and no small correction.
-FEWEST_CELLS = 30  # Fewer say little of what chance would give.
+FEWEST_CELLS = 30  # Fewer cells say little of what chance would give.
 FEWEST_SIZES = 4  # different frequencies, which show that rows were sampled and not laid out by design
 MIXED_SHARE = 0.25  # of the cells that would hold several targets, were the targets shuffled
 CHANCE_FACTOR = 2.0
-NUMBER_VALUES = 100  # a guess at how many a numeric column has
+NUMBER_VALUES = 100  # a guess at how many values a numeric column has
 
 _TARGET_BITS, _TARGET_MASK = np.uint64(16), np.uint64(2**16 - 1)
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
@@ -33,7 +33,7 @@ def stir(hashes: Array, column: Array) -> None:
 
 
 def find_copies(table: TrainingTable, counts: Floats | None = None) -> "Copies | None":
-    """The table's copies, if enough rows have them to matter. A row with `counts` occurs that often."""
+    """Return the table's copies, if enough rows have them to matter. `counts` says how often each row occurs."""
     n_rows, targets = len(table.labels), table.labels.astype(np.uint64)
     if table.targets is not None:
         stir(targets, table.targets)
@@ -53,7 +53,7 @@ def find_copies(table: TrainingTable, counts: Floats | None = None) -> "Copies |
 
 
 def _matter(keys: Array, table: TrainingTable, *, is_final: bool = True) -> bool:
-    """Whether a tenth of the distinct rows have copies, or a hundredth have many: in the table, or in one class.
+    """Tell whether a tenth of the distinct rows have copies, or a hundredth have many, in the table or in one class.
 
     The keys are sorted. Further columns could only part rows, so until the last, each extra row counts as a copied one.
     """
@@ -61,7 +61,8 @@ def _matter(keys: Array, table: TrainingTable, *, is_final: bool = True) -> bool
     if len(repeats) < FEWEST_EXTRA:
         return False
     classes = _classes_of(repeats, table)
-    parts = classes[_is_first(repeats)] if is_final else classes, classes, table.labels
+    copied_classes = classes[_is_first(repeats)] if is_final else classes
+    parts = copied_classes, classes, table.labels
     by_class = [np.bincount(part, minlength=len(table.classes)).tolist() for part in parts]
     return any(
         copied >= FEWEST_COPIED
@@ -76,12 +77,11 @@ def _classes_of(keys: Array, table: TrainingTable) -> Array:
 
 
 class Copies:
-    """A table's distinct rows, and how often each occurs."""
+    """A table's distinct rows, and how often each occurs. `keys` are the `row_keys`, sorted."""
 
     def __init__(self, table: TrainingTable, row_keys: Array, keys: Array, counts: Floats | None) -> None:
-        """`keys` are the `row_keys`, sorted."""
         self._table, self._row_keys = table, row_keys
-        self._starts = np.flatnonzero(_is_first(keys))  # of each distinct row's run in that order
+        self._starts = np.flatnonzero(_is_first(keys))  # where each distinct row's run of keys starts
         self._n_rows = np.diff(self._starts, append=len(keys))
         self._sizes = self._n_rows if counts is None else np.add.reduceat(counts[self._order], self._starts)
         self._keys = keys[self._starts]
@@ -94,7 +94,7 @@ class Copies:
         return np.argsort(self._row_keys)
 
     def are_by_chance(self, sampled_share: float = 1.0) -> bool:
-        """Whether the copies are separate observations that happen to agree. The cells may be a sample of all."""
+        """Tell whether the copies are separate observations that happen to agree. The cells may be a sample of all."""
         cells = np.flatnonzero(self._opens_cell)
         is_heavy = self._sizes.sum() >= HEAVY * len(cells)
         if len(cells) == 1 or (is_heavy and len(cells) < FEWEST_CELLS):
@@ -118,24 +118,24 @@ class Copies:
         return True
 
     def _has_oversampled_class(self) -> bool:
-        """Whether one class has almost no single rows, while another of at least half its size has many."""
-        n_distinct, n_single, n_rows = (
-            np.bincount(self._classes, each) for each in (None, self._sizes == 1, self._sizes)
-        )
+        """Tell whether one class has almost no single rows, while another of at least half its size has many."""
+        n_distinct = np.bincount(self._classes)
+        n_single = np.bincount(self._classes, self._sizes == 1)
+        n_rows = np.bincount(self._classes, self._sizes)
         is_saturated = (n_distinct >= FEWEST_CELLS) & (20 * n_single <= n_distinct)
         is_varied = (n_distinct >= FEWEST_CELLS) & (4 * n_single >= n_distinct)
         return bool(n_rows[is_saturated].min(initial=np.inf) <= 2 * n_rows[is_varied].max(initial=0))
 
     def cell_of_rows(self) -> Array:
+        """Number the rows so that those with equal features share a number."""
         return self._by_row(np.repeat(self._opens_cell.cumsum(), self._n_rows))
 
     def multiples(self) -> Array:
-        """By class, the number of times that a sample of rows seems to have been repeated whole."""
+        """Estimate for each class how many times a sample of its rows was repeated whole."""
         multiples = np.ones(len(self._table.classes), np.int64)
         has_singles = np.bincount(self._classes[self._sizes == 1], minlength=len(multiples)) > 0
-        for label in np.flatnonzero(
-            ~has_singles & (np.bincount(self._classes, minlength=len(multiples)) >= FEWEST_CELLS)
-        ):
+        n_distinct = np.bincount(self._classes, minlength=len(multiples))
+        for label in np.flatnonzero(~has_singles & (n_distinct >= FEWEST_CELLS)):
             sizes = np.unique(self._sizes[self._classes == label]).astype(np.int64)
             multiples[label] = np.gcd.reduce(sizes) if len(sizes) >= FEWEST_SIZES else 1
         # Counts that are all multiples of 5 or more were probably rounded.
@@ -159,13 +159,13 @@ def _is_first(in_order: Array) -> Mask:
 
 
 def _agreement(column: Array) -> float:
-    """The chance that two of these values are equal."""
+    """Return the chance that two of a column's values, drawn without replacement, are equal."""
     sizes = np.unique(column, return_counts=True)[1]
     return float((sizes * (sizes - 1.0)).sum()) / (len(column) * (len(column) - 1))
 
 
 def _even_chance(column: Array) -> float:
-    """The chance that two even draws are equal: from these categories, or from a grid as fine as these numbers."""
+    """Return the chance that two uniform draws are equal: from a column's categories, or from its numbers' grid."""
     values = np.unique(column)
     if column.dtype.kind != "f":
         return 1 / len(values)

@@ -1,6 +1,7 @@
-"""The driver of cost-complexity pruning: a grown tree goes in, and comes out at the size that its folds favour.
+"""Cost-complexity pruning: lists the sizes that a grown tree can be cut to, and picks one by cross-validation.
 
-Every estimator uses it, in memory and on Dask. They differ only in their `Pricing`, and in how a fold is grown.
+A node's *alpha* is the lowest price per leaf at which pruning makes it a leaf. Every estimator is pruned here, in
+memory and on Dask. They differ only in their `Pricing`, and in how a fold's tree is grown.
 """
 
 import math
@@ -13,7 +14,7 @@ from cid3 import _prune
 from cid3._split import impurities
 from cid3._typing import Array, Floats
 from cid3.fit.assembly import Grown, Learned, tree_of
-from cid3.fit.pruning import FIXED_SAVING, LARGEST_ALPHA, cut
+from cid3.fit.pruning import LARGEST_ALPHA, cut
 from cid3.fit.risk import event_of, price_in_bits
 from cid3.model.parameters import Settings
 from cid3.model.prediction import route
@@ -22,14 +23,16 @@ from cid3.table.training import TrainingTable
 from cid3.table.user_folds import Splits
 from cid3.tree import EPSILON, Tree, TreeArrays
 
-CV_MARGIN = 0.1  # over the square root of the table's weight: about a tenth of a standard error
-RISK_CV_MARGIN = 2.0  # the same, by which the folds must speak against the size that its price gives a risk tree
+# A size may exceed the least held-out loss by this share, divided by the square root of the table's weight.
+CV_MARGIN = 0.1  # about a tenth of a standard error
+RISK_CV_MARGIN = 2.0  # The folds must speak clearly against the size that its price gives a risk tree.
+FIXED_SAVING = 1e290  # A test that the user has fixed is said to save this much, and so outlasts every alpha.
 
 
 class Pricing:
     """How one fit turns tests into alphas, for its own tree and for its folds' trees."""
 
-    def __init__(self, whole: Grown, settings: Settings, splits: Splits | None = None) -> None:
+    def __init__(self, whole: Grown, settings: Settings, splits: Splits | None) -> None:
         self.by_loss = settings.description.sized_by == "loss"
         self.gini, self.weight = settings.criterion != "entropy", float(whole.arrays.counts[0].sum())
         # Under a budget, a test may pay off only through those below it, so only a risk tree's pays again.
@@ -42,13 +45,11 @@ class Pricing:
         self.margin = alpha_margin(whole.arrays, self.gini) if self.by_loss else EPSILON / self.weight
 
     def with_alphas(self, grown: Grown) -> Unpruned:
+        """Give each node its alpha: in loss for CART, and in training error rate for ID3 and C4.5."""
+        arrays, weight = grown.arrays, float(grown.arrays.counts[0].sum())
         if self.by_loss:
-            return with_alphas(*grown, self.gini, float(grown.arrays.counts[0].sum()), charged=self.charged)
-        return with_error_alphas(*grown)
-
-    def priced(self, grown: Grown) -> Unpruned:
-        """The tree with its alphas, and without the tests that even an alpha of 0 cuts."""
-        return pruned_at(self.with_alphas(grown), 0, self.margin)
+            return with_alphas(*grown, self.gini, weight, charged=self.charged)
+        return _weakest_links(arrays, _savings(arrays, _prune.errors(arrays.counts)), grown.charges, weight)
 
 
 # Deals the folds, grows a tree without each, and gives each one's loss when its tree is pruned at the rising alphas.
@@ -68,43 +69,42 @@ def choose_size(grown: Grown, table: TrainingTable, settings: Settings, folds: F
     if not prunes and not (by_loss and grown.charges[0] < 0):
         return Learned(finished(grown.arrays))
     pricing = Pricing(grown, settings, table.user_folds)
-    priced, alpha, cv_errors = pricing.priced(grown), settings.ccp_alpha, None
+    priced = pruned_at(pricing.with_alphas(grown), 0, pricing.margin)  # Even an alpha of 0 cuts some tests.
+    alpha, cv_errors = settings.ccp_alpha, None
     if has_price:
         alpha = price_in_bits(table, settings) / pricing.weight
     if settings.cross_validates:
-        alpha, cv_errors = _cross_validate(alpha_path(priced, pricing.margin), pricing, folds, alpha)
+        alpha, cv_errors = _best_alpha(alpha_path(priced, pricing.margin), pricing, folds, alpha)
     arrays = grown.arrays if alpha is None else pruned_at(priced, alpha, pricing.margin).arrays
     if not by_loss:
         return Learned(finished(arrays), alpha)
     return Learned(finished(arrays), alpha, pruning_table(priced, pricing.margin, cv_errors), priced)
 
 
-def _cross_validate(
-    path: Floats, pricing: Pricing, folds: FoldLosses, price: float | None
-) -> tuple[float, Floats | None]:
-    """Choose the alpha to prune at, and give every size's held-out loss.
+def _best_alpha(path: Floats, pricing: Pricing, folds: FoldLosses, price: float | None) -> tuple[float, Floats | None]:
+    """Return the alpha to prune at, and every size's held-out loss.
 
-    It is that of the smallest size whose loss is near the least; or of the largest, among those that pay a `price`.
+    The smallest size whose loss is near the least wins. With a `price`, the largest such size that pays it does.
     """
     if len(path) == 1:
         return 0.0, None
     # A size stands for the alphas up to the next one's, so a fold's tree is pruned midway.
     midway = np.append(np.sqrt(path[:-1]) * np.sqrt(path[1:]), LARGEST_ALPHA)
-    losses = np.sum(folds(pricing, midway + pricing.margin), axis=0) / pricing.held_out_share
+    errors = np.sum(folds(pricing, midway + pricing.margin), axis=0) / pricing.held_out_share
     if price is not None:
         pays = np.append(path[1:], math.inf) > price + pricing.margin
-        bar = losses[pays].min() * (1 + RISK_CV_MARGIN / math.sqrt(pricing.weight)) + EPSILON * losses[-1]
-        return float(path[pays & (losses <= bar)][0]), losses
+        limit = errors[pays].min() * (1 + RISK_CV_MARGIN / math.sqrt(pricing.weight)) + EPSILON * errors[-1]
+        return float(path[pays & (errors <= limit)][0]), errors
     if pricing.by_loss:
-        bar = losses.min() * (1 + CV_MARGIN / math.sqrt(pricing.weight)) + EPSILON * losses[-1]
+        limit = errors.min() * (1 + CV_MARGIN / math.sqrt(pricing.weight)) + EPSILON * errors[-1]
         # A test pays its way sooner in the whole table, which has more rows than a fold's tree had.
-        alpha = midway[losses <= bar][-1] * pricing.fold_share
-        return float(path[path <= alpha + pricing.margin][-1]), losses
-    return float(min(midway[losses <= losses.min() + EPSILON * pricing.weight][-1], path[-1])), losses
+        alpha = midway[errors <= limit][-1] * pricing.fold_share
+        return float(path[path <= alpha + pricing.margin][-1]), errors
+    return float(min(midway[errors <= errors.min() + EPSILON * pricing.weight][-1], path[-1])), errors
 
 
 def losses(arrays: TreeArrays, gini: bool) -> Floats:
-    """Each node's impurity times its weight. With `gini`, that is its squared error for classes too."""
+    """Return each node's impurity times its weight. With `gini`, that is its squared error for classes too."""
     if arrays.squared_errors is not None:
         return arrays.squared_errors
     return np.asarray(impurities(arrays.counts, gini) * np.einsum("ij->i", arrays.counts))
@@ -119,13 +119,8 @@ def with_alphas(arrays: TreeArrays, charges: Floats, gini: bool, table_weight: f
     return _weakest_links(arrays, savings, charges, table_weight)
 
 
-def with_error_alphas(arrays: TreeArrays, charges: Floats) -> Unpruned:
-    """Give each node its alpha as ID3 and C4.5 have it: a price per leaf in training error rate."""
-    savings = _savings(arrays, _prune.errors(arrays.counts))
-    return _weakest_links(arrays, savings, charges, float(arrays.counts[0].sum()))
-
-
 def _savings(arrays: TreeArrays, as_leaf: Floats) -> Floats:
+    """Subtract from each node's loss or error as a leaf that of its children."""
     return as_leaf - _prune.sums_of_children(arrays.child_start, as_leaf)
 
 
@@ -135,24 +130,25 @@ def _weakest_links(arrays: TreeArrays, savings: Floats, charges: Floats, weight:
 
 
 def alpha_margin(arrays: TreeArrays, gini: bool) -> float:
-    """Alphas closer than this are tied. `arrays` is a tree of the whole table."""
+    """Return the distance within which two alphas are tied. `arrays` is a tree of the whole table."""
     root = TreeArrays(*(None if figures is None else figures[:1] for figures in arrays))  # type: ignore[arg-type]
     return float(EPSILON * losses(root, gini)[0] / root.counts.sum())
 
 
 def pruned_at(grown: Unpruned, alpha: float, margin: float) -> Unpruned:
+    """Make a leaf of every node whose alpha is at most `alpha`, or tied with it."""
     made_leaf = grown.alphas <= min(alpha, LARGEST_ALPHA) + margin
     alive = np.flatnonzero(_prune.survivors(grown.arrays.child_start, made_leaf))
     return Unpruned(cut(grown.arrays, made_leaf), (grown.alphas * ~made_leaf)[alive])
 
 
 def alpha_path(grown: Unpruned, margin: float) -> Floats:
-    """0, then each alpha at which the tree gets smaller."""
+    """List 0, and then each alpha at which the tree gets smaller."""
     return _prune.spaced(np.sort(grown.alphas[(grown.alphas > 0) & (grown.alphas < LARGEST_ALPHA)]), margin)
 
 
 def pruning_table(grown: Unpruned, margin: float, cv_errors: Floats | None = None) -> list[PruningRow]:
-    """From the largest size to the root alone."""
+    """List the leaves, alpha and errors of every size, from the largest to the root alone."""
     arrays, path = grown.arrays, alpha_path(grown, margin)
     sizes = Sizes(grown, path + margin)
     n_leaves, errors = sizes.sums(np.ones(len(grown.alphas))), sizes.sums(losses(arrays, True))
@@ -163,7 +159,7 @@ def pruning_table(grown: Unpruned, margin: float, cv_errors: Floats | None = Non
 
 
 def held_out_errors(tree: Tree, table: TrainingTable, rows: Array, weights: Floats | None) -> Floats:
-    """Each node's squared error on these rows, were it a leaf. `weights` has one for each row of the table."""
+    """Return each node's squared error on these rows, were it a leaf. `weights` are by row of the whole table."""
     leaves = route(tree, table.take(rows)[1], "nodes", 1)
     weights = np.ones(len(rows)) if weights is None else weights[rows]
     if table.targets is not None:
@@ -174,7 +170,7 @@ def held_out_errors(tree: Tree, table: TrainingTable, rows: Array, weights: Floa
 
 
 def brier_scores(arrays: TreeArrays, arrivals: Floats) -> Floats:
-    """Each node's Brier score, given the class weights that end in each leaf. Those are added up in place."""
+    """Return each node's Brier score, given the class weights that end in each leaf, which are added up in place."""
     _prune.add_up(arrays.child_start, arrivals)
     counts, weights = arrays.counts, np.einsum("ij->i", arrays.counts)
     shares = counts / weights[:, np.newaxis]

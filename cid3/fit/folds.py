@@ -1,7 +1,7 @@
 """Deals a table's rows to the folds of cross-validation, so that each fold holds observations of its own.
 
 Rows that are one observation (a group, or copies that chance can't explain) stay in one fold. A row that counts
-many observations is divided among the folds.
+many observations is divided among the folds. The draws come from a hash, so that plain Python and any NumPy agree.
 """
 
 from typing import Any, NamedTuple
@@ -9,18 +9,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cid3._typing import Array, Floats, Ints, Mask
-from cid3.errors import InPython, Message, Option
+from cid3.errors import InPython, Option, invalid
 from cid3.fit.copies import FEWEST_CELLS, HEAVY, Copies, find_copies
 from cid3.model.parameters import Settings
 from cid3.table.containers import Source
 from cid3.table.training import TrainingTable, training_table
 from cid3.table.user_folds import group_of_rows, list_splits, splits_of_kept
 
-MOST_PIECES = 2**18  # besides one for each row; larger counts are dealt in lumps
-SHORT_TABLE = 200  # rows; a table of counts that has lost a column repeats its rows
+MOST_PIECES = 2**18  # Counts that add more rows than this are dealt in lumps.
+SHORT_TABLE = 200  # Up to so many rows may repeat in a table of counts, as when it has lost a column.
 
 
-class Division(NamedTuple):
+class FoldRows(NamedTuple):
     """The rows to grow on and the rows to hold out. The weights are by row of the whole table, or None for 1."""
 
     included: Mask
@@ -30,45 +30,42 @@ class Division(NamedTuple):
 
 
 class Fold(NamedTuple):
-    """What is dealt is *pieces*: whole rows or, if there are `rows`, equal parts of the rows that it lists."""
+    """One fold of a deal. What is dealt is *pieces*: whole rows or, if `rows` lists them, equal parts of rows."""
 
     name: str  # as a stage of the fit
     number: int
     fold_of_pieces: Ints
     weights: Floats | None
-    rows: Array | None = None
+    rows: Array | None = None  # each piece's row
     n_rows: int = 0  # of the table, if there are `rows`
     are_whole: bool = False  # whether each piece is all of its row, however often that is listed
 
-    def divide(self) -> Division:
+    def divide(self) -> FoldRows:
         held_out = self.fold_of_pieces == self.number
         if self.rows is None:
-            return Division(~held_out, self.weights, np.flatnonzero(held_out), self.weights)
-        n_left, n_held_out = (
-            np.bincount(rows, minlength=self.n_rows) for rows in (self.rows[~held_out], self.rows[held_out])
-        )
+            return FoldRows(~held_out, self.weights, np.flatnonzero(held_out), self.weights)
+        n_left = np.bincount(self.rows[~held_out], minlength=self.n_rows)
+        n_held_out = np.bincount(self.rows[held_out], minlength=self.n_rows)
         each: Any = 1.0 if self.weights is None else self.weights
         if not self.are_whole:
             each = each / np.maximum(n_left + n_held_out, 1)
         elif max(n_left.max(), n_held_out.max()) == 1:
-            return Division(n_left > 0, self.weights, np.flatnonzero(n_held_out), self.weights)
-        return Division(n_left > 0, each * n_left, np.flatnonzero(n_held_out), each * n_held_out)
+            return FoldRows(n_left > 0, self.weights, np.flatnonzero(n_held_out), self.weights)
+        return FoldRows(n_left > 0, each * n_left, np.flatnonzero(n_held_out), each * n_held_out)
 
 
 def groups_in_use(groups: Any, X_val: Any, settings: Settings) -> Any:
-    """The user's groups, or None if no folds are drawn: a search over sizes passes them to every fit."""
+    """Check the user's groups and return them, or None if no folds are drawn. A grid search gives them to every fit."""
     if groups is not None and settings.splits is not None and not hasattr(settings.splits, "split"):
         raise ValueError("groups and a list of splits in cv both choose the folds. Give only one of them.")
     if groups is not None and settings.pruning in ("pre", "post") and X_val is None:
-        raise ValueError(
-            Message(
-                Option("pruning", settings.pruning),
-                " draws validation rows without regard to ",
-                Option("groups"),
-                InPython(". Pass X_val and y_val, or use ", ". Use "),
-                Option("pruning", "cost_complexity"),
-                ".",
-            )
+        raise invalid(
+            Option("pruning", settings.pruning),
+            " draws validation rows without regard to ",
+            Option("groups"),
+            InPython(". Pass X_val and y_val, or use ", ". Use "),
+            Option("pruning", "cost_complexity"),
+            ".",
         )
     return groups if settings.cross_validates else None
 
@@ -84,13 +81,13 @@ def read_folds(table: TrainingTable, groups: Any, settings: Settings, X: Any = N
 
 
 def folds_to_judge(source: Source, y: Any, weights: Any, groups: Any, settings: Settings, n_folds: int) -> list[Fold]:
-    """Folds of the user's own rows, in the user's own weights."""
+    """Deal the user's own rows, with the user's own weights, to folds on which to evaluate a model."""
     plain = Settings(settings.description, settings.criterion, cv=n_folds, seed=settings.seed)
     plain.categorical_features = settings.categorical_features
     table = training_table(source, y, weights, plain, warn_of_identifiers=False)
     read_folds(table, groups, plain)
-    if (copies := groups_of_copies(table)) is not None:
-        table.groups = copies
+    if table.groups is None:
+        table.groups = groups_of_copies(table)
     folds = deal(table, plain)
     if table.kept is None:
         return [fold._replace(weights=table.sample_weights) for fold in folds]
@@ -101,30 +98,26 @@ def folds_to_judge(source: Source, y: Any, weights: Any, groups: Any, settings: 
 
 
 def deal(table: TrainingTable, settings: Settings) -> list[Fold]:
-    """The folds that the user chose, or else `cv` of them, or fewer if there is too little to deal.
-
-    Copies stay together only if `table.groups` says so.
-    """
+    """Return the user's folds, or deal up to `cv` of them. Copies stay together only if `table.groups` says so."""
     n_rows = len(table.labels)
     if table.user_folds is not None:
         listed = []
-        for number, split in enumerate(table.user_folds.rows, 1):
-            name, sides = (f"fold {number} of {len(table.user_folds.rows)}", np.repeat([0, 1], list(map(len, split))))
-            listed.append(Fold(name, 1, sides.astype(np.int32), table.weights, np.append(*split), n_rows, True))
+        for number, (training, held_out) in enumerate(table.user_folds.rows, 1):
+            name = f"fold {number} of {len(table.user_folds.rows)}"
+            sides = np.repeat(np.arange(2, dtype=np.int32), [len(training), len(held_out)])
+            listed.append(Fold(name, 1, sides, table.weights, np.append(training, held_out), n_rows, are_whole=True))
         return listed
-    rows = None if table.groups is not None else _pieces(table)
     if table.groups is not None:
-        folds = deal_groups(table.groups, table.labels, settings)
+        rows, folds = None, deal_groups(table.groups, table.labels, settings)
     else:
+        rows = _pieces(table)
         folds = draw_folds(table.labels if rows is None else table.labels[rows], settings.cv, settings.seed)
     n_folds = int(folds.max()) + 1
-    return [
-        Fold(f"fold {number + 1} of {n_folds}", number, folds, table.weights, rows, n_rows) for number in range(n_folds)
-    ]
+    return [Fold(f"fold {i + 1} of {n_folds}", i, folds, table.weights, rows, n_rows) for i in range(n_folds)]
 
 
 def deal_groups(groups: Array, labels: Ints, settings: Settings) -> Ints:
-    """Each group goes where its first row would, in a table of those first rows."""
+    """Return each row's fold. A group goes where its first row would, in a table of the groups' first rows."""
     _, firsts, group_of_rows = np.unique(groups, return_index=True, return_inverse=True)
     order, folds = np.argsort(firsts), np.empty(len(firsts), np.int32)
     folds[order] = draw_folds(labels[firsts[order]], settings.cv, settings.seed)
@@ -132,7 +125,7 @@ def deal_groups(groups: Array, labels: Ints, settings: Settings) -> Ints:
 
 
 def groups_of_copies(table: TrainingTable) -> Array | None:
-    """Groups for copies that chance can't explain. None if there are none, or the user chose groups or folds."""
+    """Put copies that chance can't explain in groups. Returns None if there are none, or the user chose the folds."""
     if table.groups is not None or table.user_folds is not None or (copies := find_copies(table)) is None:
         return None
     if not copies.are_by_chance():
@@ -142,7 +135,7 @@ def groups_of_copies(table: TrainingTable) -> Array | None:
 
 
 def counted_copies(table: TrainingTable) -> Copies | None:
-    """The table's copies if it is a table of counts: one whose weights say how often chance repeated a row."""
+    """Return the table's copies if it is a table of counts, whose weights say how often chance repeated a row."""
     if (weights := table.sample_weights) is None:
         return None
     counts, is_heavy = np.maximum(np.rint(weights), 1), weights.mean() >= HEAVY
@@ -158,7 +151,7 @@ def counted_copies(table: TrainingTable) -> Copies | None:
 
 
 def _pieces(table: TrainingTable) -> Array | None:
-    """A table of counts written out, as row numbers."""
+    """Write out a table of counts as repeated row numbers. Returns None for any other table."""
     if table.sample_weights is None or (copies := counted_copies(table)) is None:
         return None
     counts = np.ceil(np.maximum(np.rint(table.sample_weights), 1) / copies.multiples()[table.labels])
@@ -167,37 +160,34 @@ def _pieces(table: TrainingTable) -> Array | None:
 
 
 def _mix(state: Array) -> Array:
-    """SplitMix64's output function (Steele, Lea and Flood, 2014)."""
+    """Apply SplitMix64's output function (Steele, Lea and Flood, 2014)."""
     state = (state ^ state >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
     state = (state ^ state >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
     return np.asarray(state ^ state >> np.uint64(31))
 
 
 def row_hashes(start: int, n_rows: int, seed: int) -> Array:
-    """For the rows from position `start`. They are all different."""
+    """Return a different hash for each of `n_rows` rows, from position `start` on."""
     steps = np.arange(start + 1, start + n_rows + 1, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
     return _mix(_mix(np.array([seed], np.uint64)) + steps)
 
 
 def by_class_and_hash(labels: Array, hashes: Array) -> Array:
+    """Return the row numbers in order of class, and within a class in order of hash."""
     shuffled = np.argsort(hashes)
     return shuffled[np.argsort(labels[shuffled].astype(np.uint16), kind="stable")]
-
-
-def _shuffled_by_class(labels: Ints, seed: int) -> Array:
-    return by_class_and_hash(labels, row_hashes(0, len(labels), seed))
 
 
 def draw_folds(labels: Ints, n_folds: int, seed: int) -> Ints:
     """Deal the rows to the folds in turn, class after class."""
     folds = np.empty(len(labels), np.int32)
-    folds[_shuffled_by_class(labels, seed)] = np.arange(len(labels)) % n_folds
+    folds[by_class_and_hash(labels, row_hashes(0, len(labels), seed))] = np.arange(len(labels)) % n_folds
     return folds
 
 
 def draw_validation(labels: Ints, fraction: float, seed: int) -> Mask:
-    """Hold out that share of each class, rounded, but never a class's last row."""
-    order = _shuffled_by_class(labels, seed)
+    """Mark a `fraction` of each class, rounded, to hold out, but never a class's last row."""
+    order = by_class_and_hash(labels, row_hashes(0, len(labels), seed))
     held_out = np.zeros(len(labels), bool)
     start = 0
     for size in np.bincount(labels).tolist():

@@ -2,82 +2,67 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
 from cid3._split import narrowed
 from cid3._typing import Array, Bounds, Floats
-from cid3.errors import Message, Option, brief, some, warn
+from cid3.errors import Option, brief, invalid, some, warn
 from cid3.model.parameters import Settings
 from cid3.table.schema import Schema
 from cid3.tree import EPSILON, Tree
 
 T = TypeVar("T")
+OPTION = Option("monotonic_cst")
 UNBOUNDED: Bounds = {"lower": -math.inf, "upper": math.inf}
 
-# A set of one feature's cells is a bit mask: these two, then each category or each interval between thresholds.
+# A set of one feature's values is a bit mask: these two bits, then each category or each interval between thresholds.
 _GAP, _UNSEEN = 1, 2
 _ALL, _KNOWN = -1, ~(_GAP | _UNSEEN)
-_IN_LOW, _IN_HIGH = -1, -2  # stand for the one feature in which two rows differ
-
-
-class Pair(NamedTuple):
-    """Two leaves that rows differing only in `feature` can reach, so that `low` must not answer more than `high`."""
-
-    feature: int
-    low: int
-    high: int
+_IN_LOW, _IN_HIGH = -1, -2  # a region's keys for the one feature in which two rows differ
 
 
 def signs_of(schema: Schema, classes: Array, settings: Settings, event: int | None) -> Array | None:
-    """Give each feature its direction for the mean, or for the second class's rate. None if all are free."""
+    """Return the direction in which the mean, or the second class's rate, must follow each feature. None is free."""
     if (given := settings.monotonic_cst) is None:
         return None
     if isinstance(given, list) and len(given) != len(schema.names):
-        raise _refusal(f" has {len(given):,} entries, but X has {len(schema.names):,} columns.")
+        raise invalid(OPTION, f" has {len(given):,} entries, but X has {len(schema.names):,} columns.")
     signs = np.zeros(len(schema.names), np.int8)
     for position, sign in enumerate(given) if isinstance(given, list) else by_position("monotonic_cst", given, schema):
         signs[position], feature = sign, schema.features[position]
         if sign and feature.kind == "category":
-            raise _refusal(
-                f" names {brief(feature.name)}, whose categories have no order. Make it an ordered category "
-                "or a number, or leave it free."
-            )
+            way_out = "Make it an ordered category or a number, or leave it free."
+            if all(type(value) is bool for value in feature.categories):
+                way_out = "For False < True, convert it with astype(float). Or leave it free."
+            raise invalid(OPTION, f" names {brief(feature.name)}, whose categories have no order. {way_out}")
         if sign and len(classes) > 2:
-            raise _refusal(
-                f" binds {brief(feature.name)} to the rate of one class of two, but the target has "
-                f"{len(classes):,} classes. Merge them into two, or leave the column free."
-            )
+            problem = f" binds {brief(feature.name)} to the rate of one class of two, but the target has "
+            raise invalid(OPTION, problem, f"{len(classes):,} classes. Merge them into two, or leave the column free.")
     if not signs.any() or not (settings.regression or len(classes) == 2):
         return None
     return -signs if event == 0 else signs
 
 
 def by_position(parameter: str, by_column: dict[Any, T], schema: Schema) -> Iterator[tuple[int, T]]:
-    """Read a parameter whose keys are the names or the positions of columns."""
+    """Yield the position and the value of each entry in a parameter that is keyed by column name or position."""
     position_of: dict[Any, int] = {position: position for position in range(len(schema.names))}
     position_of |= {name: position for position, name in enumerate(schema.names)}
     for column, value in by_column.items():
         if column not in position_of:
-            raise ValueError(
-                Message(Option(parameter), f" names {brief(column)}, but X's columns are {some(schema.names, 10)}.")
-            )
+            raise invalid(Option(parameter), f" names {brief(column)}, but X's columns are {some(schema.names, 10)}.")
         yield position_of[column], value
 
 
-def _refusal(reason: str) -> ValueError:
-    return ValueError(Message(Option("monotonic_cst"), reason))
-
-
-def answers_of(tree: Tree) -> Floats:
-    """Give each node's mean, or its rate of the second class."""
+def _answers(tree: Tree) -> Floats:
+    """Return each node's mean, or its rate of the second class."""
     return tree.means if tree.is_regression else tree.counts[:, 1] / tree.weights
 
 
 def bounds_at(tree: Tree, signs: Array, node: int) -> Bounds:
     """Work out the bounds that growth handed down to a node."""
-    bounds, answers = UNBOUNDED, answers_of(tree)
+    bounds, answers = UNBOUNDED, _answers(tree)
     for child in tree.path_to(node)[1:]:
         parent = tree.parents.item(child)
         if signs[tree.tested_at(parent)] and tree.arrays.threshold[parent] != math.inf:
@@ -91,8 +76,8 @@ def bounds_below_top(top: Tree, signs: Array, *, strict: bool) -> list[Bounds]:
     Leaves that are out of order already are an error if `strict`.
     """
     if strict and (message := _first_breach(top, signs)):
-        raise _refusal(f" contradicts the tests that top fixes: {message}. Change one of the two.")
-    bounds, answers = [UNBOUNDED] * top.n_nodes, answers_of(top)
+        raise invalid(OPTION, f" contradicts the tests that top fixes: {message}. Change one of the two.")
+    bounds, answers = [UNBOUNDED] * top.n_nodes, _answers(top)
     for _, low, high in _pairs(top, signs, -math.inf):
         # The nudge gives two leaves that answer alike a side each.
         bounds[low] = narrowed(bounds[low], answers[low], max(answers[high], math.nextafter(answers[low], math.inf)))
@@ -106,34 +91,34 @@ def warn_if_out_of_order(tree: Tree, settings: Settings) -> None:
         return
     signs = signs_of(tree.schema, tree.classes, settings, tree.notes.event)
     if signs is not None and (message := _first_breach(tree, signs)):
-        warn(
-            Message(
-                "With these rows' counts the tree breaks ",
-                Option("monotonic_cst"),
-                f": {message}. Fit on these rows for a tree that keeps it.",
-            )
-        )
+        advice = "Fit on these rows for a tree that keeps it."
+        warn("With these rows' counts the tree breaks ", OPTION, f": {message}. {advice}")
 
 
 def _first_breach(tree: Tree, signs: Array) -> str | None:
-    answers = answers_of(tree)
+    """Describe the first pair of leaves whose answers are out of order, if there is one."""
+    answers = _answers(tree)
     if (pair := next(_pairs(tree, signs, EPSILON * np.ptp(answers)), None)) is None:
         return None
+    feature, low, high = pair
     shown = 1 - answers if tree.notes.event == 0 else answers
-    lower, upper = (shown[leaf] for leaf in (pair.low, pair.high)[:: signs.item(pair.feature)])
+    before, after = shown[[low, high] if signs[feature] > 0 else [high, low]]
     label = brief(tree.labels[0 if tree.notes.event == 0 else -1])
     what, form = ("the mean", ".6g") if tree.is_regression else (f"the rate of {label}", ".2%")
-    return f"as {brief(tree.schema.names[pair.feature])} rises, {what} can go from {lower:{form}} to {upper:{form}}"
+    return f"as {brief(tree.schema.names[feature])} rises, {what} can go from {before:{form}} to {after:{form}}"
 
 
-def _pairs(tree: Tree, signs: Array, excess: float) -> Iterator[Pair]:
-    """List the pairs of leaves that must be in order, and in which `low` answers over `excess` more than `high`."""
-    least, most = answers_of(tree).tolist(), answers_of(tree).tolist()
+def _pairs(tree: Tree, signs: Array, excess: float) -> Iterator[tuple[int, int, int]]:
+    """Yield a feature and two leaves, `low` and `high`, that rows differing only in that feature can reach.
+
+    `low` must not answer more than `high`. Only the pairs in which it does, by over `excess`, are yielded.
+    """
+    least, most = _answers(tree).tolist(), _answers(tree).tolist()
     tests = np.flatnonzero(tree.is_test).tolist()
     for node in reversed(tests):
         children = tree.child_ids(node)
-        least[node], most[node] = (min(least[child] for child in children), max(most[child] for child in children))
-    cells = _CellMasks(tree)
+        least[node], most[node] = min(least[child] for child in children), max(most[child] for child in children)
+    masks = _ValueMasks(tree)
     for node in tests:
         feature = tree.tested_at(node)
         if not signs[feature] or tree.arrays.threshold[node] == math.inf:
@@ -144,22 +129,22 @@ def _pairs(tree: Tree, signs: Array, excess: float) -> Iterator[Pair]:
         region: dict[int, int] = {_IN_LOW: _KNOWN, _IN_HIGH: _KNOWN}
         for side, end in ((_IN_LOW, low), (_IN_HIGH, high)):
             for child in tree.path_to(end)[1:]:
-                region = cells.entering(child, region, feature, side)
+                region = masks.entering(child, region, feature, side)
         pending = [(low, high, region)]
         while pending:
             low, high, region = pending.pop()
             if most[low] - least[high] <= excess or not all(region.values()):
                 continue
             if children := tree.child_ids(low):
-                pending += [(c, high, cells.entering(c, region, feature, _IN_LOW)) for c in children]
+                pending += [(c, high, masks.entering(c, region, feature, _IN_LOW)) for c in children]
             elif children := tree.child_ids(high):
-                pending += [(low, c, cells.entering(c, region, feature, _IN_HIGH)) for c in children]
+                pending += [(low, c, masks.entering(c, region, feature, _IN_HIGH)) for c in children]
             else:
-                yield Pair(feature, low, high)
+                yield feature, low, high
 
 
-class _CellMasks:
-    """The cells that each branch of a two-way tree takes. A region has a mask for each feature that it limits."""
+class _ValueMasks:
+    """The values that each branch of a two-way tree takes. A *region* has a mask for each feature that it limits."""
 
     def __init__(self, tree: Tree) -> None:
         self._tree = tree

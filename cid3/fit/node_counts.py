@@ -1,4 +1,4 @@
-"""One node's rows, counted by branch and by cut. The search keeps only each feature's best; this keeps all."""
+"""Counts one node's rows by branch and by cut, to show every split where the search keeps only the best."""
 
 import math
 from bisect import bisect_left
@@ -13,8 +13,7 @@ from cid3._split import Impurity, Search, Verdict, Way, impurities
 from cid3._typing import Array, Floats, Mask
 from cid3.fit.algorithms import SearchRules
 from cid3.fit.builder import Builder, FeatureScore
-from cid3.table.columns import MISSING
-from cid3.table.schema import NUMERIC
+from cid3.fit.coding import is_missing
 from cid3.table.training import TrainingTable
 
 MAX_CELLS = 20_000_000  # values times classes
@@ -22,7 +21,7 @@ SHARED = -1  # in place of a branch, for a gap that goes down them all
 
 
 class Cuts(NamedTuple):
-    """A feature's cuts, lowest first, with the gaps in one place."""
+    """A feature's cuts, lowest first, with the gaps on the same side of each."""
 
     gap_child: int | None
     low: Array  # the values on either side, or their codes
@@ -38,7 +37,7 @@ def variance(targets: Floats, weights: Floats) -> float:
 
 
 def some_rows(table: TrainingTable, rows: Array, weights: Floats) -> TrainingTable:
-    """A table of these rows alone, with these weights."""
+    """Return a table of these rows alone, with these weights."""
     arrays, columns = table.take(rows)
     return replace(
         table,
@@ -51,27 +50,25 @@ def some_rows(table: TrainingTable, rows: Array, weights: Floats) -> TrainingTab
 
 
 class NodeCounts:
-    """`table` holds the node's rows alone."""
+    """The counts and impurities of one node, whose rows are all that `table` holds."""
 
     def __init__(self, table: TrainingTable, rules: SearchRules) -> None:
         self.table, self._rules, self.builder = table, rules, Builder(table, rules.ways)
         self.weights = np.ones(len(table.labels)) if table.weights is None else table.weights
         self.weight = float(self.weights.sum())
         self.counts = np.bincount(table.labels, self.weights, len(table.classes)).astype(np.float64)
-        self.classes = np.flatnonzero(self.counts)  # those that the node holds
+        self.classes = np.flatnonzero(self.counts)  # the classes that the node holds
         self.impurity = self.impurity_of(slice(None))
 
     def is_known(self, feature: int) -> Mask:
-        column = self.table.arrays[feature]
-        is_known: Mask = ~np.isnan(column) if self.table.schema.arities[feature] == NUMERIC else column != MISSING
-        return is_known
+        return ~is_missing(self.table.arrays[feature])
 
     def scored_rows(self, feature: int) -> Mask:
-        """Those that the feature's gain is taken over: all under CART, and otherwise the known ones."""
+        """Mark the rows that a feature's gain is taken over: all under CART, and otherwise the known ones."""
         return self.is_known(feature) | self._rules.two_way
 
     def counts_of(self, rows: Array | slice) -> Floats:
-        """The weight of each of the node's classes."""
+        """Return the weight that these rows have in each of the node's classes."""
         counts = np.bincount(self.table.labels[rows], self.weights[rows], len(self.counts))
         return counts[self.classes].astype(np.float64)
 
@@ -81,7 +78,7 @@ class NodeCounts:
         return float(self._impurities(self.counts_of(rows)))
 
     def branch_of_rows(self, feature: int, score: FeatureScore) -> Array:
-        """For each row, the position of its branch or, if every value has one, its code."""
+        """Return the position of each row's branch or, if every value has a branch, the row's code."""
         column = self.table.arrays[feature].astype(np.float64 if score.groups is None else np.intp)
         branches: Array
         if score.groups is not None:
@@ -92,15 +89,15 @@ class NodeCounts:
         return np.where(self.is_known(feature), branches, gaps_to).astype(np.intp)
 
     def figures_of(self, branch_of_rows: Array) -> tuple[float, float]:
-        """The gain and the split information of sending each row to branch 0 or 1."""
+        """Return the gain and the split information of sending each row to branch 0 or 1."""
         sizes = np.bincount(branch_of_rows, self.weights, 2).astype(np.float64)
         after = sum(sizes[side] * self.impurity_of(branch_of_rows == side) for side in np.flatnonzero(sizes))
         return max(float(self.impurity - after / self.weight), 0.0), impurities(sizes[np.newaxis]).item()
 
     def count_table(self, feature: int) -> tuple[Array, Floats]:
-        """The numbers or codes that the node holds, and the table that the search scores, with the gaps first.
+        """Return a feature's numbers or codes at the node, and its count table, whose first row is the gaps'.
 
-        Its columns are the node's classes or, for a numeric target, the weight and the sum of deviations.
+        The table's columns are the node's classes or, for a numeric target, the weight and the sum of deviations.
         """
         grower, root = self._opened
         values, table = grower.count_table(root, feature)
@@ -115,7 +112,7 @@ class NodeCounts:
         return bool(self._rules.ways[feature] == Way.BY_CUT)
 
     def cuts(self, feature: int) -> list[Cuts]:
-        """One list or, where gaps take a side, one for each side."""
+        """Score every cut of a feature: once or, where gaps take a side, once for each side."""
         n_values = len(np.unique(self.table.arrays[feature][self.is_known(feature)]))
         if n_values < 2:
             return []
@@ -130,13 +127,13 @@ class NodeCounts:
         found = []
         for gap_child in (0, 1) if self._rules.two_way and gaps.any() else (None,):
             parts = sides if gap_child is None else sides + np.outer(np.arange(2) == gap_child, gaps)
-            weights = self._weights(parts)
+            weights = parts.sum(axis=-1) if self.table.targets is None else parts[..., 0]
             admissible = self._admissible(feature, weights)
             found.append(Cuts(gap_child, values[:-1], values[1:], weights, self._gains(parts), admissible))
         return found
 
     def is_admissible(self, feature: int, side_weights: Floats) -> bool:
-        """Asks the search, which alone knows the limits. They depend on nothing but the weights."""
+        """Ask the search whether a cut's sides are heavy enough. Its limits depend on nothing but their weights."""
         one = slice(feature, feature + 1)
         rules = self._rules._replace(
             impurity=Impurity.GINI, ways=self._rules.ways[one], in_mean=self._rules.in_mean[one], costs=None, signs=None
@@ -145,22 +142,19 @@ class NodeCounts:
         return split["verdict"] != Verdict.SMALL_BRANCHES
 
     def _admissible(self, feature: int, weights: Floats) -> Mask:
-        """If any cuts are, they are a run around the most even one."""
+        """Mark the admissible cuts. They are a run around the most even cut, so bisection finds its ends."""
         even, cuts = int(weights.min(axis=1).argmax()), np.arange(len(weights))
         first = bisect_left(cuts, True, 0, even + 1, key=lambda cut: self.is_admissible(feature, weights[cut]))
         stop = bisect_left(cuts, True, even, key=lambda cut: not self.is_admissible(feature, weights[cut]))
         return (first <= cuts) & (cuts < stop)
 
-    def _weights(self, parts: Floats) -> Floats:
-        return parts.sum(axis=-1) if self.table.targets is None else parts[..., 0]
-
     def _gains(self, parts: Floats) -> Floats:
-        """Each split's gain, from rows of a count table by split and branch."""
+        """Return each split's gain, from rows of a count table by split and branch."""
         removed = self._losses(parts[0].sum(axis=0)) - self._losses(parts).sum(axis=1)
         return np.asarray(np.maximum(removed, 0) / self.weight)
 
     def _losses(self, parts: Floats) -> Floats:
-        """For a numeric target this leaves out the sum of squares, which no split changes."""
+        """Return each table row's impurity times weight. A numeric target's omits the sum of squares, a constant."""
         if self.table.targets is not None:
             return np.asarray(-parts[..., 1] * (parts[..., 1] / parts[..., 0]))
         return np.asarray(self._impurities(parts) * parts.sum(axis=-1))

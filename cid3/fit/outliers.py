@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cid3._typing import Array, Floats
-from cid3.fit.algorithms import cart_rules
+from cid3.fit.algorithms import rules_for
 from cid3.fit.assembly import Grown, Learned, flattened, tree_of
 from cid3.fit.builder import Builder
 from cid3.fit.monotone import signs_of
@@ -22,13 +22,12 @@ from cid3.runtime.progress import silent
 from cid3.table.training import TrainingTable
 from cid3.tree import EPSILON, Tree, TreeArrays
 
-TAIL = 0.02  # of the weight at each end, which the usual range leaves out
-FENCE = 1.5  # usual ranges beyond the usual range, from where a target is far out
-LEAST_DEVIATIONS = 4.0  # standard ones, of the farthest target
-ONE_ROW_SHARE = 0.02  # of the squared error. If one row has as much, clipping must remove
-LEAST_REMOVED = 0.1  # this share of it, and otherwise
-LEAST_REMOVED_BY_MANY = 0.8  # this.
-GUARDED_SHARE = 0.25  # of the table's weight: a larger node's test does not pay for the outliers in it
+TAIL = 0.02  # The usual range leaves out this share of the weight at each end.
+FENCE = 1.5  # A target is far out from this many usual ranges beyond the usual range.
+LEAST_DEVIATIONS = 4.0  # Some target must lie this many standard deviations out.
+# Clipping must remove a share of the squared error: a small one if a single row has ONE_ROW_SHARE, or else a large one.
+ONE_ROW_SHARE, LEAST_REMOVED, LEAST_REMOVED_BY_MANY = 0.02, 0.1, 0.8
+GUARDED_SHARE = 0.25  # A node with more of the table's weight does not pay for the outliers in it.
 SAMPLE = np.arange(1024, dtype=np.int64) ** 2 * 2654435761 >> 8  # scattered row numbers
 
 
@@ -38,11 +37,11 @@ class Outliers(NamedTuple):
     rows: Array
     low: float  # the usual range
     high: float
-    clipped: Floats  # all the targets
+    clipped: Floats  # every row's target, with the outliers clipped
 
 
 def usual_range(targets: Floats, weights: Floats | None = None) -> tuple[float, float]:
-    """The lowest and the highest target once each tail is left out. A tail weighs at least as much as a mean row."""
+    """Return the lowest and highest target once the tails are left out. A tail weighs at least a mean row."""
     share = max(TAIL, 1 / len(targets)) + EPSILON
     if weights is None:
         in_order, n_left_out = np.sort(targets), min(int(share * len(targets)), (len(targets) - 1) // 2)
@@ -53,6 +52,7 @@ def usual_range(targets: Floats, weights: Floats | None = None) -> tuple[float, 
 
 
 def find_outliers(table: TrainingTable, settings: Settings) -> Outliers | None:
+    """Return a numeric target's outliers, if clipping them would remove much of its variance."""
     if (targets := table.targets) is None or (least_removed := _screen(targets, table.weights)) is None:
         return None
     low, high = usual_range(targets, table.weights)
@@ -70,7 +70,7 @@ def find_outliers(table: TrainingTable, settings: Settings) -> Outliers | None:
 
 
 def _screen(targets: Floats, weights: Floats | None) -> float | None:
-    """The share of the squared error that clipping must remove, or None if it surely can't. This has to be cheap."""
+    """Return the share of the squared error that clipping must remove, or None if a cheap check shows it can't."""
     mean, variance = _moments(targets, weights)
     farthest = max(targets.max() - mean, mean - targets.min()) ** 2
     if farthest <= LEAST_DEVIATIONS**2 * variance:
@@ -87,7 +87,7 @@ def _screen(targets: Floats, weights: Floats | None) -> float | None:
 
 
 def _moments(targets: Floats, weights: Floats | None) -> tuple[float, float]:
-    """The mean and the variance."""
+    """Return the targets' mean and variance."""
     weight = len(targets) if weights is None else weights.sum()
     mean = (targets if weights is None else targets * weights).sum() / weight
     deviations = targets - mean
@@ -95,10 +95,10 @@ def _moments(targets: Floats, weights: Floats | None) -> tuple[float, float]:
 
 
 def _is_accounted_for(table: TrainingTable, sides: Floats, settings: Settings) -> Array:
-    """Which rows a tree sets apart with others that are far out on the same side. `sides` are -1, 0 or 1."""
+    """Mark the rows that a tree sets apart with others that are far out on the same side. `sides` are -1, 0 or 1."""
     probe = replace(table, targets=sides, weights=None)
     plain = Settings(settings.description, settings.criterion, min_samples_leaf=2, charge=True)
-    rules = cart_rules(probe, plain, len(sides))
+    rules = rules_for(probe, plain)
     linked = Builder(probe, rules.ways, settings.n_threads).grow(rules, None, silent, "")
     tree = tree_of(flattened(*linked.flatten(), two_way=True, regression=True).arrays, probe)
     leaves, n_rows = route(tree, table.columns, "nodes", 1), len(sides)
@@ -110,13 +110,10 @@ def _is_accounted_for(table: TrainingTable, sides: Floats, settings: Settings) -
 
 def as_searched(table: TrainingTable, settings: Settings, outliers: Outliers | None) -> TrainingTable:
     """Clip the outliers for the search, unless there is no pruning, or the true means must be in order."""
-    if (
-        outliers is None
-        or settings.pruning is None
-        or signs_of(table.schema, table.classes, settings, None) is not None
-    ):
+    if outliers is None or settings.pruning is None:
         return table
-    return replace(table, targets=outliers.clipped)
+    is_monotone = signs_of(table.schema, table.classes, settings, None) is not None
+    return table if is_monotone else replace(table, targets=outliers.clipped)
 
 
 def charged_for(grown: Grown, table: TrainingTable, outliers: Outliers) -> Grown:
@@ -132,6 +129,8 @@ def charged_for(grown: Grown, table: TrainingTable, outliers: Outliers) -> Grown
 
 
 def with_true_means(learned: Learned, table: TrainingTable) -> Learned:
+    """Count the finished tree, and the one that it was cut from, again with the unclipped targets."""
+
     def recounted(tree: Tree) -> TreeArrays:
         assert table.targets is not None
         weights = np.ones(len(table.targets)) if table.weights is None else table.weights

@@ -1,9 +1,9 @@
-"""The pruning methods. Pessimistic pruning rewires the linked tree; the others cut a flat one."""
+"""Pessimistic pruning, which rewires the linked tree, and pruning by validation rows, which cuts a flat one."""
 
-import queue
 from collections.abc import Callable
 from functools import partial
 from statistics import NormalDist
+from typing import Any
 
 import numpy as np
 
@@ -16,58 +16,48 @@ from cid3.fit.builder import Builder
 from cid3.model.parameters import Settings
 from cid3.model.storage import Validation
 from cid3.runtime import tuning
-from cid3.runtime.threads import run_all
+from cid3.runtime.threads import run_with
 from cid3.table.sparse import for_kernels
 from cid3.table.training import Rows
 from cid3.tree import EPSILON, Tree, TreeArrays
 
-LEVELS_PRUNED_APART = 6
-LARGEST_ALPHA = 1e230  # It cuts all that can be cut, whatever the target's unit.
-FIXED_SAVING = 1e290  # A test that the user has fixed is said to save this much, and so outlasts every alpha.
+LEVELS_PRUNED_APART = 6  # Subtrees down to this depth may get threads of their own.
+LARGEST_ALPHA = 1e230  # This alpha cuts all that can be cut, whatever the target's unit.
 
 
 def prune_pessimistic(
     tree: LinkedTree, builder: Builder, settings: Settings, included: Mask | None, weights: Floats | None
 ) -> None:
-    """Under any other `pruning` it only raises subtrees, and leaves the cutting to that method."""
-    table, z = builder.table, -NormalDist().inv_cdf(settings.confidence)
-    if (whole := whole_tree(tree, table.labels, weights, included)) is None:
+    """Prune by C4.5's error estimates. Under another `pruning`, only raise subtrees, and leave it the cutting."""
+    if (whole := whole_tree(tree, builder.table.labels, weights, included)) is None:
         return
-    idle: queue.SimpleQueue[Pruner] = queue.SimpleQueue()
+    z = -NormalDist().inv_cdf(settings.confidence)
     options = (settings.confidence, z, settings.subtree_raising, settings.pruning == "pessimistic")
-    for thread in range(builder.n_threads):
-        idle.put(Pruner(tree, thread, builder.coded.columns, builder.stop, *options))
+    pruners = [Pruner(tree, i, builder.coded.columns, builder.stop, *options) for i in range(builder.n_threads)]
 
-    def with_pruner(work: Callable[[Pruner, Subtree], object], subtree: Subtree) -> None:
-        pruner = idle.get()
-        try:
-            work(pruner, subtree)
-        finally:
-            idle.put(pruner)
-
-    def run_level(work: Callable[[Pruner, Subtree], object], subtrees: list[Subtree]) -> None:
+    def run_level(work: Callable[[Subtree, Pruner], Any], subtrees: list[Subtree]) -> list[Any]:
         largest_first = sorted(subtrees, key=lambda subtree: -subtree.n_items)
-        run_all([partial(with_pruner, work, each) for each in largest_first], builder.n_threads, builder.stop)
+        return run_with(pruners, [partial(work, each) for each in largest_first], builder.stop)
 
     # The tree is taken apart alike for any number of threads, so that weights are added up in the same order.
     levels = [[whole]]
     least_items = max(tuning.ITEMS_TO_PRUNE_APART, whole.n_items >> LEVELS_PRUNED_APART)
     while settings.subtree_raising and whole.n_items > least_items and levels[-1] and len(levels) < LEVELS_PRUNED_APART:
-        levels.append([])
-        run_level(lambda pruner, subtree: levels[-1].extend(pruner.divide(subtree, least_items)), levels[-2])
+        divided = run_level(lambda subtree, pruner: pruner.divide(subtree, least_items), levels[-1])
+        levels.append([part for parts in divided for part in parts])
     while levels:
-        run_level(Pruner.prune, levels.pop())
+        run_level(lambda subtree, pruner: pruner.prune(subtree), levels.pop())
 
 
 def prune_by_validation(
     tree: Tree, held_out: Rows, rows: Array, method: str, fixed: Mask
 ) -> tuple[TreeArrays, Validation]:
-    """The pruned tree, and what its pruning went by. The `fixed` tests stay."""
+    """Prune by the "pre" or "post" method, keeping the `fixed` tests. Returns the tree, and the figures it went by."""
     as_leaf, staying = judge(tree, held_out, rows)
     weight = float(len(rows) if held_out.weights is None else held_out.weights[rows].sum())
     validation = Validation(tree.arrays, as_leaf, staying, weight, fixed)
     made_leaf = validation_leaves(validation, method)
-    if method == "pre":  # It never looks further than the children of a split that it refuses.
+    if method == "pre":  # Pre-pruning never looks further than the children of a split that it refuses.
         unjudged = np.append(False, made_leaf[tree.parents[1:]])
         judged = _prune.survivors(tree.arrays.child_start, unjudged)
         validation = Validation(cut(tree.arrays, unjudged), as_leaf[judged], staying[judged], weight, fixed[judged])
@@ -75,7 +65,7 @@ def prune_by_validation(
 
 
 def validation_leaves(validation: Validation, method: str) -> Mask:
-    """Judging each split afterwards gives the same tree as judging it while growing, so "pre" does too."""
+    """Mark the nodes to make leaves. "Pre" pruning judges the grown tree too, which equals stopping early."""
     arrays, as_leaf, staying, _, fixed = validation
     if method == "post":
         return _prune.reduced_error_leaves(arrays.child_start, as_leaf, staying) & ~fixed
@@ -84,7 +74,7 @@ def validation_leaves(validation: Validation, method: str) -> Mask:
 
 
 def judge(tree: Tree, held_out: Rows, rows: Array) -> tuple[Floats, Floats]:
-    """The held-out weight that each node gets right: as a leaf, and among the rows that stay at its test."""
+    """Return the held-out weight that each node gets right: as a leaf, and among the rows that stay at its test."""
     columns = for_kernels(held_out.columns, tree.tested_features)
     return tree.router.judge(columns, rows, held_out.labels, held_out.weights, StopSignal())
 

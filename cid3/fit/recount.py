@@ -1,4 +1,4 @@
-"""The same tests with other rows' counts."""
+"""Gives a finished tree the counts of other rows, and keeps its tests."""
 
 import math
 from dataclasses import replace
@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from cid3._typing import Array, Floats, Value
-from cid3.fit.traversal import Routed, Tally, levels, send_down, summed_upwards, sums_by, tally
+from cid3._typing import Array, Floats, Mask, Value
+from cid3.fit.coding import is_missing
+from cid3.fit.traversal import Routed, levels, send_down, summed_upwards, sums_by, tally
 from cid3.model.prediction import PredictOptions
 from cid3.table import targets
 from cid3.table.columns import UNSEEN, as_coded
@@ -20,6 +21,7 @@ UNREACHED = 1e-120
 
 
 def recount(tree: Tree, source: Source, y: Any, sample_weight: Any, options: PredictOptions) -> Tree:
+    """Return a tree with the same tests, whose counts, classes and notes on gaps are those of these rows."""
     if source.n_rows == 0:
         raise ValueError("X has no rows, so there is nothing to count.")
     given = targets.read_weights(sample_weight, source.n_rows)
@@ -27,13 +29,20 @@ def recount(tree: Tree, source: Source, y: Any, sample_weight: Any, options: Pre
     weighted = bool(((weights != 1) & (weights != 0)).any())
     if tree.is_regression:
         numbers = targets.read_numbers(y, source.n_rows)
-        arrays = with_moments(tree, send_down(tree, source, options).stops, numbers, weights)
-        return Tree(arrays, tree.schema, tree.classes, tree.priority, None, weighted)
+        routed = send_down(tree, source, options)
+        arrays = with_moments(tree, routed.stops, numbers, weights)
+        return Tree(
+            arrays, _with_gaps_of(routed, weights > 0, tree.schema), tree.classes, tree.priority, None, weighted
+        )
 
     labels, classes, old = labels_with_strangers(y, source.n_rows, tree.classes)
     routed = send_down(tree, source, options)
-    counted = tally(routed, labels, len(classes), weights, new_shares=True)
-    shape, ends = _with_new_leaves(tree, routed, counted, source, options.owner)
+    ends, staying = tally(routed, labels, len(classes), weights, new_shares=True)
+    shape = tree
+    if staying:
+        schema, groups = _staying_categories(routed, staying, source, options.owner)
+        arrays, ends = _with_new_leaves(tree.arrays, ends, groups)
+        shape = Tree(arrays, schema, tree.classes, tree.priority)
     counts = summed_upwards(shape, ends)
     answering = _nearest_reached(shape, counts.sum(axis=1))
     unreached = np.flatnonzero((answering != np.arange(shape.n_nodes)) & ~shape.is_test)
@@ -48,11 +57,21 @@ def recount(tree: Tree, source: Source, y: Any, sample_weight: Any, options: Pre
         costs = 1 - np.eye(len(classes))
         costs[np.ix_(old, old)] = tree.costs
     notes = Notes(event=None if tree.notes.event is None else int(old[tree.notes.event]))
-    return Tree(shape.arrays._replace(counts=counts), shape.schema, classes, priority, costs, weighted, notes)
+    schema = _with_gaps_of(routed, weights > 0, shape.schema)
+    return Tree(shape.arrays._replace(counts=counts), schema, classes, priority, costs, weighted, notes)
+
+
+def _with_gaps_of(routed: Routed, counted: Mask, schema: Schema) -> Schema:
+    """Note for each tested column whether the `counted` rows have gaps in it. The other columns were not read."""
+    features = [
+        feature if array is None else replace(feature, had_gaps=bool(is_missing(array)[counted].any()))
+        for feature, array in zip(schema.features, routed.arrays, strict=True)
+    ]
+    return Schema(tuple(features), schema.origin)
 
 
 def labels_with_strangers(y: Any, n_rows: int, known: Array) -> tuple[Array, Array, Array]:
-    """Each row's class number; the sorted classes, both known and new; and the known ones' numbers among them."""
+    """Read labels that may be new. Returns each row's class number, all the classes, and the `known` ones' numbers."""
     labels, own = targets.read_labels(y, n_rows)
     if targets.labels_among(own, len(own), known).min() >= 0:  # This refuses "1" for 1.
         classes = known
@@ -70,7 +89,7 @@ def labels_with_strangers(y: Any, n_rows: int, known: Array) -> tuple[Array, Arr
 
 
 def _nearest_reached(tree: Tree, weights: Floats) -> Array:
-    """Each node itself or, if no row reached it, the last one above it that a row did."""
+    """Map each node to itself or, if no row reached it, to the nearest node above it that a row did."""
     nearest = np.arange(tree.n_nodes)
     for level in levels(tree)[1:]:
         nearest[level] = np.where(weights[level] > UNREACHED, nearest[level], nearest[tree.parents[level]])
@@ -78,6 +97,8 @@ def _nearest_reached(tree: Tree, weights: Floats) -> Array:
 
 
 def with_moments(tree: Tree, leaves: Array, numbers: Floats, weights: Floats) -> TreeArrays:
+    """Give every node the weight, mean and squared error of the `numbers` whose `leaves` lie below it."""
+
     def by_leaf(values: Floats) -> Floats:
         return sums_by(leaves, weights * values, tree.n_nodes)
 
@@ -97,33 +118,30 @@ def with_moments(tree: Tree, leaves: Array, numbers: Floats, weights: Floats) ->
     )
 
 
-def _with_new_leaves(tree: Tree, routed: Routed, counted: Tally, source: Source, owner: str) -> tuple[Tree, Floats]:
-    """A test's weight is its children's, so the rows that it has no branch for get one last leaf together."""
-    if not counted.staying:
-        return tree, counted.ends
-    tests = np.array(sorted(counted.staying))
-    schema, groups = _staying_categories(tree, routed, {n: counted.staying[n] for n in tests}, source, owner)
-    old, places = tree.arrays, tree.arrays.child_start[tests + 1]
-    n_children, ends = np.diff(old.child_start), counted.ends.copy()
+def _with_new_leaves(old: TreeArrays, ends: Floats, groups: dict[int, Array]) -> tuple[TreeArrays, Floats]:
+    """Add a last leaf to each test in `groups`, for the categories that stayed there, and move their weight to it."""
+    tests, sizes = np.array(list(groups)), list(map(len, groups.values()))
+    positions, n_children = old.child_start[tests + 1], np.diff(old.child_start)
     n_children[tests] += 1
+    stayed = ends[tests]
     ends[tests] = 0
-    ends = np.insert(ends, places, counted.ends[tests], axis=0)
-    sizes = list(map(len, groups))
+    ends = np.insert(ends, positions, stayed, axis=0)
     arrays = TreeArrays.from_sizes(
-        np.insert(old.feature, places, -1),
-        np.insert(old.threshold, places, math.nan),
-        np.insert(n_children, places, 0),
-        np.insert(np.diff(old.value_start), places, sizes),
-        np.insert(old.values, np.repeat(old.value_start[places], sizes), np.concatenate(groups)),
+        np.insert(old.feature, positions, -1),
+        np.insert(old.threshold, positions, math.nan),
+        np.insert(n_children, positions, 0),
+        np.insert(np.diff(old.value_start), positions, sizes),
+        np.insert(old.values, np.repeat(old.value_start[positions], sizes), np.concatenate(list(groups.values()))),
         ends,
     )
-    return Tree(arrays, schema, tree.classes, tree.priority), ends
+    return arrays, ends
 
 
 def _staying_categories(
-    tree: Tree, routed: Routed, staying: dict[int, Array], source: Source, owner: str
-) -> tuple[Schema, list[Array]]:
-    """The schema with the categories that it lacked, and the codes that stay at each test."""
+    routed: Routed, staying: dict[int, Array], source: Source, owner: str
+) -> tuple[Schema, dict[int, Array]]:
+    """Return the schema with the categories that it lacked and, by test in order, the codes that have no branch."""
+    tree, staying = routed.tree, dict(sorted(staying.items()))
     features, positions = list(tree.schema.features), tree.schema.locate(source, owner, tree.tested_features)
     rows_of: dict[int, list[Array]] = {}
     for node, rows in staying.items():
@@ -132,7 +150,8 @@ def _staying_categories(
     for index, row_lists in rows_of.items():
         feature, rows = features[index], np.concatenate(row_lists)
         codes = codes_of[index] = np.array(routed.arrays[index], np.int32)
-        if len(rows := rows[codes[rows] == UNSEEN]) == 0:
+        rows = rows[codes[rows] == UNSEEN]
+        if len(rows) == 0:
             continue
         column, known = as_coded(source.column(positions[index], feature.name)), feature.categories
         cells: list[Value] = [column.values[code] for code in column.codes[rows].tolist()]
@@ -144,5 +163,5 @@ def _staying_categories(
             )
         features[index] = feature = replace(feature, values=(*known, *new), ordered=False)
         codes[rows] = [feature.code_of[cell] for cell in cells]
-    groups = [np.unique(codes_of[tree.tested_at(node)][rows]) for node, rows in staying.items()]
+    groups = {node: np.unique(codes_of[tree.tested_at(node)][rows]) for node, rows in staying.items()}
     return Schema(tuple(features), tree.schema.origin), groups

@@ -1,4 +1,4 @@
-"""What RiskClassifier takes from its table: the event to rank, the smallest leaf and the price of a test."""
+"""Works out what RiskClassifier takes from its table: the event to rank, the smallest leaf and a test's price."""
 
 import math
 from dataclasses import replace
@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from cid3._typing import Floats
-from cid3.errors import InPython, Message, Option, brief, some
+from cid3.errors import InPython, Option, brief, invalid, some
 from cid3.model.parameters import Settings
 from cid3.table.training import TrainingTable
 from cid3.tree import EPSILON
@@ -16,22 +16,16 @@ PART_OF_EVEN_SHARE, ENOUGH_ROWS = 0.04, 200
 
 
 def settled(settings: Settings, table: TrainingTable, class_weights: Floats | None = None) -> Settings:
-    """Fill in `rate_of` and `min_samples_leaf`, if the estimator ranks an event.
-
-    `class_weights` are for a table that does not hold its rows.
-    """
+    """Fill in a risk tree's `rate_of` and `min_samples_leaf`. A table without its rows needs `class_weights`."""
     if not settings.description.ranks_event:
         return settings
     labels = table.classes.tolist()
     weights = np.bincount(table.labels, table.weights, len(labels)) if class_weights is None else class_weights
     if len(labels) > 2:
-        raise ValueError(
-            Message(
-                f"Only binary classification is supported. The target has {len(labels):,} classes: {some(labels)}. "
-                "Merge them into the event and the rest, or use ",
-                InPython("CARTClassifier", "--algorithm cart"),
-                ".",
-            )
+        raise invalid(
+            f"Only binary classification is supported. The target has {len(labels):,} classes: {some(labels)}. "
+            "Merge them into the event and the rest, or use ",
+            InPython("CARTClassifier.", "--algorithm cart."),
         )
     if np.count_nonzero(weights) < 2:
         raise ValueError(
@@ -42,7 +36,7 @@ def settled(settings: Settings, table: TrainingTable, class_weights: Floats | No
         first, second = weights if table.class_factors is None else weights / table.class_factors
         event = labels[int(second <= first * (1 + EPSILON))]
     elif event not in labels:
-        raise ValueError(Message(Option("rate_of", event), f" is not one of the classes, {some(labels)}."))
+        raise invalid(Option("rate_of", event), f" is not one of the classes, {some(labels)}.")
     smallest = settings.min_samples_leaf
     if settings.chooses_leaf_size:
         in_budget = PART_OF_EVEN_SHARE * weights.sum() / (settings.max_leaf_nodes or np.inf)
@@ -51,10 +45,10 @@ def settled(settings: Settings, table: TrainingTable, class_weights: Floats | No
 
 
 def price_in_bits(table: TrainingTable, settings: Settings) -> float:
-    """Give the entropy that a test must remove beyond its charge: what it takes to name its column and its place."""
+    """Return the entropy that a test must remove beyond its charge: the bits that name its column and its node."""
     return math.log2(len(table.schema.features)) + (2 if settings.max_leaf_nodes is None else 1)
 
 
 def event_of(table: TrainingTable, settings: Settings) -> int | None:
-    """Give the position of the class that `settled` settings rank, if there is one."""
+    """Return the position of the class that `settled` settings rank, or None if they rank none."""
     return None if settings.rate_of is None else int(table.classes.tolist().index(settings.rate_of))

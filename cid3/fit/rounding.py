@@ -1,4 +1,4 @@
-"""`round_cuts`: the search sees each number rounded up to the next allowed cut, so it can cut nowhere else."""
+"""Applies `round_cuts`: the search sees each number rounded up to an allowed cut, so it can cut nowhere else."""
 
 import math
 from dataclasses import replace
@@ -8,12 +8,12 @@ import numpy as np
 
 from cid3._native.runtime import Columns
 from cid3._typing import Floats, Ints
-from cid3.errors import Message, Option, brief
+from cid3.errors import Message, Option, brief, invalid
 from cid3.fit.monotone import by_position
 from cid3.model.parameters import Settings
 from cid3.table.training import TrainingTable
 
-FEW_VALUES = 30  # A column of no more keeps them all apart.
+FEW_VALUES = 30  # A column of at most so many values keeps them all apart.
 STEPS_IN_RANGE = 40  # at most, from a column's 10th percentile to its 90th
 MOST_STEPS = 1e11  # from 0 to a column's farthest value, since a threshold has 12 digits
 SLACK = 1e-4  # 0.3 - 0.2 is a step of 0.1, even in float32.
@@ -33,12 +33,12 @@ class RoundCuts:
         for j, step in self.steps.items():
             where = Message(Option("round_cuts"), f" has a step of {step:g} for {brief(features[j].name)}")
             if features[j].kind != "number":
-                raise ValueError(Message(where, ", which is not a column of numbers. Leave that column out."))
+                raise invalid(where, ", which is not a column of numbers. Leave that column out.")
             if (np.abs(table.arrays[j]) > MOST_STEPS * step).any() or not 1e-100 < step < 1e100:
-                raise ValueError(Message(where, ", which is out of scale with its values. Change the step."))
+                raise invalid(where, ", which is out of scale with its values. Change the step.")
 
     def searched_table(self) -> TrainingTable:
-        """Give the table with its numbers rounded up; the table itself if no column has a step."""
+        """Return the table with its numbers rounded up, or the table itself if no column has a step."""
         if not self.steps:
             return self._table
         table, arrays = self._table, list(self._table.arrays)
@@ -58,13 +58,15 @@ class RoundCuts:
             thresholds[cuts] = self.rounded_down(feature, thresholds[cuts])
 
     def _nearest(self, feature: int, values: Floats, way: int) -> Floats:
-        """Give the allowed cut at or next to each value: above it if `way` is 1, and below if it is -1."""
+        """Return the allowed cut at or next to each value: above it if `way` is 1, and below if it is -1."""
         step, narrow = Decimal(repr(self.steps[feature])), self._table.schema.features[feature].float_type
         numerator, denominator = map(float, step.as_integer_ratio())
 
         def multiple(n: Floats) -> Floats:  # 3 / 10 is 0.3, which 3 * 0.1 is not.
             exact = n * numerator / denominator
-            return exact.clip(-(most := np.finfo(narrow).max), most).astype(narrow).astype(float) if narrow else exact
+            if narrow is None:
+                return exact
+            return exact.clip(np.finfo(narrow).min, np.finfo(narrow).max).astype(narrow).astype(float)
 
         values = way * values
         n = np.rint(values / float(step))
@@ -76,10 +78,11 @@ class RoundCuts:
 
 
 def _step_for(column: Floats) -> float | None:
-    """Choose 1, 2 or 5 times a power of ten; None if the column has nothing to round."""
+    """Choose a column's step, of 1, 2 or 5 times a power of ten, or None if it has nothing to round."""
     known = np.sort(column[~np.isnan(column)])
     distinct = np.unique(known)
-    if len(distinct) < 2 or not 1e-50 < (farthest := np.abs(distinct).max()) < 1e50:
+    farthest = np.abs(distinct).max(initial=0)
+    if len(distinct) < 2 or not 1e-50 < farthest < 1e50:
         return None
     step = _round_steps(np.diff(distinct).min() * (1 + SLACK))[0]
     if len(distinct) > FEW_VALUES:
@@ -90,7 +93,7 @@ def _step_for(column: Floats) -> float | None:
 
 
 def _round_steps(size: float) -> tuple[float, float]:
-    """Give the round steps on either side of a size: the one at or below it, and the one above."""
+    """Return the round steps on either side of a size: the one at or below it, and the one above."""
     power = math.floor(math.log10(max(size, 1e-99)))
     steps = [float(f"{digit}e{power + shift}") for shift in (-1, 0, 1) for digit in (1, 2, 5)]
     above = next(i for i, step in enumerate(steps) if step > max(size, 1e-99))

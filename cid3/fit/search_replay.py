@@ -1,4 +1,4 @@
-"""A fit's search once more, at any node of its tree, to show the working."""
+"""Repeats a fit's search at any node of its tree, to show the working."""
 
 import math
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ import numpy as np
 
 from cid3._split import Search, Stop, Verdict
 from cid3._typing import Array, Floats, Mask
-from cid3.fit.algorithms import rules_for, thresholds
+from cid3.fit.algorithms import c45_thresholds, rules_for
 from cid3.fit.builder import FeatureScore
 from cid3.fit.monotone import UNBOUNDED, bounds_at
 from cid3.fit.node_counts import NodeCounts, some_rows, variance
@@ -20,17 +20,21 @@ from cid3.model.parameters import Settings
 from cid3.table import dates
 from cid3.table.sparse import for_kernels
 from cid3.table.training import TrainingTable
-from cid3.tree import EPSILON, Tree
+from cid3.tree import Tree
 
-__all__ = ["FeatureScore", "NodeRows", "NodeSearch", "Replay", "Stop", "Verdict"]
+__all__ = ["FeatureScore", "NodeSearch", "Replay", "Stop", "Verdict"]
 
 
-class NodeRows(NamedTuple):
+class ReplayedRows(NamedTuple):
+    """The training rows at a node, each with the weight that is left of it there."""
+
     numbers: Array
     weights: Floats
 
 
 class NodeSearch(NamedTuple):
+    """What the search finds at one node."""
+
     winner: int | None
     stop: Stop | None  # why the fit would not split the node, whatever wins
     node: NodeCounts
@@ -38,6 +42,8 @@ class NodeSearch(NamedTuple):
 
 
 class Replay:
+    """A fitted tree with its training table, as the search saw it: clipped, rounded and without held-out rows."""
+
     def __init__(self, tree: Tree, table: TrainingTable, settings: Settings, included: Mask | None) -> None:
         settings = settled(settings, table)
         table = as_searched(table, settings, find_outliers(table, settings))
@@ -48,55 +54,53 @@ class Replay:
         self._rules = rules_for(table, settings, table.weight(included))
         self.min_leaf = self._rules.min_leaf
         numbers = np.arange(len(table.labels)) if included is None else np.flatnonzero(included)
-        self.root_rows = NodeRows(numbers, np.ones(len(numbers)) if table.weights is None else table.weights[numbers])
+        self.root_rows = ReplayedRows(
+            numbers, np.ones(len(numbers)) if table.weights is None else table.weights[numbers]
+        )
         self._sorted_columns: dict[int, Floats] = {}
         self._sorted_dates: dict[int, Floats] = {}
         self._root_variance = 0.0
         if table.targets is not None:
             self._root_variance = variance(table.targets[numbers], self.root_rows.weights)
 
-    def rows_at(self, node: int) -> NodeRows:
+    def rows_at(self, node: int) -> ReplayedRows:
         rows = self.root_rows
         for step in self._tree.path_to(node)[1:]:
             [(_, rows)] = self.divide(self._tree.parents.item(step), rows, range(step, step + 1))
         return rows
 
-    def divide(self, node: int, rows: NodeRows, children: range | None = None) -> Iterator[tuple[int, NodeRows]]:
-        """The rows of each of the node's children, or of some of them."""
+    def divide(
+        self, node: int, rows: ReplayedRows, children: range | None = None
+    ) -> Iterator[tuple[int, ReplayedRows]]:
+        """Yield each of a node's children, or each of those given, with its rows."""
         tree, every_child = self._tree, self._tree.child_ids(node)
         columns = for_kernels(self._table.columns, [tree.tested_at(node)])
-        fork = RowsAtTest(tree.router, columns, node, every_child, WeightedRows(*rows))
+        at_test = RowsAtTest(tree.router, columns, node, every_child, WeightedRows(*rows))
         for child in every_child if children is None else children:
-            yield child, NodeRows(*fork.into(child, tree.weights[child] / tree.weights[node]))
+            yield child, ReplayedRows(*at_test.into(child, tree.weights[child] / tree.weights[node]))
 
-    def search(self, node: int, rows: NodeRows) -> NodeSearch:
+    def search(self, node: int, rows: ReplayedRows) -> NodeSearch:
         rules = self._rules
         counts = NodeCounts(some_rows(self._table, *rows), rules)
         bounds = UNBOUNDED if rules.signs is None else bounds_at(self._tree, rules.signs, node)
-        table, (winner, scores) = counts.table, counts.builder.score_root(rules, bounds)
-        search = Search(rules, len(table.classes))
+        winner, scores = counts.builder.score_root(rules, bounds)
+        for j, score in enumerate(scores):
+            if not math.isnan(score.threshold):
+                scores[j] = score._replace(threshold=self.thresholds(j, np.array([score.threshold])).item())
+        search = Search(rules, len(self._table.classes))
         search.root_variance = self._root_variance
         moments = np.array([counts.weight, 0, counts.impurity * counts.weight])  # The mean does not matter.
-        stop = Stop(
-            search.stop_reason(
-                counts.counts if table.targets is None else moments, len(rows.numbers), self._tree.depths.item(node)
-            )
-        )
-        scores = [
-            score
-            if math.isnan(cut := score.threshold)
-            else score._replace(threshold=self.thresholds(j, np.array([cut])).item())
-            for j, score in enumerate(scores)
-        ]
+        figures = counts.counts if self._table.targets is None else moments
+        stop = Stop(search.stop_reason(figures, len(rows.numbers), self._tree.depths.item(node)))
         return NodeSearch(winner, None if stop == Stop.NO_STOP else stop, counts, scores)
 
     def thresholds(self, feature: int, midpoints: Floats) -> Floats:
-        """Where the algorithm would write the cuts."""
+        """Move midpoints to where the algorithm would write its cuts."""
         cuts, column = self._round_cuts.rounded_down(feature, midpoints), self._table.arrays[feature]
         if self._settings.description.cuts_at_values:
             if feature not in self._sorted_columns:
                 self._sorted_columns[feature] = np.sort(column[self.root_rows.numbers])
-            cuts = thresholds(self._sorted_columns[feature], cuts)
+            cuts = c45_thresholds(self._sorted_columns[feature], cuts)
         if feature in self._table.schema.dated:
             if feature not in self._sorted_dates:  # Held-out rows, too, stay on their side.
                 self._sorted_dates[feature] = np.sort(column)
@@ -104,7 +108,7 @@ class Replay:
         return cuts
 
     def test_in_place(self, node: int, search: NodeSearch) -> FeatureScore:
-        """The score of a CART node's own test, which look-ahead may have preferred to its feature's offer."""
+        """Score a CART node's own test, which the look-ahead may have preferred to its feature's best split."""
         tree, counts = self._tree, search.node
         first, second = children = tree.child_ids(node)
         columns = for_kernels(counts.table.columns, [tree.tested_at(node)])
@@ -118,7 +122,6 @@ class Replay:
         return search.scores[tree.tested_at(node)]._replace(
             gain=gain,
             split_information=information,
-            gain_ratio=gain / information if information > EPSILON else 0.0,
             threshold=threshold,
             groups=groups,
             gap_child=int(tree.branch_into(second).takes_missing),

@@ -1,14 +1,13 @@
-"""One fit on a table in memory, stage by stage: grow, collapse, prune."""
+"""Runs one fit on a table in memory, stage by stage: grow, collapse, prune, warn."""
 
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
-from cid3._split import Verdict
 from cid3._typing import Floats, Mask
-from cid3.errors import InPython, Message, Option, some, warn
-from cid3.fit.algorithms import COLLAPSE_MARGIN, MANY_VALUES_SHARE, SearchRules, rules_for, thresholds
+from cid3.errors import InPython, Option, invalid
+from cid3.fit.algorithms import SearchRules, c45_thresholds, rules_for
 from cid3.fit.assembly import Grown, Learned, flattened, shorten_date_cuts, tree_of
 from cid3.fit.builder import Builder
 from cid3.fit.cost_complexity import Pricing, Sizes, choose_size, held_out_errors, pruned_at
@@ -18,17 +17,20 @@ from cid3.fit.outliers import as_searched, charged_for, find_outliers, with_true
 from cid3.fit.pruning import judge, prune_by_validation, prune_pessimistic
 from cid3.fit.risk import settled
 from cid3.fit.rounding import RoundCuts
+from cid3.fit.single_leaf import warn_if_many_values_block_the_root
 from cid3.fit.top import FixedTest
 from cid3.model.parameters import Settings
 from cid3.runtime.progress import Report, silent
 from cid3.runtime.threads import run_with
 from cid3.table.training import Rows, TrainingTable
-from cid3.tree import EPSILON
+
+COLLAPSE_MARGIN = 1e-3  # A C4.5 subtree that saves no more errors than this becomes a leaf.
 
 
 def learn(
     table: TrainingTable, settings: Settings, validation: Rows | None, report: Report, top: FixedTest | None = None
 ) -> Learned:
+    """Grow and prune a tree on a coded table, below the fixed tests in `top` if there are any."""
     settings = settled(settings, table)
     included = rows_to_grow_on(table, settings, validation is not None)
     rules = rules_for(table, settings, table.weight(included))
@@ -38,9 +40,7 @@ def learn(
     outliers = find_outliers(table, settings)
     clipped = as_searched(table, settings, outliers)
     round_cuts = RoundCuts(clipped, settings, [] if top is None else top.cuts())
-    builder = Builder(
-        round_cuts.searched_table(), rules.ways, settings.n_threads, reused=settings.cross_validates, top=top
-    )
+    builder = Builder(round_cuts.searched_table(), rules.ways, settings.n_threads, settings.cross_validates, top)
     growth = _Growth(builder, settings, report)
     grown = growth.grow(rules, included, table.weights, "growing")
     shorten_date_cuts(grown, table.schema, table.arrays.__getitem__)
@@ -83,22 +83,21 @@ class _Growth:
         grown = flattened(*linked.flatten(settings.regression), two_way=rules.two_way, regression=settings.regression)
         del linked
         if settings.description.cuts_at_values:
-            move_cuts_to_values(grown, builder, included)
+            _lower_cuts_to_values(grown, builder, included)
         return grown
 
     def cross_validate(self, pricing: Pricing, alphas: Floats) -> list[Floats]:
-        """Each fold's losses. Two are grown at a time, so that one's steps in Python overlap the other's kernels."""
+        """Return each fold's losses. Two are grown at a time, so one's Python steps overlap the other's kernels."""
         builder = self.builder
         at_once = min(builder.n_threads, 2) if self.report is silent else 1  # A report names one fold at a time.
-        tasks = [
-            partial(_Growth.held_out_losses, fold=fold, pricing=pricing, alphas=alphas)
-            for fold in deal(builder.table, self.settings)
-        ]
+        task = partial(_Growth.held_out_losses, pricing=pricing, alphas=alphas)
+        tasks = [partial(task, fold=fold) for fold in deal(builder.table, self.settings)]
         return run_with([self] * at_once, tasks, builder.stop)
 
     def held_out_losses(self, fold: Fold, pricing: Pricing, alphas: Floats) -> Floats:
-        """Grow a tree without the fold, and give the fold's loss when it is pruned at each of the rising alphas."""
-        table, (included, weights, rows, held_out_weights) = self.builder.table, fold.divide()
+        """Grow a tree without the fold, and return the fold's loss at each of the rising alphas."""
+        table = self.builder.table
+        included, weights, rows, held_out_weights = fold.divide()
         weight = float(np.count_nonzero(included) if weights is None else weights[included].sum())
         priced = pricing.with_alphas(self.grow(rules_for(table, self.settings, weight), included, weights, fold.name))
         if pricing.by_loss:
@@ -118,19 +117,16 @@ def _validate(
     elif included is not None:
         validation, rows = table, np.flatnonzero(~included)
     else:
-        raise ValueError(
-            Message(
-                Option("pruning", settings.pruning),
-                " needs validation rows, but ",
-                Option("validation_fraction", settings.validation_fraction),
-                f" of these {len(table.labels)} rows is none in any class. ",
-                InPython("Pass X_val and y_val, raise", "Raise"),
-                " ",
-                Option("validation_fraction"),
-                ", or use ",
-                Option("pruning", "pessimistic"),
-                ".",
-            )
+        raise invalid(
+            Option("pruning", settings.pruning),
+            " needs validation rows, but ",
+            Option("validation_fraction", settings.validation_fraction),
+            f" of these {len(table.labels)} rows is none in any class. ",
+            InPython("Pass X_val and y_val, raise ", "Raise "),
+            Option("validation_fraction"),
+            ", or use ",
+            Option("pruning", "pessimistic"),
+            ".",
         )
     tree, method = tree_of(grown.arrays, table), str(settings.pruning)
     arrays, judged = prune_by_validation(tree, validation, rows, method, grown.fixed)
@@ -138,36 +134,18 @@ def _validate(
 
 
 def rows_to_grow_on(table: TrainingTable, settings: Settings, has_validation_rows: bool) -> Mask | None:
-    """None, unless some rows are held out for validation."""
+    """Mark the rows that are left once some are held out for validation. Returns None if none are."""
     if settings.pruning not in ("pre", "post") or has_validation_rows:
         return None
     held_out = draw_validation(table.labels, settings.validation_fraction, settings.seed)
     return ~held_out if held_out.any() else None
 
 
-def move_cuts_to_values(grown: Grown, builder: Builder, included: Mask | None) -> None:
+def _lower_cuts_to_values(grown: Grown, builder: Builder, included: Mask | None) -> None:
     """Lower each learned threshold to a training value. No training row changes sides, so this can come last."""
     arrays = grown.arrays
     numeric_tests = np.flatnonzero(~np.isnan(arrays.threshold) & ~grown.fixed)
     tested = arrays.feature[numeric_tests]
     for feature in np.unique(tested).tolist():
         nodes, values = numeric_tests[tested == feature], builder.coded.sorted_values(feature, included)
-        arrays.threshold[nodes] = thresholds(values, arrays.threshold[nodes])
-
-
-def warn_if_many_values_block_the_root(builder: Builder, rules: SearchRules) -> None:
-    if rules.max_depth == 0 or rules.in_mean.all():
-        return
-    scores = builder.score_root(rules).scores
-    candidates = [feature for feature, score in enumerate(scores) if score.verdict == Verdict.CANDIDATE]
-    if any(scores[feature].gain > EPSILON for feature in candidates) and not rules.in_mean[candidates].any():
-        names = [builder.table.schema.names[feature] for feature in candidates]
-        warn(
-            Message(
-                f"The tree is a single leaf: C4.5 won't split on {some(names)} alone, which has at least "
-                f"{MANY_VALUES_SHARE} categories per training row. If the table was filtered, remove the "
-                "categories that it no longer uses; otherwise merge rare ones, or use ",
-                InPython("ID3Classifier", "--algorithm id3"),
-                ".",
-            )
-        )
+        arrays.threshold[nodes] = c45_thresholds(values, arrays.threshold[nodes])

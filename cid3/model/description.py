@@ -1,4 +1,4 @@
-"""What kind of tree an estimator learns. Each estimator declares one, and the rest of the package asks it."""
+"""Describes the kind of tree that an estimator learns. Each declares one, and the rest of the package asks it."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -16,7 +16,7 @@ class Description:
     gaps: Literal["shared", "one side"]  # A shared row goes down every branch, in part.
     prunings: tuple[str | None, ...]
     sized_by: Literal["errors", "loss"]  # what a test must save to outlast pruning
-    integers_as_categories: bool = False  # if they are few
+    integers_as_categories: bool = False  # A column of a few distinct integers is categorical.
     collapses: bool = False  # A subtree that saves no training error becomes a leaf.
     cuts_at_values: bool = False  # A threshold is a training value, and not a midpoint.
     on_cluster: bool = True  # whether count tables alone can grow it

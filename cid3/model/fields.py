@@ -1,4 +1,4 @@
-"""Takes values out of a model's document, refusing any of the wrong type or range."""
+"""Takes values out of a model file's document, and refuses any of the wrong type or range."""
 
 import math
 from typing import Any, NoReturn
@@ -20,6 +20,7 @@ def require(holds: Any, reason: str) -> None:
 
 
 def field(parent: Any, key: str, *types: type) -> Any:
+    """Return the value under `key`, which must be present and of exactly one of the `types`."""
     if not isinstance(parent, dict) or key not in parent:
         refuse(f"{key!r} is absent")
     # joblib may hand back a memmap, which is a kind of array.
@@ -33,7 +34,7 @@ def is_null(parent: dict[str, Any], key: str) -> bool:
 
 
 def is_amount(value: Any) -> bool:
-    """Whether it is a finite number of at least 0."""
+    """Tell whether a value is a finite number of at least 0."""
     return type(value) in (int, float) and 0 <= value <= 1e300
 
 
@@ -45,6 +46,7 @@ def distinct_values(values: list[Any], what: str, types: tuple[type, ...] = VALU
 
 
 def numbers(parent: dict[str, Any], key: str, dtype: type[np.int32] | type[np.float64]) -> Array:
+    """Return the list under `key` as an array, if its numbers are finite and fit `dtype`."""
     items = field(parent, key, list, np.ndarray)
     whole = dtype is np.int32
     if isinstance(items, np.ndarray):

@@ -4,14 +4,13 @@ A new parameter needs nothing here if its default gives the old behaviour: absen
 Any other change to what is stored needs a new step, and a sample file in tests/data.
 """
 
-from collections.abc import Callable
 from typing import Any
 
 from cid3.model.fields import field, require
 
 
 def _from_version_1(document: dict[str, Any]) -> dict[str, Any]:
-    """Version 2 added what CART needs, and what is known of the training table."""
+    """Add what version 2 brought: all that CART needs, and what is known of the training table."""
     features = _features_with(document, ordered=False, float_type=None)
     has_class_weight = field(document, "params", dict).get("class_weight") is not None
     return {
@@ -31,7 +30,7 @@ def _from_version_1(document: dict[str, Any]) -> dict[str, Any]:
 
 
 def _from_version_2(document: dict[str, Any]) -> dict[str, Any]:
-    """Version 3 added columns of dates, whether each column had gaps, how the command read it, and the notes."""
+    """Add what version 3 brought: dates, which columns had gaps, how the command read them, and the notes."""
     features = _features_with(document, date_type=None, had_gaps=None)
     notes = {"event": None, "has_counts": True, "teaching": None, "class_factors": None}
     return {**document, "features": features, "formats": None, **notes}
@@ -43,12 +42,12 @@ def _features_with(document: dict[str, Any], **added: Any) -> list[dict[str, Any
     return [entry | added for entry in features]
 
 
-_STEPS: list[Callable[[dict[str, Any]], dict[str, Any]]] = [_from_version_1, _from_version_2]
+_STEPS = [_from_version_1, _from_version_2]
 VERSION = len(_STEPS) + 1
 
 
 def up_to_date(document: dict[str, Any]) -> dict[str, Any]:
-    """The steps check only what they touch; the result still has to be checked as a whole."""
+    """Return a document in the current version. The steps check only what they touch, not the whole."""
     version = field(document, "version", int)
     if version > VERSION:
         raise ValueError(f"it has format version {version}, and this cid3 reads up to version {VERSION}. Upgrade cid3")

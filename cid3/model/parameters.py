@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from cid3.errors import Message, Option, brief, is_whole, one_of, whole_number
+from cid3.errors import Option, brief, invalid, is_whole, one_of, whole_number
 from cid3.model.description import Description
 from cid3.runtime.threads import available_cores
 from cid3.table.user_folds import MAX_FOLDS as MAX_FOLDS
@@ -25,7 +25,7 @@ _OTHER_CRITERIA = {
 
 @dataclass(slots=True)
 class Settings:
-    """An estimator's checked parameters. One that it lacks has the default here, at which it does nothing."""
+    """An estimator's checked parameters. A parameter that it lacks has the default here, which does nothing."""
 
     description: Description
     criterion: str
@@ -69,12 +69,12 @@ class Settings:
 
     @property
     def cross_validates(self) -> bool:
-        """Whether folds choose the tree's size."""
+        """Tell whether folds choose the tree's size."""
         return self.pruning == "cost_complexity" and self.ccp_alpha is None and self.max_leaf_nodes is None
 
     @property
     def raises_subtrees(self) -> bool:
-        """Two-way groups repeat tests that cutting alone can't merge, so cost-complexity raises them first."""
+        """Tell whether subtrees are raised. Cost-complexity does so for groups, which repeat tests down the tree."""
         grouped_and_cut = self.group_values and self.pruning == "cost_complexity"
         return self.subtree_raising and (self.pruning == "pessimistic" or grouped_and_cut)
 
@@ -88,7 +88,7 @@ def check_parameters(description: Description, params: Mapping[str, Any]) -> Set
     settings.seed, settings.n_threads = _seed(params["random_state"]), thread_count(params["n_jobs"])
     criterion = params.get("criterion", settings.criterion)
     if description.is_regression and isinstance(criterion, str) and criterion in _OTHER_CRITERIA:
-        raise ValueError(Message(Option("criterion", criterion), f" is not in cid3. {_OTHER_CRITERIA[criterion]}"))
+        raise invalid(Option("criterion", criterion), f" is not in cid3. {_OTHER_CRITERIA[criterion]}")
     criterion = one_of("criterion", criterion, description.criteria)
     settings.criterion = "entropy" if criterion == "log_loss" else criterion
     if description.is_two_way:
@@ -105,19 +105,19 @@ def check_parameters(description: Description, params: Mapping[str, Any]) -> Set
 def _min_samples_leaf(value: Any, settings: Settings) -> float:
     algorithm = settings.description.algorithm
     if value is None:
-        for_cart = 5 if settings.chooses_leaf_size else None
-        value = {"id3": 0, "c45": 1 if settings.group_values else 2, "cart": for_cart}[algorithm]
+        defaults = {"id3": 0, "c45": 1 if settings.group_values else 2}
+        value = 5 if settings.chooses_leaf_size else defaults.get(algorithm)
     return _number("min_samples_leaf", value, above_zero=algorithm == "c45")
 
 
 def _check_rows_to_split(value: Any) -> None:
-    """As in scikit-learn, a float of at most 1 is a share of the rows."""
+    """Check CART's `min_samples_split`. As in scikit-learn, a float of at most 1 is a share of the rows."""
     if not (value >= 2 and value % 1 == 0) and (is_whole(value) or not 0 < value <= 1):
         raise _must_be("min_samples_split", "a number of rows from 2 on, or a share of them such as 0.1", value)
 
 
 def _must_be(name: str, expected: str, value: Any) -> ValueError:
-    return ValueError(Message(Option(name), f" must be {expected}; got {brief(value)}."))
+    return invalid(Option(name), f" must be {expected}; got {brief(value)}.")
 
 
 def _ccp_alpha(value: Any, pruning: str | None) -> float | None:
@@ -125,16 +125,9 @@ def _ccp_alpha(value: Any, pruning: str | None) -> float | None:
         return None
     alpha = _number("ccp_alpha", value)
     if pruning != "cost_complexity":
-        raise ValueError(
-            Message(
-                Option("ccp_alpha"),
-                " is used only by ",
-                Option("pruning", "cost_complexity"),
-                ", not by ",
-                Option("pruning", pruning),
-                ". Change one, or leave the other out.",
-            )
-        )
+        needed, given = Option("pruning", "cost_complexity"), Option("pruning", pruning)
+        advice = ". Change one, or leave the other out."
+        raise invalid(Option("ccp_alpha"), " is used only by ", needed, ", not by ", given, advice)
     return alpha
 
 
@@ -154,13 +147,14 @@ def thread_count(n_jobs: Any) -> int:
     return min(int(n_jobs), MAX_THREADS) if n_jobs > 0 else max(available_cores() + 1 + int(n_jobs), 1)
 
 
-def _number(name: str, value: Any, high: float = 1e300, *, above_zero: bool = False) -> float:
+def _number(name: str, value: Any, high: float = 1e300, *, above_zero: bool = False, key: Any = ...) -> float:
+    """Check a number of at least 0: a parameter itself, or its entry under `key`."""
     is_number = type(value) in (int, float) or (isinstance(value, Real) and not isinstance(value, bool))
     if isinstance(value, np.floating):
         value = float(value)
     if not is_number or not 0 <= value <= high or (above_zero and value == 0):
         span = ("above 0" if above_zero else "of at least 0") + (f" and at most {high}" if high < 1e300 else "")
-        raise _must_be(name, f"a finite number {span}", value)
+        raise _must_be(name, f"a finite number {span}" + ("" if key is ... else f" for {brief(key)}"), value)
     return float(value)
 
 
@@ -171,21 +165,13 @@ def _flag(name: str, value: Any) -> bool:
 
 
 def _folds(cv: Any) -> tuple[int, Any]:
-    """A number of folds, which is all that a model file keeps; and the splitter or the splits, if any."""
+    """Return the number of folds, which is all that a model file keeps of `cv`, and any splitter or splits."""
     if isinstance(cv, Real):
         return whole_number("cv", cv, 2, MAX_FOLDS), None
     if isinstance(cv, str | bytes | Mapping | type) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
         raise _must_be("cv", "a whole number of folds, a splitter such as KFold(), or a list of splits", cv)
     n_splits = len(cv) if isinstance(cv, list | tuple) else getattr(cv, "n_splits", 5)
     return int(n_splits) if is_whole(n_splits) and 2 <= n_splits <= MAX_FOLDS else 5, cv
-
-
-def _leaf_budget(name: str, value: Any) -> int | None:
-    return None if value is None else min(whole_number(name, value, 1), NO_DEPTH_LIMIT)
-
-
-def _verbose(name: str, value: Any) -> bool:
-    return value > 0 if is_whole(value) else _flag(name, value)
 
 
 def _open_share(name: str, value: Any) -> float:
@@ -222,17 +208,13 @@ def _categorical_features(name: str, value: Any) -> str | list[Any] | None:
     return items
 
 
-def _class_priority(name: str, value: Any) -> list[Any]:
-    return [] if value is None else _listed(name, value, "None or a list of class labels")
-
-
 def _class_weight(name: str, value: Any) -> str | dict[Any, float] | None:
     if value is None or (isinstance(value, str) and value == "balanced"):
         return value
     if not isinstance(value, Mapping):
         raise _must_be(name, "None, 'balanced' or a dict by label", value)
     labels = _listed(name, list(value), "a dict whose keys are class labels")
-    return {label: _entry(name, label, value[label]) for label in labels}
+    return {label: _number(name, value[label], key=label) for label in labels}
 
 
 def _costs(name: str, value: Any) -> dict[tuple[Any, Any], float] | None:
@@ -244,14 +226,15 @@ def _costs(name: str, value: Any) -> dict[tuple[Any, Any], float] | None:
     costs = {}
     for pair, cost in value.items():
         true, predicted = _listed(name, pair, expected)
-        costs[true, predicted] = _entry(name, (true, predicted), cost)
+        costs[true, predicted] = _number(name, cost, key=(true, predicted))
         if true == predicted and cost != 0:
             raise _must_be(name, f"0 for {brief((true, predicted))}, which is a right answer", cost)
     return costs
 
 
 def _label(name: str, value: Any) -> Any:
-    if not isinstance(label := value.item() if isinstance(value, np.generic) else value, str | int | float | None):
+    label = value.item() if isinstance(value, np.generic) else value
+    if not isinstance(label, str | int | float | None):
         raise _must_be(name, "None or a class label", value)
     return label
 
@@ -276,22 +259,14 @@ def _round_cuts(name: str, value: Any) -> dict[Any, float] | bool:
     if not isinstance(value, Mapping):
         raise _must_be(name, expected, value)
     columns = _listed(name, list(value), expected)
-    return {column: _entry(name, column, value[column], above_zero=True) for column in columns}
-
-
-def _entry(name: str, key: Any, value: Any, *, above_zero: bool = False) -> float:
-    try:
-        return _number(name, value, above_zero=above_zero)
-    except ValueError:
-        span = "above 0" if above_zero else "of at least 0"
-        raise _must_be(name, f"a finite number {span} for {brief(key)}", value) from None
+    return {column: _number(name, value[column], above_zero=True, key=column) for column in columns}
 
 
 # The parameters that can be checked on their own. Each check takes the name and the value, and gives the setting.
 _CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "group_values": _flag,
     "max_depth": lambda _, value: check_max_depth(value),
-    "max_leaf_nodes": _leaf_budget,
+    "max_leaf_nodes": lambda name, value: None if value is None else min(whole_number(name, value, 1), NO_DEPTH_LIMIT),
     "lookahead": _flag,
     "charge": _flag,
     "min_samples_split": _number,
@@ -302,12 +277,14 @@ _CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "round_cuts": _round_cuts,
     "rate_of": _label,
     "categorical_features": _categorical_features,
-    "class_priority": _class_priority,
+    "class_priority": lambda name, value: (
+        [] if value is None else _listed(name, value, "None or a list of class labels")
+    ),
     "class_weight": _class_weight,
     "costs": _costs,
     "handle_unknown": lambda _, value: check_handle_unknown(value),
     "confidence": partial(_number, high=0.5, above_zero=True),
     "subtree_raising": _flag,
     "validation_fraction": _open_share,
-    "verbose": _verbose,
+    "verbose": lambda name, value: value > 0 if is_whole(value) else _flag(name, value),
 }

@@ -20,11 +20,11 @@ Output = Literal["nodes", "labels", "proba"]
 class PredictOptions(NamedTuple):
     handle_unknown: str
     n_threads: int
-    owner: str  # the model's class, for errors
+    owner: str  # the name of the model's class, for errors
 
 
 def predict(tree: Tree, source: Source, output: Output, options: PredictOptions) -> Array:
-    """Node ids, class numbers or probabilities."""
+    """Return each row's node id, class number or probabilities."""
     if source.n_rows == 1:
         row = encode_one_row(tree.schema, source, tree.tested_features, options.owner)
         if row is not None:
@@ -34,7 +34,7 @@ def predict(tree: Tree, source: Source, output: Output, options: PredictOptions)
 
 
 def encode(tree: Tree, source: Source, options: PredictOptions) -> tuple[Tree, Columns, list[Array | None]]:
-    """The tree to route these rows by, which depends on their float types; the rows; and their arrays."""
+    """Encode rows densely. Returns the tree with thresholds for their float types, their columns, and their arrays."""
     tree, columns, arrays = _encode(tree, source, options)
     if isinstance(columns, SparseTable):
         arrays = columns.written_out(tree.tested_features)
@@ -49,24 +49,25 @@ def _encode(tree: Tree, source: Source, options: PredictOptions) -> tuple[Tree, 
 
 
 def route(tree: Tree, columns: Columns | SparseTable, output: Output, n_threads: int) -> Array:
+    """Send encoded rows down a tree, and return their node ids, class numbers or probabilities."""
     if isinstance(columns, SparseTable):
         blocks = columns.blocks(tree.tested_features)
         return np.concatenate([route(tree, block, output, n_threads) for block in blocks])
     n_rows = columns.n_rows
-    outputs: tuple[Any, Any, Any]
     result: Array
+    nodes = labels = proba = None
     if output == "nodes":
-        outputs = (result := np.empty(n_rows, np.int32), None, None)
+        result = nodes = np.empty(n_rows, np.int32)
     elif output == "labels":
-        outputs = (None, result := np.empty(n_rows, np.intp), None)
+        result = labels = np.empty(n_rows, np.intp)
     else:
-        outputs = (None, None, result := np.empty((n_rows, len(tree.classes))))
+        result = proba = np.empty((n_rows, len(tree.classes)))
     stop = StopSignal()
     jumps = tree.router.byte_jumps() if n_rows >= tuning.ROWS_TO_JUMP else None
     if n_rows <= tuning.ROWS_PER_TASK:
-        tree.router.route(columns, jumps, 0, n_rows, stop, *outputs)
+        tree.router.route(columns, jumps, 0, n_rows, stop, nodes, labels, proba)
     else:
         route_span = partial(tree.router.route, columns, jumps)
         spans = row_ranges(n_rows, tuning.ROWS_PER_TASK)
-        run_all([partial(route_span, *span, stop, *outputs) for span in spans], n_threads, stop)
+        run_all([partial(route_span, *span, stop, nodes, labels, proba) for span in spans], n_threads, stop)
     return result

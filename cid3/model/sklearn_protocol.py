@@ -1,7 +1,7 @@
-"""What scikit-learn asks of an estimator, without importing it until it asks."""
+"""Does what scikit-learn asks of an estimator, and imports it only when it asks."""
 
 import inspect
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache, wraps
 from itertools import islice
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -34,14 +34,14 @@ _ATTRIBUTES = {
 }
 
 
-def parameter_defaults(estimator_class: type) -> dict[str, Any]:
-    return _read_signature(estimator_class)
-
-
 @cache
 def _read_signature(estimator_class: type) -> dict[str, Any]:
     parameters = inspect.signature(estimator_class).parameters.values()
     return {p.name: p.default for p in parameters if p.kind in (p.KEYWORD_ONLY, p.POSITIONAL_OR_KEYWORD)}
+
+
+# The annotation lets a type checker pass a class, which it does not take to be hashable.
+parameter_defaults: Callable[[type], dict[str, Any]] = _read_signature
 
 
 def _refuse_left_out(estimator_class: type, names: Iterable[str], error: type[Exception]) -> None:
@@ -51,6 +51,8 @@ def _refuse_left_out(estimator_class: type, names: Iterable[str], error: type[Ex
 
 
 class SklearnEstimator:
+    """The base class that gives an estimator scikit-learn's parameters, tags, cloning and metadata routing."""
+
     _description: ClassVar[Description]
     _estimator_type = "classifier"  # or "regressor"; scikit-learn before 1.6 reads it too
 
@@ -79,17 +81,32 @@ class SklearnEstimator:
             super().__setattr__(name, list(islice(value, MAX_FOLDS + 1)) if is_generator else value)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """The constructor's arguments, by name."""
+        """Return the constructor's arguments, by name.
+
+        Args:
+            deep: Ignored, since a tree holds no other estimator.
+
+        Examples:
+            >>> cart.get_params()["max_leaf_nodes"]
+            3
+        """
         return {name: getattr(self, name) for name in self._defaults()}
 
     def set_params(self, **params: Any) -> Self:
-        """Change parameters. They are checked, and take effect, at the next `fit`."""
+        """Change parameters, and return the estimator. They are checked, and take effect, at the next `fit`.
+
+        Args:
+            **params: New values for the constructor's arguments.
+
+        Examples:
+            >>> cid3.CARTClassifier().set_params(max_depth=3)
+            CARTClassifier(max_depth=3)
+        """
         defaults = self._defaults()
         _refuse_left_out(type(self), params, ValueError)
         if unknown := [name for name in params if name not in defaults]:
-            raise ValueError(
-                f"Invalid parameter {some(unknown)} for {type(self).__name__}. It has {', '.join(defaults)}."
-            )
+            owner = type(self).__name__
+            raise ValueError(f"Invalid parameter {some(unknown)} for {owner}. It has {', '.join(defaults)}.")
         for name, value in params.items():
             setattr(self, name, value)
         return self
@@ -116,9 +133,13 @@ class SklearnEstimator:
         )
 
     def get_metadata_routing(self) -> Any:
-        """With scikit-learn's routing on, `fit` and `score` get `sample_weight` unless told otherwise.
+        """Return the metadata that `fit` and `score` ask for when scikit-learn's routing is on.
 
-        `fit` also gets `groups` if the splitter in `cv` asks for them.
+        By default both get `sample_weight`, and `fit` gets `groups` if the splitter in `cv` asks for them.
+
+        Examples:
+            >>> cart.get_metadata_routing().score.requests
+            {'sample_weight': True}
         """
         from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_object
 
@@ -131,17 +152,30 @@ class SklearnEstimator:
         return routing
 
     def _get_default_requests(self) -> Any:
-        """scikit-learn 1.6 and 1.7 look here for what `score` wants, and without it score unweighted."""
+        """Return the routing again. scikit-learn 1.6 and 1.7 look here, and without it score unweighted."""
         return self.get_metadata_routing()
 
     def set_fit_request(self, **requests: bool | str | None) -> Self:
-        """Say which metadata scikit-learn routes to `fit`, as with its own estimators."""
-        return self._request(
-            "fit", ("sample_weight", "feature_names", "X_val", "y_val", "top", "groups", "teacher"), requests
-        )
+        """Say which metadata scikit-learn routes to `fit`, and return the estimator.
+
+        Args:
+            **requests: For an argument of `fit`: True to get it, False not to, None to refuse it, or another name.
+
+        Examples:
+            >>> cart = cart.set_fit_request(groups=True)
+        """
+        known = ("sample_weight", "feature_names", "X_val", "y_val", "top", "groups", "teacher")
+        return self._request("fit", known, requests)
 
     def set_score_request(self, **requests: bool | str | None) -> Self:
-        """Say which metadata scikit-learn routes to `score`."""
+        """Say which metadata scikit-learn routes to `score`, and return the estimator.
+
+        Args:
+            **requests: For `sample_weight`: True to get it, False not to, None to refuse it, or another name.
+
+        Examples:
+            >>> cart = cart.set_score_request(sample_weight=False)
+        """
         return self._request("score", ("sample_weight",), requests)
 
     def __sklearn_clone__(self) -> Self:
@@ -158,12 +192,11 @@ class SklearnEstimator:
     def _request(self, method: str, known: tuple[str, ...], requests: dict[str, bool | str | None]) -> Self:
         if unknown := [name for name in requests if name not in known]:
             raise TypeError(f"{method} takes no {some(unknown)}; it takes {some(known)}.")
-        requests = {
-            name: alias for name, alias in requests.items() if not (isinstance(alias, str) and alias == UNCHANGED)
-        }
+        changed = dict(self._requests().get(method, {}))
         for name, alias in requests.items():
-            if not (alias is None or isinstance(alias, bool) or (isinstance(alias, str) and alias.isidentifier())):
+            if isinstance(alias, bool | None) or (isinstance(alias, str) and alias.isidentifier()):
+                changed[name] = alias
+            elif not (isinstance(alias, str) and alias == UNCHANGED):
                 raise ValueError(f"The request for {name} must be True, False, None or a name; got {brief(alias)}.")
-        earlier = self._requests()
-        self._routing_requests = {**earlier, method: {**earlier.get(method, {}), **requests}}
+        self._routing_requests = self._requests() | {method: changed}
         return self

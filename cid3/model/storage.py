@@ -1,8 +1,9 @@
-"""The model file and the pickle: one versioned document, described in docs/file-format.md."""
+"""Writes and reads the one versioned document that a model file and a pickle hold. See docs/file-format.md."""
 
 import json
 import os
 from dataclasses import dataclass
+from types import NoneType
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from cid3._typing import Array, Floats, Mask
 from cid3.errors import brief
 from cid3.model import stored_tree
-from cid3.model.fields import VALUE_TYPES, distinct_values, field, is_amount, is_null, numbers, require
+from cid3.model.fields import VALUE_TYPES, distinct_values, field, is_amount, is_null, numbers, refuse, require
 from cid3.model.migrations import VERSION, up_to_date
 from cid3.runtime.files import replacing
 from cid3.table import dates
@@ -21,6 +22,7 @@ from cid3.tree import Notes, Teaching, Tree, TreeArrays
 MAX_FILE_BYTES = 2**31
 
 _BY_COLUMN = ("monotonic_cst", "round_cuts")  # parameters that may be dicts
+_FEATURE_KEYS = ("name", "values", "ordered", "float_type", "date_type", "had_gaps")
 _LABEL_TYPES = {
     "object": VALUE_TYPES,
     "str": (str,),
@@ -37,15 +39,15 @@ class Unpruned(NamedTuple):
     """A CART tree as it was grown, from which any size of the pruning table can be cut."""
 
     arrays: TreeArrays
-    alphas: Floats  # by node, the least alpha at which it is a leaf
+    alphas: Floats  # for each node, the least alpha at which it is a leaf
 
 
 class Validation(NamedTuple):
     """The tree that "pre" or "post" pruning judged and, by node, the validation weight that it got right."""
 
     arrays: TreeArrays
-    right_as_leaf: Floats  # of the rows that arrive
-    right_staying: Floats  # of those that a test has no branch for
+    right_as_leaf: Floats  # among the rows that arrive
+    right_staying: Floats  # among the rows that a test has no branch for
     weight: float  # of all the validation rows
     fixed: Mask  # the tests that the user fixed, which it had to keep
 
@@ -66,7 +68,7 @@ class Fitted:
 
 
 def to_document(estimator: str, fitted: Fitted) -> dict[str, Any]:
-    """The tree's columns stay NumPy arrays, which a pickle holds as they are and a file as lists."""
+    """Describe a fitted model as a dict. Long lists stay NumPy arrays, which a pickle holds as they are."""
     tree, unpruned = fitted.tree, fitted.unpruned
     label_type = "str" if tree.classes.dtype.kind == "U" else tree.classes.dtype.name
     return {
@@ -83,17 +85,7 @@ def to_document(estimator: str, fitted: Fitted) -> dict[str, Any]:
         "teaching": tree.notes.teaching and tree.notes.teaching._asdict(),
         "class_factors": tree.notes.class_factors and list(tree.notes.class_factors),
         "columns_known_by": tree.schema.origin,
-        "features": [
-            {
-                "name": feature.name,
-                "values": list(feature.categories) if feature.is_categorical else None,
-                "ordered": feature.ordered,
-                "float_type": feature.float_type,
-                "date_type": feature.date_type,
-                "had_gaps": feature.had_gaps,
-            }
-            for feature in tree.schema.features
-        ],
+        "features": [_stored_feature(feature) for feature in tree.schema.features],
         "formats": fitted.formats,
         "target": fitted.target,
         "classes": tree.labels,
@@ -106,13 +98,18 @@ def to_document(estimator: str, fitted: Fitted) -> dict[str, Any]:
     }
 
 
+def _stored_feature(feature: Feature) -> dict[str, Any]:
+    stored = {key: getattr(feature, key) for key in _FEATURE_KEYS}
+    return stored | {"values": list(feature.categories) if feature.is_categorical else None}
+
+
 def _stored_validation(validation: Validation) -> dict[str, Any]:
     figures = validation._asdict()
     return {**stored_tree.to_lists(figures.pop("arrays")), **figures, "fixed": np.flatnonzero(validation.fixed)}
 
 
 def _stored_params(params: dict[str, Any]) -> dict[str, Any]:
-    """JSON's keys can only be text, so dicts by label become lists."""
+    """Turn the parameters that are dicts into lists, since JSON's keys can only be text."""
     stored = dict(params)
     if isinstance(params.get("class_weight"), dict):
         stored["class_weight"] = [list(pair) for pair in params["class_weight"].items()]
@@ -125,7 +122,7 @@ def _stored_params(params: dict[str, Any]) -> dict[str, Any]:
 
 
 def _stored_row(row: PruningRow) -> list[float | None]:
-    """JSON has no NaN, which also stands for an error that was not cross-validated."""
+    """Turn a row of the pruning table into plain numbers. JSON has no NaN, so that becomes None."""
     return [int(row[0]), *(None if number is None or number != number else float(number) for number in row[1:])]
 
 
@@ -155,7 +152,7 @@ def read_file(path: str | os.PathLike[str]) -> Any:
 
 
 def from_document(document: Any) -> tuple[str, Fitted]:
-    """Check everything that a kernel or an export relies on. Errors are phrases that start in lower case."""
+    """Return a document's estimator name and model, checked in full. Errors are phrases that start in lower case."""
     if not isinstance(document, dict) or document.get("format") != "cid3":
         raise ValueError('it lacks "format": "cid3"')
     document = up_to_date(document)
@@ -163,34 +160,27 @@ def from_document(document: Any) -> tuple[str, Fitted]:
     priority = numbers(document, "tie_order", np.int32)
     require(np.array_equal(np.sort(priority), np.arange(len(classes))), "tie_order must list each class once")
     arrays = stored_tree.from_lists(field(document, "tree", dict), schema, len(classes))
-    weighted = field(document, "weighted", bool, type(None))
+    weighted = field(document, "weighted", bool, NoneType)
     notes = _notes(document, len(classes))
     tree = Tree(arrays, schema, classes, priority, _costs(document, len(classes)), weighted, notes)
     require(tree.costs is None or (tree.is_two_way and not tree.is_regression), "only a CART classifier has costs")
 
-    alpha = field(document, "ccp_alpha", float, int, type(None))
+    alpha = field(document, "ccp_alpha", float, int, NoneType)
     require(alpha is None or is_amount(alpha), "ccp_alpha must be a finite number of at least 0")
-    formats = field(document, "formats", dict, type(None))
+    formats = field(document, "formats", dict, NoneType)
     require(all(type(text) is str for text in (formats or {}).values()), "a column's format is not text")
-    fitted = Fitted(
-        tree,
-        _params(document),
-        alpha,
-        field(document, "held_out_rows", bool),
-        field(document, "target", str, type(None)),
-        _pruning_table(document),
-        _unpruned(document, tree),
-        _validation(document, tree),
-        formats,
-    )
+    params, sizes = _params(document), _pruning_table(document)
+    held_out_rows, target = field(document, "held_out_rows", bool), field(document, "target", str, NoneType)
+    unpruned, validation = _unpruned(document, tree), _validation(document, tree)
+    fitted = Fitted(tree, params, alpha, held_out_rows, target, sizes, unpruned, validation, formats)
     return field(document, "estimator", str), fitted
 
 
 def _notes(document: dict[str, Any], n_classes: int) -> Notes:
-    event, teaching = field(document, "event", int, type(None)), None
+    event, teaching = field(document, "event", int, NoneType), None
     require(event is None or 0 <= event < n_classes, "the event is not one of the classes")
-    if (stored := field(document, "teaching", dict, type(None))) is not None:
-        fidelity = field(stored, "fidelity", float, int, type(None))
+    if (stored := field(document, "teaching", dict, NoneType)) is not None:
+        fidelity = field(stored, "fidelity", float, int, NoneType)
         require(fidelity is None or -1e300 <= fidelity <= 1, "the fidelity must be a number of at most 1")
         teaching = Teaching(field(stored, "teacher", str), fidelity)
     factors = None
@@ -206,7 +196,7 @@ def _rows(rows: list[Any], width: int, what: str) -> list[list[Any]]:
 
 
 def _params(document: dict[str, Any]) -> dict[str, Any]:
-    """Their values are checked by the estimator that they belong to."""
+    """Read the parameters. Their values are left for their estimator to check."""
     params = dict(field(document, "params", dict))
     if isinstance(pairs := params.get("class_weight"), list):
         distinct_values([label for label, _ in _rows(pairs, 2, "class_weight")], "class_weight's labels")
@@ -236,18 +226,11 @@ def _costs(document: dict[str, Any], n_classes: int) -> Floats | None:
 def _pruning_table(document: dict[str, Any]) -> list[PruningRow] | None:
     if is_null(document, "pruning_table"):
         return None
-    table = []
-    for leaves, alpha, error, cv_error in _rows(field(document, "pruning_table", list), 4, "pruning_table"):
-        require(
-            type(leaves) is int
-            and 0 < leaves < 2**31
-            and is_amount(alpha)
-            and is_amount(error)
-            and (cv_error is None or is_amount(cv_error)),
-            "pruning_table has a number out of range",
-        )
-        table.append((leaves, alpha, error, cv_error))
-    return table
+    table = _rows(field(document, "pruning_table", list), 4, "pruning_table")
+    for leaves, alpha, error, cv_error in table:
+        are_amounts = is_amount(alpha) and is_amount(error) and (cv_error is None or is_amount(cv_error))
+        require(type(leaves) is int and 0 < leaves < 2**31 and are_amounts, "pruning_table has a number out of range")
+    return [(leaves, alpha, error, cv_error) for leaves, alpha, error, cv_error in table]
 
 
 def _unpruned(document: dict[str, Any], tree: Tree) -> Unpruned | None:
@@ -267,42 +250,33 @@ def _validation(document: dict[str, Any], tree: Tree) -> Validation | None:
         return None
     lists = field(document, "validation", dict)
     arrays = stored_tree.from_lists(lists, tree.schema, len(tree.classes))
-    require(
-        document["params"].get("pruning") in ("pre", "post") and arrays.gap_child is None and arrays.feature[0] >= 0,
-        "validation needs a tree that 'pre' or 'post' pruning judged",
-    )
-    right, weight = (
-        [numbers(lists, key, np.float64) for key in Validation._fields[1:3]],
-        field(lists, "weight", float, int),
-    )
-    require(
-        is_amount(weight)
-        and all(len(r) == len(arrays.feature) and r.min() >= 0 and r.max() <= 2 * weight for r in right),
-        "each judged node needs its part of the validation weight",
-    )
-    fixed = np.isin(np.arange(len(arrays.feature)), numbers(lists, "fixed", np.int32))
-    return Validation(arrays, right[0], right[1], weight, fixed)
+    n_nodes, weight = len(arrays.feature), field(lists, "weight", float, int)
+    is_judged = document["params"].get("pruning") in ("pre", "post") and arrays.gap_child is None and n_nodes > 1
+    require(is_judged, "validation needs a tree that 'pre' or 'post' pruning judged")
+    as_leaf, staying = numbers(lists, "right_as_leaf", np.float64), numbers(lists, "right_staying", np.float64)
+    for right in (as_leaf, staying):
+        fits = is_amount(weight) and len(right) == n_nodes and right.min() >= 0 and right.max() <= 2 * weight
+        require(fits, "each judged node needs its part of the validation weight")
+    return Validation(arrays, as_leaf, staying, weight, np.isin(np.arange(n_nodes), numbers(lists, "fixed", np.int32)))
+
+
+def _feature(entry: Any) -> Feature:
+    name, values = field(entry, "name", str, int), field(entry, "values", list, NoneType)
+    ordered, had_gaps = field(entry, "ordered", bool), field(entry, "had_gaps", bool, NoneType)
+    float_type, date_type = field(entry, "float_type", str, NoneType), field(entry, "date_type", str, NoneType)
+    if values is None:
+        require(not ordered, f"{brief(name)} is ordered, but has no categories")
+    else:
+        values = tuple(distinct_values(values, f"the values of {brief(name)}"))
+    if float_type is not None and (values is not None or float_type not in ("float32", "float16")):
+        refuse(f"the float_type of {brief(name)} can't be {brief(float_type)}")
+    if date_type is not None and (float_type is not None or date_type not in dates.DESCRIPTIONS):
+        refuse(f"the date_type of {brief(name)} can't be {brief(date_type)}")
+    return Feature(name, values, ordered, float_type, date_type, had_gaps)
 
 
 def _schema(document: dict[str, Any]) -> Schema:
-    features = []
-    for entry in field(document, "features", list):
-        name, values = field(entry, "name", str, int), field(entry, "values", list, type(None))
-        ordered, float_type = field(entry, "ordered", bool), field(entry, "float_type", str, type(None))
-        if values is None:
-            require(not ordered, f"{brief(name)} is ordered, but has no categories")
-        else:
-            values = tuple(distinct_values(values, f"the values of {brief(name)}"))
-        require(
-            float_type is None or (values is None and float_type in ("float32", "float16")),
-            f"the float_type of {brief(name)} can't be {brief(float_type)}",
-        )
-        date_type, had_gaps = (field(entry, "date_type", str, type(None)), field(entry, "had_gaps", bool, type(None)))
-        require(
-            date_type is None or (date_type in dates.DESCRIPTIONS and float_type is None),
-            f"the date_type of {brief(name)} can't be {brief(date_type)}",
-        )
-        features.append(Feature(name, values, ordered, float_type, date_type, had_gaps))
+    features = [_feature(entry) for entry in field(document, "features", list)]
     distinct_values([feature.name for feature in features], "the feature names")
     origin = field(document, "columns_known_by", str)
     require(origin in ("names", "positions", "dict", "named_dict"), f"columns_known_by is {brief(origin)}")
