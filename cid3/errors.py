@@ -1,4 +1,4 @@
-"""The errors and warnings that scikit-learn also has, helpers for wording them, and two common checks."""
+"""Errors and warnings, worded for both the library and the command, and the checks that many parameters share."""
 
 import math
 import sys
@@ -17,7 +17,7 @@ class DataConversionWarning(UserWarning):
 
 
 class Option(NamedTuple):
-    """A parameter that a message names, with or without a value. The command words it as a flag."""
+    """A message names this parameter, with or without a value. The command words it as a flag."""
 
     name: str
     value: Any = ...
@@ -27,7 +27,7 @@ class Option(NamedTuple):
 
 
 class InPython(NamedTuple):
-    """Advice that differs by more than a parameter's spelling between the library and the command."""
+    """A message says `text` in the library, and `in_command` in the command."""
 
     text: str
     in_command: str
@@ -37,7 +37,7 @@ class InPython(NamedTuple):
 
 
 class Message(str):
-    """The library's wording of an error or a warning, which keeps its parts for the command to word.
+    """A message is the library's wording of an error or a warning. It keeps its parts for the command to word.
 
     Message("The tree is too deep. Set ", Option("max_depth", 5), ".")
     """
@@ -54,7 +54,7 @@ class Message(str):
 
 
 def as_in_sklearn(own: type[Exception]) -> Any:
-    """scikit-learn's class of the same name if that is loaded, because it accepts no look-alike."""
+    """Return scikit-learn's class of the same name if that is loaded, because it accepts no look-alike."""
     return getattr(sys.modules.get("sklearn.exceptions"), own.__name__, own)
 
 
@@ -72,11 +72,13 @@ def warn(*parts: str | Option | InPython, category: type[Warning] = UserWarning)
 
 
 def brief(value: object) -> str:
+    """Return the value's repr, cut to 80 characters."""
     text = repr(value)
     return text if len(text) <= 80 else text[:77] + "..."
 
 
 def some(values: Sequence[object], most: int = 5) -> str:
+    """List the first few values for a message, and count the others."""
     shown = ", ".join(map(brief, values[:most]))
     return shown if len(values) <= most else f"{shown} and {len(values) - most:,} more"
 

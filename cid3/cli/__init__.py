@@ -1,4 +1,4 @@
-"""The cid3 command: runs a subcommand, and turns its errors into a line or two."""
+"""Runs a subcommand of the cid3 command, and turns its errors into a line or two."""
 
 import io
 import os

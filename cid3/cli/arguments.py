@@ -1,13 +1,18 @@
-"""The command's flags."""
+"""Defines the command's flags and their help."""
 
-import argparse
+from argparse import ArgumentParser, BooleanOptionalAction
+from collections.abc import Callable
 from typing import Any, NoReturn
 
 from cid3 import datasets
 from cid3._version import VERSION
 from cid3.export.dialects import DIALECTS
 
+Flag = dict[str, Any]  # the keywords of argparse's add_argument
+
 ALGORITHMS = ["cart", "risk", "c45", "id3"]
+CRITERIA = ["entropy", "log_loss", "gini", "gain_ratio", "squared_error"]
+OPTIONAL = {"nargs": "?"}
 
 # What `show` writes, with the extensions that ask for it.
 FORMATS = {
@@ -30,63 +35,78 @@ def number(text: str) -> float:
     return int(text) if text.isdecimal() else float(text)  # 1 is a row, and 1.0 all of them.
 
 
-# An estimator's parameters, by name: how to read the flag, and its help.
-PARAMETERS: dict[str, dict[str, Any]] = {
-    "rate_of": {"metavar": "LABEL", "help": "the event to rank, or to report on (default: the rarer class)"},
-    "max_leaf_nodes": {"type": int, "metavar": "N", "help": "CART only: the best tree of at most N leaves"},
-    "monotonic_cst": {
-        "action": "append",
-        "metavar": "COL=SIGN",
-        "help": "CART only: as COL rises, the rate or mean may only rise (1) or fall (-1); repeatable",
-    },
-    "round_cuts": {
-        "action": "append",
-        "nargs": "?",
-        "metavar": "COL=STEP",
-        "help": "CART only: cut every column at round numbers, or COL at multiples of STEP; repeatable",
-    },
-    "criterion": {
-        "choices": ["entropy", "log_loss", "gini", "gain_ratio", "squared_error"],
-        "help": "for ID3 (default: entropy) and CART (default: gini)",
-    },
-    "group_values": {"action": "store_true", "help": "C4.5 only: categories that behave alike share a branch"},
-    "lookahead": {
-        "action": argparse.BooleanOptionalAction,
-        "help": "search for the best tree of --max-leaf-nodes, or grow best first",
-    },
-    "charge": {"action": argparse.BooleanOptionalAction, "help": "CART only: charge splits for the search"},
-    "max_depth": {"type": int, "metavar": "N", "help": "the most tests on a path"},
-    "min_samples_split": {"type": number, "metavar": "N", "help": "not for C4.5: rows that a split needs"},
-    "min_samples_leaf": {"type": float, "metavar": "N", "help": "rows that two branches must reach"},
-    "min_weight_fraction_leaf": {"type": float, "metavar": "SHARE", "help": "the same, as a share of all rows"},
-    "min_gain": {"type": float, "metavar": "GAIN", "help": "ID3 only: gain that a split must reach"},
-    "min_impurity_decrease": {"type": float, "metavar": "GAIN", "help": "CART only: gain times row share"},
-    "class_priority": {"action": "append", "metavar": "LABEL", "help": "class that wins ties; repeatable"},
-    "class_weight": {"action": "append", "metavar": "LABEL=W", "help": "a class's weight, or 'balanced'"},
-    "costs": {
-        "action": "append",
-        "metavar": "TRUE:PREDICTED=COST",
-        "help": "CART only: what one kind of error costs, the others costing 1; repeatable",
-    },
+def _takes(metavar: str, convert: Callable[[str], Any], summary: str) -> Flag:
+    return {"metavar": metavar, "type": convert, "help": summary}
+
+
+def _repeatable(metavar: str, summary: str) -> Flag:
+    return {"action": "append", "default": [], "metavar": metavar, "help": f"{summary}; repeatable"}
+
+
+def _switch(summary: str, action: Any = "store_true") -> Flag:
+    return {"action": action, "default": None, "help": summary}
+
+
+# The estimators' parameters, by name.
+PARAMETERS: dict[str, Flag] = {
+    "rate_of": _takes("LABEL", str, "the event to rank, or to report on (default: the rarer class)"),
+    "max_leaf_nodes": _takes("N", int, "CART only: the best tree of at most N leaves"),
+    "monotonic_cst": _repeatable("COL=SIGN", "CART only: as COL rises, the rate or mean only rises (1) or falls (-1)"),
+    "round_cuts": _repeatable("COL=STEP", "CART only: cut at round numbers, or COL at multiples of STEP") | OPTIONAL,
+    "criterion": {"choices": CRITERIA, "help": "for CART (default: gini) and ID3 (default: entropy)"},
+    "lookahead": _switch("search for the best tree of --max-leaf-nodes, or grow best first", BooleanOptionalAction),
+    "charge": _switch("CART only: charge splits for the search", BooleanOptionalAction),
+    "costs": _repeatable("TRUE:PREDICTED=COST", "CART only: what one kind of error costs, the others costing 1"),
+    "min_impurity_decrease": _takes("GAIN", float, "CART only: gain times row share"),
+    "group_values": _switch("C4.5 only: categories that behave alike share a branch"),
+    "min_gain": _takes("GAIN", float, "ID3 only: gain that a split must reach"),
+    "max_depth": _takes("N", int, "the most tests on a path"),
+    "min_samples_split": _takes("N", number, "not for C4.5: rows that a split needs"),
+    "min_samples_leaf": _takes("N", float, "rows that two branches must reach"),
+    "min_weight_fraction_leaf": _takes("SHARE", float, "the same, as a share of all rows"),
+    "class_priority": _repeatable("LABEL", "class that wins ties"),
+    "class_weight": _repeatable("LABEL=W", "a class's weight, or 'balanced'"),
     "pruning": {
         "choices": ["none", "pre", "post", "pessimistic", "cost_complexity"],
         "type": lambda text: text.lower().replace("-", "_"),
-        "help": "default: pessimistic for C4.5, none for ID3, cost_complexity for CART",
+        "help": "default: cost_complexity for CART, pessimistic for C4.5, none for ID3",
     },
-    "confidence": {"type": float, "help": "for pessimistic pruning; lower prunes more (default: 0.25)"},
-    "subtree_raising": {"action": argparse.BooleanOptionalAction, "help": "for pessimistic pruning"},
-    "ccp_alpha": {"type": float, "metavar": "ALPHA", "help": "for cost_complexity (default: cross-validated)"},
-    "cv": {"type": int, "metavar": "K", "help": "folds that choose the alpha (default: 5)"},
-    "validation_fraction": {"type": float, "metavar": "SHARE", "help": "for pre and post (default: 0.25)"},
-    "random_state": {"type": int, "metavar": "SEED", "help": "seed for random draws (default: 0)"},
-    "verbose": {"action": "store_true", "help": "report progress in lines, on a terminal or not"},
+    "ccp_alpha": _takes("ALPHA", float, "for cost_complexity (default: cross-validated)"),
+    "cv": _takes("K", int, "folds that choose the alpha (default: 5)"),
+    "confidence": _takes("LEVEL", float, "for pessimistic pruning; lower prunes more (default: 0.25)"),
+    "subtree_raising": _switch("for pessimistic pruning", BooleanOptionalAction),
+    "validation_fraction": _takes("SHARE", float, "for pre and post (default: 0.25)"),
+    "random_state": _takes("SEED", int, "seed for random draws (default: 0)"),
+    "verbose": _switch("report progress in lines, on a terminal or not"),
 }
-PREDICTION_PARAMETERS: dict[str, dict[str, Any]] = {
+PREDICTION_PARAMETERS: dict[str, Flag] = {
     "handle_unknown": {"choices": ["warn", "ignore", "error"], "help": "for categories never seen in training"},
-    "n_jobs": {"type": int, "metavar": "N", "help": "threads; -1 for all cores (default: 1)"},
+    "n_jobs": _takes("N", int, "threads; -1 for all cores (default: 1)"),
 }
-
-
+TREE_FLAGS: dict[str, Flag] = {
+    "algorithm": {"choices": ALGORITHMS, "help": "cart suits most tables, and risk a rare event (default: c45)"},
+    "regression": _switch("predict numbers, with CART"),
+}
+READING_FLAGS = {
+    "encoding": {"default": "utf-8", "help": "such as gbk, cp1252 or utf-16 (default: utf-8)"},
+    "sep": _takes("SEP", str, "the character between cells, 'tab' or 'space'"),
+    "sheet": _takes("NAME", str, "a workbook's sheet (default: the first)"),
+    "decimal": _takes("MARK", str, "the decimal mark: . or ,") | {"choices": [".", ","]},
+    "no_header": _switch("the first row is data; columns are x0, x1, ...") | {"default": False},
+    "skip": _takes("N", int, "rows above the table, if its title can't be told"),
+    "na": _repeatable("MARK", "also means missing"),
+    "date": _repeatable("COL=FORMAT", "read it as dates, as in day=%%d/%%m/%%Y; or excel, unix, unix-ms or duration"),
+}
+COLUMN_FLAGS = {
+    "target": _takes("COL", str, "the column to predict (default: the last)"),
+    "drop": _repeatable("COL", "leave this column out"),
+    "categorical": _repeatable("COL", "read it as categories"),
+    "numeric": _repeatable("COL", "read it as numbers, even with a unit, as in 12%% or $1,200"),
+    "ordered": _repeatable("COL=A,B,C", "read it as these categories, from low to high, which CART keeps in order"),
+    "drop_missing_target": _switch("leave out the rows that have no target"),
+    "weight": _takes("COL", str, "column that says how many rows each row stands for"),
+    "groups": _takes("COL", str, "rows with one value of this column stay in one fold"),
+}
 # Arguments of the library whose flags are not spelled like them.
 RENAMED = {"categorical_features": "categorical", "sample_weight": "weight", "types": "sql_type"}
 
@@ -95,7 +115,7 @@ def flag_for(name: str) -> str:
     return "--" + RENAMED.get(name, name).replace("_", "-")
 
 
-class _Parser(argparse.ArgumentParser):
+class _Parser(ArgumentParser):
     def __init__(self, **options: Any) -> None:
         # An abbreviation that works today would break when a flag is added.
         super().__init__(allow_abbrev=False, **options)
@@ -106,20 +126,22 @@ class _Parser(argparse.ArgumentParser):
         self.exit(2, f"cid3: error: {message}\nSee '{self.prog} --help'.\n")
 
 
-def parser() -> argparse.ArgumentParser:
+def parser() -> ArgumentParser:
     start = "Start with: cid3 fit DATA --target COL --algorithm cart. For a rare event, use --algorithm risk."
-    top = _Parser(prog="cid3", description="Learn decision trees that people can read.", epilog=start)
+    top = _Parser(prog="cid3", description=f"Learn decision trees that people can read. {start}")
     top.add_argument("--version", action="version", version=f"cid3 {VERSION}")
     subcommands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
-    def command(name: str, summary: str, *, model: bool = False, learns: bool = False) -> argparse.ArgumentParser:
-        sub = subcommands.add_parser(name, help=summary, description=summary)
+    def command(name: str, summary: str, *, model: bool = False, learns: bool = False) -> ArgumentParser:
+        example = f", as in: cid3 {name} DATA --target COL --algorithm cart" if learns else ""
+        sub = subcommands.add_parser(name, help=summary, description=summary + example)
         if model:
             name, count = ("saved", "?") if learns else ("model", None)
             sub.add_argument(name, nargs=count, metavar="MODEL", help="a file that `cid3 fit -o` wrote")
         if learns:
             _add_reading(sub)
-            _add_learning(sub)
+            _add_flags(sub.add_argument_group("columns"), COLUMN_FLAGS)
+            _add_flags(sub.add_argument_group("the tree"), TREE_FLAGS | PARAMETERS | PREDICTION_PARAMETERS)
         return sub
 
     fit = command("fit", "learn a tree and print it", learns=True)
@@ -138,12 +160,10 @@ def parser() -> argparse.ArgumentParser:
 
     predict = command("predict", "predict each row, in the input's order, as CSV", model=True)
     _add_reading(predict)
-    _add_parameters(predict, PREDICTION_PARAMETERS)
+    _add_flags(predict, PREDICTION_PARAMETERS)
     predict.add_argument("--proba", action="store_true", help="add each class's probability")
     predict.add_argument("--explain", action="store_true", help="add each row's leaf, and the reason")
-    predict.add_argument(
-        "--keep", action="append", default=[], metavar="COL", help="copy this column, such as an ID; repeatable"
-    )
+    predict.add_argument("--keep", **_repeatable("COL", "copy this column, such as an ID"))
     predict.add_argument("-o", "--output", metavar="OUT", help="write here instead of to standard output")
 
     show = command("show", "print, draw or export a saved model", model=True)
@@ -164,51 +184,12 @@ def parser() -> argparse.ArgumentParser:
     return top
 
 
-def _add_reading(sub: argparse.ArgumentParser) -> None:
-    sub.add_argument(
-        "data",
-        metavar="DATA",
-        help="CSV or other text, Excel, Parquet, Feather, JSON Lines, ARFF; - for standard input; "
-        f"or a bundled table: {', '.join(datasets.names())}",
-    )
-    group = sub.add_argument_group("reading the file")
-    group.add_argument("--encoding", default="utf-8", help="such as gbk, cp1252 or utf-16 (default: utf-8)")
-    group.add_argument("--sep", help="the character between cells, 'tab' or 'space'")
-    group.add_argument("--sheet", metavar="NAME", help="a workbook's sheet (default: the first)")
-    group.add_argument("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark: . or ,")
-    group.add_argument("--no-header", action="store_true", help="the first row is data; columns are x0, x1, ...")
-    group.add_argument("--skip", type=int, metavar="N", help="rows above the table, if its title can't be told")
-    group.add_argument("--na", action="append", default=[], metavar="MARK", help="also means missing; repeatable")
-    group.add_argument(
-        "--date",
-        action="append",
-        default=[],
-        metavar="COL=FORMAT",
-        help="read it as dates, as in day=%%d/%%m/%%Y; or as excel, unix, unix-ms or duration; repeatable",
-    )
+def _add_reading(sub: ArgumentParser) -> None:
+    files = "CSV or other text, Excel, Parquet, Feather, JSON Lines, ARFF; - for standard input"
+    sub.add_argument("data", metavar="DATA", help=f"{files}; or a bundled table: {', '.join(datasets.names())}")
+    _add_flags(sub.add_argument_group("reading the file"), READING_FLAGS)
 
 
-def _add_learning(sub: argparse.ArgumentParser) -> None:
-    group = sub.add_argument_group("columns")
-    group.add_argument("--target", metavar="COL", help="the column to predict (default: the last)")
-    for flag, summary in (
-        ("--drop", "leave this column out"),
-        ("--categorical", "read it as categories"),
-        ("--numeric", "read it as numbers, even with a unit, as in 12%% or $1,200"),
-    ):
-        group.add_argument(flag, action="append", default=[], metavar="COL", help=f"{summary}; repeatable")
-    order = "read it as these categories, from low to high, which CART keeps in order; repeatable"
-    group.add_argument("--ordered", action="append", default=[], metavar="COL=A,B,C", help=order)
-    group.add_argument("--drop-missing-target", action="store_true", help="leave out the rows that have no target")
-    group.add_argument("--weight", metavar="COL", help="column that says how many rows each row stands for")
-    group.add_argument("--groups", metavar="COL", help="rows with one value of this column stay in one fold")
-    tree = sub.add_argument_group("the tree")
-    kinds = "cart suits most tables; risk is CART for a rare event, shown by its rate (default: c45)"
-    tree.add_argument("--algorithm", choices=ALGORITHMS, help=kinds)
-    tree.add_argument("--regression", action="store_true", default=None, help="predict numbers, with CART")
-    _add_parameters(tree, {**PARAMETERS, **PREDICTION_PARAMETERS})
-
-
-def _add_parameters(group: Any, parameters: dict[str, dict[str, Any]]) -> None:
-    for name, options in parameters.items():
-        group.add_argument(flag_for(name), default=None, **options)
+def _add_flags(group: Any, flags: dict[str, Flag]) -> None:
+    for name, keywords in flags.items():
+        group.add_argument(flag_for(name), **keywords)

@@ -1,4 +1,4 @@
-"""The subcommands. Each takes the parsed flags and may return an exit status."""
+"""Runs the subcommands. Each function takes the parsed flags, and may return an exit status."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from cid3 import comparison, datasets
 from cid3._typing import Value
 from cid3.cli import output
 from cid3.cli.arguments import FORMATS, PARAMETERS, PREDICTION_PARAMETERS, flag_for
-from cid3.cli.learning import cross_validate, given, learn, new_model, stability_of
+from cid3.cli.learning import LabelledTable, cross_validate, given, learn, new_model, stability_of
 from cid3.cli.messages import say
 from cid3.cli.spelling import label_spelled
 from cid3.display import wording
@@ -26,7 +26,7 @@ from cid3.methods import class_numbers, evaluation_of, formats_of, picture_file,
 from cid3.tree import Tree
 
 if TYPE_CHECKING:
-    from cid3.cli.tables import LabelledTable, TableReader
+    from cid3.cli.table_reader import TableReader
 
 MOST_PRINTED_LEAVES = 2000
 HELD_OUT = (
@@ -69,9 +69,7 @@ def fit(options: Namespace) -> None:
 
         model = learn_on_cluster(options)
     if model is None:
-        table = _reader(options).for_learning()
-        model = learn(new_model(options, table), table)
-        _describe(table, model)
+        model, _ = _learn_from_file(options)
     if options.output is not None:
         model.save(options.output)
     is_small = model.get_n_leaves() <= MOST_PRINTED_LEAVES and model.get_depth() <= 100
@@ -89,7 +87,7 @@ def gains(options: Namespace) -> None:
     if options.node is None:  # The root's table needs none of the tree. CART's charges follow its pruning.
         is_cart = options.regression or options.algorithm in ("cart", "risk")
         model.set_params(max_depth=0, **({} if is_cart else {"pruning": None, "ccp_alpha": None}))
-    _describe(table, learn(model, table))
+    table.describe(learn(model, table))
     if options.node is None:
         output.print_lines(root_gain_table(model, *rows, table.weights, options.feature))
     else:
@@ -100,9 +98,8 @@ def compare(options: Namespace) -> int:
     table = _reader(options).for_learning()
     if table.n_rows * len(table.features) > 500_000:
         say("the reference is plain Python, and may take minutes on this table.")
-    result = comparison.compare(
-        new_model(options, table), table.features, table.labels, table.weights, groups=table.groups
-    )
+    model = new_model(options, table)
+    result = comparison.compare(model, table.features, table.labels, table.weights, groups=table.groups)
     output.print_lines(result)
     return 0 if result.identical else 1
 
@@ -115,7 +112,7 @@ def predict(options: Namespace) -> None:
     if options.proba and tree.is_regression:
         raise ValueError("--proba is for classes, but this tree predicts numbers.")
     reader = _reader(options, model)
-    columns = [output.text_cells(name, *cells) for name, cells in reader.kept().items()]
+    columns = [output.text_cells(name, text.codes, text.texts()) for name, text in reader.kept().items()]
     X = reader.for_model(tree)
     if tree.is_regression:
         columns.append(output.number_cells("prediction", model.predict(X)))
@@ -140,8 +137,9 @@ def evaluate(options: Namespace) -> None:
     if options.stability is not None:
         raise ValueError("--stability needs a saved MODEL. Without one, run `cid3 stability DATA`.")
     table = _reader(options).for_learning()
-    rate_of, (trials, method) = _rate_of(options, table.classes), cross_validate(options, table)
-    report, name = report_of(trials, table.target, rate_of), wording.shown(table.target)
+    rate_of, name = _rate_of(options, table.classes), wording.shown(table.target)
+    evaluations, method = cross_validate(options, table)
+    report = report_of(evaluations, table.target, rate_of)
     heading = f"{method}, predicting {name}"
     if _extension(options) not in FORMATS["html"]:
         return output.write(f"{heading}\n{report}\n", options.output)
@@ -157,8 +155,8 @@ def _evaluate_saved(options: Namespace, model: Any) -> None:
         heading = "The saved model, on new rows beside its training rows"
     else:
         table = reader.for_scoring(tree, target)
-        trial = evaluation_of(model, table.features, table.labels, table.weights)
-        findings = {"report": report_of([trial], target, _rate_of(options, trial.labels))}
+        evaluation = evaluation_of(model, table.features, table.labels, table.weights)
+        findings = {"report": report_of([evaluation], target, _rate_of(options, evaluation.labels))}
         heading = f"The saved model, predicting {wording.shown(target)}"
     if options.stability is not None:
         table = _training_table(Namespace(**vars(options) | {"data": options.stability, "drop": []}), model)
@@ -168,13 +166,19 @@ def _evaluate_saved(options: Namespace, model: Any) -> None:
 
 def stability(options: Namespace) -> None:
     if (model := _saved_model(options)) is None:
-        table = _reader(options).for_learning()
-        _describe(table, model := learn(new_model(options, table), table))
+        model, table = _learn_from_file(options)
     else:
         table = _training_table(options, model)
     _rate_of(options, _classes(model.tree_))  # A wrong label is refused before the wait.
     heading = f"Stability of the tree for {wording.shown(table.target)}"
     _write_findings(options, model, heading, {"stability": stability_of(options, model, table)})
+
+
+def _learn_from_file(options: Namespace) -> tuple[TreeEstimator, LabelledTable]:
+    table = _reader(options).for_learning()
+    model = learn(new_model(options, table), table)
+    table.describe(model)
+    return model, table
 
 
 def _saved_model(options: Namespace, training: str | None = None) -> TreeEstimator | None:
@@ -281,22 +285,12 @@ def _warn_of_extension(options: Namespace, content: str) -> None:
 
 
 def _reader(options: Namespace, model: TreeEstimator | None = None) -> TableReader:
-    from cid3.cli.tables import TableReader  # It needs pyarrow, which `demo` and `show` do not.
+    from cid3.cli.table_reader import TableReader  # It needs pyarrow, which `demo` and `show` do not.
 
-    if model is None:
-        return TableReader(options)
-    return TableReader(options, model.tree_, formats_of(model))
-
-
-def _describe(table: LabelledTable, model: TreeEstimator) -> None:
-    print(table.describe(model.tree_), file=sys.stderr)
+    return TableReader(options) if model is None else TableReader(options, model.tree_, formats_of(model))
 
 
 def _check_output(options: Namespace, *inputs: str) -> None:
     path = options.output
-    if (
-        path is not None
-        and os.path.isfile(path)
-        and any(os.path.exists(p) and os.path.samefile(path, p) for p in inputs)
-    ):
+    if path and os.path.isfile(path) and any(os.path.exists(p) and os.path.samefile(path, p) for p in inputs):
         raise ValueError(f"-o {path!r} would overwrite an input. Name another file.")

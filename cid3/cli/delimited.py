@@ -1,4 +1,4 @@
-"""Reads text with separators into columns. The cells stay text; `cid3.cli.cells` gives them meaning."""
+"""Reads text with separators into columns. The cells stay text, and `ColumnReader` gives them meaning."""
 
 import codecs
 import re
@@ -10,13 +10,13 @@ import pyarrow as pa
 import pyarrow.csv
 
 from cid3._typing import Mask
-from cid3.cli.data_file import DataFile, check_names, check_width
-from cid3.cli.layout import Layout, checked_separator, find_layout, with_tabs
-from cid3.cli.quotes import check_quotes, without_space_before_quotes
-from cid3.cli.text_column import TextColumn, text_columns
-from cid3.errors import brief, some
+from cid3.cli.data_file import DataFile, TextColumn, check_names, check_width, text_columns
+from cid3.cli.sniffing import TextLayout, checked_separator, find_layout, with_tabs
+from cid3.display import wording
+from cid3.errors import brief, some, warn
 
 MAX_ROW_BYTES = 16 << 20
+MOST_ROWS = 0.7  # Of the rows that a stray quote takes into a cell, some may be ragged or hold quoted separators.
 
 _NO_HEADER = "if the file has no header, pass --no-header"
 _NAMELESS = r"|Unnamed: 0|\.\.\.1"  # and what pandas and readr call such a column when they save it again
@@ -69,14 +69,12 @@ def read_delimited(
         if kept[0] == 0 and re.fullmatch(_NAMELESS, titles[0]) and _names_rows(columns[0]):
             data.row_names[names[0]] = "has no name in the header, and holds the rows' names"
         if nameless := [f"x{position}" for position in kept if position and not titles[position]]:
-            data.remarks.append(
-                f"The header has no name for {some(nameless)}. If the names are in the next row, pass "
-                f"--skip {layout.first.line + 1}."
-            )
+            advice = f"If the names are in the next row, pass --skip {layout.first.line + 1}."
+            data.remarks.append(f"The header has no name for {some(nameless)}. {advice}")
     return data
 
 
-def _layout_for(content: bytes, options: Namespace, lone_column: str | None) -> Layout:
+def _layout_for(content: bytes, options: Namespace, lone_column: str | None) -> TextLayout:
     if options.skip is not None and options.skip < 0:
         raise ValueError(f"--skip must be at least 0; got {options.skip}")
     separator, has_header = checked_separator(options.sep), not options.no_header
@@ -93,7 +91,7 @@ def _layout_for(content: bytes, options: Namespace, lone_column: str | None) -> 
 
 
 def _rows_among(columns: list[TextColumn], texts: list[list[str]]) -> Mask:
-    """The rows in which each column has one of its texts."""
+    """Find the rows in which each column has one of its texts."""
     rows = np.ones(len(columns[0].codes), bool)
     for column, own in zip(columns, texts, strict=True):
         rows &= column.among(*own)[column.codes] if rows.any() else False
@@ -101,7 +99,7 @@ def _rows_among(columns: list[TextColumn], texts: list[list[str]]) -> Mask:
 
 
 def _without_empty_rows(columns: list[TextColumn]) -> list[TextColumn]:
-    """Also without the line that a printed table has under its header."""
+    """Drop the empty rows, and the line of dashes that a printed table has under its header."""
     is_empty = _rows_among(columns, [[""]] * len(columns))
     if len(is_empty) and all(re.fullmatch(r"(:?-{3,}:?)?", column.cell(0)) for column in columns):
         is_empty[0] = True
@@ -109,7 +107,7 @@ def _without_empty_rows(columns: list[TextColumn]) -> list[TextColumn]:
 
 
 def _names_rows(column: TextColumn) -> bool:
-    """Whole numbers, as in any frame that was sorted, filtered or joined, or a different text in each row."""
+    """Tell whether a column holds whole numbers, as a frame's index does, or a different text in each row."""
     if column.matches(r"^\d+$").all():
         return len(column.ids) > min(2, len(column.codes) - 1)
     return len(column.ids) == len(column.codes) and not column.matches(_PLAIN_NUMBER).all()
@@ -127,12 +125,14 @@ def _check_header(data: DataFile) -> None:
         data.remarks.append("The first row looks like data. If the file has no header, pass --no-header.")
 
 
-def _parse(content: bytes, layout: Layout, trusts_quotes: bool) -> Any:
-    """Every row, the header too, as text."""
+def _parse(content: bytes, layout: TextLayout, trusts_quotes: bool) -> Any:
+    """Parse every row, the header too, into an Arrow table of text."""
     has_quotes = b'"' in content
     checks_quotes = has_quotes and not trusts_quotes
     content = content if content.endswith((b"\n", b"\r")) else content + b"\n"
-    content = without_space_before_quotes(content, layout.separator) if checks_quotes else content
+    if checks_quotes and layout.separator != " " and b' "' in content:  # Arrow would keep the quotes of `a, "b"`.
+        quoted_cell = rb"(?<![^\r\n" + re.escape(layout.separator.encode()) + rb']) *("(?:[^"]++|"")*+")'
+        content = re.sub(quoted_cell, rb"\1", content)
     names = [str(position) for position in range(layout.width)]
     ragged: list[Any] = []
 
@@ -153,7 +153,7 @@ def _parse(content: bytes, layout: Layout, trusts_quotes: bool) -> Any:
         )
     except pa.ArrowInvalid as error:
         if checks_quotes:
-            check_quotes(content, layout)
+            _check_quotes(content, layout)
         if ragged:
             raise _ragged_error(content, ragged, layout) from None
         too_long = f"a row is longer than {MAX_ROW_BYTES >> 20} MB, the limit"
@@ -163,15 +163,59 @@ def _parse(content: bytes, layout: Layout, trusts_quotes: bool) -> Any:
         table.num_rows != content.count(b"\n") + content.count(b"\r") - content.count(b"\r\n")
         or table.column(layout.width - 1)[-1].as_py().endswith(("\n", "\r"))
     ):
-        check_quotes(content, layout)
+        _check_quotes(content, layout)
     return table
 
 
-def _ragged_error(content: bytes, ragged: list[Any], layout: Layout) -> ValueError:
+def _ragged_error(content: bytes, ragged: list[Any], layout: TextLayout) -> ValueError:
     lines = [b""] * (layout.first.line + 1) + content.splitlines()
     line, row = min((lines.index(row.text.encode().splitlines()[0]), row) for row in ragged)  # by thread
     text = row.text.replace("\t", " ") if layout.gap else row.text
-    return ValueError(
-        f"line {line} has {row.actual_columns} cell{'s' * (row.actual_columns != 1)} where the first row has "
-        f"{row.expected_columns}: {brief(text)}. Mend the ragged row, or set --sep or --skip"
-    )
+    found = f"{wording.counted(row.actual_columns, 'cell')} where the first row has {row.expected_columns}"
+    return ValueError(f"line {line} has {found}: {brief(text)}. Mend the ragged row, or set --sep or --skip")
+
+
+def _check_quotes(content: bytes, layout: TextLayout) -> None:
+    """Refuse or warn of a stray quote, which makes Arrow silently take several rows into one cell."""
+    mark = layout.separator.encode()
+    ends = rb"\r\n" + re.escape(mark)
+    quoted_cell = re.compile(rb'"(?<![^%s]")((?:[^"]++|"")*+)("?)([^%s]*)' % (ends, ends))
+
+    def line_at(offset: int) -> int:
+        return layout.first.line + len(content[: offset + 1].splitlines())
+
+    def advice_at(offset: int) -> str:
+        start = max(content.rfind(line_end, 0, offset) for line_end in (b"\n", b"\r")) + 1
+        line = content[max(start, offset - 50) : offset + 200].splitlines()[0].decode(errors="ignore")
+        return f'{brief(line)}. Remove the quote or, if it is part of the text, write "big as """big"'
+
+    doubtful, has_real_line_breaks = None, False
+    for cell in quoted_cell.finditer(content):
+        inside, closing, after = cell.groups()
+        start = cell.start()
+        if not closing:
+            raise ValueError(f"a quote on line {line_at(start)} is never closed: {advice_at(start)}")
+        if b"\n" not in inside and b"\r" not in inside:
+            continue
+        if after.strip():
+            lines = f"line {line_at(start)} is closed only by a stray one on line {line_at(cell.start(2))}"
+            raise ValueError(f"a quote on {lines}: {advice_at(start)}")
+        if not _holds_rows(inside, layout):
+            has_real_line_breaks = True
+        elif doubtful is None:
+            doubtful = cell
+    if doubtful is None:
+        return
+    lines = f"line {line_at(doubtful.start())} takes the rows down to line {line_at(doubtful.start(2))}"
+    finding = f"quote on {lines} into one cell: {advice_at(doubtful.start())}"
+    # This is valid CSV. One separator, or one such cell among other long texts, may well be chance.
+    if not has_real_line_breaks and with_tabs(doubtful[1], layout.gap).count(mark) > 1:
+        raise ValueError(f"a {finding}")
+    warn(f"It seems that a {finding}.")
+
+
+def _holds_rows(inside: bytes, layout: TextLayout) -> bool:
+    """Tell whether the text is the end of one row, any whole rows, and the start of another."""
+    first, *whole, last = re.split(rb"\r\n?|\n", with_tabs(inside, layout.gap))
+    widths = [line.count(layout.separator.encode()) + 1 for line in [first + last, *filter(None, whole)]]
+    return layout.width > 1 and widths.count(layout.width) > MOST_ROWS * len(widths)

@@ -1,4 +1,4 @@
-"""The formats that a library reads: Parquet, Feather, JSON, ARFF and workbooks."""
+"""Reads the formats that a library parses: Parquet, Feather, JSON, ARFF and workbooks."""
 
 import csv
 import io
@@ -16,11 +16,11 @@ from urllib.parse import unquote
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from pyarrow import json as arrow_json
 from pyarrow.types import is_decimal, is_dictionary
 
-from cid3.cli.data_file import DataFile, check_names, check_width
+from cid3.cli.data_file import NUMBER_CELL, DataFile, as_text_column, check_names, check_width
 from cid3.cli.delimited import MAX_ROW_BYTES, as_utf8, read_delimited
-from cid3.cli.text_column import NUMBER_CELL, as_text_column
 from cid3.errors import brief, some, warn
 
 TABLE_LOGS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi", "metadata/*.metadata.json": "Iceberg"}
@@ -35,6 +35,7 @@ _FORMULA = rb'<c r="(\w+)"[^>]*><f\b[^<]*(?:</f>)?(?:<v>([^<]*))?'
 
 
 def read_parquet(content: bytes, options: Namespace) -> DataFile:
+
     from pyarrow import parquet
 
     return _from_arrow(parquet.ParquetFile(pa.BufferReader(content)).read())
@@ -46,7 +47,7 @@ def read_feather(content: bytes, options: Namespace) -> DataFile:
 
 
 def open_parquet_folder(folder: Path) -> tuple[Any, list[str]]:
-    """Arrow's dataset of a folder's parts, and the columns that subfolders such as year=2024 give."""
+    """Return Arrow's dataset of a folder's parts, and the columns that subfolders such as year=2024 give."""
     from pyarrow import dataset
 
     for log, kind in TABLE_LOGS.items():
@@ -86,11 +87,12 @@ def from_parquet_parts(table: Any, keys: list[str]) -> DataFile:
 
 
 def _named(names: list[str]) -> set[str]:
-    """All but those under which pandas stores an index that has no name."""
+    """Return the column names, without those under which pandas stores an index that has no name."""
     return {name for name in names if not re.fullmatch(r"__index_level_\d+__", name)}
 
 
-def _is_vast(column: Any) -> bool:
+def _exceeds_floats(column: Any) -> bool:
+    """Tell whether a column has a number so large that float64 skips whole numbers near it."""
     return bool((np.abs(column.cast(pa.float64()).to_numpy()) >= 2**53).any())
 
 
@@ -100,7 +102,7 @@ def _from_arrow(table: Any) -> DataFile:
     named, columns = _named(table.column_names), {}
     for name, cells in zip(table.column_names, table.columns, strict=True):
         if name in named:  # Floats would merge long codes, which text keeps apart.
-            is_code = is_decimal(cells.type) and cells.type.scale == 0 and _is_vast(cells)
+            is_code = is_decimal(cells.type) and cells.type.scale == 0 and _exceeds_floats(cells)
             columns[name] = as_text_column(cells) if is_code else cells
     index = {}
     for level in (table.schema.pandas_metadata or {}).get("index_columns", []):
@@ -114,8 +116,7 @@ def _from_arrow(table: Any) -> DataFile:
 
 
 def read_json(content: bytes, options: Namespace) -> DataFile:
-    """An object on each line, or a list of objects."""
-    from pyarrow import json as arrow_json
+    """Read an object on each line, or a list of objects."""
 
     content = as_utf8(content, options.encoding).strip()
     if content.startswith(b"["):
@@ -141,10 +142,11 @@ def read_json(content: bytes, options: Namespace) -> DataFile:
         raise ValueError("it is one nested object, not a table, which has an object for each row")
     # Arrow's guesses would respell 2024-02-17, and round integers that need more than 63 bits.
     types = {f.name: pa.string() for f in table.schema if pa.types.is_timestamp(f.type)}
-    vast = [f.name for f in table.schema if f.type == pa.float64() and _is_vast(table[f.name])]
-    for name in vast if vast and re.search(rb":\s*-?\d{19}", content) else []:
-        with suppress(pa.ArrowInvalid):  # It has fractions, so it is not integers.
-            types[name] = read(pa.schema({name: pa.decimal128(38)}))[name].type
+    huge = [f.name for f in table.schema if f.type == pa.float64() and _exceeds_floats(table[f.name])]
+    if huge and re.search(rb":\s*-?\d{19}", content):
+        for name in huge:
+            with suppress(pa.ArrowInvalid):  # It has fractions, so it is not integers.
+                types[name] = read(pa.schema({name: pa.decimal128(38)}))[name].type
     fields = [f.with_type(types.get(f.name, f.type)) for f in table.schema]
     return _from_arrow(read(pa.schema(fields)) if types else table)
 
@@ -171,7 +173,10 @@ def read_arff(content: bytes, options: Namespace) -> DataFile:
 
 
 def _plain_lines(content: bytes, names: list[str], date_formats: dict[str, str]) -> Iterator[str]:
-    """The lines for the library, which would spoil names and cut an INTEGER's 1.5 to 1, and knows no dates."""
+    """Simplify ARFF for the library, which would spoil names and cut an INTEGER's 1.5 to 1, and knows no dates.
+
+    Each attribute's real name is added to `names`, and the format of any dates to `date_formats`.
+    """
     for number, line in enumerate(map(bytes.decode, content.splitlines()), 1):
         if not (declared := re.match(_ATTRIBUTE, line)):
             line = re.sub(rf"({_QUOTED})|(?<!\d)%.*|%\s.*", r"\1", line) if "%" in line else line
@@ -219,14 +224,14 @@ def read_sheet(content: bytes, options: Namespace) -> DataFile:
     as_csv = Namespace(**vars(options) | {"sep": ","})
     data = read_delimited(text.getvalue().encode(), as_csv, trusts_quotes=True)
     if options.sheet is None and len(names) > 1:
-        remark = f"Read the sheet {brief(sheet.name)}; --sheet names another of {some(names, 10)}."
-        data.remarks.insert(0, remark)
+        data.remarks.insert(0, f"Read the sheet {brief(sheet.name)}; --sheet names another of {some(names, 10)}.")
     return data
 
 
 def _as_typed(cell: Any) -> str:
     if isinstance(cell, float):
-        return (text := repr(cell).removesuffix(".0")) + NUMBER_CELL * ("." in text)
+        text = repr(cell).removesuffix(".0")
+        return text + NUMBER_CELL if "." in text else text
     return str(cell).upper() if isinstance(cell, bool) else str(cell)
 
 
@@ -243,14 +248,12 @@ def _with_merged_cells(rows: list[list[Any]], start: tuple[int, int], ranges: li
 
 
 def _warn_of_lost_cells(content: bytes, number: int) -> None:
-    """Libraries write formulas with no value, or with 0. calamine shows neither those nor .ods merges."""
+    """Warn of what calamine does not show: formulas that were saved with no value or 0, and merged cells in .ods."""
     with suppress(zipfile.BadZipFile, KeyError), zipfile.ZipFile(io.BytesIO(content)) as archive:
         part = "content.xml" if "content.xml" in archive.namelist() else f"xl/worksheets/sheet{number}.xml"
         xml = archive.open(part).read(XML_BYTES_SEARCHED)
         if (formulas := re.findall(_FORMULA, xml)) and all(value in (b"", b"0") for _, value in formulas):
-            warn(
-                f"The sheet's formulas, such as the one in {formulas[0][0].decode()}, have no stored value, and "
-                "are read as missing or 0. Open the file in a spreadsheet program, and save it again."
-            )
+            problem = f"The sheet's formulas, such as the one in {formulas[0][0].decode()}, have no stored value"
+            warn(f"{problem}, and are read as missing or 0. Open the file in a spreadsheet program, and save it again.")
         if re.search(rb'number-rows-spanned="(?!1")', xml):
             warn("The workbook has merged cells, of which only the first has the value. Save it as .xlsx.")

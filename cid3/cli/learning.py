@@ -1,20 +1,23 @@
 """Builds the estimator that the flags describe, and fits or cross-validates it."""
 
-from __future__ import annotations
-
+import re
+import sys
 import warnings
 from argparse import Namespace
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
-from cid3._typing import Value
+from cid3._typing import Array, Mask, Value
 from cid3.cli import output
 from cid3.cli.arguments import ALGORITHMS, PARAMETERS, PREDICTION_PARAMETERS, flag_for
 from cid3.cli.messages import say
 from cid3.cli.spelling import column_spelled, label_spelled
+from cid3.display import wording
+from cid3.display.shortening import shortened
 from cid3.errors import some, whole_number
 from cid3.estimators import CARTRegressor, TreeEstimator, estimator_for, fit_with_report, folds_of, settings_of
 from cid3.explain.evaluation import Evaluation
@@ -23,14 +26,78 @@ from cid3.methods import evaluation_of, keep_formats
 from cid3.methods.refits import stability_with_report
 from cid3.model.parameters import MAX_FOLDS
 from cid3.runtime.progress import LineReport, silent
-from cid3.table.columns import Coded, as_coded
+from cid3.table import dates
+from cid3.table.columns import Coded, Column, as_coded, as_floats, date_type_of, select_rows
+from cid3.table.containers import length_of
 from cid3.table.targets import read_labels
 
-if TYPE_CHECKING:
-    from cid3.cli.tables import LabelledTable
+VALUES_DESCRIBED = 4
+COLUMNS_DESCRIBED = 100
+
+
+@dataclass
+class LabelledTable:
+    """A file's columns, once read, are the arguments of a fit."""
+
+    features: dict[Any, Column]
+    labels: Column  # numbers for a regression
+    weights: Array | None
+    target: str
+    formats: dict[str, str] = field(default_factory=dict)  # how columns were written, for the model to keep
+    groups: Column | None = None
+
+    @property
+    def n_rows(self) -> int:
+        return length_of(self.labels)
+
+    @property
+    def classes(self) -> list[Value]:
+        return list(self.labels.values) if isinstance(self.labels, Coded) else []
+
+    def select(self, rows: Mask, weights: Array | None) -> "LabelledTable":
+        """Return some rows, with their part of these weights."""
+        features = {name: select_rows(column, rows) for name, column in self.features.items()}
+        weights = None if weights is None else weights[rows]
+        groups = self.groups and select_rows(self.groups, rows)
+        return LabelledTable(features, select_rows(self.labels, rows), weights, self.target, groups=groups)
+
+    def describe(self, model: TreeEstimator) -> None:
+        """Print to standard error how each column was read."""
+        tree, rows = model.tree_, []
+        for feature in tree.schema.features[:COLUMNS_DESCRIBED]:
+            column = self.features[feature.name]
+            if feature.is_categorical:
+                kind = "ordered" if feature.ordered else "categorical"
+                content = wording.counted(len(feature.categories), "value")
+                if examples := [shortened(str(value)) for value in feature.categories[:VALUES_DESCRIBED]]:
+                    content += " " + wording.listed(examples + ["..."] * (len(feature.categories) > len(examples)))
+                n_missing = int(np.count_nonzero(as_coded(column).codes < 0))
+            else:
+                kind = "date" if feature.kind == "date" else "numeric"
+                content, n_missing = _span(column)
+                if kind == "numeric" and (unit := self.formats.get(str(feature.name), "")[1:]):
+                    content += f", in {wording.shown(unit)}"
+            content += f", {n_missing:,} missing" if n_missing else ""
+            rows.append([f"  {wording.shown(feature.name)}", kind, content])
+        if n_others := len(tree.schema.features[COLUMNS_DESCRIBED:]):
+            rows.append(["  ...", "", wording.counted(n_others, "more column")])
+        classes = f"{wording.counted(len(tree.labels), 'class', 'classes')} {wording.listed(tree.labels, 6)}"
+        content = _span(self.labels)[0] if tree.is_regression else classes
+        rows.append([f"  {wording.shown(self.target)}", "target", content])
+        print(f"Read {wording.counted(self.n_rows, 'row')}:\n{wording.aligned(rows, '<<<')}", file=sys.stderr)
+
+
+def _span(column: Column) -> tuple[str, int]:
+    """Word the range of a column's numbers or dates, and count its gaps."""
+    numbers, date_type = as_floats(column, "A column"), date_type_of(column)
+    known = numbers[~np.isnan(numbers)]
+    ends = [known.min(), known.max()] if len(known) else []
+    texts = [dates.category_of(end, date_type) if date_type else f"{end:.10g}" for end in ends]
+    return " to ".join(texts) or "no values", len(numbers) - len(known)
 
 
 def given(options: Namespace, names: Iterable[str]) -> dict[str, Any]:
+    """Return the values of those of the named flags that were given."""
     return {name: value for name in names if (value := getattr(options, name)) not in (None, [])}
 
 
@@ -48,14 +115,9 @@ def new_model(options: Namespace, table: LabelledTable) -> TreeEstimator:
         raise ValueError(f"{flag_for(name)} needs --algorithm {' or '.join(takers)}.")
     if params.get("pruning") == "none":
         params["pruning"] = None
-    if "class_priority" in params:
-        params["class_priority"] = [label_spelled(text, table.classes) for text in params["class_priority"]]
-    if "class_weight" in params:
-        params["class_weight"] = _class_weight(params["class_weight"], table.classes)
-    if "costs" in params:
-        params["costs"] = dict(_cost(entry, table.classes) for entry in params["costs"])
-    if "rate_of" in params:
-        params["rate_of"] = label_spelled(params["rate_of"], table.classes)
+    for name, spell in NAMING_CLASSES.items():
+        if name in params:
+            params[name] = spell(params[name], table.classes)
     if steps := params.get("round_cuts"):
         if any(steps) and not all(steps):
             raise ValueError("--round-cuts alone rounds every column. Give that or COL=STEP, not both.")
@@ -68,14 +130,18 @@ def new_model(options: Namespace, table: LabelledTable) -> TreeEstimator:
     return model
 
 
+def _name_and_number(entry: str, usage: str) -> tuple[str, float]:
+    name, sign, number = entry.rpartition("=")
+    try:
+        return name, float(number if sign else "")
+    except ValueError:
+        raise ValueError(f"{usage}; got {entry!r}.") from None
+
+
 def _by_column(flag: str, entries: list[str], table: LabelledTable, example: str) -> dict[str, float]:
     numbers: dict[str, float] = {}
     for entry in entries:
-        name, sign, text = entry.rpartition("=")
-        try:
-            value = float(text if sign else "")
-        except ValueError:
-            raise ValueError(f"{flag} takes COL=NUMBER, as in {example}; got {entry!r}.") from None
+        name, value = _name_and_number(entry, f"{flag} takes COL=NUMBER, as in {example}")
         if numbers.setdefault(column_spelled(flag, name, table.features, "feature"), value) not in [value]:
             raise ValueError(f"{flag} has two different numbers for {name!r}. Choose one.")
     return numbers
@@ -86,34 +152,34 @@ def _signs(entries: list[str], table: LabelledTable) -> dict[str, float]:
     for name, sign in signs.items():
         column = table.features[name]
         if sign and isinstance(column, Coded) and column.kind in ("text", "declared") and not column.ordered:
-            raise ValueError(
-                f"--monotonic-cst names {name!r}, whose categories have no order: {some(column.values, 10)}. "
-                f"List them from low to high, as in --ordered '{name}=A,B,C'."
-            )
+            problem = f"--monotonic-cst names {name!r}, whose categories have no order: {some(column.values, 10)}."
+            raise ValueError(f"{problem} List them from low to high, as in --ordered '{name}=A,B,C'.")
     return signs
 
 
 def _class_weight(entries: list[str], labels: list[Value]) -> str | dict[Value, float]:
     if entries == ["balanced"]:
         return "balanced"
-    weights = dict.fromkeys(labels, 1.0)
-    for entry in entries:
-        label, _, number = entry.rpartition("=")
-        try:
-            weight = float(number)
-        except ValueError:
-            raise ValueError(f"--class-weight takes 'balanced' or LABEL=NUMBER; got {entry!r}.") from None
-        weights[label_spelled(label, labels)] = weight
-    return weights
+    pairs = [_name_and_number(entry, "--class-weight takes 'balanced' or LABEL=NUMBER") for entry in entries]
+    return dict.fromkeys(labels, 1.0) | {label_spelled(label, labels): weight for label, weight in pairs}
 
 
 def _cost(entry: str, labels: list[Value]) -> tuple[tuple[Value, Value], float]:
     pair, _, number = entry.rpartition("=")
-    for colon in (place for place, character in enumerate(pair) if character == ":"):  # A label may have one too.
+    for colon in (found.start() for found in re.finditer(":", pair)):  # A label may have one too.
         with suppress(ValueError):
             true, predicted = (label_spelled(text, labels) for text in (pair[:colon], pair[colon + 1 :]))
             return (true, predicted), float(number)
     raise ValueError(f"--costs takes TRUE:PREDICTED=NUMBER; got {entry!r}. The classes are {some(labels, 10)}.")
+
+
+# The parameters that name classes, each with the function that reads its flag, given the table's classes.
+NAMING_CLASSES: dict[str, Callable[[Any, list[Value]], Any]] = {
+    "class_priority": lambda texts, labels: [label_spelled(text, labels) for text in texts],
+    "class_weight": _class_weight,
+    "costs": lambda entries, labels: dict(_cost(entry, labels) for entry in entries),
+    "rate_of": label_spelled,
+}
 
 
 def learn(model: TreeEstimator, table: LabelledTable, prefix: str = "") -> TreeEstimator:
@@ -133,7 +199,7 @@ def stability_of(options: Namespace, model: TreeEstimator, table: LabelledTable)
 
 
 def cross_validate(options: Namespace, table: LabelledTable) -> tuple[list[Evaluation], str]:
-    """Each fold's tree on its held-out rows, and the words for the method."""
+    """Evaluate each fold's tree on its held-out rows. Return the evaluations, and the words for the method."""
     n_rows = table.n_rows
     if n_rows < 2:
         raise ValueError("Cross-validation needs at least two rows.")
@@ -148,7 +214,7 @@ def cross_validate(options: Namespace, table: LabelledTable) -> tuple[list[Evalu
     folds = folds_of(model, table.features, table.labels, table.weights, table.groups, n_folds)
     if len(folds) < 2:
         raise ValueError("Cross-validation needs at least two different rows that have weight.")
-    trials, n_leaves = [], []
+    evaluations, n_leaves = [], []
     while_learning: list[warnings.WarningMessage] = []
     while_predicting: list[warnings.WarningMessage] = []
     for fold in folds:
@@ -162,7 +228,7 @@ def cross_validate(options: Namespace, table: LabelledTable) -> tuple[list[Evalu
             learn(model, training, f"{fold.name}: ")
         while_learning += caught
         with warnings.catch_warnings(record=True) as caught:
-            trials.append(evaluation_of(model, held_out.features, held_out.labels, held_out.weights, classes))
+            evaluations.append(evaluation_of(model, held_out.features, held_out.labels, held_out.weights, classes))
         while_predicting += caught
         n_leaves.append(model.get_n_leaves())
     # Each fold words a warning with its own counts. The whole table's fit says it once, with the file's.
@@ -170,11 +236,11 @@ def cross_validate(options: Namespace, table: LabelledTable) -> tuple[list[Evalu
         learn(model.set_params(**params), table, "all rows: ")
     for warning in while_predicting[:1]:
         warnings.warn(warning.message, stacklevel=1)
-    return trials, f"{len(folds)}-fold cross-validation, {np.mean(n_leaves):.1f} leaves on average"
+    return evaluations, f"{len(folds)}-fold cross-validation, {np.mean(n_leaves):.1f} leaves on average"
 
 
 def _among(params: dict[str, Any], classes: list[Value]) -> dict[str, Any]:
-    """The parameters that name classes, without those that a fold lacks."""
+    """Return the parameters that name classes, without the classes that a fold lacks."""
     kept: dict[str, Any] = {}
     if params.get("class_priority"):
         kept["class_priority"] = [label for label in params["class_priority"] if label in classes]

@@ -1,4 +1,4 @@
-"""What the command says on standard error. The library's parameters are worded as flags."""
+"""Writes remarks, warnings and errors to standard error, with the library's parameters worded as flags."""
 
 import sys
 import warnings
@@ -16,7 +16,7 @@ def say(text: str) -> None:
 
 
 def worded(problem: BaseException | str) -> str:
-    """An error's or a warning's text, for someone who is not writing Python."""
+    """Word an error or a warning for someone who is not writing Python."""
     message = problem.args[0] if isinstance(problem, BaseException) and problem.args else problem
     return message.worded(_as_flag) if isinstance(message, Message) else str(problem)
 

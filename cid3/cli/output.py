@@ -1,4 +1,4 @@
-"""What the command writes: predictions, the nested dict and the progress bar."""
+"""Writes the command's predictions, nested dict and progress bar."""
 
 import errno
 import re
@@ -55,7 +55,7 @@ def print_lines(*lines: object) -> None:
 
 
 def _is_formula(text: str) -> bool:
-    """Whether a spreadsheet would run it. `+ve` and `-5 to 0` only start like a formula."""
+    """Tell whether a spreadsheet would run the text. `+ve` and `-5 to 0` only start like a formula."""
     text = text.lstrip()
     if not text.strip("=+@-"):
         return False
@@ -67,15 +67,15 @@ def _quoted(text: str) -> str:
 
 
 def text_cells(name: str, codes: Array, values: Sequence[Value]) -> list[str]:
-    """A column of CSV, its name first. Each row has the value that its code points to."""
+    """Write a column of CSV, its name first. Each row has the value that its code points to."""
     texts = [name, *map(str, values)]
-    formulas = [place for place, text in enumerate(texts) if _is_formula(text)]
-    places = np.append(0, codes.astype(np.intp) + 1)
-    if written := [texts[place] for place in np.array(formulas, np.intp)[np.isin(formulas, places)]]:
+    formulas = [position for position, text in enumerate(texts) if _is_formula(text)]
+    positions = np.append(0, codes.astype(np.intp) + 1)
+    if written := [texts[position] for position in np.array(formulas, np.intp)[np.isin(formulas, positions)]]:
         warn(f"An apostrophe is written before {some(written)}, which a spreadsheet would run as a formula.")
-    for place in formulas:
-        texts[place] = "'" + texts[place]
-    return list(np.array(list(map(_quoted, texts)), object)[places].tolist())
+    for position in formulas:
+        texts[position] = "'" + texts[position]
+    return list(np.array(list(map(_quoted, texts)), object)[positions].tolist())
 
 
 def number_cells(name: str, numbers: Array) -> list[str]:
@@ -92,7 +92,7 @@ def as_csv(columns: list[list[str]]) -> str:
 
 
 def dict_literal(nested: Any, tree: Tree) -> str:
-    """The nested dict as Python. Text has no shared subtrees, so a grouped tree can swell."""
+    """Write the nested dict as Python. Text can't share subtrees, so a grouped tree may be too large."""
     if tree.depth > MAX_DICT_DEPTH:
         raise wording.too_large(tree, "a printed dict", f"it is {tree.depth:,} levels deep", str(MAX_DICT_DEPTH))
     size_of: dict[int, int] = {}
@@ -105,15 +105,14 @@ def dict_literal(nested: Any, tree: Tree) -> str:
         return size_of[id(item)]
 
     if (n_characters := size(nested)) > MAX_DICT_CHARACTERS:
-        raise wording.too_large(
-            tree, "a printed dict", f"it has {n_characters:,} characters", f"{MAX_DICT_CHARACTERS:,}"
-        )
+        found = f"it has {n_characters:,} characters"
+        raise wording.too_large(tree, "a printed dict", found, f"{MAX_DICT_CHARACTERS:,}")
     return repr(nested)
 
 
 @contextmanager
 def progress_bar(prefix: str = "") -> Iterator[Report | None]:
-    """A report that draws a bar; None unless on a terminal."""
+    """Yield a report that draws a bar, or None if standard error is not a terminal."""
     if not sys.stderr.isatty():
         yield None
         return

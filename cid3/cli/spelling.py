@@ -7,11 +7,11 @@ from contextlib import suppress
 
 from cid3._typing import Value
 from cid3.errors import brief, some
-from cid3.table.written import MISSING_AMONG_NUMBERS
+from cid3.table.notation import MISSING_AMONG_NUMBERS
 
 
 def _plain(text: str) -> str:
-    """Without what programs change on their own: how accents are stored, and the case of TRUE."""
+    """Undo what programs change on their own: how accents are stored, and the case of TRUE."""
     return text.lower() if text.lower() in ("true", "false") else unicodedata.normalize("NFC", text)
 
 
@@ -21,7 +21,7 @@ def known_by_spelling(known: Sequence[Value]) -> dict[Value, Value]:
 
 
 def value_spelled(text: str, known: dict[Value, Value], has_numbers: bool = True) -> Value | None:
-    """The known category or label that the text stands for; else the text itself, or None for a gap."""
+    """Return the known category or label that the text stands for; else the text itself, or None for a gap."""
     candidates: list[Value] = [text, _plain(text)]
     if has_numbers and text not in known:
         if text.lower() in MISSING_AMONG_NUMBERS:

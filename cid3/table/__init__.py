@@ -1,1 +1,1 @@
-"""From the user's table to codes and floats."""
+"""Turns the user's table into codes and floats."""

@@ -1,5 +1,4 @@
-# Codes a column of Arrow strings straight from its buffers, if it has few enough values for byte codes. It hashes
-# with the GOLDEN of _encode.pyx.
+# Codes a column of Arrow strings straight from its buffers, without a Python object for each cell.
 
 from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint64_t
 from libc.string cimport memcmp, memcpy, memset
@@ -9,35 +8,40 @@ ctypedef fused offset_t:
     int64_t
 
 cdef enum:
-    MOST_VALUES = 127
-    SLOT_BITS = 10
+    MOST_VALUES = 127  # so that a code fits in a signed byte
+    TABLE_BITS = 10
 
-# FIRST_BYTES[n] keeps a word's first n bytes.
+# FIRST_BYTES[n] is a mask that keeps the first n bytes of an 8-byte word.
 cdef uint64_t FIRST_BYTES[9]
 cdef int n_kept
 for n_kept in range(9):
     memset(&FIRST_BYTES[n_kept], 255, n_kept)
 
 
-cdef struct Slot:
-    uint64_t head, tail  # the first and last eight bytes, which are all of most values
-    const char* letters  # NULL in an empty slot
+# A distinct string in TextCoder's hash table.
+cdef struct ArrowTextEntry:
+    uint64_t head, tail  # its first and last eight bytes, which identify a string of up to 16
+    const char* letters  # all its bytes, owned by TextCoder.values; NULL in an empty entry
     int32_t length
     int8_t code
 
 
 cdef class TextCoder:
-    """Numbers a column's values in order of first sight, chunk after chunk."""
+    """A hash table numbers a column's distinct strings in order of first appearance, across all its chunks."""
 
-    cdef Slot slots[1 << SLOT_BITS]
-    cdef readonly list values  # as UTF-8
+    cdef ArrowTextEntry entries[1 << TABLE_BITS]  # never full, so linear probing ends
+    cdef readonly list values  # the distinct strings as UTF-8, by code
 
     def __cinit__(self):
         self.values = []
 
     def add(self, const offset_t[::1] offsets not None, const uint8_t[::1] data not None,
             const uint8_t[::1] validity not None, Py_ssize_t first_bit, int8_t[::1] codes not None):
-        """Fill `codes`, with -1 for a null. False if the values are too many or too long."""
+        """Write the code of each row of one chunk to `codes`, with -1 for a null.
+
+        Row i is data[offsets[i]:offsets[i + 1]]. It is null if bit first_bit + i of `validity` is 0; an empty
+        `validity` means no nulls. Return False, leaving `codes` unfinished, if the strings are too many or too long.
+        """
         cdef Py_ssize_t n = codes.shape[0], size = data.shape[0], row, start, length
         cdef const uint8_t* bits = &validity[0] if validity.shape[0] else NULL
         if offsets.shape[0] <= n or (bits != NULL and 8 * validity.shape[0] < first_bit + n):
@@ -46,10 +50,10 @@ cdef class TextCoder:
         cdef const char* text = <const char*>&data[0] if size else &padded[0]
         cdef const char* letters
         cdef uint64_t head, tail, mask, position
-        cdef Slot* slot
+        cdef ArrowTextEntry* entry
         cdef bytes value
         for row in range(n):
-            if bits != NULL and not bits[first_bit + row >> 3] >> (first_bit + row & 7) & 1:
+            if bits != NULL and not (bits[(first_bit + row) >> 3] >> ((first_bit + row) & 7)) & 1:
                 codes[row] = -1
                 continue
             start = offsets[row]
@@ -63,19 +67,19 @@ cdef class TextCoder:
             memcpy(&head, letters, 8)
             memcpy(&tail, letters + max(length - 8, 0), 8)
             head, tail = head & mask, tail & mask
-            position = (head * GOLDEN + tail + length) * GOLDEN >> 64 - SLOT_BITS
-            while True:
-                slot = &self.slots[position]
-                if slot.letters == NULL:
+            position = hash_of(head * GOLDEN + tail + length, TABLE_BITS)
+            while True:  # Probe until the string is found, or an empty entry takes it.
+                entry = &self.entries[position]
+                if entry.letters == NULL:
                     if len(self.values) == MOST_VALUES or length >= 1 << 30:
                         return False
                     value = letters[:length]
-                    slot[0] = Slot(head, tail, value, length, len(self.values))
+                    entry[0] = ArrowTextEntry(head, tail, value, length, len(self.values))
                     self.values.append(value)
                     break
-                if (slot.head == head and slot.tail == tail and slot.length == length
-                        and (length <= 16 or memcmp(slot.letters, letters, length) == 0)):
+                if (entry.head == head and entry.tail == tail and entry.length == length
+                        and (length <= 16 or memcmp(entry.letters, letters, length) == 0)):
                     break
-                position = (position + 1) % (1 << SLOT_BITS)
-            codes[row] = slot.code
+                position = (position + 1) % (1 << TABLE_BITS)
+            codes[row] = entry.code
         return True

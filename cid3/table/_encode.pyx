@@ -1,4 +1,7 @@
-"""The loops over a column's cells: Python objects to codes or floats, and codes to other codes."""
+"""Loops over a column's cells: Python objects to codes or floats, and codes to other codes.
+
+A code is the number of a cell's value among its column's distinct values, from 0, or -1 for a missing cell.
+"""
 
 from cpython.buffer cimport PyBUF_FORMAT, PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
 from cpython.exc cimport PyErr_CheckSignals, PyErr_Clear
@@ -11,63 +14,73 @@ from cid3._native.runtime cimport prefetch
 
 import numpy as np
 
-include "_arrow_text.pxi"
-
 cdef extern from "Python.h":
     const char* PyUnicode_AsUTF8AndSize(object text, Py_ssize_t* length)
 
-cdef uint64_t GOLDEN = 0x9E3779B97F4A7C15ULL
+cdef uint64_t GOLDEN = 0x9E3779B97F4A7C15ULL  # 2**64 divided by the golden ratio
 
 ctypedef fused code_t:
     int8_t
     int16_t
     int32_t
 
-ctypedef fused recoded_t:
+ctypedef fused recoded_t:  # a second name, so that input and output may differ in width
     int8_t
     int16_t
     int32_t
 
 cdef enum:
     CACHE_BITS = 10
-    SIGNAL_MASK = (1 << 18) - 1
+    SIGNAL_MASK = (1 << 18) - 1  # Ctrl-C is checked for once in 2**18 rows.
 
-cdef struct Remembered:
+# The code of the object at an address. The array that is being coded keeps the object alive.
+cdef struct AddressCode:
     PyObject* cell
     int32_t code
 
-
-# A short string's bytes. Comparing these is several times faster than hashing the string for a dict.
-cdef struct Spelling:
+# The code of a string of up to 16 bytes. Comparing two words is several times faster than a dict's look-up.
+cdef struct ShortText:
     uint64_t head, tail
-    int32_t length  # plus 1, so that 0 marks an empty slot
+    int32_t length  # plus 1, so that 0 marks an empty entry
     int32_t code
 
-
-cdef struct Cells:
+# A view of a NumPy array of `n` objects, `step` bytes apart. It is valid while the caller holds the array.
+cdef struct ObjectArray:
     const char* data
     Py_ssize_t step, n
 
 
-cdef Cells cells_of(object array) except *:
-    """A typed memoryview of objects would refuse the read-only arrays that pandas hands out."""
+cdef inline uint64_t hash_of(uint64_t key, int n_bits) noexcept:
+    """Hash a key to a position in a table of 2**n_bits entries, by Fibonacci hashing."""
+    return (key * GOLDEN) >> (64 - n_bits)
+
+
+include "_arrow_text.pxi"
+
+
+cdef ObjectArray view_of(object array) except *:
+    """View a 1-D array of objects. A typed memoryview would refuse the read-only arrays that pandas hands out."""
     cdef Py_buffer view
     PyObject_GetBuffer(array, &view, PyBUF_STRIDES | PyBUF_FORMAT)
     try:
         if view.ndim != 1 or view.format[0] != b"O":
             raise ValueError("Expected a one-dimensional array of objects.")
-        return Cells(<const char*>view.buf, view.strides[0], view.shape[0])
+        return ObjectArray(<const char*>view.buf, view.strides[0], view.shape[0])
     finally:
         PyBuffer_Release(&view)
 
 
-cdef inline PyObject* cell_at(Cells cells, Py_ssize_t row) noexcept:
+cdef inline PyObject* cell_at(ObjectArray cells, Py_ssize_t row) noexcept:
+    """Return a borrowed pointer to a row's object. NumPy reads a NULL as None, and so does this."""
     cdef PyObject* cell = (<PyObject**>(cells.data + row * cells.step))[0]
     return cell if cell != NULL else <PyObject*>None
 
 
-cdef inline bint spell(object text, Spelling* spelling) except -1:
-    """False unless the string has at most 16 bytes of UTF-8."""
+cdef inline bint pack_text(object text, ShortText* packed) except -1:
+    """Pack a string's UTF-8 into two words. Return False if it has over 16 bytes, or has no UTF-8.
+
+    The first and last bytes are copied and may overlap, so equal words and length mean an equal string.
+    """
     cdef Py_ssize_t length, i
     cdef uint32_t head, tail
     cdef const char* letters = PyUnicode_AsUTF8AndSize(text, &length)
@@ -76,23 +89,28 @@ cdef inline bint spell(object text, Spelling* spelling) except -1:
         return False
     if length > 16:
         return False
-    spelling.length, spelling.head, spelling.tail = length + 1, 0, 0
+    packed.length, packed.head, packed.tail = length + 1, 0, 0
     if length >= 8:
-        memcpy(&spelling.head, letters, 8)
-        memcpy(&spelling.tail, letters + length - 8, 8)
+        memcpy(&packed.head, letters, 8)
+        memcpy(&packed.tail, letters + length - 8, 8)
     elif length >= 4:
         memcpy(&head, letters, 4)
         memcpy(&tail, letters + length - 4, 4)
-        spelling.head = <uint64_t>tail << 32 | head
+        packed.head = <uint64_t>tail << 32 | head
     else:
         for i in range(length):
-            spelling.head = spelling.head << 8 | <uint8_t>letters[i]
+            packed.head = packed.head << 8 | <uint8_t>letters[i]
     return True
 
 
 def factorize(array):
-    """Codes in order of first sight, the distinct cells, and every type met. None and NaN get -1."""
-    cdef Cells cells = cells_of(array)
+    """Number an object array's distinct cells in order of first appearance. None and NaN get the code -1.
+
+    Return each row's code, the distinct cells, and the set of their types. A dict assigns the codes. Two small
+    caches, in which a collision overwrites, spare most rows the dict: one by address, since columns mostly repeat
+    the very same objects, and one by a short string's bytes.
+    """
+    cdef ObjectArray cells = view_of(array)
     cdef Py_ssize_t n = cells.n, row
     result = np.empty(n, np.int32)
     cdef int32_t[::1] codes = result
@@ -100,33 +118,33 @@ def factorize(array):
     cdef set types = set()
     cdef object last_type = None
     cdef bint all_ascii = True
-    # Columns mostly repeat the very same string objects, so an address usually tells the code.
-    cdef Remembered by_address[1 << CACHE_BITS]
-    cdef Spelling by_spelling[1 << CACHE_BITS]
-    cdef Remembered* slot
-    cdef Spelling* known
-    cdef Spelling spelling
+    cdef AddressCode by_address[1 << CACHE_BITS]
+    cdef ShortText by_text[1 << CACHE_BITS]
+    cdef AddressCode* entry
+    cdef ShortText* cached
+    cdef ShortText packed
     cdef PyObject* address
     memset(by_address, 0, sizeof(by_address))
-    memset(by_spelling, 0, sizeof(by_spelling))
+    memset(by_text, 0, sizeof(by_text))
     for row in range(n):
         if row & SIGNAL_MASK == SIGNAL_MASK:
             PyErr_CheckSignals()
         address = cell_at(cells, row)
-        slot = &by_address[<uintptr_t>address * GOLDEN >> 64 - CACHE_BITS]
-        if slot.cell == address:
-            codes[row] = slot.code
+        entry = &by_address[hash_of(<uintptr_t>address, CACHE_BITS)]
+        if entry.cell == address:
+            codes[row] = entry.code
             continue
         prefetch(cell_at(cells, min(row + 16, n - 1)))
-        cell, known = <object>address, NULL
-        # Asking for other strings' UTF-8 would make each keep a copy of it.
-        if all_ascii and type(cell) is str and spell(cell, &spelling):
-            known = &by_spelling[(spelling.head * GOLDEN + spelling.tail) * GOLDEN >> 64 - CACHE_BITS]
-        if (known != NULL and known.head == spelling.head and known.tail == spelling.tail
-                and known.length == spelling.length):
-            slot.code = known.code
+        cell = <object>address
+        cached = NULL
+        # A string that is not ASCII would keep a copy of its UTF-8, so the first such string ends this cache's use.
+        if all_ascii and type(cell) is str and pack_text(cell, &packed):
+            cached = &by_text[hash_of(packed.head * GOLDEN + packed.tail, CACHE_BITS)]
+        if (cached != NULL and cached.head == packed.head and cached.tail == packed.tail
+                and cached.length == packed.length):
+            entry.code = cached.code
         elif type(cell) is not str and (cell is None or isinstance(cell, float) and cell != cell):
-            slot.code = -1
+            entry.code = -1
         else:
             if type(cell) is not last_type:
                 last_type = type(cell)
@@ -135,17 +153,20 @@ def factorize(array):
             if code is None:
                 code = code_of[cell] = len(code_of)
                 all_ascii &= type(cell) is not str or cell.isascii()
-            slot.code = spelling.code = code
-            if known != NULL:
-                known[0] = spelling
-        slot.cell = address
-        codes[row] = slot.code
+            entry.code = packed.code = code
+            if cached != NULL:
+                cached[0] = packed
+        entry.cell = address
+        codes[row] = entry.code
     return result, list(code_of), types
 
 
 def plain_numbers(array):
-    """The cells as floats, and whether all were integers; None unless all are floats, exact ints or None."""
-    cdef Cells cells = cells_of(array)
+    """Convert an object array to float64, with NaN for None. Return that, and whether each number was an int.
+
+    Return None if a cell is anything but a float, None, or an int that a float holds exactly.
+    """
+    cdef ObjectArray cells = view_of(array)
     cdef Py_ssize_t n = cells.n, row
     result = np.empty(n)
     cdef double[::1] numbers = result
@@ -154,7 +175,7 @@ def plain_numbers(array):
         cell = <object>cell_at(cells, row)
         if isinstance(cell, float):
             numbers[row] = cell
-            whole &= numbers[row] != numbers[row]
+            whole &= numbers[row] != numbers[row]  # NaN is a gap, which integers may have too.
         elif cell is None:
             numbers[row] = NAN
         elif type(cell) is int:
@@ -170,9 +191,10 @@ def plain_numbers(array):
 
 
 def encode_row(cell_at_position, positions, list wanted not None, list lookups not None):
-    """Each wanted feature's code or number; None unless all their cells are plain and known.
+    """Encode a single row for prediction without making arrays. Return a code or a number for each `wanted` feature.
 
-    `lookups` has each categorical feature's codes by value, and None for each numeric feature.
+    Feature j's cell is cell_at_position(positions[j]). `lookups[j]` has its codes by value, or is None if it is
+    numeric. Return None if a cell is an unseen category or not of a built-in type: the general path handles those.
     """
     cdef list encoded = [None] * len(lookups)
     cdef bint in_order = type(positions) is range
@@ -194,7 +216,7 @@ def encode_row(cell_at_position, positions, list wanted not None, list lookups n
 
 
 def codes_fit(const code_t[::1] codes not None, Py_ssize_t n_values):
-    """Whether every code is from -1 to n_values - 1."""
+    """Tell whether every code is from -1 to n_values - 1, so that kernels may index with it unchecked."""
     # Unsigned bytes have a vector maximum on every processor. Adding 1 makes anything below -1 huge.
     cdef Py_ssize_t row
     cdef uint8_t highest_byte = 0
@@ -210,7 +232,7 @@ def codes_fit(const code_t[::1] codes not None, Py_ssize_t n_values):
 
 
 def recode(const code_t[::1] codes not None, const recoded_t[::1] table not None, recoded_t[::1] out not None):
-    """out[row] = table[codes[row] + 1], for codes whose range has been checked."""
+    """Set out[row] = table[codes[row] + 1], so table[0] replaces -1. The caller has checked the codes' range."""
     cdef Py_ssize_t row
     with nogil:
         for row in range(codes.shape[0]):
@@ -218,7 +240,7 @@ def recode(const code_t[::1] codes not None, const recoded_t[::1] table not None
 
 
 def codes_in_use(const code_t[::1] codes not None, Py_ssize_t n_values):
-    """Which of the values occur, for codes whose range has been checked."""
+    """Return a mask of the codes from 0 to n_values - 1 that occur. The caller has checked the codes' range."""
     result = np.zeros(n_values + 1, bool)
     cdef unsigned char[::1] used = result
     cdef Py_ssize_t row

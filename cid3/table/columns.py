@@ -1,4 +1,4 @@
-"""One column, whatever it came from: either numbers (which dates become), or codes into a list of values."""
+"""Holds one column, whatever container it came from, as numbers or as codes into a list of values."""
 
 import math
 import sys
@@ -26,6 +26,8 @@ UNSEEN = -2
 
 @dataclass(slots=True)
 class Coded:
+    """A column is stored as codes: each row has the position of its value in `values`."""
+
     codes: Array  # contiguous int8, int16 or int32, from MISSING to len(values) - 1
     values: Sequence[Value]
     kind: Kind
@@ -35,6 +37,8 @@ class Coded:
 
 @dataclass(slots=True)
 class Numbers:
+    """A column is stored as one number for each row. Dates are numbers too."""
+
     array: Array  # float64 with NaN for gaps, or integers with `gaps` marking theirs
     kind: Kind
     gaps: Mask | None = None
@@ -50,7 +54,7 @@ def code_type(n_values: int) -> type[np.int8] | type[np.int32]:
 
 
 def from_array(array: Array, where: str) -> Column:
-    """`where` names the column in errors, as in "Column 'age'"."""
+    """Make a column from a 1-D NumPy array. `where` names it in errors, as in "Column 'age'"."""
     gaps = None
     if type(array) is not np.ndarray:
         gaps = np.ma.getmaskarray(array) if hasattr(array, "mask") else None
@@ -70,7 +74,7 @@ def from_array(array: Array, where: str) -> Column:
         return from_dates(dates.from_ticks(known, where), "datetime" if kind == "M" else "duration", where)
     if kind in "OUT":
         cells = array.astype(object, copy=not array.flags.aligned)
-        return from_objects(cells if gaps is None else np.where(gaps, np.array(None), cells), where)
+        return _from_objects(cells if gaps is None else np.where(gaps, np.array(None), cells), where)
     raise unsupported_type(where, str(array.dtype))
 
 
@@ -78,27 +82,24 @@ def unsupported_type(where: str, type_name: str) -> ValueError:
     name = type_name.lower()
     if "complex" in name:
         return ValueError(f"Complex data not supported: {where} holds complex numbers. Use their real parts.")
-    if "binary" in name or "bytes" in name or name.startswith("|s"):
-        advice = "Decode bytes into text first."
-    else:
-        advice = "Convert it, or drop the column."
+    is_bytes = "binary" in name or "bytes" in name or name.startswith("|s")
+    advice = "Decode bytes into text first." if is_bytes else "Convert it, or drop the column."
     return ValueError(f"{where} has type {type_name}, but cid3 reads text, numbers, booleans and dates. {advice}")
 
 
 def from_dates(numbers: Floats, date_type: DateType, where: str) -> Numbers:
     """Make a column of dates, times or durations from their microseconds."""
     if not (fits := dates.is_in_range(numbers, date_type)).all():
-        raise ValueError(
-            f"{where} has a value at row {np.argmin(fits)} that is out of range: dates run from the year 1 to 9999, "
-            "and durations up to 8,000 years. Check the column's unit, or replace the value with a gap."
-        )
+        problem = f"{where} has a value at row {np.argmin(fits)} that is out of range"
+        limits = "dates run from the year 1 to 9999, and durations up to 8,000 years"
+        raise ValueError(f"{problem}: {limits}. Check the column's unit, or replace the value with a gap.")
     if date_type == "datetime" and not (np.floor(numbers / dates.DAY) * dates.DAY < numbers).any():
         date_type = "date"
     return Numbers(numbers, "date", date_type=date_type)
 
 
-def from_date_objects(codes: Array, cells: Sequence[Any], where: str) -> Numbers | None:
-    """Make a column of dates from coded cells; None if no cell is a date. Gaps may be of any type."""
+def _from_date_objects(codes: Array, cells: Sequence[Any], where: str) -> Numbers | None:
+    """Make a column of dates from coded cells, or return None if no cell is a date. Gaps may be of any type."""
     numbers = np.full(len(cells) + 1, np.nan)
     first_code: dict[DateType | None, int] = {}  # None stands for all that is not a date
     for code, cell in enumerate(cells):
@@ -113,10 +114,8 @@ def from_date_objects(codes: Array, cells: Sequence[Any], where: str) -> Numbers
     for other_type, code in first_code.items():
         if other_type is None or not dates.shared_type({other_type, date_types[0]}):
             usual, odd = (f"row {np.argmax(codes == c)}: {brief(cells[c])}" for c in (first_code[date_types[0]], code))
-            raise ValueError(
-                f"{where} mixes {dates.DESCRIPTIONS[date_types[0]]} ({usual}) with other values ({odd}). Convert "
-                "them to one type, and replace those that mean missing with None."
-            )
+            problem = f"{where} mixes {dates.DESCRIPTIONS[date_types[0]]} ({usual}) with other values ({odd})."
+            raise ValueError(f"{problem} Convert them to one type, and replace those that mean missing with None.")
     return from_dates(numbers[codes], dates.shared_type(date_types) or date_types[0], where)
 
 
@@ -127,7 +126,8 @@ def from_booleans(array: Mask, gaps: Mask | None) -> Coded:
     return without_unused(Coded(codes, [False, True], "text"))
 
 
-def from_objects(cells: Array, where: str) -> Column:
+def _from_objects(cells: Array, where: str) -> Column:
+    """Make a column from an array of Python objects, whose types decide its kind."""
     if (numbers := _encode.plain_numbers(cells)) is not None:
         return Numbers(numbers[0], "integer" if numbers[1] else "float")
     try:
@@ -143,7 +143,7 @@ def from_objects(cells: Array, where: str) -> Column:
         # Equality hides the hour that is repeated when clocks go back, and NumPy's durations among integers.
         if np.timedelta64 in types or any(getattr(cell, "tzinfo", None) for cell in distinct):
             codes, distinct = np.arange(len(cells), dtype=np.int32), cells.tolist()
-        if (dated := from_date_objects(codes, distinct, where)) is not None:
+        if (dated := _from_date_objects(codes, distinct, where)) is not None:
             return dated
         types.discard(np.timedelta64)  # These are all NaT, and would pass for integers.
     column = _with_plain_values(codes, distinct, where, "text")
@@ -154,20 +154,14 @@ def from_objects(cells: Array, where: str) -> Column:
         floats = tuple(kind for kind in number_types if not issubclass(kind, Integral))
         has_floats = bool(floats) and any(isinstance(cell, floats) and cell == cell for cell in cells)
         column.kind = "mixed" if has_text else "float" if has_floats else "integer"
-        column.narrow = _narrow_type_of(cells, floats) if has_floats else None
+        if np.float32 in floats or np.float16 in floats:
+            used = {type(cell) for cell in cells if isinstance(cell, floats) and cell == cell}
+            column.narrow = "float32" if used == {np.float32} else "float16" if used == {np.float16} else None
         column.values = [int(value) if isinstance(value, bool) else value for value in column.values]
     return column
 
 
-def _narrow_type_of(cells: Array, float_types: tuple[type, ...]) -> Narrow | None:
-    """The narrow type that all the cells' floats have, gaps aside."""
-    if np.float32 not in float_types and np.float16 not in float_types:
-        return None
-    types = {type(cell) for cell in cells if isinstance(cell, float_types) and cell == cell}
-    return "float32" if types == {np.float32} else "float16" if types == {np.float16} else None
-
-
-def checked_codes(codes: Array, n_values: int, where: str) -> Array:
+def _checked_codes(codes: Array, n_values: int, where: str) -> Array:
     if codes.dtype.kind != "i" or codes.itemsize > 4:
         codes = codes.astype(np.int32)
     codes = np.ascontiguousarray(codes)
@@ -176,25 +170,36 @@ def checked_codes(codes: Array, n_values: int, where: str) -> Array:
     return codes
 
 
-def are_distinct_texts(values: Sequence[Any]) -> bool:
+def from_codes(codes: Array, values: Sequence[Any], where: str, kind: Kind) -> Coded:
+    """Make a column from codes and values that a library or a reader has found."""
+    codes = _checked_codes(codes, len(values), where)
+    return Coded(codes, values, kind) if _are_distinct_texts(values) else _with_plain_values(codes, values, where, kind)
+
+
+def from_categories(codes: Array, values: Sequence[Any], where: str, ordered: bool) -> Column:
+    """Make a column from a library's categorical type. Dates stay dates, even if they are stored so."""
+    codes = _checked_codes(codes, len(values), where)
+    if _are_distinct_texts(values):
+        return Coded(codes, values, "declared", ordered)
+    if any(map(dates.is_date_class, set(map(type, values)))) and (dated := _from_date_objects(codes, values, where)):
+        return dated
+    column = _with_plain_values(codes, values, where, "declared")
+    column.ordered = ordered
+    return column
+
+
+def _are_distinct_texts(values: Sequence[Any]) -> bool:
     return set(map(type, values)) <= {str} and len(set(values)) == len(values)
 
 
-def from_codes(codes: Array, values: Sequence[Any], where: str, kind: Kind) -> Coded:
-    """A column that its library has coded already."""
-    codes = checked_codes(codes, len(values), where)
-    if are_distinct_texts(values):
-        return Coded(codes, values, kind)
-    return _with_plain_values(codes, values, where, kind)
-
-
 def _with_plain_values(codes: Array, cells: Sequence[Any], where: str, kind: Kind) -> Coded:
+    """Convert the coded cells to built-in values, and merge the codes of those that become equal or missing."""
     code_of: dict[Value, int] = {}
     table = []
     for code, cell in enumerate(cells):
         try:
             value = plain_value(cell, where, None)
-        except (TypeError, ValueError):
+        except (TypeError, ValueError):  # Only now is it worth finding the row, for the error to name.
             rows = np.flatnonzero(codes == code)
             value = plain_value(cell, where, int(rows[0]) if len(rows) else None)
         table.append(MISSING if value is None else code_of.setdefault(value, len(code_of)))
@@ -202,7 +207,7 @@ def _with_plain_values(codes: Array, cells: Sequence[Any], where: str, kind: Kin
 
 
 def plain_value(cell: Any, where: str, row: int | None) -> Value | None:
-    """The cell as a category: a built-in str, bool, int or float; None if it is missing."""
+    """Return the cell as a built-in str, bool, int or float, or None if it is missing."""
     if isinstance(cell, str):
         return str.__str__(cell)
     if isinstance(cell, bool | np.bool_):
@@ -210,22 +215,23 @@ def plain_value(cell: Any, where: str, row: int | None) -> Value | None:
     pandas = sys.modules.get("pandas")
     if cell is None or (pandas and (cell is pandas.NA or cell is pandas.NaT)):
         return None
-    place = where if row is None else f"{where} (row {row}: {brief(cell)})"
+    if row is not None:
+        where = f"{where} (row {row}: {brief(cell)})"
     if dates.is_date_class(type(cell)):
-        return dates.category_of(*dates.to_number(cell, place)) if cell == cell else None
+        return dates.category_of(*dates.to_number(cell, where)) if cell == cell else None
     if isinstance(cell, bytes):
-        raise unsupported_type(place, type(cell).__name__)
+        raise unsupported_type(where, type(cell).__name__)
     if isinstance(cell, Integral):
         return int(cell)
     if isinstance(cell, Complex) and not isinstance(cell, Real):
-        raise unsupported_type(place, "complex")
+        raise unsupported_type(where, "complex")
     if isinstance(cell, Number):
         number = float(cell)  # type: ignore[arg-type]
         return None if math.isnan(number) else number
     if pandas and isinstance(cell, pandas.Interval):  # what pd.cut makes
         return str(cell)
     raise TypeError(
-        f"{place} holds a {type(cell).__name__}, but each cell of the argument must be a string, a number, "
+        f"{where} holds a {type(cell).__name__}, but each cell of the argument must be a string, a number, "
         "a boolean or missing."
     )
 
@@ -254,7 +260,7 @@ def without_unused(column: Coded) -> Coded:
 
 
 def in_sorted_order(column: Coded) -> Coded:
-    """Numbers and booleans come before text."""
+    """Renumber a column's values in sorted order. Numbers and booleans come before text."""
     try:
         values = sorted(column.values)
     except TypeError:
@@ -272,7 +278,7 @@ def select_rows(column: Column, rows: Mask) -> Column:
 
 
 def as_floats(column: Column, where: str) -> Floats:
-    """For a column whose values in use are not text."""
+    """Return a column as float64, with NaN for gaps. The caller has checked that no row holds text."""
     if isinstance(column, Numbers):
         floats = column.array.astype(np.float64, copy=False)
         return floats if column.gaps is None else np.where(column.gaps, np.nan, floats)
@@ -280,11 +286,11 @@ def as_floats(column: Column, where: str) -> Floats:
         table = np.array([math.nan if isinstance(value, str) else float(value) for value in column.values])
     except OverflowError:
         raise ValueError(f"{where} holds a number too large for a float. Scale the column down.") from None
-    floats = np.append(table, np.nan)[column.codes]
-    return floats
+    return np.append(table, np.nan)[column.codes]
 
 
 def as_coded(column: Column) -> Coded:
+    """Return a column as codes. Numbers and dates get theirs in rising order."""
     if isinstance(column, Coded):
         return column
     array = column.array
@@ -305,7 +311,7 @@ def as_coded(column: Column) -> Coded:
     if column.date_type:
         return Coded(codes, [dates.category_of(number, column.date_type) for number in distinct.tolist()], "date")
     convert = int if column.kind == "integer" else float
-    return Coded(codes, [convert(value) + 0 for value in distinct.tolist()], column.kind)
+    return Coded(codes, [convert(value) + 0 for value in distinct.tolist()], column.kind)  # + 0 turns -0.0 to 0.0.
 
 
 def has_gaps(column: Column) -> bool:
@@ -327,7 +333,7 @@ def as_list(column: Column) -> list[Value | None]:
 
 
 def first_row(column: Coded, codes: Sequence[int]) -> tuple[int, Value] | None:
-    """The first row with one of these codes, and its value."""
+    """Return the first row that has one of these codes, with its value, or None if no row has."""
     rows = np.flatnonzero(np.isin(column.codes, codes) if codes else [])
     return (int(rows[0]), column.values[int(column.codes[rows[0]])]) if len(rows) else None
 

@@ -4,7 +4,6 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set, Sized
 from dataclasses import dataclass
-from functools import partial
 from numbers import Real
 from typing import Any
 
@@ -20,15 +19,10 @@ MAX_ROWS = 1_000_000_000
 # NumPy's types whose cells lose nothing as Python's. A float32 would no longer be known for one.
 PLAIN_TYPES = "d?OU" + np.typecodes["AllInteger"]
 
-_RESHAPE = (
-    "X must be a table of rows and columns, but it has {}. Reshape your data: [row] for one row, or "
-    "[[cell] for cell in column] for one column."
-)
-
 
 @dataclass(slots=True)
 class Source:
-    """A table whose columns are converted only when they are asked for."""
+    """A source is the user's table, whose columns are converted only when they are asked for."""
 
     names: list[Name] | None
     n_rows: int
@@ -42,6 +36,7 @@ class Source:
 
 
 def read_table(X: Any, feature_names: Any = None) -> Source:
+    """Open any supported container as a `Source`, and give it the feature names if there are any."""
     source = _open(X)
     if source.n_rows > MAX_ROWS:
         raise ValueError(f"X has {source.n_rows:,} rows; the limit is {MAX_ROWS:,}. Use a sample.")
@@ -59,7 +54,7 @@ def read_table(X: Any, feature_names: Any = None) -> Source:
 
 
 def is_partitioned(X: Any) -> bool:
-    """Whether it is a table for cid3.cluster."""
+    """Tell whether X is a table in partitions, for `cid3.cluster` to read."""
     return "dask.dataframe" in sys.modules and (
         is_instance(X, "dask.dataframe", "DataFrame") or is_instance(X, "cid3.cluster.frames", "Loaders")
     )
@@ -96,8 +91,7 @@ def read_column(data: Any, where: str) -> Column:
         return from_polars(data, where)
     if is_instance(data, "pyarrow", "Array", "ChunkedArray"):
         return from_arrow(data, where)
-    if _is_sparse(data):
-        raise TypeError(f"{where} is a sparse array, but only a whole table may be. Pass its toarray().")
+    _refuse_sparse(data, where)
     if hasattr(data, "__array__"):
         return read_column(np.asarray(data), where)
     if not _is_ordered(data):
@@ -106,7 +100,7 @@ def read_column(data: Any, where: str) -> Column:
 
 
 def sparse_numbers(data: Any) -> SparseColumn | None:
-    """A raw column, if it is a sparse one of numbers."""
+    """Return a raw column as a `SparseColumn` if it is sparse and holds numbers, or else None."""
     if type(data).__name__ == "SparseArray" and is_instance(data, "pandas.arrays", "SparseArray"):
         fill = data.fill_value
         if data.dtype.subtype.kind == "f" or (data.dtype.subtype.kind in "iu" and is_whole(fill)):
@@ -121,12 +115,22 @@ def length_of(column: Any) -> int:
     return len(column.array) if isinstance(column, Numbers) else len(column)
 
 
+def _not_a_table(found: str) -> ValueError:
+    advice = "Reshape your data: [row] for one row, or [[cell] for cell in column] for one column."
+    return ValueError(f"X must be a table of rows and columns, but it has {found}. {advice}")
+
+
 def _is_ordered(data: Any) -> bool:
     return isinstance(data, Iterable) and not isinstance(data, str | bytes | Mapping | Set)
 
 
-def _is_sparse(data: Any) -> bool:
+def is_sparse(data: Any) -> bool:
     return hasattr(data, "toarray") and hasattr(data, "nnz")
+
+
+def _refuse_sparse(column: Any, where: str) -> None:
+    if is_sparse(column):
+        raise TypeError(f"{where} is a sparse array, but only a whole table may be. Pass its toarray().")
 
 
 def _open(X: Any) -> Source:
@@ -145,9 +149,9 @@ def _open(X: Any) -> Source:
         return Source(clean_names(X.columns), X.height, X.width, X.to_series, X.row(0) if is_plain_row else None)
     if is_instance(X, "pyarrow", "Table", "RecordBatch"):
         return Source(clean_names(X.column_names), X.num_rows, X.num_columns, X.column)
-    if _is_sparse(X):  # first, because SciPy's DOK matrix is also a dict
+    if is_sparse(X):  # first, because SciPy's DOK matrix is also a dict
         if X.ndim != 2:
-            raise ValueError(_RESHAPE.format(f"shape {X.shape}"))
+            raise _not_a_table(f"shape {X.shape}")
         return Source(None, X.shape[0], X.shape[1], column_reader(X))
     if isinstance(X, Mapping):
         return _from_columns(X)
@@ -170,7 +174,7 @@ def _from_array(array: Array) -> Source:
     if array.ndim == 1 and array.dtype == object and len(array):
         return _from_rows(array.tolist())
     if array.ndim != 2:
-        raise ValueError(_RESHAPE.format(f"shape {array.shape}"))
+        raise _not_a_table(f"shape {array.shape}")
     if isinstance(array, np.matrix):
         array = np.asarray(array)
     first_row = array[0].tolist() if len(array) == 1 and array.dtype.char in PLAIN_TYPES else None
@@ -180,20 +184,14 @@ def _from_array(array: Array) -> Source:
 def _from_columns(table: Mapping[Any, Any]) -> Source:
     names, columns = clean_names(list(table)), list(table.values())
     for name, column in zip(names, columns, strict=True):
-        if type(column) is list or isinstance(column, Coded | Numbers):
-            pass
-        elif _is_sparse(column):
-            raise TypeError(f"Column {name!r} is a sparse array, but only a whole table may be. Pass its toarray().")
-        elif not (_is_ordered(column) and isinstance(column, Sized) and getattr(column, "ndim", 1) != 0):
-            raise ValueError(
-                f"Column {name!r} must be a list or array with one value per row; got {brief(column)}. "
-                "For a single row, pass [row]."
-            )
+        if type(column) is not list and not isinstance(column, Coded | Numbers):
+            _refuse_sparse(column, f"Column {name!r}")
+            if not (_is_ordered(column) and isinstance(column, Sized) and getattr(column, "ndim", 1) != 0):
+                problem = f"Column {name!r} must be a list or array with one value per row; got {brief(column)}."
+                raise ValueError(f"{problem} For a single row, pass [row].")
         if length_of(column) != length_of(columns[0]):
-            raise ValueError(
-                f"Columns differ in length: {names[0]!r} has {length_of(columns[0])} values and {name!r} "
-                f"has {length_of(column)}."
-            )
+            lengths = f"{names[0]!r} has {length_of(columns[0])} values and {name!r} has {length_of(column)}"
+            raise ValueError(f"Columns differ in length: {lengths}.")
     n_rows = length_of(columns[0]) if columns else 0
     is_one_row = n_rows == 1 and all(type(column) is list for column in columns)
     first_row = [column[0] for column in columns] if is_one_row else None
@@ -202,30 +200,24 @@ def _from_columns(table: Mapping[Any, Any]) -> Source:
 
 def _from_rows(rows: Sequence[Any]) -> Source:
     if not rows:
-        return Source(None, 0, 0, partial(_cells_at, rows))
+        return Source(None, 0, 0, lambda position: [])
     if isinstance(rows[0], Mapping):
         return _from_records(rows)
     if not set(map(type, rows)) <= {list, tuple}:
         for number, row in enumerate(rows):
             if not _is_ordered(row) or not getattr(row, "ndim", 1):
-                raise ValueError(_RESHAPE.format(f"{brief(row)} in place of row {number}"))
+                raise _not_a_table(f"{brief(row)} in place of row {number}")
         rows = [list(row) for row in rows]
     width = len(rows[0])
     if len(set(map(len, rows))) > 1:
         number = next(number for number, row in enumerate(rows) if len(row) != width)
-        raise ValueError(
-            f"The rows are ragged: row 0 has a length of {width}, but row {number} has {len(rows[number])}: "
-            f"{brief(rows[number])}. Write None for a missing value."
-        )
-    return Source(None, len(rows), width, partial(_cells_at, rows), rows[0])
-
-
-def _cells_at(rows: Sequence[Any], position: int) -> list[Any]:
-    return [row[position] for row in rows]
+        found = f"row 0 has a length of {width}, but row {number} has {len(rows[number])}: {brief(rows[number])}"
+        raise ValueError(f"The rows are ragged: {found}. Write None for a missing value.")
+    return Source(None, len(rows), width, lambda position: [row[position] for row in rows], rows[0])
 
 
 def _from_records(rows: Sequence[Any]) -> Source:
-    """A key that a row lacks is a missing value."""
+    """Open a list of dicts. A key that a row lacks is a missing value."""
     seen: dict[Any, Any] = {}
     for number, row in enumerate(rows):
         if type(row) is not dict and not isinstance(row, Mapping):

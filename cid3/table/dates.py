@@ -1,4 +1,4 @@
-"""Dates, times and durations: as the microseconds that the kernels cut, as Python's objects, and as text."""
+"""Converts dates, times and durations between Python's objects, text, and the microseconds that kernels cut."""
 
 import re
 import sys
@@ -39,7 +39,7 @@ _DURATION = re.compile(
 
 
 def is_date_class(cell_type: type) -> bool:
-    """Whether cells of this class are dates, times or durations."""
+    """Tell whether cells of this class are dates, times or durations."""
     pandas = sys.modules.get("pandas")
     if pandas and cell_type in (pandas.Period, type(pandas.NaT)):
         return cell_type is pandas.Period
@@ -47,14 +47,14 @@ def is_date_class(cell_type: type) -> bool:
 
 
 def shared_type(date_types: Collection[DateType]) -> DateType | None:
-    """The type of a column that holds all of these; None if they can't be compared."""
+    """Return the type of a column that holds all these types, or None if they can't be compared."""
     if len(set(map(DESCRIPTIONS.get, date_types))) != 1:
         return None
     return "datetime" if "datetime" in date_types else next(iter(date_types))
 
 
 def is_in_range(numbers: Any, date_type: DateType) -> Any:
-    """Whether Python can show each number. NaN passes."""
+    """Tell for each count of microseconds whether Python can show it as that type. NaN passes."""
     low = {"duration": -_END_OF_DAYS, "time": 0}.get(date_type, _FIRST_DAY)
     return np.logical_not((numbers < low) | (numbers > (DAY if date_type == "time" else _END_OF_DAYS)))
 
@@ -66,19 +66,13 @@ def from_ticks(ticks: Array, where: str) -> Floats:
     if tick > 1:  # NumPy may let an overflow wrap round. What is clipped here is still out of range.
         ticks = counts.clip(-(2**62) // tick, 2**62 // tick).astype(ticks.dtype)
     numbers = ticks.astype(f"{ticks.dtype.kind}8[us]", copy=False).view(np.int64).astype(np.float64)
-    if tick == 0:
-        _warn_if_too_fine(counts[~gaps], numbers[~gaps], where)
+    if tick == 0:  # The unit is finer than a microsecond.
+        step = np.count_nonzero(~gaps) // SAMPLE_CELLS + 1
+        if len(np.unique(numbers[~gaps][::step])) < 0.9 * len(np.unique(counts[~gaps][::step])):
+            problem = f"{where} has many values less than a microsecond apart, which count as equal."
+            warn(f"{problem} To keep them apart, subtract the smallest and pass the column as integers.")
     numbers[gaps] = np.nan
     return numbers
-
-
-def _warn_if_too_fine(counts: Array, numbers: Floats, where: str) -> None:
-    step = len(counts) // SAMPLE_CELLS + 1
-    if len(np.unique(numbers[::step])) < 0.9 * len(np.unique(counts[::step])):
-        warn(
-            f"{where} has many values less than a microsecond apart, which count as equal. To keep them "
-            "apart, subtract the smallest and pass the column as integers."
-        )
 
 
 def to_number(cell: Any, where: str = "A column") -> tuple[float, DateType]:
@@ -96,10 +90,8 @@ def to_number(cell: Any, where: str = "A column") -> tuple[float, DateType]:
     if not isinstance(cell, time):  # a period of pandas
         return to_number(cell.start_time)
     if cell.tzinfo is not None:
-        raise ValueError(
-            f"{where} has the time {cell} with a time zone, which has no order without a day. Remove the zone, "
-            "or add the day."
-        )
+        problem = f"{where} has the time {cell} with a time zone, which has no order without a day."
+        raise ValueError(f"{problem} Remove the zone, or add the day.")
     return to_number(datetime.combine(_EPOCH, cell))[0], "time"
 
 
@@ -133,12 +125,12 @@ def spelled(moment: Moment) -> str:
 
 
 def category_of(number: float, date_type: DateType) -> str:
-    """The text that stands for a date in a column of categories. It depends on no other cell."""
+    """Return the text that stands for a date in a column of categories. It depends on no other cell."""
     return spelled(from_number(number, "date" if date_type == "datetime" else date_type))
 
 
 def read(text: str) -> Moment | None:
-    """Read what `spelled` writes, and the other ISO 8601 forms with dashes and colons; None for other text."""
+    """Read what `spelled` writes, and other ISO 8601 forms with dashes and colons. Return None for other text."""
     with suppress(ValueError, OverflowError):
         if text[4:5] == text[7:8] == "-":
             return date.fromisoformat(text) if len(text) == 10 else datetime.fromisoformat(text)
@@ -162,7 +154,7 @@ def number_among(cell: Any, date_type: DateType, where: str) -> float:
 
 
 def short_cuts(values: Floats, cuts: Floats) -> Floats:
-    """Move each cut to the roundest time that divides the sorted `values` in the same place.
+    """Move each cut to the roundest time that divides the sorted `values` at the same point.
 
     That is a whole day if one lies in the gap, or else an hour, and so on; of several, the nearest to the middle.
     """

@@ -1,4 +1,4 @@
-"""How a nested dict, {feature: {value: subtree or label}}, spells its tests."""
+"""Writes and reads the keys that spell tests in a nested dict, {feature: {value: subtree or label}}."""
 
 import json
 from collections.abc import Mapping
@@ -25,7 +25,7 @@ def threshold_keys(threshold: Threshold) -> tuple[str, str]:
 
 
 class NarrowKey(str):
-    """The key of a cut in a float32 or float16 column. It is the usual text, and tells its readers that type."""
+    """This key of a cut is the usual text, and also tells its readers that the column was float32 or float16."""
 
     float_type: Narrow
 
@@ -39,12 +39,12 @@ def keyed_for(key: str, float_type: Narrow | None) -> str:
 
 
 def number_and_type(threshold: Threshold) -> tuple[float, DateType | None]:
-    """A key's threshold as the kernels compare it, and its type if it is a date."""
+    """Return a threshold as the kernels compare it, and its type if it is a date."""
     return (threshold, None) if isinstance(threshold, float | int) else dates.to_number(threshold)
 
 
 def read_threshold(key: Any, sign: str) -> Threshold | None:
-    """The threshold in a key that is exactly `sign` followed by a number's repr, or by a date."""
+    """Return the threshold of a key that is exactly `sign` and then a number's repr or a date, or else None."""
     if isinstance(key, str) and key.startswith(sign):
         text = key.removeprefix(sign)
         with suppress(ValueError):
@@ -57,7 +57,7 @@ def read_threshold(key: Any, sign: str) -> Threshold | None:
 
 
 def threshold_of(branches: Mapping[Any, Any]) -> tuple[Threshold, Any, Any] | None:
-    """The threshold and the lower and upper subtrees, if the keys are exactly such a pair."""
+    """Return the threshold and the lower and upper subtrees if the keys are "<=t" and ">t", or else None."""
     if len(branches) == 2:
         for key in branches:
             if (threshold := read_threshold(key, "<=")) is not None and f">{key[2:]}" in branches:
@@ -66,7 +66,7 @@ def threshold_of(branches: Mapping[Any, Any]) -> tuple[Threshold, Any, Any] | No
 
 
 def feature_and_branches(tree: Mapping[Any, Any]) -> tuple[Any, Mapping[Any, Any]]:
-    """A subtree's feature and branches."""
+    """Check that a subtree is {feature: branches}, and return the two."""
     if len(tree) != 1:
         raise ValueError(f"A subtree must be {{feature: branches}} with one key; found {list(tree)[:5]!r}.")
     [(feature, branches)] = tree.items()
@@ -76,7 +76,7 @@ def feature_and_branches(tree: Mapping[Any, Any]) -> tuple[Any, Mapping[Any, Any
 
 
 class Side(NamedTuple):
-    """One of the two keys of a CART test, such as '<=3.5 or missing' or 'in ["a", "b"] or other'."""
+    """A side is one of the two keys of a CART test, such as '<=3.5 or missing' or 'in ["a", "b"] or other'."""
 
     sign: str  # "<=", ">", "in", "is not missing" or "is missing"
     threshold: Threshold | None = None
@@ -113,7 +113,7 @@ def read_side(key: Any) -> Side | None:
 
 
 def sides_of(branches: Mapping[Any, Any]) -> list[tuple[Side, Any]] | None:
-    """Each side with its subtree, in the children's order, if the keys are the two of a CART test."""
+    """Return each side with its subtree, in the children's order, or None unless the keys are a CART test's."""
     if len(branches) != 2:
         return None
     sides = [(side, subtree) for key, subtree in branches.items() if (side := read_side(key))]

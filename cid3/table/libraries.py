@@ -1,4 +1,4 @@
-"""Columns of pandas, polars and pyarrow, read without making a Python object for each cell.
+"""Reads the columns of pandas, polars and pyarrow without making a Python object for each cell.
 
 None of the three is imported here: whoever passes one of their columns has imported the library.
 """
@@ -11,28 +11,15 @@ from typing import Any
 import numpy as np
 
 from cid3._typing import Array
-from cid3.table import dates
+from cid3.table import columns, dates
 from cid3.table._encode import TextCoder
-from cid3.table.columns import (
-    MISSING,
-    NARROW_BY_SIZE,
-    Coded,
-    Column,
-    Numbers,
-    are_distinct_texts,
-    checked_codes,
-    from_array,
-    from_booleans,
-    from_codes,
-    from_date_objects,
-    from_dates,
-    unsupported_type,
-)
+from cid3.table.columns import MISSING, NARROW_BY_SIZE, Coded, Column, Numbers, from_array, from_categories, from_codes
 
 _category_lists: dict[int, tuple[Any, list[Any]]] = {}
 
 
 def is_instance(value: object, library: str, *class_names: str) -> bool:
+    """Tell whether the value is of one of a library's classes, without importing the library."""
     module = sys.modules.get(library)
     for name in class_names if module else ():  # noqa: SIM110, as `any` is slower and this runs for each column
         if isinstance(value, getattr(module, name, ())):
@@ -41,7 +28,7 @@ def is_instance(value: object, library: str, *class_names: str) -> bool:
 
 
 def category_list(categories: Any) -> list[Any]:
-    """A pandas index as a list, kept while the index lives: listing it costs more than predicting a row."""
+    """Return a pandas index as a list, cached while the index lives: listing it costs more than predicting a row."""
     key = id(categories)
     if (entry := _category_lists.get(key)) is None:
         forget = _category_lists.pop
@@ -51,13 +38,13 @@ def category_list(categories: Any) -> list[Any]:
 
 
 def from_pandas(array: Any, where: str) -> Column:
-    """`array` is what a Series holds: a NumPy array or an extension array."""
+    """Make a column from what a pandas Series holds: a NumPy array or an extension array."""
     pandas = sys.modules["pandas"]
     if isinstance(array, np.ndarray):
         return from_array(array, where)
     if isinstance(array, pandas.Categorical):
         dtype = array.dtype
-        return _declared(array.codes, category_list(dtype.categories), where, bool(dtype.ordered))
+        return from_categories(array.codes, category_list(dtype.categories), where, bool(dtype.ordered))
     if isinstance(array, pandas.arrays.ArrowExtensionArray):
         return from_arrow(array.__arrow_array__(), where)
     if isinstance(array, pandas.arrays.FloatingArray):
@@ -65,11 +52,11 @@ def from_pandas(array: Any, where: str) -> Column:
     if isinstance(array, pandas.arrays.IntegerArray):
         return Numbers(array.to_numpy(dtype=array.dtype.numpy_dtype, na_value=0), "integer", array.isna())
     if isinstance(array, pandas.arrays.BooleanArray):
-        return from_booleans(array.to_numpy(dtype=bool, na_value=False), array.isna())
+        return columns.from_booleans(array.to_numpy(dtype=bool, na_value=False), array.isna())
     if isinstance(array, pandas.arrays.PeriodArray):
         array = array.to_timestamp()
     if isinstance(array, pandas.arrays.DatetimeArray) and array.tz is not None:
-        return from_dates(dates.from_ticks(np.asarray(array.tz_convert(None)), where), "utc", where)
+        return columns.from_dates(dates.from_ticks(np.asarray(array.tz_convert(None)), where), "utc", where)
     return from_array(np.asarray(array), where)
 
 
@@ -77,12 +64,13 @@ def from_polars(series: Any, where: str) -> Column:
     polars = sys.modules["polars"]
     dtype = series.dtype
     if dtype in (polars.String, polars.Categorical, polars.Enum):
-        declared = dtype == polars.Enum
-        if not declared:  # A Categorical's own codes are shared by the whole process.
+        if dtype != polars.Enum:  # A Categorical's own codes are shared by the whole process.
             series = series.cast(polars.Enum(series.unique().drop_nulls().cast(polars.String)))
         codes = series.to_physical().cast(polars.Int32).fill_null(MISSING).to_numpy()
         values = series.dtype.categories.to_list()
-        return _declared(codes, values, where, True) if declared else from_codes(codes, values, where, "text")
+        if dtype == polars.Enum:
+            return from_categories(codes, values, where, True)
+        return from_codes(codes, values, where, "text")
     if dtype.is_float() or dtype.is_decimal() or dtype == polars.Null:
         narrow = NARROW_BY_SIZE.get(polars_float_size(dtype))
         return Numbers(series.cast(polars.Float64).to_numpy(), "float", None, narrow)
@@ -92,16 +80,16 @@ def from_polars(series: Any, where: str) -> Column:
         return _from_ticks(ticks, unit, type(dtype).__name__.lower(), getattr(dtype, "time_zone", None), where)
     gaps = series.is_null().to_numpy() if series.null_count() else None
     if dtype == polars.Boolean:
-        return from_booleans(series.fill_null(False).to_numpy(), gaps)
+        return columns.from_booleans(series.fill_null(False).to_numpy(), gaps)
     if dtype == polars.Object or (dtype.is_integer() and "128" in str(dtype)):
         return from_array(np.fromiter(series.to_list(), object, len(series)), where)
     if dtype.is_integer():
         return Numbers(series.fill_null(0).to_numpy(), "integer", gaps)
-    raise unsupported_type(where, str(dtype))
+    raise columns.unsupported_type(where, str(dtype))
 
 
 def polars_float_size(dtype: Any) -> int:
-    """In bytes, as the type's values are before they become float64."""
+    """Return the bytes in a value of a polars float type, and 8 for any other type."""
     return {"Float32": 4, "Float16": 2}.get(type(dtype).__name__, 8)
 
 
@@ -109,21 +97,8 @@ def _from_ticks(ticks: Array, unit: str, type_name: str, zone: str | None, where
     """Make a column of dates from the integers that polars and Arrow keep for them."""
     numbers = dates.from_ticks(ticks.view(f"m8[{unit}]"), where)
     if type_name.startswith(("date", "timestamp")):
-        return from_dates(numbers, "utc" if zone else "datetime", where)
-    return from_dates(numbers, "time" if type_name.startswith("time") else "duration", where)
-
-
-def _declared(codes: Array, values: list[Any], where: str, ordered: bool) -> Column:
-    """Dates stay dates, even where a library stores them as categories."""
-    if are_distinct_texts(values):
-        return Coded(checked_codes(codes, len(values), where), values, "declared", ordered)
-    if any(map(dates.is_date_class, set(map(type, values)))):
-        dated = from_date_objects(checked_codes(codes, len(values), where), values, where)
-        if dated is not None:
-            return dated
-    column = from_codes(codes, values, where, "declared")
-    column.ordered = ordered
-    return column
+        return columns.from_dates(numbers, "utc" if zone else "datetime", where)
+    return columns.from_dates(numbers, "time" if type_name.startswith("time") else "duration", where)
 
 
 def from_arrow(column: Any, where: str) -> Column:
@@ -145,7 +120,7 @@ def from_arrow(column: Any, where: str) -> Column:
         values = coded.dictionary.to_pylist()
         if not declared:
             return from_codes(codes, values, where, "text")
-        return _declared(codes, values, where, dtype.ordered and _chunks_keep_order(column, values))
+        return from_categories(codes, values, where, dtype.ordered and _chunks_keep_order(column, values))
     if types.is_decimal(dtype):  # Through text, which rounds as float(Decimal) does.
         column, dtype = column.cast("string"), arrow.float64()
     if types.is_floating(dtype) or types.is_null(dtype):
@@ -157,30 +132,31 @@ def from_arrow(column: Any, where: str) -> Column:
         return _from_ticks(ticks.to_numpy(zero_copy_only=False), unit, str(dtype), getattr(dtype, "tz", None), where)
     gaps = column.is_null().to_numpy(zero_copy_only=False) if column.null_count else None
     if types.is_boolean(dtype):
-        return from_booleans(column.fill_null(False).to_numpy(zero_copy_only=False), gaps)
+        return columns.from_booleans(column.fill_null(False).to_numpy(zero_copy_only=False), gaps)
     if types.is_integer(dtype):
         return Numbers(column.fill_null(0).to_numpy(zero_copy_only=False), "integer", gaps)
-    raise unsupported_type(where, str(dtype))
+    raise columns.unsupported_type(where, str(dtype))
 
 
 def code_few_texts(column: Any, where: str) -> tuple[Array, list[str]] | None:
-    """Codes and values, several times faster than Arrow's own; None if byte codes can't hold them."""
+    """Code Arrow strings several times faster than Arrow does. Return None if byte codes can't hold them."""
     coder, codes, done = TextCoder(), np.empty(len(column), np.int8), 0
     offset_type = np.int64 if sys.modules["pyarrow"].types.is_large_string(column.type) else np.int32
     try:
         for chunk in filter(len, getattr(column, "chunks", [column])):
             validity, offsets, data = (np.frombuffer(part or b"", np.uint8) for part in chunk.buffers())
             starts = np.frombuffer(offsets, offset_type, chunk.offset + len(chunk) + 1)[chunk.offset :]
-            own_codes, done = codes[done : done + len(chunk)], done + len(chunk)
-            if not coder.add(np.require(starts, requirements="A"), data, validity, chunk.offset, own_codes):
+            aligned = np.require(starts, requirements="A")
+            if not coder.add(aligned, data, validity, chunk.offset, codes[done : done + len(chunk)]):
                 return None
+            done += len(chunk)
         return codes, [value.decode() for value in coder.values]
     except ValueError as error:
         raise ValueError(f"{where} is not valid Arrow text: {error}. Build the column again.") from None
 
 
 def _joined(chunked: Any) -> Any:
-    """One dictionary array. Arrow won't merge dictionaries that hold a null, or outgrow their index type."""
+    """Join chunks into one dictionary array. Arrow won't merge those that hold a null or outgrow their index type."""
     arrow = sys.modules["pyarrow"]
     if chunked.num_chunks == 1:
         return chunked.chunk(0)
@@ -196,7 +172,7 @@ def _joined(chunked: Any) -> Any:
 
 
 def _chunks_keep_order(column: Any, values: list[Any]) -> bool:
-    """Whether the merged `values` are in the order of every chunk's own dictionary."""
+    """Tell whether the merged `values` are in the order of every chunk's own dictionary."""
     rank = {value: position for position, value in enumerate(values)}
     return all(
         low < high

@@ -1,4 +1,4 @@
-"""What a model knows about its columns, and how new rows are encoded to match."""
+"""Holds what a model knows about its columns, and encodes new rows to match."""
 
 import math
 import sys
@@ -12,23 +12,10 @@ import numpy as np
 
 from cid3._native.runtime import Columns, one_row
 from cid3._typing import Array, Ints, Name, Threshold, Value
-from cid3.errors import InPython, Message, Option, brief, some, warn
-from cid3.table import dates
+from cid3.errors import InPython, Message, Option, brief, invalid, some, warn
+from cid3.table import columns, dates
 from cid3.table._encode import encode_row
-from cid3.table.columns import (
-    MISSING,
-    UNSEEN,
-    Coded,
-    Column,
-    Narrow,
-    as_coded,
-    as_floats,
-    date_type_of,
-    first_text,
-    from_codes,
-    recode,
-    used_codes,
-)
+from cid3.table.columns import MISSING, UNSEEN, Coded, Column, Narrow, as_coded, as_floats, recode, used_codes
 from cid3.table.containers import PLAIN_TYPES, Source, read_column, sparse_numbers
 from cid3.table.dates import DateType
 from cid3.table.dict_keys import number_and_type, read_threshold
@@ -39,7 +26,8 @@ from cid3.table.suspicions import twin_of_other_type
 NUMERIC = -1
 # In fewer rows than this, a column that is all gaps may well be so by chance.
 ROWS_TO_DOUBT_GAPS = 10
-_UNUSUAL = object()
+_UNUSUAL = object()  # stands for a cell that `encode_row` must leave to the general path
+_SILENCE = Message(Option("handle_unknown", "ignore"), " to silence this.")
 
 # A scale is a column of ordered categories.
 FeatureKind: TypeAlias = Literal["category", "scale", "number", "date"]
@@ -47,7 +35,7 @@ FeatureKind: TypeAlias = Literal["category", "scale", "number", "date"]
 
 @dataclass(frozen=True)
 class Feature:
-    """A column as a model knows it. Read `kind` and `categories`; the fields are how pickles hold them."""
+    """A feature is a column as a model knows it. Read `kind` and `categories`; the fields are what pickles hold."""
 
     name: Name
     values: tuple[Value, ...] | None = field(default=None, repr=False)
@@ -65,16 +53,16 @@ class Feature:
 
     @property
     def is_categorical(self) -> bool:
-        """Whether the kernels get the column as codes. They get the other kinds as floats."""
+        """Tell whether the kernels get the column as codes. They get the other kinds as floats."""
         return self.values is not None
 
     @property
     def categories(self) -> tuple[Value, ...]:
-        """The values that the codes stand for. Numbers and dates have none."""
+        """Return the values that the codes stand for. Numbers and dates have none."""
         return self.values or ()
 
     def value_at(self, number: float) -> Threshold:
-        """A threshold in the user's terms: the number itself, or the date that it stands for."""
+        """Return a threshold in the user's terms: the number itself, or the date that it stands for."""
         return dates.from_number(number, self.date_type) if self.date_type and math.isfinite(number) else number
 
     @cached_property
@@ -83,7 +71,7 @@ class Feature:
 
 
 class Encoded(NamedTuple):
-    """New rows in a model's terms."""
+    """New rows are encoded as the model's features were in training."""
 
     arrays: list[Any]  # codes, float64 or a `SparseColumn` for the features that were wanted; None for the others
     narrow: dict[int, Narrow]  # the numeric features that came as float32 or float16
@@ -91,9 +79,10 @@ class Encoded(NamedTuple):
 
 @dataclass(frozen=True)
 class Schema:
-    """`origin` is how the columns are known: by "names", by "positions", or from a nested dict.
+    """A schema lists a model's features, and says in `origin` how they are found in a new table.
 
-    A nested dict given its feature names is "named_dict"; plain "dict" does not know their order.
+    That is by "names", by "positions", or as a nested dict has them: a "named_dict" was given its feature names
+    in order, and a plain "dict" does not know their order.
     """
 
     features: tuple[Feature, ...]
@@ -113,7 +102,7 @@ class Schema:
 
     @cached_property
     def dated(self) -> set[int]:
-        """The positions of the features whose kind is "date"."""
+        """Return the positions of the features whose kind is "date"."""
         return {index for index, feature in enumerate(self.features) if feature.date_type and feature.kind == "date"}
 
     def locate(self, source: Source, owner: str, wanted: Sequence[int] | None = None) -> Sequence[int]:
@@ -132,28 +121,21 @@ class Schema:
             if not (absent := [name for name in needed if name not in position_of]):
                 return [position_of.get(name, source.n_columns) for name in self.names]
             if by_name:
-                raise ValueError(
-                    f"X lacks the model's column{'s' * (len(absent) > 1)} {some(absent)}. It has "
-                    f"{some(source.names, 10) or 'none'}. Add or rename columns to match."
-                )
+                problem = f"X lacks the model's column{'s' * (len(absent) > 1)} {some(absent)}."
+                raise invalid(problem, f" It has {some(source.names, 10) or 'none'}. Add or rename columns to match.")
         if self.origin == "dict" and max(len(self.features), source.n_columns) > 1:
-            raise ValueError(
-                Message(
-                    "A nested dict does not say in which order its features come. ",
-                    InPython("Pass feature_names to from_dict, or give X column names.", "Give the file a header."),
-                )
-            )
+            advice = InPython("Pass feature_names to from_dict, or give X column names.", "Give the file a header.")
+            raise invalid("A nested dict does not say in which order its features come. ", advice)
         if source.n_columns != len(self.features):
-            raise ValueError(
-                f"X has {source.n_columns} features, but {owner} is expecting {len(self.features)} features "
-                f"as input: {some(self.names)}."
-            )
+            expected = f"{owner} is expecting {len(self.features)} features as input: {some(self.names)}"
+            raise ValueError(f"X has {source.n_columns} features, but {expected}.")
         return in_order
 
     def encode_arrays(self, source: Source, wanted: Sequence[int], handle_unknown: str, owner: str) -> list[Any]:
         return self.encode_table(source, wanted, handle_unknown, owner).arrays
 
     def encode_table(self, source: Source, wanted: Sequence[int], handle_unknown: str, owner: str) -> Encoded:
+        """Encode the `wanted` features of new rows, and report unseen categories as `handle_unknown` says."""
         arrays: list[Any] = [None] * len(self.features)
         narrow: dict[int, Narrow] = {}
         if source.n_rows == 0 and source.n_columns == 0:
@@ -172,11 +154,7 @@ class Schema:
             if source.is_all_text and isinstance(column, Coded):
                 column = _as_before_numpy(column, feature)
             if not feature.is_categorical:
-                arrays[index] = (
-                    self._as_numbers(column, feature)
-                    if feature.date_type is None
-                    else _as_dates(column, feature.name, feature.date_type)
-                )
+                arrays[index] = self._as_numbers(column, feature)
                 if column.narrow:
                     narrow[index] = column.narrow
                 continue
@@ -194,41 +172,39 @@ class Schema:
         if source.n_rows >= ROWS_TO_DOUBT_GAPS and handle_unknown != "ignore":
             pairs = ((self.features[index], arrays[index]) for index in wanted)
             if empty := [feature.name for feature, array in pairs if feature.had_gaps is False and _is_empty(array)]:
-                _report_empty(empty, source.n_rows)
+                problem = f"The tree tests {some(empty)}, which had no gaps in training but "
+                problem += f"{'are' if empty[1:] else 'is'} empty in all these {source.n_rows:,} rows"
+                warn(problem, ", so the answers may be poor. Check how the table was joined or read, or set ", _SILENCE)
         return Encoded(arrays, narrow)
 
     def _as_numbers(self, column: Column, feature: Feature) -> Array:
         where = f"Column {feature.name!r}"
-        if date_type_of(column) and not _is_empty(numbers := as_floats(column, where)):
-            raise ValueError(
-                f"{where} held numbers in training, but row {np.argmin(np.isnan(numbers))} has a date, time or "
-                "duration. Convert it to the number that the model was fitted on, or fit the model on such values."
-            )
+        if feature.date_type is not None:
+            return _as_dates(column, where, feature.date_type)
+        if columns.date_type_of(column) and not _is_empty(numbers := as_floats(column, where)):
+            found = f"row {np.argmin(np.isnan(numbers))} has a date, time or duration"
+            advice = "Convert it to the number that the model was fitted on, or fit the model on such values."
+            raise ValueError(f"{where} held numbers in training, but {found}. {advice}")
         if isinstance(column, Coded) and self.origin.endswith("dict"):
             sides = [_side_as_number(value, None) for value in column.values]
             column = Coded(column.codes, sides, column.kind)
-        if text := first_text(column):
-            raise ValueError(
-                f"{where} held numbers in training, but row {text[0]} has the text {brief(text[1])}. "
-                "Convert it to a number, or to None if it means missing."
-            )
+        if text := columns.first_text(column):
+            problem = f"{where} held numbers in training, but row {text[0]} has the text {brief(text[1])}."
+            raise ValueError(f"{problem} Convert it to a number, or to None if it means missing.")
         return as_floats(column, where)
 
 
-def _as_dates(column: Column, name: Name, date_type: DateType) -> Array:
+def _as_dates(column: Column, where: str, date_type: DateType) -> Array:
     """Convert a column to the microseconds of a date feature. Text is read as ISO 8601, as JSON carries dates."""
-    where, own_type = f"Column {name!r}", date_type_of(column)
-    if own_type:
+    expected = f"{where} held {dates.DESCRIPTIONS[date_type]} in training"
+    if own_type := columns.date_type_of(column):
         numbers = as_floats(column, where)
         if dates.shared_type({own_type, date_type}) or _is_empty(numbers):
             return numbers
         row = np.argmin(np.isnan(numbers))
         hint = ", as with pandas' tz_localize" if "utc" in (own_type, date_type) else ""
-        raise ValueError(
-            f"{where} held {dates.DESCRIPTIONS[date_type]} in training, but now holds "
-            f"{dates.DESCRIPTIONS[own_type]} (row {row}: {dates.category_of(numbers[row], own_type)}). Convert it"
-            f"{hint}."
-        )
+        found = f"{dates.DESCRIPTIONS[own_type]} (row {row}: {dates.category_of(numbers[row], own_type)})"
+        raise ValueError(f"{expected}, but now holds {found}. Convert it{hint}.")
     coded = as_coded(column)
     numbers = np.full(len(coded.values) + 1, np.nan)
     for code in used_codes(coded):
@@ -237,16 +213,14 @@ def _as_dates(column: Column, name: Name, date_type: DateType) -> Array:
             side = _side_as_number(value, date_type)
             numbers[code] = side if side is not value else dates.number_among(value, date_type, where)
         except ValueError:
-            row = np.argmax(coded.codes == code)
-            raise ValueError(
-                f"{where} held {dates.DESCRIPTIONS[date_type]} in training, but row {row} has {brief(value)}. "
-                "Convert the column to such values or their ISO 8601 text, with None for a gap."
-            ) from None
+            found = f"row {np.argmax(coded.codes == code)} has {brief(value)}"
+            advice = "Convert the column to such values or their ISO 8601 text, with None for a gap."
+            raise ValueError(f"{expected}, but {found}. {advice}") from None
     return numbers[coded.codes]
 
 
 def _is_empty(array: Any) -> bool:
-    """Whether a column's codes or numbers are all gaps. The first row settles it for most."""
+    """Tell whether a column's codes or numbers are all gaps. The first row settles it for most."""
     array = array.cells_held() if type(array) is SparseColumn else array
     if array.dtype.kind == "f":
         return len(array) == 0 or (math.isnan(array[0]) and bool(np.isnan(array).all()))
@@ -262,11 +236,11 @@ def _as_before_numpy(column: Coded, feature: Feature) -> Column:
             return spelled.get(text, text) if feature.is_categorical else float(text)
         return text
 
-    return from_codes(column.codes, list(map(restored, column.values)), f"Column {feature.name!r}", column.kind)
+    return columns.from_codes(column.codes, list(map(restored, column.values)), f"Column {feature.name!r}", column.kind)
 
 
 def _codes_when_rounded(feature: Feature, narrow: Narrow) -> dict[Value, int]:
-    """A category such as 0.1 is still itself after a trip through float32."""
+    """Return the feature's codes by value, where a category such as 0.1 is also found as its float32 or float16."""
     with np.errstate(over="ignore"):
         rounded = {float(np.dtype(narrow).type(v)): code for v, code in feature.code_of.items() if isinstance(v, float)}
     return {**{v: code for v, code in rounded.items() if math.isfinite(v)}, **feature.code_of}
@@ -280,7 +254,7 @@ def _type_hint(unseen: Value, feature: Feature) -> str:
 
 
 def _side_as_number(value: Value, date_type: DateType | None) -> Value:
-    """In a nested dict, categories spelled "<=30" and ">30" look like a threshold, and follow its keys."""
+    """Turn a category such as "<=30" or ">30" into a number on that side, since a nested dict took it for a cut."""
     for sign in ("<=", ">"):
         if (threshold := read_threshold(value, sign)) is not None:
             number, own_type = number_and_type(threshold)
@@ -289,40 +263,18 @@ def _side_as_number(value: Value, date_type: DateType | None) -> Value:
     return value
 
 
-def _report_empty(names: list[Name], n_rows: int) -> None:
-    warn(
-        Message(
-            f"The tree tests {some(names)}, which had no gaps in training but {'are' if names[1:] else 'is'} empty "
-            f"in all these {n_rows:,} rows, so the answers may be poor. Check how the table was joined or read, "
-            "or set ",
-            Option("handle_unknown", "ignore"),
-            " to silence this.",
-        )
-    )
-
-
 def _report_unseen(findings: list[str], handle_unknown: str) -> None:
     found = "; ".join(findings[:10]) + (f"; and {len(findings) - 10} more columns" if findings[10:] else "")
+    problem = f"Categories never seen in training: {found}. "
     if handle_unknown == "error":
-        raise ValueError(
-            Message(
-                f"Categories never seen in training: {found}. Correct them, or set ",
-                Option("handle_unknown", "warn"),
-                " or 'ignore' to answer for such rows too.",
-            )
-        )
-    warn(
-        Message(
-            f"Categories never seen in training: {found}. Such a row gets the answer of the node that tests "
-            "the column or, in CART, takes the branch for other values. Set ",
-            Option("handle_unknown", "ignore"),
-            " to silence this.",
-        )
-    )
+        option = Option("handle_unknown", "warn")
+        raise invalid(problem, "Correct them, or set ", option, " or 'ignore' to answer for such rows too.")
+    answer = "the answer of the node that tests the column or, in CART, takes the branch for other values"
+    warn(problem, f"Such a row gets {answer}. Set ", _SILENCE)
 
 
 def encode_one_row(schema: Schema, source: Source, wanted: list[int], owner: str) -> Columns | None:
-    """None if a cell is anything but plain and known; the general path then converts or reports it."""
+    """Encode a single row quickly. Return None if a cell is unusual; `encode_table` then converts or reports it."""
     if not schema.dated.isdisjoint(wanted):
         return None
     row, raw_column = source.first_row, source.raw_column
@@ -332,6 +284,7 @@ def encode_one_row(schema: Schema, source: Source, wanted: list[int], owner: str
 
 
 def _only_cell(column: Any) -> Any:
+    """Return the cell of a column of one row, if it is quick to get as a built-in value."""
     if type(column) is np.ndarray:
         return column.item() if column.ndim == 1 and column.dtype.char in PLAIN_TYPES else _UNUSUAL
     pandas = sys.modules.get("pandas")

@@ -1,4 +1,4 @@
-"""Columns that store only their unusual cells, from SciPy or pandas, and tables that hold such columns.
+"""Holds columns that store only their unusual cells, from SciPy or pandas, and tables that hold such columns.
 
 The kernels read dense columns. So a sparse one is written out only while it is looked at, and for a fit as ranks.
 """
@@ -39,13 +39,13 @@ class SparseColumn:
         return NARROW_BY_SIZE.get(self.values.itemsize) if self.values.dtype.kind == "f" else None
 
     def with_cells(self, values: Array, fill: Any) -> Array:
-        """Write the column out, with these in place of its own values and fill."""
+        """Write the column out as a dense array, with these values and this fill instead of its own."""
         cells = np.full(self.n_rows, fill, values.dtype)
         cells[self.rows] = values
         return cells
 
     def cells_held(self) -> Array:
-        """The stored values and last, if any row has it, the fill."""
+        """Return the stored values and then, if any row has it, the fill."""
         is_full = len(self.rows) == self.n_rows
         return self.values if is_full else np.concatenate([self.values, np.array([self.fill], self.values.dtype)])
 
@@ -58,14 +58,14 @@ def compressed(floats: Floats, fill: float) -> SparseColumn:
 def column_reader(matrix: Any) -> Callable[[int], SparseColumn]:
     """Make a function that gives a column of a SciPy matrix. The user's matrix is left as it is."""
     if matrix.shape[1] > MAX_COLUMNS:
-        raise ValueError(
-            f"X is sparse with {matrix.shape[1]:,} columns; the limit is {MAX_COLUMNS:,}. Keep fewer of them."
-        )
+        raise ValueError(f"X is sparse with {matrix.shape[1]:,} columns; the limit is {MAX_COLUMNS:,}. Keep fewer.")
     if hasattr(matrix, "check_format"):  # SciPy's conversions trust the indices.
-        (matrix := copy.copy(matrix)).check_format()
+        matrix = copy.copy(matrix)
+        matrix.check_format()
     by_column = matrix.tocsc()
     if not by_column.has_canonical_format:
-        (by_column := by_column.copy()).sum_duplicates()
+        by_column = by_column.copy()
+        by_column.sum_duplicates()
     starts, rows, values = by_column.indptr, by_column.indices, by_column.data
 
     def column(position: int) -> SparseColumn:
@@ -85,7 +85,7 @@ def check_size(n_rows: int, n_columns: int, limit: int, columns: str) -> None:
 
 
 class SparseTable(Sequence[Array]):
-    """Encoded columns, some of them sparse. It stands for both the list of their arrays and their `Columns`."""
+    """A table of encoded columns, some of them sparse, serves as both the list of their arrays and their `Columns`."""
 
     def __init__(self, stored: Callable[[int], Any], arities: list[int], n_rows: int) -> None:
         self.stored, self._arities, self.n_rows = stored, arities, n_rows
@@ -107,7 +107,7 @@ class SparseTable(Sequence[Array]):
         return SparseTable(cache(taken), self._arities, len(rows))
 
     def written_out(self, features: Sequence[int]) -> list[Array | None]:
-        """These features' arrays, and None for the others."""
+        """Return a dense array for each of these features, and None for the others."""
         check_size(self.n_rows, len(self._sparse(features)), MAX_FLOATS, "tested columns")
         arrays: list[Array | None] = [None] * len(self)
         for feature in features:
@@ -118,28 +118,32 @@ class SparseTable(Sequence[Array]):
         return Columns(self.written_out(features), self._arities, self.n_rows)
 
     def blocks(self, features: Sequence[int]) -> Iterator[Columns]:
-        """These features in consecutive runs of rows. Each run overwrites the last, and only its stored cells."""
+        """Yield these features a block of rows at a time. All blocks share one buffer, so use each before the next."""
         sparse = self._sparse(features)
-        dense, size = set(features) - set(sparse), max(BLOCK_CELLS // max(len(sparse), 1), BLOCK_ROWS)
+        size = max(BLOCK_CELLS // max(len(sparse), 1), BLOCK_ROWS)
         if self.n_rows <= size or not sparse:
             yield self.columns(features)
             return
-        own, arrays = [self.stored(j) for j in sparse], list[Any]([None] * len(self))
-        fills = np.array([column.fill for column in own], np.float64)
-        # By row, so that a row's way down the tree stays in one part of the memory.
-        block = np.tile(fills, (size, 1))
-        rows, values = (np.concatenate([getattr(column, part) for column in own]) for part in ("rows", "values"))
-        places = np.repeat(np.arange(len(own), dtype=np.int32), [len(column.rows) for column in own])
-        numbers = (rows // size).astype(np.min_scalar_type(self.n_rows // size))  # Narrow integers sort fast.
-        ends = np.bincount(numbers, minlength=-(-self.n_rows // size)).cumsum()
-        for number, entries in enumerate(np.split(np.argsort(numbers, kind="stable"), ends[:-1])):
-            start, stop = number * size, min((number + 1) * size, self.n_rows)
-            if number == 0 or stop - start < size:
-                for place, feature in enumerate(sparse):
-                    arrays[feature] = block[: stop - start, place]
+        dense = set(features) - set(sparse)
+        stored = [self.stored(feature) for feature in sparse]
+        fills = np.array([column.fill for column in stored], np.float64)
+        block = np.tile(fills, (size, 1))  # by row, so that a row's way down the tree stays in one part of the memory
+        # Each stored cell has a row, a value, a column of the buffer and a block. Narrow integers sort fast.
+        rows = np.concatenate([column.rows for column in stored])
+        values = np.concatenate([column.values for column in stored])
+        positions = np.repeat(np.arange(len(stored), dtype=np.int32), [len(column.rows) for column in stored])
+        block_of = (rows // size).astype(np.min_scalar_type(self.n_rows // size))
+        starts = range(0, self.n_rows, size)
+        ends = np.bincount(block_of, minlength=len(starts)).cumsum()
+        arrays: list[Any] = [None] * len(self)
+        for start, entries in zip(starts, np.split(np.argsort(block_of, kind="stable"), ends[:-1]), strict=True):
+            stop = min(start + size, self.n_rows)
+            if start == 0 or stop - start < size:
+                for position, feature in enumerate(sparse):
+                    arrays[feature] = block[: stop - start, position]
             for feature in dense:
                 arrays[feature] = self.stored(feature)[start:stop]
-            cells = rows[entries] - start, places[entries]
+            cells = rows[entries] - start, positions[entries]
             block[cells] = values[entries]
             yield Columns(arrays, self._arities, stop - start)
             block[cells] = fills[cells[1]]
@@ -149,7 +153,7 @@ class SparseTable(Sequence[Array]):
 
 
 def as_table(stored: list[Any], arities: list[int], n_rows: int) -> tuple[Sequence[Any], Columns | SparseTable]:
-    """Encoded columns as a sequence of arrays, and as `route` takes them."""
+    """Return encoded columns in two forms: as a sequence of arrays, and as `route` takes them."""
     if SparseColumn not in set(map(type, stored)):
         return stored, Columns(stored, arities, n_rows)
     table = SparseTable(stored.__getitem__, arities, n_rows)
@@ -157,5 +161,5 @@ def as_table(stored: list[Any], arities: list[int], n_rows: int) -> tuple[Sequen
 
 
 def for_kernels(columns: Columns | SparseTable, features: Sequence[int]) -> Columns:
-    """The columns in a form in which a kernel can read these features."""
+    """Return the columns in a form in which a kernel can read these features."""
     return columns.columns(features) if isinstance(columns, SparseTable) else columns

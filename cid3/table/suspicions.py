@@ -1,4 +1,4 @@
-"""Signs that a column is not what its type says, for the library and the command alike.
+"""Looks for signs that a column is not what its type says, for the library and the command alike.
 
 These run in every fit, so each test looks at distinct values, and gives up on a few of them where it can.
 """
@@ -10,15 +10,15 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from cid3._typing import Array, Floats, Name, Value
-from cid3.errors import InPython, Message, some, warn
-from cid3.table import written
+from cid3.errors import InPython, some, warn
+from cid3.table import notation
 from cid3.table.columns import Coded, Column, Numbers, as_floats, used_codes
 from cid3.table.text_suspicions import MEASUREMENT_VALUES, Doubt, columns_hold, doubt_about_text, explain_doubt
 
 FEWEST_COUNTED_ROWS = 5
 # A run this long is a count wherever it starts; a shorter one could be ages or sizes.
 LONG_RUN = 50
-# A run this short is as likely to be grades, unless its name or its place says otherwise.
+# A run this short is as likely to be grades, unless its name or its position says otherwise.
 SHORT_RUN = 20
 YEARS = range(1800, 2101)
 IDENTIFIER_VALUES = 10
@@ -42,7 +42,7 @@ DROP_OR_MEASURE = InPython(
 
 
 def counts_rows(array: Array, name: str = "id", *, is_first: bool = False, some_left_out: bool = False) -> bool:
-    """Whether the numbers, integers or floats with NaN for gaps, do no more than number the rows.
+    """Tell whether the numbers, integers or floats with NaN for gaps, do no more than number the rows.
 
     That is: consecutive whole numbers, each once, in any order, that start like a count (0, 1, 101, 1000)
     or go on for long. Years are not a count, nor is a column whose name is that of a grade or a measure.
@@ -71,12 +71,12 @@ def counts_rows(array: Array, name: str = "id", *, is_first: bool = False, some_
 
 
 def _words_of(name: str) -> str:
-    """A name such as `PassengerId` or `row_no`, in small letters and with spaces between its words."""
+    """Return a name such as `PassengerId` or `row_no` in small letters, with spaces between its words."""
     return re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", name).lower()
 
 
 def twin_of_other_type(value: Value, known: Iterable[Value]) -> Value | None:
-    """The known value that differs from this one only in being text or not, as 1 does from "1"."""
+    """Return the known value that differs from this one only in being text or not, as 1 does from "1"."""
     is_text, meaning = isinstance(value, str), _meaning(value)
     return next((k for k in known if isinstance(k, str) != is_text and _meaning(k) == meaning), None)
 
@@ -91,7 +91,7 @@ def _meaning(value: Value) -> Value:
 
 
 def check_integers_stay_apart(column: Column, floats: Floats, name: Name) -> None:
-    """Thresholds are float64, so no cut can part two integers that round to the same one."""
+    """Refuse or warn of integers that round to the same float64, since no threshold can part them."""
     sample = floats[:: len(floats) // SAMPLE_CELLS + 1]
     # The first test is only the quickest way to clear most columns; a gap defeats it.
     if np.vdot(sample, sample) < EXACT_INTEGERS**2 or not (np.abs(sample) >= EXACT_INTEGERS).any():
@@ -113,14 +113,14 @@ def check_integers_stay_apart(column: Column, floats: Floats, name: Name) -> Non
 
 
 def warn_of_a_total(targets: Floats, name: str) -> None:
-    """A sheet's last row is often a total. It has no class, but it does have a number."""
+    """Warn if the last row's target is the sum of the others, as a spreadsheet's row of totals would be."""
     others, last = targets[:-1], targets[-1]
     if len(others) >= 5 and abs(last) > np.abs(others).max() and np.isclose(last, others.sum(), 1e-3, 0):
         warn(f"The last row's {name!r}, {last:.10g}, is the sum of all the others. If that row is a total, remove it.")
 
 
 def warn_of_numbered_days(column: Column, name: str) -> None:
-    """A file may hold dates as numbers, such as 45292. Only recent ones are suspect, unless the name says "date"."""
+    """Warn of numbers, such as 45292, that may be dates. Only recent ones count, unless the name says "date"."""
     if not isinstance(column, Numbers) or column.date_type:
         return
     first = column.array[0].item()
@@ -137,8 +137,8 @@ def warn_of_numbered_days(column: Column, name: str) -> None:
     flags = [
         f'--date "{name}={form}"'
         for form in forms
-        if all(getattr(written.read_date(text, form), "year", 0) in years for text in texts)
-        and not (form.startswith("unix") and written.read_date(texts[-1], form).year < 1980)
+        if all(getattr(notation.read_date(text, form), "year", 0) in years for text in texts)
+        and not (form.startswith("unix") and notation.read_date(texts[-1], form).year < 1980)
     ]
     if flags:
         warn(f"Column {name!r} is read as numbers. If they are dates, pass {' or '.join(flags)}; if not, --numeric.")
@@ -154,7 +154,10 @@ class DoubtfulCategories:
     gap_marks: dict[Name, Value] = field(default_factory=dict)
 
     def look_at(self, column: Coded, name: Name, *, is_listed: bool, trusts_text: bool) -> None:
-        """`is_listed` says that the user asked for categories; `trusts_text` that a reader has checked it."""
+        """Note any doubt about a column of categories.
+
+        `is_listed` says that the user asked for categories, and `trusts_text` that a file's reader has checked them.
+        """
         values, n_rows = column.values, len(column.codes)
         if not is_listed and not trusts_text:
             if column.kind == "text" and (doubt := doubt_about_text(values)):
@@ -175,30 +178,24 @@ class DoubtfulCategories:
     def warn(self) -> None:
         for finding in self.identifiers:
             cause = f"{finding}, so it looks like an identifier: a split on it would memorise the rows. "
-            warn(Message(cause, DROP_OR_MEASURE))
+            warn(cause, DROP_OR_MEASURE)
         for found_in_text in self.texts.values():
             warn(explain_doubt(*found_in_text))
         if self.measurements:
+            found = f"{columns_hold(self.measurements)} whole numbers that seldom repeat"
+            harm = "ID3 takes each for a category, so a new number will have no branch"
+            floats = "pass floats, or list only the true categories in categorical_features."
+            warn(f"{found}, and {harm}. To cut at thresholds, ", InPython(floats, "name the column in --numeric."))
+        if self.gap_marks:
+            found = f"{columns_hold(list(self.gap_marks))} {some(list(dict.fromkeys(self.gap_marks.values())))}"
             warn(
-                Message(
-                    f"{columns_hold(self.measurements)} whole numbers that seldom repeat, and ID3 takes each "
-                    "for a category, so a new number will have no branch. To cut at thresholds, ",
-                    InPython(
-                        "pass floats, or list only the true categories in categorical_features.",
-                        "name the column in --numeric.",
-                    ),
-                )
-            )
-        if found := self.gap_marks:
-            warn(
-                f"{columns_hold(list(found))} {some(list(dict.fromkeys(found.values())))}, which is taken for a "
-                "category. If it means missing, replace it with None (pandas' read_csv has na_values); if not, "
-                "list the column in categorical_features."
+                f"{found}, which is taken for a category. If it means missing, replace it with None (pandas' "
+                "read_csv has na_values); if not, list the column in categorical_features."
             )
 
 
 def _look_measured(values: Sequence[Value], n_rows: int) -> bool:
-    """For sorted integers: most occur once, or they are spread out and each has few rows."""
+    """Tell whether sorted integers look measured: most occur once, or they are spread out and each has few rows."""
     if len(values) < MEASUREMENT_VALUES or n_rows >= 5 * len(values):
         return False
     return n_rows < 2 * len(values) or int(values[-1]) - int(values[0]) >= 2 * len(values)

@@ -1,4 +1,4 @@
-"""Class labels, numeric targets and row weights: checked, coded and combined."""
+"""Checks and codes class labels, numeric targets, row weights and costs."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from cid3._typing import Array, Floats, Ints, Value
-from cid3.errors import DataConversionWarning, InPython, Message, Option, as_in_sklearn, brief, some, warn
+from cid3.errors import DataConversionWarning, InPython, Option, as_in_sklearn, brief, invalid, some, warn
 from cid3.table.columns import Coded, Column, as_coded, as_floats, first_text, in_sorted_order, without_unused
-from cid3.table.containers import length_of, read_column, read_table
+from cid3.table.containers import is_sparse, length_of, read_column, read_table
 from cid3.table.suspicions import twin_of_other_type
 
 MAX_CLASSES = 10_000
@@ -24,36 +24,22 @@ SAMPLE_WEIGHT = InPython("sample_weight", "The weight column")
 
 
 def read_labels(y: Any, n_rows: int | None, name: str = "y") -> tuple[Ints, Array]:
-    """Each row's class number, and the sorted classes in the labels' own type."""
+    """Return each row's class number, and the sorted classes in the labels' own type."""
     y = _as_one_column(y, name)
-    column = as_coded(_read_undated(y, name))
-    _check_length(name, length_of(column), n_rows)
+    column = as_coded(_read_per_row(y, n_rows, name))
     if len(column.codes) and column.codes.min() < 0:
-        raise ValueError(
-            f"{name} has a missing label (None or NaN) at row {np.argmax(column.codes < 0)}. Drop the rows "
-            "that have no label."
-        )
+        row = np.argmax(column.codes < 0)
+        raise ValueError(f"{name} has a missing label (None or NaN) at row {row}. Drop the rows that have no label.")
     if column.kind == "declared":
         column = without_unused(column)
     for code, value in enumerate(column.values):
         if isinstance(value, float) and not value.is_integer():
-            raise ValueError(
-                Message(
-                    f"Unknown label type: {name} is continuous or infinite ({value} at row "
-                    f"{np.argmax(column.codes == code)}), but this tree predicts classes. To predict numbers, use ",
-                    REGRESSOR,
-                    "; otherwise bin it, or turn it into text.",
-                )
-            )
+            found = f"{name} is continuous or infinite ({value} at row {np.argmax(column.codes == code)})"
+            problem = f"Unknown label type: {found}, but this tree predicts classes."
+            raise invalid(problem, " To predict numbers, use ", REGRESSOR, "; otherwise bin it, or turn it into text.")
     if len(column.values) > MAX_CLASSES:
-        raise ValueError(
-            Message(
-                f"{name} has {len(column.values):,} different labels; the limit is {MAX_CLASSES:,}. Check that "
-                "it is the class column or, to predict numbers, use ",
-                REGRESSOR,
-                ".",
-            )
-        )
+        problem = f"{name} has {len(column.values):,} different labels; the limit is {MAX_CLASSES:,}."
+        raise invalid(problem, " Check that it is the class column or, to predict numbers, use ", REGRESSOR, ".")
     column = in_sorted_order(column)
     dtype = getattr(y, "dtype", None)
     keeps_type = isinstance(dtype, np.dtype) and dtype.kind in "iufU" and dtype.isnative
@@ -61,13 +47,14 @@ def read_labels(y: Any, n_rows: int | None, name: str = "y") -> tuple[Ints, Arra
     return column.codes.astype(np.int32, copy=False), classes
 
 
-def _read_undated(y: Any, name: str) -> Column:
+def _read_per_row(y: Any, n_rows: int | None, name: str) -> Column:
+    """Read a column of targets or weights, which has a value for each row and no dates."""
     column = read_column(y, name)
     if column.kind == "date":
-        raise ValueError(
-            f"{name} holds dates, times or durations, which only the features may. Convert it to text for classes, "
-            "or to numbers such as days."
-        )
+        problem = f"{name} holds dates, times or durations, which only the features may."
+        raise ValueError(f"{problem} Convert it to text for classes, or to numbers such as days.")
+    if n_rows is not None and length_of(column) != n_rows:
+        raise ValueError(f"The lengths differ: there are {n_rows} rows, but {name} has {length_of(column)} values.")
     return column
 
 
@@ -79,40 +66,29 @@ def class_array(labels: Sequence[Value]) -> Array:
 
 
 def read_numbers(y: Any, n_rows: int | None, name: str = "y") -> Floats:
-    """A numeric target, as contiguous and finite float64."""
-    column = _read_undated(_as_one_column(y, name), name)
-    _check_length(name, length_of(column), n_rows)
+    """Return a numeric target as contiguous and finite float64."""
+    column = _read_per_row(_as_one_column(y, name), n_rows, name)
     if text := first_text(column):
-        raise ValueError(
-            Message(
-                f"{name} has the text {brief(text[1])} at row {text[0]}, but a regression tree predicts numbers. "
-                "Convert it to numbers or, if it holds classes, ",
-                InPython("use CARTClassifier.", "leave out --regression."),
-            )
-        )
+        problem = f"{name} has the text {brief(text[1])} at row {text[0]}, but a regression tree predicts numbers."
+        classify = InPython("use CARTClassifier.", "leave out --regression.")
+        raise invalid(problem, " Convert it to numbers or, if it holds classes, ", classify)
     numbers = np.ascontiguousarray(as_floats(column, name))
     low, high = (numbers.min(), numbers.max()) if len(numbers) else (0, 0)
     if not -MAX_TARGET <= low <= high <= MAX_TARGET:
         row = int(np.argmin(np.abs(numbers) <= MAX_TARGET))
         if np.isnan(numbers[row]):
-            raise ValueError(
-                f"{name} has a missing value (None or NaN) at row {row}. Drop the rows that have no target."
-            )
+            raise invalid(f"{name} has a missing value (None or NaN) at row {row}. Drop the rows that have no target.")
         if np.isinf(numbers[row]):
-            raise ValueError(f"{name} is infinite at row {row}. Drop that row, or give it a finite number.")
-        raise ValueError(
-            f"{name} is too large at row {row} ({numbers[row]}); the limit is {MAX_TARGET:.0e}. Scale it down."
-        )
+            raise invalid(f"{name} is infinite at row {row}. Drop that row, or give it a finite number.")
+        raise invalid(f"{name} is too large at row {row} ({numbers[row]}); the limit is {MAX_TARGET}. Scale it down.")
     if 0 < (spread := high - low) < 1 / MAX_TARGET:  # Its squares would underflow.
-        raise ValueError(
-            f"{name} varies by only {spread:.3g}; the least that can be told from a constant is "
-            f"{1 / MAX_TARGET:.0e}. Scale it up."
-        )
+        least = f"the least that can be told from a constant is {1 / MAX_TARGET:.0e}"
+        raise invalid(f"{name} varies by only {spread:.3g}; {least}. Scale it up.")
     return numbers
 
 
 def name_of(y: Any) -> str | None:
-    """The name of a series, or of a frame's only column."""
+    """Return the name of a series or of a frame's only column, if it has one."""
     name = read_table(y).names if len(getattr(y, "shape", ())) == 2 else [getattr(y, "name", None)]
     if name and isinstance(name[0], str):
         return str(name[0]) or None
@@ -122,7 +98,7 @@ def name_of(y: Any) -> str | None:
 def _as_one_column(y: Any, name: str) -> Any:
     if y is None:
         raise ValueError(f"This call requires {name} to be passed, but the target {name} is None.")
-    if hasattr(y, "nnz") and hasattr(y, "toarray"):
+    if is_sparse(y):
         raise TypeError(f"{name} is a sparse matrix, but only X may be. Pass {name}.toarray().ravel().")
     if not hasattr(y, "shape") and not hasattr(y, "type") and hasattr(y, "__array__"):
         y = np.asarray(y)
@@ -135,20 +111,13 @@ def _as_one_column(y: Any, name: str) -> Any:
             f"{name} should be a 1d array of labels, but it has {table.n_columns} columns. Fit a tree for each, "
             "as scikit-learn's MultiOutputClassifier and MultiOutputRegressor do."
         )
-    warn(
-        "A column-vector y was passed when a 1d array was expected. Pass the column itself, or y.ravel().",
-        category=as_in_sklearn(DataConversionWarning),
-    )
+    problem = "A column-vector y was passed when a 1d array was expected."
+    warn(f"{problem} Pass the column itself, or y.ravel().", category=as_in_sklearn(DataConversionWarning))
     return table.raw_column(0)
 
 
-def _check_length(name: str, length: int, n_rows: int | None) -> None:
-    if n_rows is not None and length != n_rows:
-        raise ValueError(f"The lengths differ: there are {n_rows} rows, but {name} has {length} values.")
-
-
 def labels_among(y: Any, n_rows: int, classes: Array, name: str = "y") -> Ints:
-    """Each row's position in `classes`, or -1."""
+    """Return the position of each row's label in `classes`, or -1 for a new class."""
     labels, own_classes = read_labels(y, n_rows, name)
     position_of = {label: position for position, label in enumerate(classes.tolist())}
     positions = np.array([position_of.get(label, -1) for label in own_classes.tolist()], np.int32)
@@ -157,13 +126,13 @@ def labels_among(y: Any, n_rows: int, classes: Array, name: str = "y") -> Ints:
     return positions[labels]
 
 
-def _check_label_types(strangers: list[Value], classes: list[Value], all_strange: bool, name: str) -> None:
-    """A new class is only a wrong answer, but "1" for 1 would make every answer look wrong."""
+def _check_label_types(new_labels: list[Value], classes: list[Value], all_new: bool, name: str) -> None:
+    """Refuse labels of another type than the classes: "1" for 1 would make every answer look wrong."""
     kinds = {isinstance(label, str) for label in classes}
-    for label in strangers[:100]:
+    for label in new_labels[:100]:
         is_text = isinstance(label, str)
-        if (all_strange and is_text not in kinds) or twin_of_other_type(label, classes) is not None:
-            fault = f"No label in {name} is" if all_strange else f"Some labels in {name} are not"
+        if (all_new and is_text not in kinds) or twin_of_other_type(label, classes) is not None:
+            fault = f"No label in {name} is" if all_new else f"Some labels in {name} are not"
             raise ValueError(
                 f"{fault} among the model's classes, {some(classes, 10)}: it has {brief(label)}, which is "
                 f"{'text' if is_text else 'not text'}. Convert {name} to the type that it had in training."
@@ -171,7 +140,7 @@ def _check_label_types(strangers: list[Value], classes: list[Value], all_strange
 
 
 def labels_to_score(y: Any, n_rows: int, classes: Array) -> Ints:
-    """`labels_among`, with a warning if no row can be predicted right."""
+    """Return the labels' positions as `labels_among` does, and warn if no row can be predicted right."""
     labels = labels_among(y, n_rows, classes)
     if n_rows and labels.max() < 0:
         warn(
@@ -186,33 +155,25 @@ def read_weights(sample_weight: Any, n_rows: int, *, may_be_zero: bool = False) 
         return None
     if isinstance(sample_weight, int | float | np.number):
         sample_weight = np.full(n_rows, sample_weight)
-    column = _read_undated(sample_weight, "sample_weight")
-    _check_length("sample_weight", length_of(column), n_rows)
+    column = _read_per_row(sample_weight, n_rows, "sample_weight")
     if isinstance(column, Coded) and (text := first_text(column)):
-        raise ValueError(Message(SAMPLE_WEIGHT, f" must hold numbers, but row {text[0]} has {brief(text[1])}."))
+        raise invalid(SAMPLE_WEIGHT, f" must hold numbers, but row {text[0]} has {brief(text[1])}.")
     weights = np.ascontiguousarray(as_floats(column, "sample_weight"))
     if not (valid := (weights >= 0) & (weights <= MAX_WEIGHT)).all():
         row = int(np.argmin(valid))
         fault = "negative" if weights[row] < 0 else "missing" if np.isnan(weights[row]) else "too large"
-        raise ValueError(
-            Message(
-                SAMPLE_WEIGHT,
-                f" is {fault} at row {row} ({weights[row]}). A weight counts rows, so it must be "
-                f"from 0 to {MAX_WEIGHT:.0e}.",
-            )
-        )
+        rule = f"A weight counts rows, so it must be from 0 to {MAX_WEIGHT:.0e}."
+        raise invalid(SAMPLE_WEIGHT, f" is {fault} at row {row} ({weights[row]}). {rule}")
     if n_rows and not may_be_zero and not weights.any():
-        raise ValueError(
-            Message(
-                "Every ", InPython("sample_weight", "weight"), " is zero. At least one row needs a weight above zero."
-            )
-        )
+        weight = InPython("sample_weight", "weight")
+        raise invalid("Every ", weight, " is zero. At least one row needs a weight above zero.")
     return weights
 
 
 def class_factors(
     class_weight: str | dict[Any, float] | None, classes: Array, labels: Ints, weights: Floats | None
 ) -> Floats | None:
+    """Return the factor that `class_weight` gives each class, or None if there is no `class_weight`."""
     if class_weight is None:
         return None
     if isinstance(class_weight, str):
@@ -226,7 +187,7 @@ def class_factors(
         raise _unknown_labels("class_weight", strays, known)
     factors = np.array([class_weight.get(label, 1.0) for label in known])
     if factors.max() > MAX_WEIGHT:
-        raise ValueError(Message(Option("class_weight"), f" must be at most {MAX_WEIGHT:.0e}; got {factors.max()}."))
+        raise invalid(Option("class_weight"), f" must be at most {MAX_WEIGHT:.0e}; got {factors.max()}.")
     return factors
 
 
@@ -234,21 +195,19 @@ def as_counts(weights: Floats) -> Floats:
     """Scale up weights whose mean is below 1, such as boosting's, so that they still grow a tree."""
     n_positive = np.count_nonzero(weights)
     if n_positive == 0:
-        raise ValueError(
-            Message("With ", Option("class_weight"), ", every row's weight is zero. At least one must be above zero.")
-        )
+        raise invalid("With ", Option("class_weight"), ", every row's weight is zero. At least one must be above zero.")
     return scaled_to_counts(weights, weights.sum() / n_positive)
 
 
 def scaled_to_counts(weights: Floats, mean: float) -> Floats:
-    """`mean` is that of the whole table's weights above zero."""
+    """Scale weights as `as_counts` does, given the `mean` of the whole table's weights above zero."""
     if mean < 1:
         weights = weights / mean
     return np.where(weights < NEGLIGIBLE_WEIGHT, 0.0, weights)
 
 
 def tie_order(class_priority: Sequence[Value], classes: Array) -> Ints:
-    """The class numbers, starting with the one that wins every tie."""
+    """Return the class numbers in the order in which they win ties."""
     position_of = {label: position for position, label in enumerate(classes.tolist())}
     first = [position_of[label] for label in class_priority if label in position_of]
     if class_priority and not first and len(classes) > 1:
@@ -257,7 +216,7 @@ def tie_order(class_priority: Sequence[Value], classes: Array) -> Ints:
 
 
 def cost_matrix(costs: dict[tuple[Any, Any], float] | None, classes: Array) -> Floats | None:
-    """By true and predicted class. An error that is not listed costs 1, and a right answer 0.
+    """Return the costs by true and predicted class. An error that is not listed costs 1, and a right answer 0.
 
     The cheapest error is then made the unit, so that ties and the look-ahead do not depend on the currency.
     """
@@ -270,11 +229,11 @@ def cost_matrix(costs: dict[tuple[Any, Any], float] | None, classes: Array) -> F
     for (true, predicted), cost in costs.items():
         matrix[position_of[true], position_of[predicted]] = cost
     if matrix.max() > MAX_WEIGHT:
-        raise ValueError(Message(Option("costs"), f" must be at most {MAX_WEIGHT:.0e}; got {matrix.max()}."))
+        raise invalid(Option("costs"), f" must be at most {MAX_WEIGHT:.0e}; got {matrix.max()}.")
     if len(classes) > 1 and not matrix.any():
-        raise ValueError(Message(Option("costs"), " makes every error free. At least one must cost more than 0."))
+        raise invalid(Option("costs"), " makes every error free. At least one must cost more than 0.")
     return np.asarray(matrix / matrix[matrix > 0].min(initial=MAX_WEIGHT))
 
 
 def _unknown_labels(parameter: str, named: Sequence[Value], classes: Sequence[Value]) -> ValueError:
-    return ValueError(Message(Option(parameter), f" names {some(named)}, but the classes are {some(classes, 10)}."))
+    return invalid(Option(parameter), f" names {some(named)}, but the classes are {some(classes, 10)}.")

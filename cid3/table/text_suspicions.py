@@ -1,4 +1,4 @@
-"""Signs that a column of text was meant to hold numbers or dates, and the words for them."""
+"""Looks for signs that a column of text was meant to hold numbers or dates, and words them."""
 
 import re
 import unicodedata
@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 from cid3._typing import Name
 from cid3.errors import InPython, Message, brief, some
-from cid3.table import written
+from cid3.table import notation
 from cid3.table.columns import Coded, first_row
 
 SAMPLE_TEXTS = 200
@@ -18,27 +18,24 @@ MEASUREMENT_VALUES = 6
 MOST_UNITS = 4  # With more, as in the seats 1A to 30F, the letters are part of a code.
 MOST_TWINS_CHECKED = 10_000
 
-_GAPS = frozenset(["", "?", "<na>", *written.MISSING_AMONG_NUMBERS])
+_GAPS = frozenset(["", "?", "<na>", *notation.MISSING_AMONG_NUMBERS])
 _HAS_DIGIT = re.compile(r"\d").search
 _PLAIN_UNITS = ["", "%", "$", "€", "£", "¥"]
 _OPEN_ENDED = r"(?i)[<>]=? ?\d+|\d+ ?(\+|(or )?more)"
 
+_LIKE_NUMBERS = "{} like numbers, but has {}"
 # By cause: the finding, and the way out in Python and in the command.
 _WORDS = {
     "dates": ("{} dates or times ({})", "Convert them with {}", "Read them with {}, --drop them,"),
     "numbers": ("{} numbers as text, such as {}", "Convert them to numbers", "Pass --numeric"),
     "padded": ("{} text, because of the leading zero of {}", "", "Pass --numeric for amounts, --date for dates"),
-    "amounts": ("{} like numbers, but has {}", "Convert them to numbers", "Pass --numeric to read them as numbers"),
-    "stray": (
-        "{} like numbers, but has {}",
-        "Use pd.to_numeric(column, errors='coerce')",
-        "Mend it, pass --na if that means missing",
-    ),
+    "amounts": (_LIKE_NUMBERS, "Convert them to numbers", "Pass --numeric to read them as numbers"),
+    "stray": (_LIKE_NUMBERS, "Use pd.to_numeric(column, errors='coerce')", "Mend it, pass --na if that means missing"),
 }
 
 
 class Doubt(NamedTuple):
-    """What a column of text was probably meant to hold, and the code of a value that shows it."""
+    """A doubt says what a column of text was probably meant to hold, and has the code of a value that shows it."""
 
     cause: Literal["dates", "numbers", "padded", "amounts", "stray", "twins"]
     code: int
@@ -47,7 +44,7 @@ class Doubt(NamedTuple):
 
 
 def doubt_about_text(values: Sequence[Any]) -> Doubt | None:
-    """The likeliest sign that these distinct values were not meant as categories. Booleans come first."""
+    """Return the likeliest sign that these distinct values were not meant as categories. Booleans give none."""
     if len(values) < 2 or not isinstance(values[0], str):
         return None
     may_be_numbers = _HAS_DIGIT(values[len(values) // 2] + values[len(values) // 4] + values[-1])
@@ -55,22 +52,23 @@ def doubt_about_text(values: Sequence[Any]) -> Doubt | None:
 
 
 def _form_of(text: str) -> str:
-    """One of "gap", "number", "date" and "word", or else a space and an amount's unit."""
-    if (plain := text.strip().translate(written.PLAIN_DIGITS)).lower() in _GAPS:
+    """Classify a text as "gap", "number", "date" or "word". For an amount, return a space and its unit."""
+    if (plain := text.strip().translate(notation.PLAIN_DIGITS)).lower() in _GAPS:
         return "gap"
-    if len(plain) > written.LONGEST_AMOUNT or not _HAS_DIGIT(plain) or re.match(written.PADDED, plain):
+    if len(plain) > notation.LONGEST_AMOUNT or not _HAS_DIGIT(plain) or re.match(notation.PADDED, plain):
         return "word"
-    if written.is_number(plain):
+    if notation.is_number(plain):
         return "number"
-    if re.fullmatch(written.WHEN, " ".join(plain.split())):
+    if re.fullmatch(notation.WHEN, " ".join(plain.split())):
         return "date"
-    amount = written.split_amount(plain.lstrip("~<>≈≤≥"))
+    amount = notation.split_amount(plain.lstrip("~<>≈≤≥"))
     if amount is None or re.match(r"(?i)(st|nd|rd|th)\b", amount.unit):
         return "word"
     return " " + amount.unit + "…" * (plain[0] in "~<>≈≤≥")
 
 
 def _doubt_about_digits(texts: Sequence[str]) -> Doubt | None:
+    """Judge from a sample of distinct texts whether most are dates, amounts or numbers."""
     sample = range(0, len(texts), len(texts) // SAMPLE_TEXTS + 1)
     by_form: dict[str, list[int]] = {}
     for n_seen in range(len(sample)):
@@ -82,7 +80,7 @@ def _doubt_about_digits(texts: Sequence[str]) -> Doubt | None:
     dates, numbers, _ = (sorted(by_form.pop(form, ())) for form in ("date", "number", "word"))
     # A spreadsheet may show some of its dates as numbers.
     if len(dates) >= max(2, n_known / 2 - len(numbers)) and len(numbers) < MOSTLY * n_known:
-        return Doubt("dates", dates[0], written.date_formats([texts[code].strip() for code in dates]))
+        return Doubt("dates", dates[0], notation.date_formats([texts[code].strip() for code in dates]))
     units = {form[1:]: codes for form, codes in by_form.items()}
     amounts = sorted(code for codes in units.values() for code in codes) if len(units) <= MOST_UNITS else []
     n_plain = len(numbers) + sum(len(units.get(unit, ())) for unit in _PLAIN_UNITS)
@@ -104,7 +102,7 @@ def _doubt_about_digits(texts: Sequence[str]) -> Doubt | None:
 
 
 def near_twins(values: Sequence[Any]) -> Doubt | None:
-    """Text stays as it is, but "High" beside "high" is more often a slip than two categories."""
+    """Find two texts such as "High" and "high", which are more often a slip than two categories."""
     texts = values[:MOST_TWINS_CHECKED]
     folded = unicodedata.normalize("NFKC", "\0".join(texts)).casefold().split("\0")
     keys = [key.strip().rstrip(".") for key in folded]
@@ -131,14 +129,10 @@ def explain_doubt(doubt: Doubt, column: Coded, names: list[Name]) -> Message:
     row, _ = first_row(column, [doubt.code]) or (0, None)
     calls = " or ".join(f"pd.to_datetime(column, format={form!r})" for form in doubt.detail)
     flags = " or ".join(f'--date "{name}={form}"' for form in doubt.detail or ["FORMAT"])
-    return Message(
-        InPython(
-            f"{finding.format(subject, cell)}. {in_python.format(calls or 'pd.to_datetime')} or, to keep the "
-            f"categories, list the column in categorical_features.{others}",
-            f"{finding.format(subject, f'{cell} in data row {row + 1}')}. {in_command.format(flags)} or, to keep "
-            "the categories, pass --categorical.",
-        )
-    )
+    python = f"{finding.format(subject, cell)}. {in_python.format(calls or 'pd.to_datetime')}"
+    command = f"{finding.format(subject, f'{cell} in data row {row + 1}')}. {in_command.format(flags)}"
+    keep = InPython(f"list the column in categorical_features.{others}", "pass --categorical.")
+    return Message(InPython(python, command), " or, to keep the categories, ", keep)
 
 
 def columns_hold(names: list[Name]) -> str:

@@ -9,24 +9,9 @@ import numpy as np
 
 from cid3._native.runtime import Columns
 from cid3._typing import Array, Floats, Ints, Mask, Name
-from cid3.errors import InPython, Message, Option, brief, some
-from cid3.table import targets
-from cid3.table.columns import (
-    UNSEEN,
-    Coded,
-    Column,
-    Kind,
-    Numbers,
-    as_coded,
-    as_floats,
-    code_type,
-    date_type_of,
-    first_row,
-    first_text,
-    has_gaps,
-    in_sorted_order,
-    select_rows,
-)
+from cid3.errors import InPython, Option, brief, invalid, some
+from cid3.table import columns, targets
+from cid3.table.columns import UNSEEN, Coded, Column, Kind, Numbers, as_coded, as_floats, code_type, first_row
 from cid3.table.containers import Source, read_column, sparse_numbers
 from cid3.table.schema import Feature, Schema
 from cid3.table.sparse import MAX_CELLS, SparseColumn, SparseTable, as_table, check_size, compressed
@@ -38,7 +23,7 @@ HEAD_ROWS = 1000
 
 
 class TableOptions(Protocol):
-    """The parameters that decide how a table is read."""
+    """These parameters decide how a table is read."""
 
     categorical_features: str | list[Any] | None
     class_priority: list[Any]
@@ -53,7 +38,7 @@ class TableOptions(Protocol):
 
 @dataclass(slots=True)
 class Rows:
-    """Encoded rows with their labels. `weights` is None when all are 1."""
+    """Rows are encoded and have their labels. `weights` is None when all are 1."""
 
     columns: Columns | SparseTable
     labels: Ints
@@ -62,7 +47,7 @@ class Rows:
 
 @dataclass(slots=True)
 class TrainingTable(Rows):
-    """Rows of weight 0 are gone."""
+    """A tree is learned from this table, which holds only the rows that have weight."""
 
     arrays: Sequence[Array]
     schema: Schema
@@ -83,9 +68,10 @@ class TrainingTable(Rows):
         return float(self.weights.sum() if included is None else self.weights[included].sum())
 
     def take(self, rows: Array) -> tuple[Sequence[Array], Columns | SparseTable]:
-        """The `arrays` and the `columns` of these rows."""
+        """Return the `arrays` and the `columns` of these rows."""
         if isinstance(self.arrays, SparseTable):
-            return (taken := self.arrays.take(rows)), taken
+            taken = self.arrays.take(rows)
+            return taken, taken
         arrays = [array.take(rows) if array.flags.c_contiguous else array[rows] for array in self.arrays]
         return arrays, Columns(arrays, self.schema.arities.tolist(), len(rows))
 
@@ -93,19 +79,17 @@ class TrainingTable(Rows):
 def training_table(
     source: Source, y: Any, sample_weight: Any, options: TableOptions, *, warn_of_identifiers: bool = True
 ) -> TrainingTable:
+    """Check and encode X, y and the weights for a fit, and warn of columns that look misread."""
     if source.n_rows == 0:
         raise ValueError("X has no rows, so there is nothing to learn from.")
     if source.n_columns == 0:
-        raise ValueError(
-            f"X has no columns: 0 feature(s) (shape=({source.n_rows}, 0)) while a minimum of 1 is required."
-        )
+        raise invalid(f"X has no columns: 0 feature(s) (shape=({source.n_rows}, 0)) while a minimum of 1 is required.")
     _check_sparse_size(source)
     if options.regression:
-        classes = np.zeros(1, np.int64)
-        rows = _weigh_numbers(y, source.n_rows, sample_weight)
+        labels, classes = np.zeros(source.n_rows, np.int32), np.zeros(1, np.int64)
     else:
         labels, classes = targets.read_labels(y, source.n_rows)
-        rows = _weigh_labels(labels, classes, sample_weight, options)
+    rows = _weigh(labels, classes, y, sample_weight, options)
 
     names: list[Name] = source.names or [f"x{position}" for position in range(source.n_columns)]
     listed = listed_positions(options.categorical_features, names)
@@ -115,22 +99,23 @@ def training_table(
     arrays: list[Any] = []
     for position, name in enumerate(names):
         raw = source.raw_column(position)
-        is_listed, sparse = None if listed is None else position in listed, sparse_numbers(raw)
+        is_listed = None if listed is None else position in listed
+        sparse = sparse_numbers(raw)
         cells = raw if sparse is None else sparse.cells_held()
         if not is_listed and rows.kept is None and (had_gaps := _gaps_in_plain_floats(cells)) is not None:
             features.append(Feature(name, had_gaps=had_gaps))
             kinds.append("float")
             arrays.append(raw if sparse is None else sparse)
             continue
-        column = read_column(raw if sparse is None else sparse, where := f"Column {name!r}")
+        where = f"Column {name!r}"
+        column = read_column(raw if sparse is None else sparse, where)
         check_values(column, name, is_listed)
         if rows.kept is not None:
-            column = select_rows(column, rows.kept)
+            column = columns.select_rows(column, rows.kept)
         kinds.append(column.kind)
-        date_type, had_gaps = date_type_of(column), has_gaps(column)
+        date_type, had_gaps = columns.date_type_of(column), columns.has_gaps(column)
         if is_categorical(column, is_listed, options):
-            coded = column if isinstance(column, Coded) and column.kind == "declared" else None
-            coded = coded or in_sorted_order(as_coded(column))
+            coded = as_coded(column) if column.kind == "declared" else columns.in_sorted_order(as_coded(column))
             doubts.look_at(coded, name, is_listed=bool(is_listed), trusts_text=isinstance(raw, Coded))
             features.append(Feature(name, tuple(coded.values), coded.ordered, None, date_type, had_gaps))
             arrays.append(coded.codes.astype(code_type(len(coded.values)), copy=False))
@@ -158,7 +143,7 @@ def _check_sparse_size(source: Source) -> None:
 
 
 def _gaps_in_plain_floats(raw: Any) -> bool | None:
-    """Whether a column of float64 has gaps; None if it is anything else, or has an infinity.
+    """Tell whether a column of float64 has gaps. Return None for any other column, or one with an infinity.
 
     This is the commonest column, and the kernels take it as it is. Most need one pass for both questions.
     """
@@ -173,88 +158,69 @@ def _gaps_in_plain_floats(raw: Any) -> bool | None:
 def table_for_schema(
     schema: Schema, classes: Array, source: Source, y: Any, sample_weight: Any, options: TableOptions, owner: str
 ) -> TrainingTable:
-    """The training table again, with the kinds and categories that a fitted model knows."""
+    """Encode the training table again, with the kinds and categories that a fitted model knows."""
     if source.n_rows == 0 or not schema.features:
         raise ValueError("There is no table to work from: X has no rows, or the model has no features.")
     if options.regression:
-        rows = _weigh_numbers(y, source.n_rows, sample_weight)
+        labels = np.zeros(source.n_rows, np.int32)
     else:
         labels = targets.labels_among(y, source.n_rows, classes)
-        if labels.min() < 0:
-            raise ValueError(
-                f"The label at row {labels.argmin()} is not among the model's classes, {some(classes.tolist())}."
-            )
-        rows = _weigh_labels(labels, classes, sample_weight, options)
+    if labels.min() < 0:
+        raise invalid(f"The label at row {labels.argmin()} is not among the model's classes, {some(classes.tolist())}.")
+    rows = _weigh(labels, classes, y, sample_weight, options)
     _check_sparse_size(source)
-    arrays, kept = list[Any](), rows.kept
+    kept = rows.kept
+    arrays: list[Any] = []
     encoded = schema.encode_arrays(source, range(len(schema.names)), "ignore", owner)
     for name, stored in zip(schema.names, encoded, strict=True):
         is_sparse = isinstance(stored, SparseColumn)
         array = np.asarray(stored, np.float64) if is_sparse else stored
         strange = np.isinf(array) if array.dtype.kind == "f" else array == UNSEEN
         if (strange := strange if kept is None else strange & kept).any():
-            raise ValueError(
-                f"Column {name!r} has a value at row {strange.argmax()} that the model was not fitted on. "
-                "Pass the training table."
-            )
+            problem = f"Column {name!r} has a value at row {strange.argmax()} that the model was not fitted on."
+            raise ValueError(f"{problem} Pass the training table.")
         array = array if kept is None else array[kept]
         arrays.append(compressed(array, stored.fill) if is_sparse else array)
     return _assemble(rows, arrays, schema, classes, options)
 
 
-class _CountedRows(NamedTuple):
-    """The rows that have weight."""
+class _WeighedRows(NamedTuple):
+    """These fields of a `TrainingTable` are known before its columns are read."""
 
     labels: Ints
     weights: Floats | None
-    kept: Mask | None  # which rows those are, unless all
+    kept: Mask | None
     class_factors: Floats | None
     targets: Floats | None
     sample_weights: Floats | None = None
 
 
-def _weigh_labels(labels: Ints, classes: Array, sample_weight: Any, options: TableOptions) -> _CountedRows:
-    weights = targets.read_weights(sample_weight, len(labels))
-    factors = targets.class_factors(options.class_weight, classes, labels, weights)
-    return _counted(labels, weights, factors, None)
-
-
-def _weigh_numbers(y: Any, n_rows: int, sample_weight: Any) -> _CountedRows:
-    numbers = targets.read_numbers(y, n_rows)
-    return _counted(np.zeros(n_rows, np.int32), targets.read_weights(sample_weight, n_rows), None, numbers)
-
-
-def _counted(labels: Ints, given: Floats | None, factors: Floats | None, numbers: Floats | None) -> _CountedRows:
-    weights = given
+def _weigh(labels: Ints, classes: Array, y: Any, sample_weight: Any, options: TableOptions) -> _WeighedRows:
+    """Combine the rows' weights with their classes', and drop the rows whose weight is then 0."""
+    numbers = targets.read_numbers(y, len(labels)) if options.regression else None
+    weights = given = targets.read_weights(sample_weight, len(labels))
+    factors = None if options.regression else targets.class_factors(options.class_weight, classes, labels, given)
     if factors is not None:
         weights = factors[labels] if given is None else factors[labels] * given
     if weights is None:
-        return _CountedRows(labels, None, None, None, numbers)
-    weights, kept = targets.as_counts(weights), None
-    if not weights.all():
-        kept = weights > 0
-        labels, weights, numbers = labels[kept], weights[kept], None if numbers is None else numbers[kept]
+        return _WeighedRows(labels, None, None, None, numbers)
+    weights = targets.as_counts(weights)
+    kept = None if weights.all() else weights > 0
+    if kept is not None:
+        labels, weights = labels[kept], weights[kept]
+        numbers = None if numbers is None else numbers[kept]
         given = None if given is None else given[kept]
-    return _CountedRows(labels, None if (weights == 1).all() else weights, kept, factors, numbers, given)
+    return _WeighedRows(labels, None if (weights == 1).all() else weights, kept, factors, numbers, given)
 
 
 def _assemble(
-    rows: _CountedRows, stored: list[Any], schema: Schema, classes: Array, options: TableOptions
+    rows: _WeighedRows, stored: list[Any], schema: Schema, classes: Array, options: TableOptions
 ) -> TrainingTable:
-    arrays, columns = as_table(stored, schema.arities.tolist(), len(rows.labels))
+    arrays, encoded = as_table(stored, schema.arities.tolist(), len(rows.labels))
     priority = targets.tie_order(options.class_priority, classes)
-    return TrainingTable(
-        columns,
-        rows.labels,
-        rows.weights,
-        arrays,
-        schema,
-        classes,
-        priority,
-        rows.class_factors,
-        rows.targets,
-        costs=targets.cost_matrix(options.costs, classes),
-    )
+    table = TrainingTable(encoded, rows.labels, rows.weights, arrays, schema, classes, priority, rows.class_factors)
+    table.targets, table.costs = rows.targets, targets.cost_matrix(options.costs, classes)
+    return table
 
 
 def validation_rows(source: Source, y_val: Any, table: TrainingTable, owner: str) -> Rows:
@@ -267,11 +233,12 @@ def validation_rows(source: Source, y_val: Any, table: TrainingTable, owner: str
     labels = targets.labels_among(y_val, source.n_rows, table.classes, "y_val")
     if labels.max() < 0:
         raise ValueError(f"No label in y_val is among the training classes, {some(table.classes.tolist())}.")
-    columns = as_table(stored, table.schema.arities.tolist(), source.n_rows)[1]
-    return Rows(columns, labels, None if table.class_factors is None else table.class_factors[labels])
+    encoded = as_table(stored, table.schema.arities.tolist(), source.n_rows)[1]
+    return Rows(encoded, labels, None if table.class_factors is None else table.class_factors[labels])
 
 
 def listed_positions(categorical_features: str | list[Any] | None, names: list[Name]) -> set[int] | None:
+    """Return the positions that `categorical_features` lists, or None if it leaves the choice to the types."""
     if categorical_features is None:
         return None
     if isinstance(categorical_features, str):
@@ -280,44 +247,35 @@ def listed_positions(categorical_features: str | list[Any] | None, names: list[N
     if categorical_features and isinstance(categorical_features[0], bool):
         if len(categorical_features) != len(names):
             found = f" is a mask of {len(categorical_features):,} columns, but X has {len(names):,}."
-            raise ValueError(Message(Option("categorical_features"), found))
+            raise invalid(Option("categorical_features"), found)
         return {position for position, is_listed in enumerate(categorical_features) if is_listed}
     position_of: dict[Name, int] = {position: position for position in range(len(names))}
     position_of.update({name: position for position, name in enumerate(names)})
     if absent := [item for item in categorical_features if item not in position_of]:
-        raise ValueError(
-            Message(
-                Option("categorical_features"),
-                f" lists {some(absent)}, but X has {len(names)} columns: {some(names, 10)}.",
-            )
-        )
+        found = f" lists {some(absent)}, but X has {len(names)} columns: {some(names, 10)}."
+        raise invalid(Option("categorical_features"), found)
     return {position_of[item] for item in categorical_features}
 
 
 def check_values(column: Column, name: Name, is_listed: bool | None) -> None:
-    if column.kind == "mixed" and not is_listed and (text := first_text(column)):
-        raise ValueError(
-            Message(
-                f"Column {name!r} mixes numbers with text (first at row {text[0]}: {brief(text[1])}), so it "
-                "can't be cut at a threshold. ",
-                InPython(
-                    "Replace such cells with None if they mean missing, or list the column in categorical_features.",
-                    "Name such cells in --na if they mean missing, or the column in --categorical.",
-                ),
-            )
+    """Refuse a column that has an infinity, or that mixes numbers with text and is not listed as categorical."""
+    if column.kind == "mixed" and not is_listed and (text := columns.first_text(column)):
+        problem = f"Column {name!r} mixes numbers with text (first at row {text[0]}: {brief(text[1])})"
+        advice = InPython(
+            "Replace such cells with None if they mean missing, or list the column in categorical_features.",
+            "Name such cells in --na if they mean missing, or the column in --categorical.",
         )
-    place = None
+        raise invalid(problem, ", so it can't be cut at a threshold. ", advice)
+    where = None
     if not isinstance(column, Coded):
         if column.kind == "float" and (infinite := np.isinf(column.array)).any():
-            place = f"at row {np.argmax(infinite)}"
+            where = f"at row {np.argmax(infinite)}"
     elif column.kind != "text" and not {math.inf, -math.inf}.isdisjoint(column.values):
         found = first_row(column, [c for c, value in enumerate(column.values) if value in (math.inf, -math.inf)])
-        place = f"at row {found[0]}" if found else "among its categories"
-    if place:
-        raise ValueError(
-            f"Column {name!r} has an infinite value {place}. Replace it with a finite number, or with NaN if "
-            "it means missing."
-        )
+        where = f"at row {found[0]}" if found else "among its categories"
+    if where:
+        remedy = "Replace it with a finite number, or with NaN if it means missing."
+        raise ValueError(f"Column {name!r} has an infinite value {where}. {remedy}")
 
 
 def is_categorical(column: Column, is_listed: bool | None, options: TableOptions) -> bool:

@@ -1,4 +1,4 @@
-"""Folds that the user chose: by a scikit-learn splitter, as a list of its splits, or as groups of rows."""
+"""Checks the folds that the user chose: by a scikit-learn splitter, as a list of splits, or as groups of rows."""
 
 from itertools import islice
 from typing import Any, NamedTuple
@@ -6,15 +6,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cid3._typing import Floats, Ints, Mask
-from cid3.errors import Message, Option, brief
+from cid3.errors import Option, brief, invalid
 from cid3.table.columns import as_coded
 from cid3.table.containers import length_of, read_column
 
 MAX_FOLDS = 1000
+CV, GROUPS = Option("cv"), Option("groups")
 
 
 class Splits(NamedTuple):
-    """Each split's training rows and held-out rows. A row may be in any number of them, and more than once."""
+    """Each split has training rows and held-out rows. A row may be in any number of them, and more than once."""
 
     rows: list[tuple[Ints, Ints]]
     training_share: float  # of the table's weight, in the mean split
@@ -32,43 +33,37 @@ def list_splits(cv: Any, n_rows: int, X: Any, y: Any, groups: Any) -> list[tuple
         splits = list(islice(cv, MAX_FOLDS + 1))
     except ValueError as error:
         hint = " Pass them as fit(X, y, groups=...)." if groups is None and "'groups'" in str(error) else ""
-        raise _refused(f"could not split the rows: {error}{hint}") from error
+        raise invalid(CV, f" could not split the rows: {error}{hint}") from error
     if len(splits) > MAX_FOLDS:
-        raise _refused(f"has more than {MAX_FOLDS:,} splits, which is the limit. Use fewer, as KFold does.")
+        raise invalid(CV, f" has more than {MAX_FOLDS:,} splits, which is the limit. Use fewer, as KFold does.")
     for number, split in enumerate(splits):
         if not isinstance(split, tuple | list | np.ndarray) or len(split) != 2:
-            raise _refused(f"must give pairs of training and test rows, but split {number} is {brief(split)}.")
+            raise invalid(CV, f" must give pairs of training and test rows, but split {number} is {brief(split)}.")
     return [(_positions(a, n_rows, k), _positions(b, n_rows, k)) for k, (a, b) in enumerate(splits)]
 
 
 def splits_of_kept(splits: list[tuple[Ints, Ints]], kept: Mask | None, weights: Floats) -> Splits:
     """Renumber the splits for the rows that have weight, and drop those that are left with an empty side."""
     if kept is not None:
-        place = kept.cumsum(dtype=np.int32) - 1
-        splits = [(place[a[kept[a]]], place[b[kept[b]]]) for a, b in splits]
+        new_row = kept.cumsum(dtype=np.int32) - 1
+        splits = [(new_row[a[kept[a]]], new_row[b[kept[b]]]) for a, b in splits]
     if not (in_use := [(a, b) for a, b in splits if len(a) and len(b)]):
-        raise _refused("must have a split whose training rows and test rows both have weight.")
+        raise invalid(CV, " must have a split whose training rows and test rows both have weight.")
     training_share = np.mean([weights[a].sum() for a, _ in splits if len(a)]) / weights.sum()
     held_out_share = sum(weights[b].sum() for _, b in in_use) / weights.sum()
     return Splits(in_use, float(training_share), 1.0 if abs(held_out_share - 1) < 1e-12 else held_out_share)
 
 
 def group_of_rows(groups: Any, n_rows: int, kept: Mask | None) -> Ints:
-    """Each kept row's group, as a number."""
+    """Return the number of each kept row's group."""
     column = as_coded(read_column(groups, "groups"))
     if length_of(column) != n_rows:
         raise ValueError(f"The lengths differ: there are {n_rows} rows, but groups has {length_of(column)} values.")
     if column.codes.min() < 0:
-        raise ValueError(
-            Message(
-                Option("groups"), f" is missing at row {column.codes.argmin()}. Give such rows groups of their own."
-            )
-        )
+        raise invalid(GROUPS, f" is missing at row {column.codes.argmin()}. Give such rows groups of their own.")
     codes = (column.codes if kept is None else column.codes[kept]).astype(np.int32)
     if codes.min() == codes.max():
-        raise ValueError(
-            Message(Option("groups"), " puts all the rows that have weight in one group, so none can be held out.")
-        )
+        raise invalid(GROUPS, " puts all the rows that have weight in one group, so none can be held out.")
     return codes
 
 
@@ -78,9 +73,5 @@ def _positions(rows: Any, n_rows: int, fold: int) -> Ints:
         positions = np.flatnonzero(positions)
     are_rows = positions.dtype.kind in "iu" and ((positions >= 0) & (positions < n_rows)).all()
     if positions.ndim != 1 or (positions.size and not are_rows):
-        raise _refused(f"must list row positions from 0 to {n_rows - 1}, but split {fold} has something else.")
+        raise invalid(CV, f" must list row positions from 0 to {n_rows - 1}, but split {fold} has something else.")
     return positions.astype(np.int32)
-
-
-def _refused(reason: str) -> ValueError:
-    return ValueError(Message(Option("cv"), f" {reason}"))

@@ -1,117 +1,46 @@
 """Turns a file's columns into what an estimator takes, as the flags or a saved model say."""
 
-import argparse
 import csv
 import difflib
 import unicodedata
+from argparse import Namespace
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from cid3._typing import Array, Mask, Value
-from cid3.cli.cells import CellReader
-from cid3.cli.columns import FileColumn
-from cid3.cli.data_file import DataFile
+from cid3._typing import Array
+from cid3.cli.column_reader import ColumnReader, FileConventions
+from cid3.cli.data_file import DataFile, TextColumn
+from cid3.cli.learning import LabelledTable
 from cid3.cli.messages import say
-from cid3.cli.reading import read_file
+from cid3.cli.opening import read_file
 from cid3.cli.spelling import column_spelled
 from cid3.display import wording
-from cid3.display.shortening import shortened
-from cid3.errors import brief, some, warn
-from cid3.table import dates, written
-from cid3.table.columns import Coded, Column, Numbers, as_coded, as_floats, date_type_of, select_rows
-from cid3.table.containers import length_of
+from cid3.errors import brief, invalid, some, warn
+from cid3.table import notation
+from cid3.table.columns import Coded, Column, Numbers, as_floats
 from cid3.tree import Tree
 
-VALUES_DESCRIBED = 4
-COLUMNS_DESCRIBED = 100
-
-
-@dataclass
-class LabelledTable:
-    features: dict[Any, Column]
-    labels: Column  # numbers for a regression
-    weights: Array | None
-    target: str
-    formats: dict[str, str] = field(default_factory=dict)  # how columns were written, for the model to keep
-    groups: Column | None = None
-
-    @property
-    def n_rows(self) -> int:
-        return length_of(self.labels)
-
-    @property
-    def classes(self) -> list[Value]:
-        return list(self.labels.values) if isinstance(self.labels, Coded) else []
-
-    def select(self, rows: Mask, weights: Array | None) -> "LabelledTable":
-        """Some rows, with their part of these weights."""
-        return LabelledTable(
-            {name: select_rows(column, rows) for name, column in self.features.items()},
-            select_rows(self.labels, rows),
-            None if weights is None else weights[rows],
-            self.target,
-            groups=self.groups and select_rows(self.groups, rows),
-        )
-
-    def describe(self, tree: Tree) -> str:
-        """How each column was read."""
-        rows = []
-        for feature in tree.schema.features[:COLUMNS_DESCRIBED]:
-            column = self.features[feature.name]
-            if feature.is_categorical:
-                kind = "ordered" if feature.ordered else "categorical"
-                content = wording.counted(len(feature.categories), "value")
-                if feature.categories:
-                    examples = [shortened(str(value)) for value in feature.categories[:VALUES_DESCRIBED]]
-                    content += " " + wording.listed(examples + ["..."] * (len(feature.categories) > len(examples)))
-                n_missing = int(np.count_nonzero(as_coded(column).codes < 0))
-            else:
-                kind, (content, n_missing) = "date" if feature.kind == "date" else "numeric", _span(column)
-                if feature.kind == "number" and (unit := self.formats.get(str(feature.name), "")[1:]):
-                    content += f", in {wording.shown(unit)}"
-            rows.append(
-                [f"  {wording.shown(feature.name)}", kind, content + (f", {n_missing:,} missing" if n_missing else "")]
-            )
-        if n_others := len(tree.schema.features[COLUMNS_DESCRIBED:]):
-            rows.append(["  ...", "", wording.counted(n_others, "more column")])
-        classes = f"{wording.counted(len(tree.labels), 'class', 'classes')} {wording.listed(tree.labels, 6)}"
-        rows.append(
-            [f"  {wording.shown(self.target)}", "target", _span(self.labels)[0] if tree.is_regression else classes]
-        )
-        return f"Read {wording.counted(self.n_rows, 'row')}:\n{wording.aligned(rows, '<<<')}"
-
-
-def _span(column: Column) -> tuple[str, int]:
-    """The range of its numbers, and how many are missing."""
-    numbers = as_floats(column, "A column")
-    known = numbers[~np.isnan(numbers)]
-    ends, date_type = [known.min(), known.max()] if len(known) else [], date_type_of(column)
-    texts = [dates.category_of(end, date_type) if date_type else f"{end:.10g}" for end in ends]
-    return " to ".join(texts) or "no values", len(numbers) - len(known)
+Formats = dict[str, str]  # as in `FileConventions`
 
 
 class TableReader:
-    """Reads DATA to learn from it or, given a tree, to predict it."""
+    """A reader takes the table in DATA to learn from it or, given a tree, to predict it."""
 
     def __init__(
-        self,
-        options: argparse.Namespace,
-        tree: Tree | None = None,
-        formats: dict[str, str] | None = None,
-        data: DataFile | None = None,
+        self, options: Namespace, tree: Tree | None = None, formats: Formats | None = None, data: DataFile | None = None
     ) -> None:
-        """`formats` says how the columns were written in the file that came first, if this one is not it."""
+        """Read the file, unless its `DataFile` is given. `formats` says how the training file wrote its columns."""
         wanted = [] if tree is None else tree.schema.names
         if tree is not None and len(wanted) > 1 and not options.no_header:
             wanted = [wanted[index] for index in tree.tested_features]
         data = data or read_file(options, str(wanted[0]) if len(wanted) == 1 and options.command == "predict" else None)
-        marks, self.formats = [mark.strip() for mark in options.na], dict(formats or {})
-        cells = CellReader(data, marks, options.decimal, self.formats, formats is None)
         self._options, self._row_names, self.n_rows = options, data.row_names, data.n_rows
-        self._columns = {name: FileColumn(name, raw, cells) for name, raw in data.columns.items()}
+        self.formats = dict(formats or {})
+        file = FileConventions(data, [m.strip() for m in options.na], options.decimal, self.formats, formats is None)
+        self._columns = {name: ColumnReader(name, raw, file) for name, raw in data.columns.items()}
         self._dates = data.date_formats | dict(map(self._date_flag, options.date))
         self._orders = dict(map(self._order_flag, getattr(options, "ordered", [])))
         for remark in data.remarks:
@@ -126,9 +55,10 @@ class TableReader:
         return table
 
     def choose_columns(self) -> tuple[list[str], str, dict[str, str]]:
-        """The features, the target, and why any others are left out."""
+        """Return the names of the features and of the target, and why any other columns are left out."""
         categorical, numeric = self._named("categorical"), self._named("numeric")
         target, dropped = self.one_named("target"), self._set_aside()
+        regression = self._options.regression
         if both := sorted(numeric & categorical):
             raise ValueError(f"Both --numeric and --categorical name {some(both)}. Choose one.")
         if both := sorted(dict(map(self._date_flag, self._options.date)).keys() & (numeric | categorical)):
@@ -139,33 +69,28 @@ class TableReader:
             raise ValueError("The table has no rows under its header.")
         names = [name for name in self._columns if name not in dropped]
         asked_for = {target, *numeric, *categorical, *self._dates, *self._orders}
-        if self._options.regression and target is None:  # A numeric target may well run 1, 2, 3.
+        if regression and target is None:  # A numeric target may well run 1, 2, 3.
             asked_for.update(name for name in names[-1:] if name not in self._row_names)
         left_out = self._row_numbers([name for name in names if name not in asked_for])
         if len(names) - len(left_out) < 2:  # Nothing else is there to learn from.
             left_out = {}
         names = [name for name in names if name not in left_out]
         if len(names) < 2:
-            raise ValueError(
-                f"A table needs a class column and one more, but this has only {some(names) or 'dropped ones'}. "
-                "If its cells were not told apart, name the separator with --sep."
-            )
+            problem = f"A table needs a class column and one more, but this has only {some(names) or 'dropped ones'}."
+            raise ValueError(f"{problem} If its cells were not told apart, name the separator with --sep.")
         target = names[-1] if target is None else target
-        regression = self._options.regression
         if regression and target in categorical:
             raise ValueError(f"--categorical names {target!r}, which --regression predicts as numbers. Choose one.")
         if target in numeric and not regression:
-            raise ValueError(
-                f"--numeric names {target!r}, which is the class column. Pass --regression to predict numbers, or "
-                "name another column with --target."
-            )
+            advice = "Pass --regression to predict numbers, or name another column with --target."
+            raise ValueError(f"--numeric names {target!r}, which is the class column. {advice}")
         return [name for name in names if name != target], target, left_out
 
     def labelled(self, names: list[str], target: str, *, doubts: bool = True) -> LabelledTable:
-        """Without `doubts`, for a typed file, nothing is said of text that looks like something else."""
+        """Read these columns for a fit. A cluster's worker passes `doubts=False`: it guesses and says nothing."""
         categorical, numeric = self._named("categorical"), self._named("numeric")
         self._drop_missing(target, bool(self._options.regression), remarks=doubts)
-        labels = self._columns[target].amounts() if self._options.regression else self._columns[target].labels()
+        labels = self._columns[target].target(bool(self._options.regression))
         features: dict[Any, Column] = {}
         for name in names:
             column = self._columns[name]
@@ -186,8 +111,9 @@ class TableReader:
         if remarks and not kept.any():
             raise ValueError(f"No row has a value of {target!r}. Name another column with --target.")
         if n_dropped := self.n_rows - int(kept.sum()):
-            for column in (column for column in self._columns.values() if column.raw is not None):
-                column.raw = column.raw.filter(kept)
+            for name, column in self._columns.items():
+                if column.raw is not None:
+                    self._columns[name] = ColumnReader(name, column.raw.filter(kept), column.file)
             self.n_rows -= n_dropped
             if remarks:
                 say(f"Left out {wording.counted(n_dropped, 'row')} with no {target!r}; the rest are numbered anew.")
@@ -213,13 +139,13 @@ class TableReader:
                 columns[feature.name] = replace(coded, kind="declared") if refits else coded
         return columns or {"": self._blank()}
 
-    def kept(self) -> dict[str, tuple[Array, list[str]]]:
-        """The columns to copy beside the predictions, in the file's order."""
+    def kept(self) -> dict[str, TextColumn]:
+        """Return the columns to copy beside the predictions, in the file's order."""
         names = self._named("keep")
-        return {name: column.as_written() for name, column in self._columns.items() if name in names}
+        return {name: column.text for name, column in self._columns.items() if name in names}
 
     def target_for(self, tree: Tree, learned: str | None) -> str | None:
-        """Find the column of labels for a saved model. None, after a remark, if the file has none."""
+        """Find the column of labels for a saved model. Return None, after a remark, if the file has none."""
         if self.n_rows == 0:
             raise ValueError("The table has no rows under its header.")
         if named := self.one_named("target"):
@@ -244,25 +170,22 @@ class TableReader:
 
     def for_scoring(self, tree: Tree, target: str, *, refits: bool = False) -> LabelledTable:
         self._drop_missing(target, tree.is_regression)
-        features, column = self.for_model(tree, refits=refits), self._columns[target]
-        labels = column.amounts() if tree.is_regression else column.labels(tree.labels)
+        features = self.for_model(tree, refits=refits)
+        labels = self._columns[target].target(tree.is_regression, tree.labels)
         if isinstance(labels, Coded) and not set(labels.values) & set(tree.labels):
-            raise ValueError(
-                f"No value of {target!r} is one of the model's classes. Name the class column with --target."
-            )
-        groups = self._groups() if refits else None
-        return LabelledTable(features, labels, self.weights(), target, groups=groups)
+            raise invalid(f"No value of {target!r} is one of the model's classes. Name the class column with --target.")
+        return LabelledTable(features, labels, self.weights(), target, groups=self._groups() if refits else None)
 
     def _row_numbers(self, names: list[str]) -> dict[str, str]:
-        """Those that only tell the rows apart, and why. In a table sorted by class they would seem perfect."""
+        """Find the columns that only tell the rows apart, and why. In a sorted table they would seem perfect."""
         return {
             name: self._row_names.get(name, "only counts the rows")
             for name in names
             if name in self._row_names or self._columns[name].counts_rows(is_first=name == next(iter(self._columns)))
         }
 
-    def _located(self, tree: Tree) -> Sequence[FileColumn | None]:
-        """The file's column for each of the model's features. It may lack those that the tree does not test."""
+    def _located(self, tree: Tree) -> Sequence[ColumnReader | None]:
+        """Find the file's column for each of the model's features. It may lack those that the tree does not test."""
         wanted = [str(name) for name in tree.schema.names]
         by_name = {_composed(name): column for name, column in self._columns.items()} | self._columns
         found = [by_name.get(name) or by_name.get(_composed(name)) for name in wanted]
@@ -272,7 +195,8 @@ class TableReader:
         if (absent or is_shifted) and (self._options.no_header or tree.schema.origin == "positions"):
             columns = [column for name, column in self._columns.items() if name not in self._row_names]
             if len(columns) > len(wanted) and self._starts_with_an_id(columns, tree):
-                self._row_names[name := columns.pop(0).name] = "only tells the rows apart"
+                name = columns.pop(0).name
+                self._row_names[name] = "only tells the rows apart"
                 say(f"Left out the column {name!r}, which {self._row_names[name]}.")
             if len(columns) - len(wanted) in (0, 1):  # The label may follow.
                 return columns[: len(wanted)]
@@ -280,13 +204,11 @@ class TableReader:
             absent = [wanted[index] for index in tree.tested_features if found[index] is None]
         if not absent:
             return found
-        raise ValueError(
-            f"The file lacks the model's column{'s' * (len(absent) > 1)} {some(absent)}. "
-            f"It has {some(list(self._columns), 10)}."
-        )
+        problem = f"The file lacks the model's column{'s' * (len(absent) > 1)} {some(absent)}."
+        raise ValueError(f"{problem} It has {some(list(self._columns), 10)}.")
 
-    def _starts_with_an_id(self, columns: list[FileColumn], tree: Tree) -> bool:
-        """With one column too many, that is either row numbers or a kept ID in front, or the labels behind."""
+    def _starts_with_an_id(self, columns: list[ColumnReader], tree: Tree) -> bool:
+        """Tell whether a column too many is row numbers or a kept ID in front, and not the labels behind."""
         if not (columns[0].counts_rows(is_first=True) or columns[0].name in self._named("keep")):
             return False
         last = columns[-1].categories_among(tree.labels)
@@ -296,7 +218,7 @@ class TableReader:
         return Numbers(np.broadcast_to(np.nan, self.n_rows), "float")
 
     def _named(self, flag: str) -> set[str]:
-        """The columns that a flag names, once or repeated, alone or with commas between them."""
+        """Return the columns that a flag names, once or repeated, alone or with commas between them."""
         value, names = getattr(self._options, flag, None), self._columns
         given = [] if value is None else [value] if isinstance(value, str) else value
         listed = [part for text in given for part in ([text] if text in names else text.split(","))]
@@ -313,9 +235,9 @@ class TableReader:
         return name, order
 
     def _date_flag(self, text: str) -> tuple[str, str]:
-        """The column and the format that a --date gives. With no format, it is ISO 8601."""
+        """Read the column and the format that a --date gives. With no format, it is ISO 8601."""
         name, form = (text, "") if text in self._columns or "=" not in text else text.rsplit("=", 1)
-        written.check_date_format(form)
+        notation.check_date_format(form)
         return column_spelled("--date", name, self._columns), form
 
     def one_named(self, flag: str) -> str | None:
@@ -324,7 +246,7 @@ class TableReader:
         return next(iter(named), None)
 
     def _set_aside(self) -> set[str]:
-        """The columns that the flags keep from being features."""
+        """Return the columns that the flags keep from being features."""
         return self._named("drop") | self._named("weight") | self._named("groups")
 
     def _groups(self) -> Coded | None:

@@ -17,39 +17,40 @@ SAMPLE_ROWS = 200
 MOST_TITLE_ROWS = 20
 
 
-class Record(NamedTuple):
+class SampleRow(NamedTuple):
     line: int  # how many lines come before it
     cells: list[str]
     n_filled: int
 
 
 @dataclass(frozen=True)
-class Layout:
-    """One way to read the first lines."""
+class TextLayout:
+    """A layout is one way to read a file's first lines."""
 
     separator: str
     gap: bytes | None  # the pattern between aligned columns, which `with_tabs` turns into the separator
     titles: list[str]
-    first: Record  # the header or, without one, the first row
+    first: SampleRow  # the header or, without one, the first row
     width: int
     lacks_first_name: bool  # R gives its row names no cell in the header.
     is_even: bool  # It has several columns, and no ragged row under the titles.
     regularity: float  # up to 1 for the share of lines that have the usual width, and 1 if the header has
 
 
-def find_layout(content: bytes, separator: str | None, skip: int | None, has_header: bool) -> Layout:
+def find_layout(content: bytes, separator: str | None, skip: int | None, has_header: bool) -> TextLayout:
+    """Try the separators on the first lines, and return the layout whose rows are the most regular."""
     end = re.compile(rb"[\r\n]|\Z").search(content, SAMPLE_BYTES)
     sample = content[: end.end()] if end else content
     if separator is None and (hint := re.match(rb'"?sep=([\t -~])"?[ \t]*[\r\n]', sample)):  # Excel's own
         separator, skip = hint[1].decode(), 1 if skip is None else skip
 
-    def reading(mark: str, gap: bytes | None = None) -> Layout:
+    def reading(mark: str, gap: bytes | None = None) -> TextLayout:
         return _layout(with_tabs(sample, gap).decode(), mark, gap, skip, has_header)
 
-    def most_regular(layouts: list[Layout]) -> Layout:
+    def most_regular(layouts: list[TextLayout]) -> TextLayout:
         return max(layouts, key=lambda layout: layout.regularity)
 
-    def by_blanks() -> list[Layout]:
+    def by_blanks() -> list[TextLayout]:
         single, aligned = reading(" "), [reading("\t", gap) for gap in GAPS]
         # Two spaces more likely hold an empty cell than align columns if the header has no such gap.
         return [single, *aligned] if all(single.first.cells[has_header:]) else [*aligned, single]
@@ -63,14 +64,14 @@ def find_layout(content: bytes, separator: str | None, skip: int | None, has_hea
 
 
 def _is_punctuated(sample: bytes) -> bool:
-    """Whether most lines hold a separator, outside quotes and other than a decimal comma."""
+    """Tell whether most lines hold a separator, outside quotes and other than a decimal comma."""
     lines = [line for line in sample.splitlines()[:SAMPLE_ROWS] if line.strip()]
     bare = (re.sub(rb'"[^"]*"|(?<!\S)[+-]?\d+,\d+(?!\S)', b"", line) for line in lines)
     return 2 * sum(bool(re.search(rb"[;|,]", line)) for line in bare) >= len(lines)
 
 
 def with_tabs(content: bytes, gap: bytes | None) -> bytes:
-    """Aligned columns as tab-separated ones. Quoted cells keep their blanks."""
+    """Turn aligned columns into tab-separated ones. Quoted cells keep their blanks."""
     if gap is None:
         return content
     parts = re.split(rb'("(?<!\S")(?:[^"]++|"")*+")', content)
@@ -81,10 +82,10 @@ def with_tabs(content: bytes, gap: bytes | None) -> bytes:
     return b"".join(parts)
 
 
-def _layout(sample: str, separator: str, gap: bytes | None, skip: int | None, has_header: bool) -> Layout:
+def _layout(sample: str, separator: str, gap: bytes | None, skip: int | None, has_header: bool) -> TextLayout:
     records = _records(sample, separator, skip or 0)
     if not records:
-        return Layout(separator, gap, [], Record(0, [], 0), 0, False, False, 0)
+        return TextLayout(separator, gap, [], SampleRow(0, [], 0), 0, False, False, 0)
     widths = Counter(len(record.cells) for record in records)
     usual = max(widths, key=lambda width: (widths[width], width))
     start = 0 if skip is not None or usual == 1 else _n_title_rows(records, usual, has_header)
@@ -94,12 +95,14 @@ def _layout(sample: str, separator: str, gap: bytes | None, skip: int | None, ha
     regularity = (widths[usual] + lacks_first_name) / len(records) + (width == usual)
     titles = [next(cell.strip() for cell in record.cells if cell.strip()) for record in records[:start]]
     is_even = usual > 1 and all(len(row.cells) == width for row in rows)
-    return Layout(separator, gap, titles, first, width, lacks_first_name, is_even, regularity * (usual > 1))
+    return TextLayout(separator, gap, titles, first, width, lacks_first_name, is_even, regularity * (usual > 1))
 
 
-def _start_with_row_names(rows: list[Record]) -> bool:
-    """The rows may also be a cell longer than the line above them because each ends with a separator, or
-    because that line is a title and the first of them the header."""
+def _start_with_row_names(rows: list[SampleRow]) -> bool:
+    """Tell whether rows that are a cell longer than the line above them start with their names, as R writes them.
+
+    They may instead each end with a separator, or that line may be a title and the first of them the header.
+    """
     if len({row.cells[0] for row in rows}) < len(rows) or not any(row.cells[-1].strip() for row in rows):
         return False
     is_number = re.compile(r" *([-+\d.,eE]*\d|NA|NaN|\?|) *").fullmatch
@@ -109,21 +112,21 @@ def _start_with_row_names(rows: list[Record]) -> bool:
     )
 
 
-def _records(sample: str, separator: str, skip: int) -> list[Record]:
+def _records(sample: str, separator: str, skip: int) -> list[SampleRow]:
     csv.field_size_limit(max(csv.field_size_limit(), len(sample)))
     reader = csv.reader(io.StringIO(sample, newline=""), delimiter=separator, skipinitialspace=separator != " ")
     records, line = [], 0
     for cells in reader:
         if line >= skip and (n_filled := sum(map(bool, map(str.strip, cells)))):
-            records.append(Record(line, cells, n_filled))
+            records.append(SampleRow(line, cells, n_filled))
         line = reader.line_num
         if len(records) == SAMPLE_ROWS:
             break
     return records
 
 
-def _n_title_rows(records: list[Record], width: int, has_header: bool) -> int:
-    """A title is too short to be a header. A spreadsheet pads it with empty cells."""
+def _n_title_rows(records: list[SampleRow], width: int, has_header: bool) -> int:
+    """Count the rows above the header that are too short to be it. A spreadsheet pads them with empty cells."""
     used = max(record.n_filled for record in records)
     top = records[: MOST_TITLE_ROWS + 1]
     for position, record in enumerate(top):

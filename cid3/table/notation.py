@@ -1,4 +1,4 @@
-"""How people write numbers, amounts and dates as text. The checks on columns and the command share it.
+"""Reads numbers, amounts and dates as people write them, for the checks on columns and for the command.
 
 The patterns are strings, which `re` compiles when they are first needed, and which Arrow can take too.
 """
@@ -6,7 +6,7 @@ The patterns are strings, which `re` compiles when they are first needed, and wh
 import math
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
@@ -77,14 +77,14 @@ _DIRECTIVES = [
 
 
 class Amount(NamedTuple):
-    """`($1,200.50)` is the number `-1,200.50` in the unit `$`. Which mark is decimal is left open."""
+    """An amount such as `($1,200.50)` is the number `-1,200.50` in the unit `$`. The decimal mark is left open."""
 
     number: str
     unit: str
 
 
 def is_number(text: str) -> bool:
-    """Whether the text is a plain number, with either decimal mark."""
+    """Tell whether the text is a plain number, with either decimal mark."""
     return any(re.match(pattern, text) for pattern in NUMBER.values())
 
 
@@ -93,7 +93,7 @@ def is_currency(unit: str) -> bool:
 
 
 def split_amount(text: str) -> Amount | None:
-    """The number and the unit of an amount as it is printed or typed; None for other text."""
+    """Split an amount, as it is printed or typed, into its number and unit. Return None for other text."""
     if len(text) > LONGEST_AMOUNT:
         return None
     if not (found := re.fullmatch(_AMOUNT, " ".join(text.translate(PLAIN_DIGITS).split()))):
@@ -112,22 +112,20 @@ def split_amount(text: str) -> Amount | None:
 
 
 def read_amounts(texts: Sequence[str | None]) -> tuple[list[str | None], str, tuple[int, int] | None]:
-    """Each amount's number, where that differs from its text; their unit; and two places whose units differ."""
+    """Return each amount's number where that is not its text, their unit, and any two positions whose units differ."""
     amounts = [split_amount(text) if text else None for text in texts]
-    first, unit = next(((place, a.unit) for place, a in enumerate(amounts) if a and a.unit), (0, ""))
+    numbers = [a.number if a and a.number != text else None for a, text in zip(amounts, texts, strict=True)]
+    first, unit = next(((position, a.unit) for position, a in enumerate(amounts) if a and a.unit), (0, ""))
     # Only money and nought may leave out the unit: 900 beside 1.2k, or 0.5 beside 12%, is on another scale.
     is_money = is_currency(unit)
-    odd = (
-        (first, place)
-        for place, a in enumerate(amounts)
-        if a and a.unit != unit and (a.unit or not (is_money or not a.number.strip("0.,")))
-    )
-    numbers = [a.number if a and a.number != text else None for a, text in zip(amounts, texts, strict=True)]
-    return numbers, unit, next(odd, None)
+    for position, amount in enumerate(amounts):
+        if amount and amount.unit != unit and (amount.unit or (not is_money and amount.number.strip("0.,"))):
+            return numbers, unit, (first, position)
+    return numbers, unit, None
 
 
 def date_formats(texts: Sequence[str]) -> list[str]:
-    """The formats for strptime that read all of these dates. There are two where day and month could swap."""
+    """Return the strptime formats that read all these dates. There are two where day and month could swap."""
     shape = max(texts, key=len)  # which is not in May, whose name is both long and short
     for pattern, directive in _DIRECTIVES:
         shape = re.sub(pattern, directive, shape, flags=re.IGNORECASE)
@@ -151,11 +149,8 @@ def check_date_format(form: str) -> None:
         if form in ("", "duration", *EPOCHS):
             return
         day, clock = str(datetime.strptime(f"{datetime(2001, 2, 3, 16, 5, tzinfo=UTC):{form}}", form))[:16].split()
-        if (
-            "%" in form
-            and day in ("1900-01-01", "2001-01-01", "2001-02-01", "2001-02-03")
-            and clock in ("00:00", "16:00", "16:05")
-        ):
+        keeps_day = day in ("1900-01-01", "2001-01-01", "2001-02-01", "2001-02-03")
+        if "%" in form and keeps_day and clock in ("00:00", "16:00", "16:05"):
             return
     raise ValueError(
         f"{form!r} is no format for dates or times. Write one as in %d/%m/%Y %H:%M, or name one of duration, "
@@ -168,24 +163,27 @@ def read_dates(texts: Sequence[str | None], form: str) -> list[Any]:
 
     If none of these reads them all, the list ends before the text at which the best attempt failed.
     """
-    attempts: list[list[Any]] = []
+    longest: list[Any] = []
     for attempt in dict.fromkeys([form, "", "duration"]):
-        attempts.append(found := [])
-        sort = None
-        for text in texts:
-            moment = text and read_date(text, attempt)
-            if text is not None:
-                own = type(moment), getattr(moment, "tzinfo", None) is None
-                if moment is None or own != (sort := sort or own):
-                    break
-            found.append(moment)
-        else:
-            break
-    return max(attempts, key=len)
+        if len(longest) < len(texts):
+            longest = max(longest, list(_read_while_alike(texts, attempt)), key=len)
+    return longest
+
+
+def _read_while_alike(texts: Sequence[str | None], form: str) -> Iterator[Any]:
+    """Yield dates until a text is not in the format, or differs from the others in type or in having a time zone."""
+    sorts = set()
+    for text in texts:
+        moment = text and read_date(text, form)
+        if text is not None:
+            sorts.add((type(moment), getattr(moment, "tzinfo", None) is None))
+            if moment is None or len(sorts) > 1:
+                return
+        yield moment
 
 
 def read_date(text: str, form: str) -> Any:
-    """The date, time or duration that the text is in this format, or None. The format "" is ISO 8601."""
+    """Read a date, time or duration in this format, or return None. The format "" is ISO 8601."""
     try:
         if not form and text[4:5] == "-":
             is_iso = text[7:8] == "-" and text[10:11] in "T "

@@ -18,14 +18,14 @@ from cid3 import datasets
 from cid3.cli import formats
 from cid3.cli.data_file import DataFile
 from cid3.cli.delimited import as_utf8, read_delimited
-from cid3.cli.layout import find_layout
+from cid3.cli.sniffing import find_layout
 from cid3.errors import some
 
 MAX_UNPACKED_BYTES = 8 << 30
 HEAD_BYTES = 1 << 16
 
 
-class Format(NamedTuple):
+class FileType(NamedTuple):
     name: str
     extensions: str
     signature: bytes | None  # how such a file starts, for one whose extension says nothing
@@ -38,22 +38,22 @@ _ARFF_START = _TEXT_START + rb"(?:%.*+\s*+)*+(?i:@relation)\s"
 _JSON_START = _TEXT_START + rb'(?:\[\s*)?\{\s*"[^"\n]*"\s*:'
 _MARKUP_START = _TEXT_START + rb"<(?i:!doctype|html|table|svg|\?xml)[\s>]"
 
-FORMATS = [
-    Format("Parquet", ".parquet .parq .pq", rb"PAR1[\0-\x1f]", formats.read_parquet),
-    Format("Feather", ".feather .arrow .arrows .ipc", rb"ARROW1\0|\xff{4}", formats.read_feather),
-    Format("a workbook", ".xlsx .xlsm .xlsb .xls .ods", rb"PK\x03\x04|\xd0\xcf\x11\xe0", formats.read_sheet),
-    Format("ARFF", ".arff", _ARFF_START, formats.read_arff, is_binary=False),
-    Format("JSON", ".jsonl .ndjson .json", _JSON_START, formats.read_json, is_binary=False),
-    Format("HTML or XML", ".html .htm .xml .svg", _MARKUP_START, is_binary=False),
-    Format("a program or its settings", ".py .ipynb .r .sql .yaml .yml .toml .ini", None, is_binary=False),
-    Format("a PDF document", ".pdf", rb"%PDF-", is_binary=False),
-    Format("a document", ".docx .doc .odt .pptx .ppt .pages .numbers", None),
-    Format("a picture", ".png .jpg .jpeg .gif .webp .tif .tiff .bmp", rb"\x89PNG|\xff\xd8\xff|GIF8[79]a"),
-    Format("a database", ".sqlite .sqlite3 .db .duckdb .mdb .accdb", rb"SQLite format 3"),
-    Format("a pickle", ".pkl .pickle .joblib", rb"\x80[\x02-\x05]"),
-    Format("a file of arrays", ".npy .npz .h5 .hdf5 .mat", rb"\x93NUMPY|\x89HDF"),
-    Format("a statistics package's own file", ".rds .rda .rdata .sav .dta .sas7bdat", None),
-    Format("an archive", ".tar .tgz .7z .rar", rb"(?s:.{257})ustar *\0|7z\xbc\xaf|Rar!\x1a"),
+FILE_TYPES = [
+    FileType("Parquet", ".parquet .parq .pq", rb"PAR1[\0-\x1f]", formats.read_parquet),
+    FileType("Feather", ".feather .arrow .arrows .ipc", rb"ARROW1\0|\xff{4}", formats.read_feather),
+    FileType("a workbook", ".xlsx .xlsm .xlsb .xls .ods", rb"PK\x03\x04|\xd0\xcf\x11\xe0", formats.read_sheet),
+    FileType("ARFF", ".arff", _ARFF_START, formats.read_arff, is_binary=False),
+    FileType("JSON", ".jsonl .ndjson .json", _JSON_START, formats.read_json, is_binary=False),
+    FileType("HTML or XML", ".html .htm .xml .svg", _MARKUP_START, is_binary=False),
+    FileType("a program or its settings", ".py .ipynb .r .sql .yaml .yml .toml .ini", None, is_binary=False),
+    FileType("a PDF document", ".pdf", rb"%PDF-", is_binary=False),
+    FileType("a document", ".docx .doc .odt .pptx .ppt .pages .numbers", None),
+    FileType("a picture", ".png .jpg .jpeg .gif .webp .tif .tiff .bmp", rb"\x89PNG|\xff\xd8\xff|GIF8[79]a"),
+    FileType("a database", ".sqlite .sqlite3 .db .duckdb .mdb .accdb", rb"SQLite format 3"),
+    FileType("a pickle", ".pkl .pickle .joblib", rb"\x80[\x02-\x05]"),
+    FileType("a file of arrays", ".npy .npz .h5 .hdf5 .mat", rb"\x93NUMPY|\x89HDF"),
+    FileType("a statistics package's own file", ".rds .rda .rdata .sav .dta .sas7bdat", None),
+    FileType("an archive", ".tar .tgz .7z .rar", rb"(?s:.{257})ustar *\0|7z\xbc\xaf|Rar!\x1a"),
 ]
 
 # How a packed file starts, by Arrow's name for its compression.
@@ -62,7 +62,7 @@ _DAMAGE = (ValueError, EOFError, OSError, zlib.error, lzma.LZMAError, zipfile.Ba
 
 
 def read_file(options: Namespace, lone_column: str | None = None) -> DataFile:
-    """`lone_column` is the name of the column, if one is all that the file needs."""
+    """Read the file or folder that DATA names. `lone_column` is the column's name, if only one is needed."""
     path, is_piped = Path(options.data), options.data == "-"
     if options.data in datasets.names() and not path.exists():
         path = Path(datasets.__file__).with_name(f"{options.data}.csv")
@@ -71,7 +71,7 @@ def read_file(options: Namespace, lone_column: str | None = None) -> DataFile:
     what = "standard input" if is_piped else repr(options.data)
     try:
         content, extension = _unpacked(content, path)
-        form = _format_of(content, extension)
+        form = _file_type(content, extension)
         if options.sheet is not None and not (form and form.read is formats.read_sheet):
             raise ValueError("--sheet is for a workbook, and this is not one")
         if is_folder:
@@ -86,29 +86,33 @@ def read_file(options: Namespace, lone_column: str | None = None) -> DataFile:
     except _DAMAGE as error:
         if isinstance(error, MemoryError):
             raise
-        raise ValueError(f"Can't read {what}: {str(error).rstrip('. ')}.") from None
+        raise unreadable(what, error) from None
 
 
-def _format_of(content: bytes, extension: str) -> Format | None:
-    """None for text with separators."""
+def unreadable(what: str, cause: Exception) -> ValueError:
+    return ValueError(f"Can't read {what}: {str(cause).rstrip('. ')}.")
+
+
+def _file_type(content: bytes, extension: str) -> FileType | None:
+    """Tell a file's type by its extension or its first bytes. Return None for text with separators."""
     head = content[:HEAD_BYTES]
-    named = [form for form in FORMATS if extension in form.extensions.split()]
+    named = [form for form in FILE_TYPES if extension in form.extensions.split()]
     # Many programs export plain text under a name such as report.xls.
     if b"\0" not in head or head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         named = [form for form in named if not form.is_binary and not _has_even_rows(head)]
-    signed = [form for form in FORMATS if form.signature and re.match(form.signature, head)]
+    signed = [form for form in FILE_TYPES if form.signature and re.match(form.signature, head)]
     return next(iter(named + signed), None)
 
 
 def _has_even_rows(head: bytes) -> bool:
-    """Whether the first lines are plainly a table, whatever the file is called, and not SQL's INSERT statements."""
+    """Tell whether the first lines are plainly a table, whatever the file is called, and not SQL's INSERTs."""
     layout = find_layout(head.decode(errors="ignore").encode().rpartition(b"\n")[0], None, None, True)
     is_other = re.match(_TEXT_START + rb"[\[{<]", head) or re.search(rb'(?m)\);\r?$|^\{"', head)
     return layout.is_even and layout.separator != " " and not layout.gap and not is_other
 
 
 def _unpacked(content: bytes, path: PurePath) -> tuple[bytes, str]:
-    """The content without its compression, and the extension that is left."""
+    """Return the content without its compression, and the extension that is left."""
     name = re.sub(r"\.(gz|bz2|xz|zst|lz4)$", "", path.name.lower())
     if name.endswith(".zip"):
         stream, name = _only_member(zipfile.ZipFile(io.BytesIO(content)))
