@@ -41,6 +41,7 @@ class Fold(NamedTuple):
     are_whole: bool = False  # whether each piece is all of its row, however often that is listed
 
     def divide(self) -> FoldRows:
+        """Return the rows that this fold's tree grows on, and those that it holds out, with their weights."""
         held_out = self.fold_of_pieces == self.number
         if self.rows is None:
             return FoldRows(~held_out, self.weights, np.flatnonzero(held_out), self.weights)

@@ -20,7 +20,7 @@ from cid3.runtime.threads import run_with
 from cid3.tree import EPSILON
 
 FEATURES_AT_ROOT, FEATURES_BELOW = 24, 4  # The best so many features are tried at a node.
-FEW_CATEGORIES = 10
+FEW_CATEGORIES = 10  # More save errors by chance, so such a feature is tried only if it pays its charge.
 FIRST_ROUND_LEAVES, FINALISTS = 3, 6  # Every trial is grown to so many leaves, and the best so many go on.
 REVISED_DEPTHS = 4
 
@@ -31,8 +31,8 @@ T = TypeVar("T")
 class BudgetNode:
     above: BudgetTest | None
     depth: int
-    rows: OpenNodes | None = None
     is_stopped: bool = False  # The rules make it a leaf, whatever its splits would gain.
+    rows: OpenNodes | None = None
     is_searched: bool = False
     best: BudgetTest | None = None
     keeps_rows: bool = False  # It keeps them when it is divided, since other tests will be tried on it.
@@ -64,7 +64,8 @@ class _Explorer:
     def best_test(self, node: BudgetNode) -> BudgetTest | None:
         if not node.is_searched and not node.is_stopped:
             split = self.grower.best_trial(node.rows or self.rows(node))
-            node.is_searched, node.best = True, BudgetTest(node, split, split.score) if split else None
+            node.best = BudgetTest(node, split, split.score) if split else None
+            node.is_searched = True
         return node.best
 
     def rows(self, node: BudgetNode) -> OpenNodes:
@@ -79,15 +80,12 @@ class _Explorer:
         return node.rows
 
     def divide(self, test: BudgetTest) -> tuple[BudgetNode, ...]:
+        """Hand a node's rows to the children of one of its tests, and return those."""
         node, depth = test.node, test.node.depth + 1
         first, second = self.grower.children(node.rows or self.rows(node), test.split)
-        if test.children:
-            test.children[0].rows, test.children[1].rows = first, second
-        else:
-            test.children = (
-                BudgetNode(test, depth, first, first is None),
-                BudgetNode(test, depth, second, second is None),
-            )
+        if not test.children:
+            test.children = BudgetNode(test, depth, first is None), BudgetNode(test, depth, second is None)
+        test.children[0].rows, test.children[1].rows = first, second
         if not node.keeps_rows:
             node.rows = None
         return test.children
@@ -98,7 +96,7 @@ class BudgetSearch:
 
     def __init__(self, growers: Sequence[TrialGrower], roots: list[OpenNodes], stop: StopSignal) -> None:
         self._explorers, self._stop = [_Explorer(grower) for grower in growers], stop
-        self._roots = [BudgetNode(None, 0, rows) for rows in roots]
+        self._roots = [BudgetNode(None, 0, rows=rows) for rows in roots]
 
     def grow(self, n_tests: int, lookahead: bool, progress: Callable[[float], None]) -> None:
         """Leave the best tree found in the growers' linked tree."""
@@ -141,7 +139,8 @@ class BudgetSearch:
     def _revise(self, current: list[BudgetTest], budget: int) -> list[BudgetTest]:
         """Try other tests at the top of a tree, and return the best tree of at most `budget` leaves."""
         node, grower = current[0].node, self._explorers[0].grower
-        rows, node.keeps_rows = self._explorers[0].rows(node), True
+        rows = self._explorers[0].rows(node)
+        node.keeps_rows = True
         grower.best_trial(rows)  # This leaves the node its count tables, for every trial to start from.
         tolerance = EPSILON * grower.loss(rows)
         explorers = self._explorers if rows.n_items >= tuning.ROWS_TO_TRY_APART else self._explorers[:1]
@@ -155,7 +154,6 @@ class BudgetSearch:
             tasks = [partial(_Explorer.grow, first=each, n_leaves=n_leaves, tolerance=tolerance) for each in trials]
             return run_with(explorers, tasks, self._stop)
 
-        # Many categories save errors by chance, so such a feature is tried only if it pays its charge.
         scores = {j: score for j, score, n_grouped in grower.scores(rows) if score >= 0 or n_grouped <= FEW_CATEGORIES}
         features = _ranked(scores, tolerance, FEATURES_BELOW if node.depth else FEATURES_AT_ROOT)
         trials = tests_of([split for feature in features for split in grower.trials(rows, feature, budget > 2)])

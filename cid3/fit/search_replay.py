@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -57,8 +58,10 @@ class Replay:
         self.root_rows = ReplayedRows(
             numbers, np.ones(len(numbers)) if table.weights is None else table.weights[numbers]
         )
-        self._sorted_columns: dict[int, Floats] = {}
-        self._sorted_dates: dict[int, Floats] = {}
+        # A C4.5 cut is a value of the rows that were grown on, but a rounded date must not pass a held-out row either.
+        columns = self._table.arrays
+        self._sorted_grown_on = cache(lambda feature: np.sort(columns[feature][numbers]))
+        self._sorted_column = cache(lambda feature: np.sort(columns[feature]))
         self._root_variance = 0.0
         if table.targets is not None:
             self._root_variance = variance(table.targets[numbers], self.root_rows.weights)
@@ -80,6 +83,7 @@ class Replay:
             yield child, ReplayedRows(*at_test.into(child, tree.weights[child] / tree.weights[node]))
 
     def search(self, node: int, rows: ReplayedRows) -> NodeSearch:
+        """Score every feature on a node's rows, and say why the fit would stop there, if it would."""
         rules = self._rules
         counts = NodeCounts(some_rows(self._table, *rows), rules)
         bounds = UNBOUNDED if rules.signs is None else bounds_at(self._tree, rules.signs, node)
@@ -96,15 +100,11 @@ class Replay:
 
     def thresholds(self, feature: int, midpoints: Floats) -> Floats:
         """Move midpoints to where the algorithm would write its cuts."""
-        cuts, column = self._round_cuts.rounded_down(feature, midpoints), self._table.arrays[feature]
+        cuts = self._round_cuts.rounded_down(feature, midpoints)
         if self._settings.description.cuts_at_values:
-            if feature not in self._sorted_columns:
-                self._sorted_columns[feature] = np.sort(column[self.root_rows.numbers])
-            cuts = c45_thresholds(self._sorted_columns[feature], cuts)
+            cuts = c45_thresholds(self._sorted_grown_on(feature), cuts)
         if feature in self._table.schema.dated:
-            if feature not in self._sorted_dates:  # Held-out rows, too, stay on their side.
-                self._sorted_dates[feature] = np.sort(column)
-            cuts = dates.short_cuts(self._sorted_dates[feature], cuts)
+            cuts = dates.short_cuts(self._sorted_column(feature), cuts)
         return cuts
 
     def test_in_place(self, node: int, search: NodeSearch) -> FeatureScore:

@@ -69,6 +69,7 @@ class _Growth:
     report: Report
 
     def grow(self, rules: SearchRules, included: Mask | None, weights: Floats | None, stage: str) -> Grown:
+        """Grow a tree on the `included` rows, collapse and prune it while it is linked, and flatten it."""
         builder, settings, report = self.builder, self.settings, self.report
         if settings.max_leaf_nodes is not None and settings.description.is_two_way:
             linked = builder.grow_to_budget(rules, settings.max_leaf_nodes, settings.lookahead, report)
@@ -81,7 +82,7 @@ class _Growth:
             prune_pessimistic(linked, builder, settings, included, weights)
             report("pruning", 1.0)
         grown = flattened(*linked.flatten(settings.regression), two_way=rules.two_way, regression=settings.regression)
-        del linked
+        del linked  # This frees its nodes before the thresholds' columns are sorted.
         if settings.description.cuts_at_values:
             _lower_cuts_to_values(grown, builder, included)
         return grown

@@ -140,6 +140,7 @@ def check_handle_unknown(value: Any) -> str:
 
 
 def thread_count(n_jobs: Any) -> int:
+    """Return the threads that `n_jobs` asks for. As in joblib, -1 is all the cores, and -2 all but one."""
     if n_jobs is None:
         return 1
     if not is_whole(n_jobs) or n_jobs == 0:

@@ -136,6 +136,7 @@ def write_file(document: dict[str, Any], path: str | os.PathLike[str]) -> None:
 
 
 def read_file(path: str | os.PathLike[str]) -> Any:
+    """Parse a model file's JSON. Errors are phrases that start in lower case."""
     with open(os.fspath(path), "rb") as file:
         if os.fstat(file.fileno()).st_size > MAX_FILE_BYTES:
             raise ValueError(f"it is larger than {MAX_FILE_BYTES:,} bytes")
