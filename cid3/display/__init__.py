@@ -1,1 +1,1 @@
-"""Conditions, branches and numbers as structured values, and their wording."""
+"""The parts that all views of a tree share: its branches, their conditions, and how these are worded."""

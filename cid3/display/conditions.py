@@ -8,7 +8,7 @@ from cid3.tree import Tree
 
 
 class Range(NamedTuple):
-    """low < value <= high or, if `missing`, a gap."""
+    """The numbers with low < value <= high and, if `missing` is true, gaps."""
 
     low: float = -math.inf
     high: float = math.inf
@@ -20,7 +20,7 @@ class Range(NamedTuple):
 
 
 class Among(NamedTuple):
-    """A category that is one of `codes` (if `negated`, none of them) or, if `missing`, a gap."""
+    """The categories in `codes` or, if `negated`, all others, seen or not. With `missing`, gaps too."""
 
     codes: frozenset[int]
     negated: bool = False
@@ -31,11 +31,12 @@ class Among(NamedTuple):
         return self.negated or bool(self.codes)
 
 
-Condition: TypeAlias = Range | Among
-Conditions: TypeAlias = dict[int, Condition]  # by feature, in the order of first test
+ValueSet: TypeAlias = Range | Among
+Conditions: TypeAlias = dict[int, ValueSet]  # by feature, in the order of first test
 
 
-def condition_into(tree: Tree, node: int) -> Condition:
+def condition_into(tree: Tree, node: int) -> ValueSet:
+    """Return the values that go from the node's parent to the node."""
     branch = tree.branch_into(node)
     if branch.takes_other:
         sibling = next(child for child in tree.child_ids(tree.parents.item(node)) if child != node)
@@ -48,7 +49,8 @@ def condition_into(tree: Tree, node: int) -> Condition:
     return Range(threshold, math.inf, branch.takes_missing)
 
 
-def narrowed(conditions: Conditions, feature: int, new: Condition) -> Conditions:
+def narrowed(conditions: Conditions, feature: int, new: ValueSet) -> Conditions:
+    """Copy the conditions, with that of one feature intersected with a new one."""
     old = conditions.get(feature)
     if isinstance(old, Range) and isinstance(new, Range):
         new = Range(max(old.low, new.low), min(old.high, new.high), old.missing and new.missing)
@@ -61,12 +63,20 @@ def narrowed(conditions: Conditions, feature: int, new: Condition) -> Conditions
     return {**conditions, feature: new}
 
 
-def is_possible(condition: Condition) -> bool:
+def without_unseen(tree: Tree, feature: int, condition: Among) -> Among:
+    """Turn "not in" into the list of the other training categories, unless that list would be longer."""
+    arity = tree.schema.arities.item(feature)
+    if condition.negated and 0 < arity - len(condition.codes) <= len(condition.codes):
+        return Among(frozenset(range(arity)) - condition.codes, False, condition.missing)
+    return condition
+
+
+def is_possible(condition: ValueSet) -> bool:
     return condition.missing or condition.has_values
 
 
 def walk_conditions(tree: Tree) -> Iterator[tuple[int, Conditions]]:
-    """In pre-order, each node that a whole row can reach, and what that row must meet."""
+    """Yield, in pre-order, each node that an undivided row can reach, with the conditions on its path."""
     stack: list[tuple[int, Conditions]] = [(0, {})]
     while stack:
         node, conditions = stack.pop()

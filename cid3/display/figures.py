@@ -3,7 +3,6 @@
 import math
 from typing import NamedTuple
 
-from cid3.display import nodes
 from cid3.tree import EPSILON
 
 DECIMALS = 5
@@ -11,6 +10,8 @@ NAMES = {"gini": "Gini impurity", "squared_error": "variance"}
 
 
 class Measure(NamedTuple):
+    """The impurity that a gain table uses, and the precision of its figures."""
+
     criterion: str = "entropy"
     is_two_way: bool = False
     weighted: bool = False
@@ -24,22 +25,17 @@ class Measure(NamedTuple):
     def is_gini(self) -> bool:
         return self.criterion == "gini"
 
-    @property
-    def unit(self) -> str:
-        return "weight" if self.weighted else "rows"
-
-    def size(self, weight: float) -> str:
-        return nodes.size(weight, self.weighted)
-
     def figure(self, number: float | None) -> str:
+        """Write an impurity or a gain to about five digits of `scale`, taking rounding error for 0."""
         if number is None:
             return ""
-        number *= abs(number) > EPSILON * self.scale
+        if abs(number) <= EPSILON * self.scale:
+            number = 0.0
         decimals = DECIMALS - math.ceil(math.log10(self.scale))
         if number and abs(number) < 10**-DECIMALS * self.scale:
             return f"{number:.2g}"
-        return f"{number + 0.0:.{max(decimals, 0)}f}" if abs(decimals) < 10 else f"{number + 0.0:.{DECIMALS}g}"
+        return f"{number:.{max(decimals, 0)}f}" if abs(decimals) < 10 else f"{number:.{DECIMALS}g}"
 
     def gini_index(self, impurity: float, gain: float, known_share: float) -> float | None:
-        """The weighted mean Gini impurity of a split's branches, which is what the gain leaves of `impurity`."""
+        """Work out the weighted mean Gini impurity of a split's branches. Other criteria give None."""
         return max(impurity - gain / known_share, 0.0) if self.is_gini else None

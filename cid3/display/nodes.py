@@ -1,4 +1,4 @@
-"""What is said of a node, such as its answer and its size, and of a tree that is too large to show."""
+"""The wording of a node's answer and size, and the check that a tree is small enough to show."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from cid3._typing import Floats
 from cid3.display import wording
-from cid3.errors import Message, Option, brief, some
+from cid3.errors import Option, brief, invalid, some
 from cid3.tree import Tree
 
 
@@ -24,7 +24,7 @@ def class_number(tree: Tree, option: str, label: Any, default: int | None = None
         problem = f" is {brief(label)}, but the classes are {some(tree.labels, 10)}."
     else:
         return tree.labels.index(label)
-    raise ValueError(Message(Option(option), problem))
+    raise invalid(Option(option), problem)
 
 
 def rated_class(tree: Tree, rate_of: Any) -> int | None:
@@ -55,7 +55,7 @@ def is_observed(tree: Tree) -> bool:
 
 
 def teaching_note(tree: Tree) -> list[str]:
-    """Write the line that every view of a taught tree carries. Other trees have none."""
+    """Return the line that every view of a taught tree carries, or no line for any other tree."""
     if (teaching := tree.notes.teaching) is None:
         return []
     fidelity = "" if teaching.fidelity is None else f" (fidelity {wording.rounded(teaching.fidelity, 3)})"
@@ -67,12 +67,12 @@ def teaching_note(tree: Tree) -> list[str]:
 
 
 def mean(tree: Tree, number: float) -> str:
-    """With enough digits to tell the tree's leaves apart, even far from zero."""
+    """Write a mean with enough digits to tell the tree's leaves apart, even far from zero."""
     return wording.rounded(number, scale=tree.spread(0))
 
 
 def mean_beside(number: float, deviation: float) -> str:
-    """For a node shown without its tree: as exact as its own standard deviation makes worthwhile."""
+    """Write the mean of a node that is shown alone, as exactly as its standard deviation makes worthwhile."""
     return wording.rounded(number, 4 if deviation else 15, deviation)
 
 
@@ -81,7 +81,7 @@ def spread(deviation: float) -> str:
 
 
 def size(weight: float, weighted: bool, *, training: bool = False) -> str:
-    """A weight is never called rows."""
+    """Write a node's size, as "12 rows" or as "weight 3.5"."""
     kind = "training " * training
     return f"{kind}weight {wording.grouped(weight)}" if weighted else wording.counted(weight, f"{kind}row")
 
@@ -91,7 +91,7 @@ def weight_of_label(tree: Tree, node: int) -> float:
 
 
 def hidden_below(tree: Tree, node: int) -> str:
-    """Says what a cut hides under a node that has a test."""
+    """Say how many leaves are hidden when a view is cut at this node."""
     return f"{wording.counted(tree.leaves_below.item(node), 'leaf', 'leaves')} hidden"
 
 

@@ -1,4 +1,4 @@
-"""Long names and values, cut to fit a picture."""
+"""Short forms of long names, values and thresholds, for pictures."""
 
 import re
 from collections.abc import Iterable
@@ -26,13 +26,15 @@ def shortened(text: str, columns: int = COLUMNS) -> str:
 
 
 def told_apart(texts: Iterable[str]) -> dict[str, str]:
-    """A different short form for each text. Those that start alike show the part where they differ."""
+    """Map each text to a short form of its own. Texts that start alike show the part where they differ."""
     alike: dict[str, list[str]] = {}
     for text in sorted(set(texts)):
         alike.setdefault(shortened(text), []).append(text)
     short_of = {group[0]: short for short, group in alike.items() if len(group) == 1}
     n_uses = dict.fromkeys(short_of.values(), 1)
-    for group in (group for group in alike.values() if len(group) > 1):
+    for group in alike.values():
+        if len(group) == 1:
+            continue
         for before, text, after in zip(["", *group], group, [*group[1:], ""], strict=False):
             short = _showing(text, max(first_difference(text, other) for other in (before, after)))
             n_uses[short] = n_uses.get(short, 0) + 1
@@ -47,7 +49,7 @@ def first_difference(text: str, other: str) -> int:
 
 
 def _showing(text: str, position: int) -> str:
-    """The text's start, and the stretch around `position`."""
+    """Shorten a text to its start and the stretch around `position`."""
     room, start = COLUMNS - HEAD_COLUMNS, max(position - CONTEXT, 0)
     while start and len(text) - start < room and display_width(text[start - 1 :]) <= room:
         start -= 1
@@ -55,20 +57,24 @@ def _showing(text: str, position: int) -> str:
 
 
 def short_thresholds(thresholds: Iterable[float], float_type: str | None) -> dict[float, str]:
-    """For all of one feature's thresholds. Each keeps the digit at which it differs from its neighbours."""
+    """Shorten all of one feature's thresholds. Each keeps the digit at which it differs from its neighbours.
+
+    Rounding could carry a threshold past a training value. So digits are dropped, and "…" says so: 1472.948461 becomes
+    1472.94…, and any value that differs from that in a digit shown is on the side where it seems to be.
+    """
     in_order = sorted(set(thresholds))
     texts = [_as_in_column(threshold, float_type) for threshold in in_order]
     if len(set(texts)) < len(texts):
         texts = list(map(exact, in_order))
     neighbours = zip(["", *texts], [*texts[1:], ""], strict=False)
     return {
-        threshold: _shortened(text, max(first_difference(text, _padded(other)) for other in others) + 1)
+        threshold: _without_last_digits(text, max(first_difference(text, _padded(other)) for other in others) + 1)
         for threshold, text, others in zip(in_order, texts, neighbours, strict=False)
     }
 
 
 def _as_in_column(threshold: float, float_type: str | None) -> str:
-    """0.10000000149 is 0.1 to a float32 column, whose values it divides just the same."""
+    """Write a threshold as the nearest value of a float32 column, if that divides the column just the same."""
     if float_type is not None and abs(threshold) <= float(np.finfo(float_type).max):
         narrow = np.dtype(float_type).type(threshold)
         if float(narrow) <= threshold_for(threshold, None, float_type):
@@ -77,11 +83,11 @@ def _as_in_column(threshold: float, float_type: str | None) -> str:
 
 
 def _padded(text: str) -> str:
-    """1.25 differs from 1.25003 only at the 3."""
+    """Add zeros to a number, so that 1.25 differs from 1.25003 only at the 3."""
     return text + "." * ("." not in text) + "0" * 20 if text else ""
 
 
-def _shortened(text: str, least_length: int) -> str:
+def _without_last_digits(text: str, least_length: int) -> str:
     digits, e, exponent = text.partition("e")
     if (run := re.search(r"\.(00+|99+)?", digits)) is None:
         return text

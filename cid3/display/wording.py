@@ -4,10 +4,14 @@ import math
 import re
 import unicodedata
 from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
 
 from cid3._typing import Threshold, Value
-from cid3.errors import Message, Option
+from cid3.errors import Message, Option, invalid
 from cid3.table import dates
+from cid3.table.schema import Feature
 from cid3.tree import EPSILON, Tree
 
 # A longer list of categories is printed only as far as VALUES_PRINTED.
@@ -18,13 +22,13 @@ _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uf
 
 
 def shown(value: object) -> str:
-    """The value as it is, quoted if it would otherwise be invisible, with control characters spelled out."""
+    """Write a user's value with its control characters spelled out, in quotes if it is empty or has outer spaces."""
     text = _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], str(value))
     return text if text and text == text.strip() else f'"{text}"'
 
 
 def list_item(text: str) -> str:
-    """Quoted if it would read as several items."""
+    """Put an item of a list in quotes if it would read as several items."""
     return f'"{text}"' if ", " in text else text
 
 
@@ -36,28 +40,48 @@ def listed(values: Sequence[Value], most: int | None = None) -> str:
     return f"({', '.join(items)}{more})"
 
 
-def membership(values: Sequence[Value]) -> str:
+def membership(values: Sequence[Value], *, negated: bool = False) -> str:
+    """Write "= red", "in (red, blue)" or "not in (red)"."""
+    if negated:
+        return f"not in {listed(values)}"
     return f"= {shown(values[0])}" if len(values) == 1 else f"in {listed(values)}"
 
 
-def exact(value: Threshold) -> str:
-    return repr(value).removesuffix(".0") if isinstance(value, float | int) else dates.spelled(value)
+def exact(value: Threshold, float_type: str | None = None) -> str:
+    """Write a threshold in full. A value of a float32 column is written as it prints there: 0.3, not 0.30000001192."""
+    if not isinstance(value, float | int):
+        return dates.spelled(value)
+    if float_type is not None and abs(value) <= float(np.finfo(float_type).max):
+        narrow = np.dtype(float_type).type(value)
+        if float(narrow) == value:
+            return min(exact(value), exact(float(str(narrow))), key=len)
+    return repr(value).removesuffix(".0")
+
+
+def cut_value(feature: Feature, threshold: float) -> Value | Threshold:
+    """Return a cut in the user's terms: a number, a date, or the last ordered category below it."""
+    return feature.categories[math.floor(threshold)] if feature.is_categorical else feature.value_at(threshold)
+
+
+def cut_text(feature: Feature, value: Any) -> str:
+    """Write a result of `cut_value`."""
+    return shown(value) if feature.is_categorical else exact(value, feature.float_type)
 
 
 def amount(weight: float) -> str:
-    """A weight to two decimals, or to two digits if it is smaller than that."""
+    """Write a weight to two decimals, or to two digits if it is smaller than that."""
     return f"{weight:.2g}" if 1e-9 < weight < 0.01 else f"{weight:.2f}".rstrip("0").rstrip(".")
 
 
 def percent(share: float, decimals: int = 1) -> str:
-    """With as many more decimals as it takes not to call a few rows none, or most of them all."""
+    """Write a percentage, with more decimals if it would otherwise round to 0% or 100%."""
     while EPSILON < share < 1 - EPSILON and round(100 * share, decimals) in (0, 100):
         decimals += 1
     return f"{share:.{decimals}%}"
 
 
 def rounded(number: float, digits: int = 4, scale: float = 0.0) -> str:
-    """To `digits` significant digits, or more if it takes them to show a hundredth of `scale`."""
+    """Write a number to `digits` significant digits, or more if it takes them to show a hundredth of `scale`."""
     if number == 0:
         return "0"
     magnitude = math.floor(math.log10(abs(number)))
@@ -78,14 +102,14 @@ def counted(number: float, noun: str, plural: str = "") -> str:
 
 
 def display_width(text: str) -> int:
-    """Columns on a terminal: wide characters take two, combining marks none."""
+    """Count the columns that a text takes on a terminal: two for a wide character, none for a combining mark."""
     if text.isascii():
         return len(text)
     return sum(0 if unicodedata.combining(c) else 2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in text)
 
 
 def aligned(rows: Sequence[Sequence[str]], alignment: str) -> str:
-    """A plain-text table. `alignment` has a < or > for each column."""
+    """Lay rows out as a plain-text table. `alignment` has a < or > for each column."""
     rows = [[cell.replace("\n", "\\n").replace("\t", "\\t") for cell in row] for row in rows]
     widths = [max(map(display_width, column)) for column in zip(*rows, strict=True)]
     lines = []
@@ -97,7 +121,8 @@ def aligned(rows: Sequence[Sequence[str]], alignment: str) -> str:
 
 
 def too_large(tree: Tree, what: str, found: str, limit: str, *, can_cut: bool = False) -> ValueError:
+    """Make the error for a tree that is past a format's limit. `can_cut` is whether that takes a max_depth."""
     advice = Message("Pass a smaller ", Option("max_depth"), ", or prune") if can_cut else "Prune"
     example = Option("max_leaf_nodes", 100) if tree.is_two_way else Option("pruning", "cost_complexity")
     problem = f"The tree is too large for {what}: {found}, and the limit is {limit}. "
-    return ValueError(Message(problem, advice, " it, for example with ", example, "."))
+    return invalid(problem, advice, " it, for example with ", example, ".")

@@ -1,1 +1,1 @@
-"""Why a tree is as it is, and why it answers as it does."""
+"""The figures that explain and judge a tree: gains, paths, scores, intervals and Shapley values."""

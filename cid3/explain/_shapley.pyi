@@ -1,6 +1,5 @@
-from typing import Any
-
 from cid3._native.runtime import StopSignal
 from cid3._typing import Array, Floats
+from cid3.explain.shapley import Tour
 
-def fill_shares(tour: Any, sides: Array, shares: Floats, signal: StopSignal) -> None: ...
+def fill_shares(tour: Tour, sides: Array, shares: Floats, signal: StopSignal) -> None: ...

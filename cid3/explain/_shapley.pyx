@@ -1,91 +1,192 @@
-"""The loop of `shapley.py`, which explains the method. A block of rows takes each step of the tour together."""
+"""The inner loops of Shapley values. `shapley.py` gives the method, and defines cover, passes, factor and effect.
 
+A block of rows takes each step of the tour together, so that every innermost loop runs over rows and is vectorised.
+Throughout, `i` is a row of the block, `q` a quadrature point, and `k` a class or the one numeric answer.
+"""
+
+cimport cython
 from libc.stdint cimport uint8_t
 
 from cid3._native.runtime cimport Pulse, StopSignal, beat
 
 import numpy as np
 
-ctypedef double* Doubles
-
 
 def fill_shares(tour, const uint8_t[:, ::1] sides, double[:, :, ::1] shares, StopSignal signal not None):
-    """Set the tested features' shares, by row, feature and class. `sides` is the child taken, by test and row."""
-    cdef const Py_ssize_t[::1] steps = tour.steps, tested = tour.tested, position = tour.position
-    cdef const Py_ssize_t[::1] depth = tour.depth.astype(np.intp), earlier = tour.earlier
-    cdef const double[::1] fraction = tour.fraction, cover = tour.cover, points = tour.points, weights = tour.weights
-    cdef const double[:, ::1] answers = tour.answers
-    cdef Py_ssize_t n_points = points.shape[0], n_answers = answers.shape[1], n_levels = tour.depth.max() + 1
-    cdef Py_ssize_t block = max(1, min(64, shares.shape[0], 2**22 // (n_points * (n_levels + 16 * n_answers))))
-    # By depth on the present path: whether the row passes all tests of the feature that leads there, and the product.
-    cdef double[:, ::1] passes = np.ones((n_levels, block)), gains = np.zeros((n_points, block))
-    cdef double[:, :, ::1] products = np.ones((n_levels, n_points, block))
-    # A stack of sums, over leaves, of product times answer. The larger child comes first, and uses its parent's.
-    cdef double[:, :, :, ::1] sums = np.zeros((len(tour.depth).bit_length(), n_answers, n_points, block))
-    cdef double[:, :, ::1] totals = np.empty((tested.shape[0], n_answers, block))
+    """Write the tested features' Shapley values into `shares`, which is by row, feature and class.
+
+    `sides` says which child each row takes, 0 or 1, by test and row.
+    """
+    cdef RowBlock block = RowBlock(tour, shares.shape[0])
     cdef Pulse pulse = Pulse(&signal.cancelled, 0)
-    cdef Py_ssize_t start = 0, top = 0, n, step, node, level, j, q, k, i
-    cdef double t, old, always, if_passed, if_passing, answer
-    cdef bint is_leaf, is_last
-    cdef const uint8_t* side
-    cdef Doubles passed, passing, own, above, gain, total
+    cdef Py_ssize_t start = 0
     with nogil:
         while start < shares.shape[0]:
-            n, totals[...], sums[0, ...] = min(block, shares.shape[0] - start), 0, 0
-            for step in range(steps.shape[0]):
-                beat(&pulse, n * n_points * n_answers)
-                node = max(steps[step], -steps[step])
-                level, passed, passing = depth[node], &passes[depth[earlier[node]], 0], &passes[depth[node], 0]
-                if steps[step] > 0:  # On the way down, the feature's factor replaces its earlier one.
-                    top += step > 0 and steps[step - 1] < 0
-                    side = &sides[(node - 1) >> 1, start]
-                    for i in range(n):
-                        passing[i] = passed[i] * (side[i] ^ <int>(node & 1))
-                    for q in range(n_points):
-                        t, own, above = points[q], &products[level, q, 0], &products[level - 1, q, 0]
-                        old, always = t + (1 - t) * cover[earlier[node]], fraction[node]
-                        if_passed, if_passing = (1 - t) * cover[node] / old - always, t / old
-                        for i in range(n):
-                            own[i] = above[i] * (always + passed[i] * if_passed + passing[i] * if_passing)
-                    continue
-                is_leaf, is_last = steps[step - 1] == node, step + 1 == steps.shape[0] or steps[step + 1] < 0
-                for q in range(n_points):  # On the way up, so does its gain: (passes / factor - 1) / (1 - t).
-                    t, gain, own = points[q], &gains[0 if is_leaf else q, 0], &products[level, q, 0]
-                    if_passed = weights[q] / ((1 - t) * (t + (1 - t) * cover[earlier[node]]))
-                    if_passing, always = weights[q] / ((1 - t) * (t + (1 - t) * cover[node])), q > 0
-                    if is_leaf:  # Its classes differ only by their answers, so they share one integral.
-                        for i in range(n):
-                            gain[i] = always * gain[i] + own[i] * (passing[i] * if_passing - passed[i] * if_passed)
-                    else:
-                        for i in range(n):
-                            gain[i] = passing[i] * if_passing - passed[i] * if_passed
-                for k in range(n_answers):
-                    answer, total = answers[node, k], &totals[position[node], k, 0]
-                    above = &sums[top - is_last, k, 0, 0]
-                    if answer != 0 and is_leaf:
-                        add_times(total, &gains[0, 0], answer, n)
-                        add_times(above, &products[level, 0, 0], answer, n_points * block)
-                    elif answer != 0:
-                        for q in range(n_points):
-                            own, gain = &sums[top, k, q, 0], &gains[q, 0]
-                            for i in range(n):
-                                total[i] += own[i] * gain[i]
-                        if is_last:
-                            own = &sums[top, k, 0, 0]
-                            for i in range(n_points * block):
-                                above[i], own[i] = above[i] + own[i], 0
-                top -= is_last
-            for j in range(tested.shape[0]):
-                for i in range(n):
-                    own, t = &shares[start + i, tested[j], 0], 0
-                    for k in range(n_answers):
-                        own[k], t = totals[j, k, i], t - totals[j, k, i]
-                    if n_answers < shares.shape[2]:  # Probabilities add up to 1, so their shares add up to 0.
-                        own[n_answers] = t
-            start += n
+            block.n_rows = min(block.capacity, shares.shape[0] - start)
+            block.take_tour(sides, start, &pulse)
+            block.write_shares(shares, start)
+            start += block.n_rows
 
 
-cdef inline void add_times(double* sums, const double* terms, double factor, Py_ssize_t n) noexcept nogil:
+@cython.final
+cdef class RowBlock:
+    """The working state of up to 64 rows on a tour. It owns its buffers, and serves one call of `fill_shares`."""
+
+    # These are the arrays of the `Tour`.
+    cdef const Py_ssize_t[::1] steps, tested, feature, depth, previous
+    cdef const double[::1] fraction, cover, points, weights
+    cdef const double[:, ::1] answers
+
+    cdef Py_ssize_t capacity, n_rows, n_points, n_answers
+    cdef double[:, ::1] passes  # [depth, i], for the feature of the present path's node at that depth
+    cdef double[:, :, ::1] products  # [depth, q, i]: the product of the path's factors down to that depth
+    cdef double[:, ::1] changes  # [q, i]: see `find_changes`
+    cdef double[:, :, :, ::1] sums  # [entry, k, q, i]: a stack of sums, over leaves, of product times answer
+    cdef double[:, :, ::1] totals  # [feature, k, i]: the Shapley values so far
+
+    def __init__(self, tour, Py_ssize_t n_rows):
+        """Size the buffers for this tour. A block has fewer rows if its buffers would take over about 32 MB."""
+        self.steps, self.depth, self.previous = tour.steps, tour.depth, tour.previous
+        self.tested, self.feature = tour.tested, tour.feature
+        self.fraction, self.cover, self.answers = tour.fraction, tour.cover, tour.answers
+        self.points, self.weights = tour.points, tour.weights
+        self.n_points, self.n_answers = self.points.shape[0], self.answers.shape[1]
+        cdef Py_ssize_t n_levels = tour.depth.max() + 1
+        self.capacity = max(1, min(64, n_rows, 2**22 // (self.n_points * (n_levels + 16 * self.n_answers))))
+        self.passes = np.ones((n_levels, self.capacity))
+        self.products = np.ones((n_levels, self.n_points, self.capacity))
+        self.changes = np.zeros((self.n_points, self.capacity))
+        self.sums = np.zeros((len(tour.depth).bit_length(), self.n_answers, self.n_points, self.capacity))
+        self.totals = np.empty((self.tested.shape[0], self.n_answers, self.capacity))
+
+    cdef int take_tour(self, const uint8_t[:, ::1] sides, Py_ssize_t start, Pulse* pulse) except -1 nogil:
+        """Walk the tree depth first with the rows from `start` on, and leave their Shapley values in `totals`.
+
+        A first child adds up its leaves in its parent's entry of `sums`, and only a second child starts a new one.
+        The second is the smaller, so the stack grows with the logarithm of the tree's size.
+        """
+        cdef Py_ssize_t step, node, top = 0, n_steps = self.steps.shape[0]
+        cdef bint is_second
+        self.totals[...] = 0
+        self.sums[0, ...] = 0
+        for step in range(n_steps):
+            beat(pulse, self.n_rows * self.n_points * self.n_answers)
+            node = self.steps[step]
+            if node > 0:
+                if step > 0 and self.steps[step - 1] < 0:
+                    top += 1
+                self.enter(node, &sides[(node - 1) // 2, start])
+                continue
+            is_second = step + 1 == n_steps or self.steps[step + 1] < 0
+            if self.steps[step - 1] == -node:
+                self.leave_leaf(-node, top - is_second)
+            else:
+                self.leave_test(-node, top, is_second)
+            top -= is_second
+        return 0
+
+    cdef inline void enter(self, Py_ssize_t node, const uint8_t* sides) noexcept nogil:
+        """Extend the path to a node: in each product, replace the factor of the node's feature with its new one."""
+        cdef Py_ssize_t q, i, n_rows = self.n_rows, depth = self.depth[node], previous = self.previous[node]
+        cdef const double* passed = &self.passes[self.depth[previous], 0]
+        cdef double* passes = &self.passes[depth, 0]
+        cdef int other_side = node & 1  # A first child has an odd id.
+        cdef double t, old_factor, if_passed, if_passes, fraction = self.fraction[node]
+        cdef const double* above
+        cdef double* product
+        for i in range(n_rows):
+            passes[i] = passed[i] * (sides[i] ^ other_side)
+        for q in range(self.n_points):
+            # New factor over old is `fraction` for a row that failed higher up. The other two cases add to that.
+            t = self.points[q]
+            old_factor = t + (1 - t) * self.cover[previous]
+            if_passed = (1 - t) * self.cover[node] / old_factor - fraction
+            if_passes = t / old_factor
+            above, product = &self.products[depth - 1, q, 0], &self.products[depth, q, 0]
+            for i in range(n_rows):
+                product[i] = above[i] * (fraction + passed[i] * if_passed + passes[i] * if_passes)
+
+    cdef inline void find_changes(self, Py_ssize_t node) noexcept nogil:
+        """Set `changes` to how much the test into a node changes its feature's effect, times each point's weight.
+
+        Along a path these add up to the effect at the leaf, so each node can credit its own to all leaves below.
+        An effect equals (passes / factor - 1) / (1 - t), and the -1 cancels in a difference.
+        """
+        cdef Py_ssize_t q, i, n_rows = self.n_rows, previous = self.previous[node]
+        cdef const double* passed = &self.passes[self.depth[previous], 0]
+        cdef const double* passes = &self.passes[self.depth[node], 0]
+        cdef double t, if_passed, if_passes
+        cdef double* change
+        for q in range(self.n_points):
+            t, change = self.points[q], &self.changes[q, 0]
+            if_passed = self.weights[q] / ((1 - t) * (t + (1 - t) * self.cover[previous]))
+            if_passes = self.weights[q] / ((1 - t) * (t + (1 - t) * self.cover[node]))
+            for i in range(n_rows):
+                change[i] = passes[i] * if_passes - passed[i] * if_passed
+
+    cdef inline void leave_leaf(self, Py_ssize_t leaf, Py_ssize_t parent_entry) noexcept nogil:
+        """Credit a leaf's feature with its change, and add its products times its answers to its parent's sums."""
+        cdef Py_ssize_t q, i, k, n_rows = self.n_rows, depth = self.depth[leaf]
+        cdef double* integral = &self.changes[0, 0]  # The classes differ only by their answers, so they share this.
+        cdef const double* products = &self.products[depth, 0, 0]
+        cdef double answer
+        self.find_changes(leaf)
+        for i in range(n_rows):
+            integral[i] *= products[i]
+        for q in range(1, self.n_points):
+            add_products(integral, &self.changes[q, 0], &self.products[depth, q, 0], n_rows)
+        for k in range(self.n_answers):
+            answer = self.answers[leaf, k]
+            if answer != 0:
+                add_scaled(&self.totals[self.feature[leaf], k, 0], integral, answer, n_rows)
+                add_scaled(&self.sums[parent_entry, k, 0, 0], products, answer, self.n_points * self.capacity)
+
+    cdef inline void leave_test(self, Py_ssize_t node, Py_ssize_t entry, bint is_second) noexcept nogil:
+        """Credit a node's feature with its change for all leaves below. A second child's sums join its parent's."""
+        cdef Py_ssize_t q, k
+        self.find_changes(node)
+        for k in range(self.n_answers):
+            if self.answers[node, k] == 0:  # No leaf below has this class.
+                continue
+            for q in range(self.n_points):
+                add_products(
+                    &self.totals[self.feature[node], k, 0], &self.sums[entry, k, q, 0], &self.changes[q, 0], self.n_rows
+                )
+            if is_second:
+                move_sums(&self.sums[entry - 1, k, 0, 0], &self.sums[entry, k, 0, 0], self.n_points * self.capacity)
+
+    cdef void write_shares(self, double[:, :, ::1] shares, Py_ssize_t start) noexcept nogil:
+        """Copy `totals` to the rows from `start` on. Probabilities total 1, so the last class gets minus the rest."""
+        cdef Py_ssize_t feature, i, k
+        cdef double* share
+        cdef double rest
+        for feature in range(self.tested.shape[0]):
+            for i in range(self.n_rows):
+                share, rest = &shares[start + i, self.tested[feature], 0], 0
+                for k in range(self.n_answers):
+                    share[k] = self.totals[feature, k, i]
+                    rest -= share[k]
+                if self.n_answers < shares.shape[2]:
+                    share[self.n_answers] = rest
+
+
+cdef inline void add_scaled(double* sums, const double* terms, double factor, Py_ssize_t n) noexcept nogil:
+    """Add each of `n` terms, times one factor, to its sum."""
     cdef Py_ssize_t i
     for i in range(n):
         sums[i] += factor * terms[i]
+
+
+cdef inline void add_products(double* sums, const double* terms, const double* factors, Py_ssize_t n) noexcept nogil:
+    """Add each of `n` terms, times its own factor, to its sum."""
+    cdef Py_ssize_t i
+    for i in range(n):
+        sums[i] += terms[i] * factors[i]
+
+
+cdef inline void move_sums(double* sums, double* terms, Py_ssize_t n) noexcept nogil:
+    """Add each of `n` terms to its sum, and clear the term for its next use."""
+    cdef Py_ssize_t i
+    for i in range(n):
+        sums[i] += terms[i]
+        terms[i] = 0

@@ -1,26 +1,30 @@
-"""The working at a node, as the textbook shows it, from the same kernels as a fit."""
+"""Gain tables, which rerun a fit's search at a node with the same kernels, and feature importances."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from cid3._split import impurities
 from cid3._typing import Floats, Name, Threshold
-from cid3.display import branches, wording
+from cid3.display import branches, nodes, wording
 from cid3.display.figures import Measure
 from cid3.display.tables import Printable, TextTable
-from cid3.errors import Message, Option, brief, some, warn
-from cid3.explain.one_feature import FeatureWorking, Opener
+from cid3.errors import Option, brief, invalid, some, warn
+from cid3.explain.one_feature import FeatureWorker, FeatureWorking
 from cid3.fit.node_counts import NodeCounts
 from cid3.fit.search_replay import FeatureScore, NodeSearch, Replay, Stop, Verdict
 from cid3.fit.stages import rows_to_grow_on
+from cid3.fit.traversal import Routed, summed_upwards, tally
 from cid3.model.parameters import Settings
+from cid3.model.prediction import route
 from cid3.model.storage import Fitted
 from cid3.table.containers import Source
 from cid3.table.schema import Feature
-from cid3.table.training import table_for_schema
+from cid3.table.sparse import for_kernels
+from cid3.table.training import TrainingTable, table_for_schema
 from cid3.tree import EPSILON, Tree
 
 WHY_NOT_SPLIT = {
@@ -41,16 +45,29 @@ class _GainFields(NamedTuple):
 
 
 class GainRow(_GainFields):
-    """One feature at one node. The figures are None where it offers no split.
+    """One feature's best split at a node. The figures are None if it has no candidate split.
 
-    Programs unpack the seven fields, so anything more is an attribute.
+    Attributes:
+        feature: The column's name.
+        threshold: The cut of a column of numbers or dates; otherwise None.
+        gain: The fall in impurity for each unit of weight. Under C4.5 it is net of any penalty for a cut or grouping.
+        split_information: The entropy of the branches' sizes.
+        gain_ratio: The gain divided by the split information.
+        chosen: Whether the node tests this feature.
+        note: Why the feature is not a candidate, its groups of categories, and the side that takes gaps.
+        gini_index: With `criterion="gini"`, the weighted mean Gini impurity of the branches. Unpacking leaves it out.
     """
 
-    gini_index: float | None = None  # with criterion="gini"
+    gini_index: float | None = None
 
 
 class CARTGainRow(NamedTuple):
-    """The same under CART, where the best gain less charge wins."""
+    """The fields of a `GainRow`, and two more for CART. The feature with the best score, gain less charge, wins.
+
+    Attributes:
+        charge: The penalty for the number of splits that were tried on this feature.
+        gini_index: With `criterion="gini"`, the weighted mean Gini impurity of the branches.
+    """
 
     feature: Name
     threshold: Threshold | None
@@ -64,9 +81,17 @@ class CARTGainRow(NamedTuple):
 
 
 class GainTable(Printable, list[Any]):
-    """A list of rows, one for each feature, that prints as a table."""
+    """The result of `gain_table`: a list with a `GainRow` or `CARTGainRow` for each feature, that prints as a table.
 
-    _measure = Measure()  # for older pickles
+    `pd.DataFrame(table)` takes it. Under CART, the chosen row has the figures of the node's own test.
+
+    Attributes:
+        caption: The node's id, path, size and impurity.
+    """
+
+    # Older pickles lack these.
+    _measure = Measure()
+    _float_types: Mapping[Name, str | None] = MappingProxyType({})
 
     def __init__(self, rows: Any = (), caption: str = "", measure: Measure = _measure) -> None:
         super().__init__(rows)
@@ -83,15 +108,14 @@ class GainTable(Printable, list[Any]):
                 figures += [row.charge, None if row.gain is None else row.gain - row.charge]
             else:
                 figures += [row.split_information, row.gain_ratio]
-            threshold = "" if row.threshold is None else wording.exact(row.threshold)
-            name, chosen = wording.shown(row.feature), "yes" * row.chosen
-            cells.append([name, threshold, *map(measure.figure, figures), chosen, row.note])
+            cut = "" if row.threshold is None else wording.exact(row.threshold, self._float_types.get(row.feature))
+            cells.append([wording.shown(row.feature), cut, *map(measure.figure, figures), "yes" * row.chosen, row.note])
         bold = [position for position, row in enumerate(self) if row.chosen]
         return [TextTable(self.caption, cells, f"<>{'>' * len(titles)}<<", bold, "gains")]
 
 
 class Working:
-    """Words a fit's search at any node of its tree, given the training table again."""
+    """Makes the gain table of any node of a fitted tree, given the training table again."""
 
     def __init__(
         self,
@@ -113,27 +137,29 @@ class Working:
         self._settings = settings
         table = table_for_schema(tree.schema, tree.classes, source, y, sample_weight, settings, owner)
         included = rows_to_grow_on(table, settings, not fitted.held_out_rows)
-        self._replay = Replay(tree, table, settings, included)
+        self._replay = Replay(tree if tree.notes.has_counts else _counted(tree, table), table, settings, included)
+        self._float_types = {feature.name: feature.float_type for feature in tree.schema.features}
         self._weighted = table.weights is not None and bool((table.weights != 1).any())
         rows = self._replay.root_rows
         counts = np.bincount(table.labels[rows.numbers], rows.weights, len(tree.classes))
-        is_learned = not tree.schema.origin.endswith("dict")
-        self.is_training_table = is_learned and np.allclose(counts, tree.counts[0])
+        self._is_learned = not tree.schema.origin.endswith("dict")
+        self.is_training_table = self._is_learned and np.allclose(counts, tree.counts[0])
         if self.is_training_table and table.targets is not None:
             mean = np.average(table.targets[rows.numbers], weights=rows.weights)
             self.is_training_table = math.isclose(mean, tree.means[0], rel_tol=1e-11, abs_tol=1e-6 * tree.spread(0))
-        if warns and is_learned and not self.is_training_table:
+        if warns and self._is_learned and not self.is_training_table:
             warn(
-                Message(
-                    "These are not the rows or weights that the model was fitted on, so the gains describe "
-                    "this table and not the fit. Pass the same X, y and ",
-                    Option("sample_weight"),
-                    " to see why the tree split as it did.",
-                )
+                "These are not the rows or weights that the model was fitted on, so the gains describe "
+                "this table and not the fit. Pass the same X, y and ",
+                Option("sample_weight"),
+                " to see why the tree split as it did.",
             )
 
     def table_at(self, node: int, feature: Any = None, *, as_grown: bool = False) -> GainTable | FeatureWorking:
-        """`as_grown` marks the search's own choice, whatever collapsing and pruning made of it."""
+        """Return a node's gain table or, given a feature, the working behind that feature's row.
+
+        With `as_grown`, the row marked as chosen is the search's winner, whatever pruning made of it.
+        """
         index = None if feature is None else self._position_of(feature)
         rows = self._replay.rows_at(node)
         if len(rows.numbers) == 0:
@@ -142,19 +168,17 @@ class Working:
         table, scores = self._gain_table(node, search, as_grown=as_grown)
         if index is None:
             return table
-        opener = Opener(self._replay, search.node, index, scores[index], table._measure)
-        return opener.open(table.caption, table[index].note)
+        worker = FeatureWorker(self._replay, search.node, index, scores[index], table._measure)
+        return worker.working(table.caption, table[index].note)
 
     def _position_of(self, feature: Any) -> int:
         names = self._tree.schema.names
         if np.ndim(feature) or feature not in names:
-            raise ValueError(
-                Message(Option("feature"), f" is {brief(feature)}, but the features are {some(names, 10)}.")
-            )
+            raise invalid(Option("feature"), f" is {brief(feature)}, but the features are {some(names, 10)}.")
         return names.index(feature)
 
     def all_tables(self) -> Iterator[tuple[int, GainTable]]:
-        """For every test that some row reaches."""
+        """Yield the id and the gain table of the root, and of every other test that some row reaches."""
         pending = [iter([(0, self._replay.root_rows)])]
         while pending:
             node, rows = next(pending[-1], (0, None))
@@ -167,42 +191,47 @@ class Working:
     def _gain_table(
         self, node: int, search: NodeSearch, *, as_grown: bool = False
     ) -> tuple[GainTable, list[FeatureScore | None]]:
-        """And the split in each row, if it has one."""
+        """Return a node's gain table, and each feature's split in it, or None where it has none."""
         tree, counts, tested = self._tree, search.node, self._tree.tested_at(node)
         if as_grown and search.winner is not None and search.stop != Stop.PURE:
             tested = search.winner
         scale = (counts.impurity or 1.0) if tree.is_regression else 1.0
         measure = Measure(self._settings.criterion, tree.is_two_way, self._weighted, scale)
         rows, splits = [], []
-        for index, offer in enumerate(search.scores):
-            score = offer
+        for index, best in enumerate(search.scores):
+            score = best
             if tree.is_two_way and index == tested and not as_grown:
                 score = self._replay.test_in_place(node, search)
             notes = self._notes(counts, index, score)
-            if _offers_a_split(offer) and offer.gain > score.gain + 10 * EPSILON * scale:
-                notes.append(f"{self._in_words(counts, index, offer)} gains more here, {measure.figure(offer.gain)}")
+            if _has_split(best) and best.gain > score.gain + 10 * EPSILON * scale:
+                notes.append(f"{self._in_words(counts, index, best)} gains more here, {measure.figure(best.gain)}")
             cut = tree.node(node).threshold if index == tested and not as_grown else None
             if cut is not None and cut != tree.feature_at(node).value_at(score.threshold):
-                notes.append(f"the tree cuts it at {wording.exact(cut)}")
+                notes.append(f"the tree cuts it at {wording.exact(cut, tree.feature_at(node).float_type)}")
             if index == search.winner != tested:
                 notes.append(self._why_not_used(node, search))
-            splits.append(score if _offers_a_split(score) else None)
+            splits.append(score if _has_split(score) else None)
             rows.append(_row(counts, index, splits[-1], index == tested, "; ".join(notes), measure))
         impurity = f"{measure.name} {measure.figure(counts.impurity)}"
-        caption = f"Node {node} ({branches.path_text(tree, node)}): {measure.size(counts.weight)}, {impurity}"
-        return GainTable(rows, caption, measure), splits
+        size = nodes.size(counts.weight, self._weighted)
+        caption = f"Node {node} ({branches.path_text(tree, node)}): {size}, {impurity}"
+        table = GainTable(rows, caption, measure)
+        table._float_types = self._float_types
+        return table, splits
 
     def _in_words(self, counts: NodeCounts, index: int, score: FeatureScore) -> str:
         feature = self._tree.schema.features[index]
-        is_cut = not feature.is_categorical and math.isfinite(score.threshold)
-        cut = [f"at {wording.exact(feature.value_at(score.threshold))}"] if is_cut else []
-        return f"another split [{', '.join(cut + _division(feature, score, not counts.is_known(index).all()))}]"
+        parts = _division(feature, score, not counts.is_known(index).all())
+        if (cut := _cut_of(feature, score)) is not None:
+            parts.insert(0, f"at {wording.cut_text(feature, cut)}")
+        return f"another split [{', '.join(parts)}]"
 
     def _notes(self, counts: NodeCounts, index: int, score: FeatureScore) -> list[str]:
+        """Say why a feature is not a candidate or, if it is one, how it divides the rows."""
         feature, is_c45 = self._tree.schema.features[index], self._settings.description.algorithm == "c45"
         if score.verdict == Verdict.ONE_VALUE:
             return ["not a candidate: fewer than two distinct known values here"]
-        if self._settings.monotonic_cst and not _offers_a_split(score):
+        if self._settings.monotonic_cst and not _has_split(score):
             return ["not a candidate: no split with large enough branches keeps to monotonic_cst"]
         if score.verdict == Verdict.SMALL_BRANCHES:
             if is_c45 and not feature.is_categorical:
@@ -222,18 +251,34 @@ class Working:
         return notes + _division(feature, score, self._tree.is_two_way and not counts.is_known(index).all())
 
     def _why_not_used(self, node: int, search: NodeSearch) -> str:
-        if not self._tree.child_ids(node):
-            undone = "pruned, or the tree had enough leaves" if self._tree.is_two_way else "pruned or collapsed"
-            return f"scores best, but its subtree was {undone}" if search.stop is None else WHY_NOT_SPLIT[search.stop]
-        if self._tree.is_two_way and self._settings.max_leaf_nodes and self._settings.lookahead:
+        """Say why the node does not test the feature that scores best."""
+        tree, settings = self._tree, self._settings
+        if not tree.is_test[node] and search.stop is not None:
+            return WHY_NOT_SPLIT[search.stop]
+        if not self._is_learned:
+            return "scores best on these rows"
+        if not tree.is_test[node]:
+            undone = "pruned, or the tree had enough leaves" if tree.is_two_way else "pruned or collapsed"
+            return f"scores best, but its subtree was {undone}"
+        if tree.is_two_way and settings.max_leaf_nodes and settings.lookahead:
             return "scores best on these rows, but look-ahead judges a test by the tree below it"
-        return (
-            "scores best on these rows" + ", but pruning raised another test to here" * self._settings.raises_subtrees
-        )
+        return "scores best on these rows" + ", but pruning raised another test to here" * settings.raises_subtrees
 
 
-def _offers_a_split(score: FeatureScore) -> bool:
+def _counted(tree: Tree, table: TrainingTable) -> Tree:
+    """Give a tree from a nested dict the table's counts, so that gaps are divided as these rows are."""
+    routed = Routed(tree, for_kernels(table.columns, tree.tested_features), [], route(tree, table.columns, "nodes", 1))
+    weights = np.ones(len(table.labels)) if table.weights is None else table.weights
+    ends = tally(routed, table.labels, len(tree.classes), weights, new_shares=True).ends
+    return tree.with_arrays(tree.arrays._replace(counts=summed_upwards(tree, ends)))
+
+
+def _has_split(score: FeatureScore) -> bool:
     return score.verdict > Verdict.OUTSCORED
+
+
+def _cut_of(feature: Feature, score: FeatureScore) -> Threshold | None:
+    return feature.value_at(score.threshold) if not feature.is_categorical and math.isfinite(score.threshold) else None
 
 
 def _row(
@@ -242,10 +287,8 @@ def _row(
     feature, charge, gini_index = counts.table.schema.features[index], None, None
     row = GainRow(feature.name, None, None, None, None, chosen, note)
     if score is not None:
-        is_cut = not feature.is_categorical and math.isfinite(score.threshold)
-        cut = feature.value_at(score.threshold) if is_cut else None
+        cut, charge = _cut_of(feature, score), score.charge
         row = GainRow(feature.name, cut, score.gain, score.split_information, score.gain_ratio, chosen, note)
-        charge = score.charge
         if measure.is_gini:
             scored = counts.scored_rows(index)
             share = float(counts.weights[scored].sum()) / counts.weight
@@ -254,14 +297,14 @@ def _row(
 
 
 def _division(feature: Feature, score: FeatureScore, has_gaps: bool) -> list[str]:
-    """How a feature would divide the rows, where the table's threshold column can't say it."""
+    """Say how a feature would divide the rows, where the table's threshold column can't."""
     if score.threshold == math.inf:
         return ["is not missing | is missing"]
     notes, values = [], feature.categories
     if score.groups:
         notes.append(" | ".join(wording.listed([values[code] for code in group], 8) for group in score.groups))
     elif feature.kind == "scale" and math.isfinite(score.threshold):
-        notes.append(f"cut after {wording.shown(values[math.floor(score.threshold)])}")
+        notes.append(f"cut after {wording.shown(wording.cut_value(feature, score.threshold))}")
     if has_gaps and score.gap_child is not None:
         sides = ("the first group", "the second group") if score.groups else ("the lower side", "the upper side")
         notes.append(f"missing values go to {sides[score.gap_child]}")
@@ -269,6 +312,7 @@ def _division(feature: Feature, score: FeatureScore, has_gaps: bool) -> list[str
 
 
 def feature_importances(tree: Tree, criterion: str) -> Floats:
+    """Return each feature's share of the impurity that the tree's tests remove."""
     if tree.is_regression:  # The target's unit is arbitrary, so rounding is judged against the node's error.
         impurity = scale = tree.squared_errors
     else:

@@ -26,13 +26,13 @@ def wilson(rates: Floats, sizes: Floats, squares: Floats, event_squares: Floats)
     undersampling. Then the rate's own variance sets the number, if enough rows of both outcomes show it.
     """
     with np.errstate(divide="ignore", invalid="ignore"):
-        others, variance = squares - event_squares, (rates * (1 - rates)).clip(EPSILON)
-        own = (event_squares * (1 - rates) ** 2 + others * rates**2) / variance
+        others, variance = squares - event_squares, rates * (1 - rates)
+        own = (event_squares * (1 - rates) ** 2 + others * rates**2) / variance.clip(EPSILON)
         n_scarcer = sizes**2 * np.minimum(rates**2 / event_squares, (1 - rates) ** 2 / others)
         is_surer = (n_scarcer >= SCARCE) & (others > 0) & (2 * own < squares)
         n = sizes**2 / np.where(is_surer, own, np.maximum(own, squares))
-        middle, reach = n * rates + Z**2 / 2, Z * np.sqrt(n * (rates * (1 - rates)).clip(0) + Z**2 / 4)
-    low, high = (((middle + side * reach) / (n + Z**2)).clip(0, 1) for side in (-1, 1))
+        middle, margin = n * rates + Z**2 / 2, Z * np.sqrt(n * variance.clip(0) + Z**2 / 4)
+    low, high = (((middle + side * margin) / (n + Z**2)).clip(0, 1) for side in (-1, 1))
     return np.minimum(low, rates), np.maximum(high, rates)
 
 
@@ -46,5 +46,5 @@ def student(means: Floats, sizes: Floats, squares: Floats, spread: Floats) -> tu
             np.take(T_FOR_FEW, freedom.clip(0, len(T_FOR_FEW) - 1).astype(np.intp)),
             np.polyval(T_SERIES, 1 / freedom),
         )
-        reach = t * np.sqrt(spread * n / (n - 1)) / sizes
-    return means - reach, means + reach
+        margin = t * np.sqrt(spread * n / (n - 1)) / sizes
+    return means - margin, means + margin

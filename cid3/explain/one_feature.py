@@ -1,14 +1,14 @@
-"""One row of a gain table, opened: the counts behind it, its arithmetic, and every cut that was tried."""
+"""The working behind one row of a gain table: its counts, its arithmetic, and every cut that was tried."""
 
 import math
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from cid3._growth.grower import midpoint
 from cid3._typing import Array, Name, Threshold, Value
-from cid3.display import wording
+from cid3.display import nodes, wording
 from cid3.display.figures import Measure
 from cid3.display.tables import Printable, TextTable
 from cid3.fit.node_counts import SHARED, Cuts, NodeCounts
@@ -21,33 +21,69 @@ VALUES_NAMED = 8
 
 
 class BranchRow(NamedTuple):
+    """One branch, or one category, in a feature's working.
+
+    Attributes:
+        branch: Its condition or category, as text.
+        weight: The weight of its rows.
+        counts: That weight by class; empty for a numeric target.
+        impurity: Their entropy, Gini impurity or variance.
+        mean: Their mean, for a numeric target.
+    """
+
     branch: str
     weight: float
-    counts: dict[Value, float]  # of the classes that the node holds; empty for a numeric target
-    impurity: float  # the entropy, Gini impurity or variance
-    mean: float | None  # of a numeric target
+    counts: dict[Value, float]
+    impurity: float
+    mean: float | None
 
 
 class CutRow(NamedTuple):
-    # A number or a date, the last ordered category of the first side, or None for "is missing".
+    """One cut that the search tried.
+
+    Attributes:
+        threshold: A number, a date, the last ordered category of the lower side, or None for "is missing".
+        missing: Under CART, the side that takes the node's gaps: "<=" or ">".
+        weight_below: The weight of the lower side.
+        weight_above: The weight of the upper side.
+        gain: The gain, before any penalty or charge.
+        gini_index: With `criterion="gini"`, the weighted mean Gini impurity of the sides.
+        admissible: Whether both sides are heavy enough.
+        chosen: Whether this is the cut in the gain table.
+    """
+
     threshold: Threshold | Value | None
-    missing: str | None  # "<=" or ">": the side that takes the node's gaps, under CART
+    missing: str | None
     weight_below: float
     weight_above: float
-    gain: float  # before any penalty or charge
+    gain: float
     gini_index: float | None
-    admissible: bool  # whether both sides are heavy enough
-    chosen: bool  # whether it is the one in the gain table
+    admissible: bool
+    chosen: bool
 
 
 @dataclass(frozen=True, repr=False)
 class FeatureWorking(Printable):
+    """The result of `gain_table(X, y, feature=name)`: how one feature's gain at a node comes about.
+
+    Printing shows 40 rows of each list. The lists are whole, and `pd.DataFrame` takes them.
+
+    Attributes:
+        feature: The column's name.
+        known_share: The share of the node's weight whose value is known, ρ in the textbook.
+        impurity: The impurity that the gain starts from: of the known rows or, under CART, of all.
+        gain: The gain, as in the gain table.
+        branches: A `BranchRow` for each branch.
+        values: A `BranchRow` for each category, if the branches group them.
+        cuts: A `CutRow` for every cut of numbers, dates or CART's ordered categories.
+    """
+
     feature: Name
-    known_share: float  # ρ: the share of the node's weight whose value is known
-    impurity: float | None  # that the gain starts from: of the known rows or, under CART, of all
-    gain: float | None  # as in the gain table
+    known_share: float
+    impurity: float | None
+    gain: float | None
     branches: list[BranchRow]
-    values: list[BranchRow]  # each category alone, if the branches group them
+    values: list[BranchRow]
     cuts: list[CutRow]
     _printed: list[str | TextTable] = field(compare=False)
 
@@ -55,13 +91,15 @@ class FeatureWorking(Printable):
         return self._printed
 
 
-class Opener:
-    """`score` is None if the feature offers no split at the node."""
+class FeatureWorker:
+    """Works out a `FeatureWorking`. Its `score` is None if the feature has no candidate split at the node."""
 
     def __init__(
         self, replay: Replay, node: NodeCounts, index: int, score: FeatureScore | None, measure: Measure
     ) -> None:
-        self._replay, self._node, self._index, self._score, self._measure = (replay, node, index, score, measure)
+        self._replay, self._node, self._index = replay, node, index
+        self._score, self._measure = score, measure
+        self._unit = "weight" if measure.weighted else "rows"
         self._feature = node.table.schema.features[index]
         self._labels = [] if node.table.targets is not None else node.table.classes[node.classes].tolist()
         self._is_known = node.is_known(index)
@@ -70,13 +108,18 @@ class Opener:
         self._share = float(node.weights[scored].sum()) / node.weight
         self._impurity = node.impurity_of(scored) if scored.any() else None
 
-    def open(self, caption: str, note: str) -> FeatureWorking:
+    def working(self, caption: str, note: str) -> FeatureWorking:
         score, branches, cuts = self._score, self._branches(), self._cuts()
         values = self._by_value() if score is not None and score.groups else []
         parts: list[str | TextTable] = [caption, self._known_line()]
         parts += self._branch_table("value", values) + self._branch_table("branch", branches)
-        parts += [*self._arithmetic(branches), *[f"note: {note}"] * bool(note), *self._cut_table(cuts)]
-        known_share, gain = self._known_weight / self._node.weight, None if score is None else score.gain
+        parts += self._arithmetic(branches)
+        if note:
+            parts.append(f"note: {note}")
+        if cuts:
+            parts.append(self._cut_table(cuts))
+        known_share = self._known_weight / self._node.weight
+        gain = None if score is None else score.gain
         return FeatureWorking(self._feature.name, known_share, self._impurity, gain, branches, values, cuts, parts)
 
     def _branches(self) -> list[BranchRow]:
@@ -96,7 +139,8 @@ class Opener:
             return ["is not missing", "is missing"]
         if score.groups:
             return [wording.listed([values[code] for code in group], VALUES_NAMED) for group in score.groups]
-        return [f"{sign} {self._cut_text(self._cut_at(score.threshold))}" for sign in ("<=", ">")]
+        cut = wording.cut_text(self._feature, wording.cut_value(self._feature, score.threshold))
+        return [f"<= {cut}", f"> {cut}"]
 
     def _by_value(self) -> list[BranchRow]:
         names = list(map(wording.shown, self._feature.categories))
@@ -117,7 +161,7 @@ class Opener:
         return found
 
     def _cuts(self) -> list[CutRow]:
-        """In the order in which ties are settled."""
+        """List the cuts in the order in which ties are settled."""
         node, index = self._node, self._index
         if not node.is_cut(index):
             return []
@@ -133,30 +177,24 @@ class Opener:
 
     def _cut_rows(self, cuts: Cuts) -> list[CutRow]:
         midpoints = np.array(list(map(midpoint, cuts.low.tolist(), cuts.high.tolist())))
-        thresholds = self._replay.thresholds(self._index, midpoints).tolist()
+        numbers = self._replay.thresholds(self._index, midpoints).tolist()
+        thresholds = [wording.cut_value(self._feature, number) for number in numbers]
         chosen = np.zeros(len(thresholds), bool)
         if self._score is not None and cuts.gap_child in (None, self._score.gap_child):
             chosen = (cuts.low <= self._score.threshold) & (self._score.threshold < cuts.high)
         side = None if cuts.gap_child is None else ("<=", ">")[cuts.gap_child]
         columns = (*cuts.weights.T.tolist(), cuts.gains.tolist(), cuts.is_admissible.tolist(), chosen.tolist())
         return [
-            CutRow(self._cut_at(threshold), side, below, above, gain, self._gini_index(gain), admissible, is_chosen)
+            CutRow(threshold, side, below, above, gain, self._gini_index(gain), admissible, is_chosen)
             for threshold, below, above, gain, admissible, is_chosen in zip(thresholds, *columns, strict=True)
         ]
-
-    def _cut_at(self, threshold: float) -> Threshold | Value:
-        feature = self._feature
-        return feature.categories[math.floor(threshold)] if feature.kind == "scale" else feature.value_at(threshold)
-
-    def _cut_text(self, cut: Any) -> str:
-        return wording.shown(cut) if self._feature.kind == "scale" else wording.exact(cut)
 
     def _gini_index(self, gain: float) -> float | None:
         return self._measure.gini_index(self._impurity or 0.0, gain, self._share)
 
     def _known_line(self) -> str:
         measure, name = self._measure, wording.shown(self._feature.name)
-        line = f"{name} is known for {measure.size(self._known_weight)}"
+        line = f"{name} is known for {nodes.size(self._known_weight, measure.weighted)}"
         if measure.is_two_way or self._impurity is None:
             return line
         return f"{line}: ρ = {self._share:.5f}, {measure.name} {measure.figure(self._impurity)}"
@@ -164,7 +202,7 @@ class Opener:
     def _branch_table(self, title: str, rows: list[BranchRow]) -> list[str | TextTable]:
         measure, labels = self._measure, self._labels if len(self._labels) <= CLASSES_PRINTED else []
         is_regression = self._node.table.targets is not None
-        cells = [[title, measure.unit, *map(wording.shown, labels), *["mean"] * is_regression, measure.name]]
+        cells = [[title, self._unit, *map(wording.shown, labels), *["mean"] * is_regression, measure.name]]
         for row in rows[:ROWS_PRINTED]:
             amounts = map(wording.amount, [row.weight, *(row.counts[label] for label in labels)])
             mean = [] if row.mean is None else [wording.rounded(row.mean, scale=math.sqrt(measure.scale))]
@@ -193,25 +231,23 @@ class Opener:
             lines.append(f"gain ratio = gain / split information {information} = {ratio}")
         return lines
 
-    def _cut_table(self, cuts: list[CutRow]) -> list[TextTable]:
-        if not cuts:
-            return []
-        measure, caption = self._measure, wording.counted(len(cuts), "cut")
+    def _cut_table(self, cuts: list[CutRow]) -> TextTable:
+        feature, figure, caption = self._feature, self._measure.figure, wording.counted(len(cuts), "cut")
         if len(cuts) > ROWS_PRINTED:
             kept = np.linspace(0, len(cuts) - 1, ROWS_PRINTED - 1).round().astype(int).tolist()
             kept += [position for position, cut in enumerate(cuts) if cut.chosen]
             cuts = [cuts[position] for position in sorted(set(kept))]
             caption += f", of which these are {len(cuts)}"
         columns = {
-            "threshold": ["is missing" if c.threshold is None else self._cut_text(c.threshold) for c in cuts],
-            "missing": [cut.missing or "" for cut in cuts],
-            f"{measure.unit} <=": [wording.amount(cut.weight_below) for cut in cuts],
-            f"{measure.unit} >": [wording.amount(cut.weight_above) for cut in cuts],
-            "gain": [measure.figure(cut.gain) for cut in cuts],
-            "Gini index": [measure.figure(cut.gini_index) for cut in cuts],
+            "threshold": [
+                "is missing" if c.threshold is None else wording.cut_text(feature, c.threshold) for c in cuts
+            ],
+            "missing": [cut.missing for cut in cuts if cut.missing],
+            f"{self._unit} <=": [wording.amount(cut.weight_below) for cut in cuts],
+            f"{self._unit} >": [wording.amount(cut.weight_above) for cut in cuts],
+            "gain": [figure(cut.gain) for cut in cuts],
+            "Gini index": [figure(cut.gini_index) for cut in cuts if self._measure.is_gini],
+            "note": ["chosen" if cut.chosen else "" if cut.admissible else "a side is too small" for cut in cuts],
         }
-        notes = ["chosen" if cut.chosen else "" if cut.admissible else "a side is too small" for cut in cuts]
-        filled = [[title, *cells] for title, cells in columns.items() if any(cells)]
-        rows = list(map(list, zip(*filled, ["note", *notes], strict=True)))
         bold = [position for position, cut in enumerate(cuts) if cut.chosen]
-        return [TextTable(f"{caption}:", rows, ">" * len(filled) + "<", bold)]
+        return TextTable.of("figures", f"{caption}:", columns, "note")._replace(bold=bold)

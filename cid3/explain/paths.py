@@ -19,26 +19,48 @@ MOST_OUTCOMES = 20
 
 
 class Outcome(NamedTuple):
-    """Where a row, or the share of it that missing values sent this way, ends."""
+    """One of the ends that a row with a missing value is divided among, under ID3 and C4.5.
+
+    Attributes:
+        share: The share of the row that ends here.
+        conditions: The conditions from the first missing value on.
+        node: The id of the end.
+        counts: The training weight there, by class.
+    """
 
     share: float
-    conditions: tuple[str, ...]  # those after the first missing value
+    conditions: tuple[str, ...]
     node: int
     counts: dict[Value, float]
 
 
 @dataclass(frozen=True, repr=False)
 class Explanation:
-    label: Value  # a class, or the mean of a numeric target
-    probabilities: dict[Value, float]  # empty for a numeric target, as are the counts
-    conditions: tuple[str, ...]  # those that the row's own values met, from the root down
-    node: int  # where they end, as `apply` gives it
-    counts: dict[Value, float]  # the training weight there
-    note: str  # why they end before a leaf, or why the label is not the likeliest; otherwise empty
-    outcomes: tuple[Outcome, ...]  # the likeliest ends beyond a missing value; empty without one
-    support: float | None = None  # the node's whole training weight
-    spread: float | None = None  # the standard deviation of a numeric target there
-    weighted: bool = False  # whether counts and probabilities are by weight, not by rows
+    """Why one row gets its answer. `explain` returns a list of these.
+
+    Attributes:
+        label: The predicted class, or the mean of a numeric target.
+        probabilities: The probability of each class; empty for a numeric target, as `counts` is.
+        conditions: The conditions that the row met, from the root down.
+        node: The node where they end, as `apply` gives it.
+        counts: The training weight there, by class.
+        note: Why they end before a leaf, or that `costs` chose a label that is not the likeliest; otherwise empty.
+        outcomes: Past a missing value, an `Outcome` for each of up to 20 likeliest ends.
+        support: The node's whole training weight.
+        spread: The standard deviation of a numeric target there.
+        weighted: Whether the counts are weights, and not numbers of rows.
+    """
+
+    label: Value
+    probabilities: dict[Value, float]
+    conditions: tuple[str, ...]
+    node: int
+    counts: dict[Value, float]
+    note: str
+    outcomes: tuple[Outcome, ...]
+    support: float | None = None
+    spread: float | None = None
+    weighted: bool = False
     headline: str = ""  # the first line, where that is a rate, or a mean with no spread
     ends: dict[int, str] | None = None  # what is said of each end, where no counts were observed
 
@@ -74,11 +96,11 @@ def explain(tree: Tree, source: Source, options: PredictOptions) -> list[Explana
     if source.n_rows == 0:
         return []
     explainer = _Explainer(tree, source, options)
-    return [_as_known(tree, explainer.explain(row)) for row in range(source.n_rows)]
+    return [_with_observed_figures(tree, explainer.explain(row)) for row in range(source.n_rows)]
 
 
-def _as_known(tree: Tree, found: Explanation) -> Explanation:
-    """Lead with a risk tree's rate, and take away the figures that no rows stand behind."""
+def _with_observed_figures(tree: Tree, found: Explanation) -> Explanation:
+    """Lead with a risk tree's rate, and remove the counts of a tree that was taught or read from a dict."""
     event, is_observed = tree.notes.event, nodes.is_observed(tree)
     if event is not None or (tree.is_regression and not is_observed):
         found = replace(found, headline=nodes.verdict(tree, found.node, event))
@@ -107,7 +129,7 @@ class _Explainer:
             elif array is not None:
                 self._cells[j] = as_list(source.column(positions[j], names[j]))
         self._conditions: dict[int, str] = {}
-        self._listed: dict[int, frozenset[int]] = {}
+        self._codes_into: dict[int, frozenset[int]] = {}
 
     def explain(self, row: int) -> Explanation:
         tree, stop = self._tree, self._stops[row]
@@ -117,24 +139,17 @@ class _Explainer:
             return Explanation(
                 tree.label(stop), {}, conditions, stop, {}, "", (), support, tree.spread(stop), tree.weighted
             )
-        label, proba, note, outcomes = self._labels[row], self._proba[row], "", []
+        label, proba, note = self._labels[row], self._proba[row], ""
+        outcomes: tuple[Outcome, ...] = ()
         if tree.tested_at(stop) >= 0:
             note = self._why_it_stops(stop, row)
             if self._child_for(stop, row) == EVERY_CHILD:
-                outcomes = [self._outcome(stop, *end, row) for end in self._likeliest_ends(stop, row)]
+                outcomes = tuple(self._outcome(stop, *end, row) for end in self._likeliest_ends(stop, row))
         elif tree.costs is not None and proba[label] < max(proba) - EPSILON:
             note = f"{wording.shown(tree.labels[label])} is not the likeliest class, but has the least expected cost"
+        chances, counts = dict(zip(tree.labels, proba, strict=True)), self._counts(stop)
         return Explanation(
-            tree.labels[label],
-            dict(zip(tree.labels, proba, strict=True)),
-            conditions,
-            stop,
-            self._counts(stop),
-            note,
-            tuple(outcomes),
-            support,
-            None,
-            tree.weighted,
+            tree.labels[label], chances, conditions, stop, counts, note, outcomes, support, None, tree.weighted
         )
 
     def _child_for(self, node: int, row: int) -> int:
@@ -147,19 +162,18 @@ class _Explainer:
 
     def _condition(self, node: int) -> str:
         if node not in self._conditions:
-            name = branches.feature_name(self._tree, self._tree.parents.item(node))
-            self._conditions[node] = f"{name} {branches.relation_into(self._tree, node).core()}"
+            self._conditions[node] = branches.condition_text(self._tree, node)
         return self._conditions[node]
 
     def _side_taken(self, node: int, row: int) -> str:
-        """The condition into a CART node and, if the row's value is not one that it names, why it came here."""
+        """Write the condition into a CART node and, if that does not name the row's value, why it came here."""
         tree, parent, condition = self._tree, self._tree.parents.item(node), self._condition(node)
         branch, feature = tree.branch_into(node), tree.feature_at(parent)
         value = self._cells[branch.feature][row]
-        if node not in self._listed:
-            self._listed[node] = frozenset(branch.codes)
+        if node not in self._codes_into:
+            self._codes_into[node] = frozenset(branch.codes)
         is_named = value is not None and (
-            not feature.is_categorical or feature.code_of.get(value) in self._listed[node]
+            not feature.is_categorical or feature.code_of.get(value) in self._codes_into[node]
         )
         if is_named or branch.sign in ("is missing", "is not missing"):
             return condition
@@ -177,6 +191,7 @@ class _Explainer:
         return f"{self._what_is_unusual(node, row)}, so the answer {result}"
 
     def _likeliest_ends(self, start: int, row: int) -> Iterator[tuple[int, float]]:
+        """Yield the nodes below `start` where the row ends, with its share in each, largest first."""
         tree, heap, n_found = self._tree, [(-1.0, start)], 0
         while heap and n_found < MOST_OUTCOMES:
             negated_share, node = heapq.heappop(heap)

@@ -19,15 +19,25 @@ MAX_NODES = 1_000_000
 
 
 class PruningStep(NamedTuple):
-    path: str  # the conditions that lead to the node
-    feature: Name  # that its test is of
-    before: float  # the whole tree's validation accuracy, as it stands
-    after: float  # the same if the node is split ("pre") or made a leaf ("post")
-    decision: str  # "split" or "leaf" for "pre"; "prune" or "keep" for "post"; "fixed" for a test of `top`
+    """One decision of pre-pruning or post-pruning.
+
+    Attributes:
+        path: The conditions that lead to the node.
+        feature: The column that the node tests.
+        before: The whole tree's validation accuracy, as it stands.
+        after: That accuracy if the node is split ("pre") or made a leaf ("post").
+        decision: "split" or "leaf" for "pre", "prune" or "keep" for "post", and "fixed" for a test given in `top`.
+    """
+
+    path: str
+    feature: Name
+    before: float
+    after: float
+    decision: str
 
 
 class PruningSteps(Printable, list[PruningStep]):
-    """A list of decisions, in the order in which they are made, that prints as a table."""
+    """A list of `PruningStep`s, in the order in which they were made, that prints as a table."""
 
     def __init__(self, steps: Iterable[PruningStep] = (), caption: str = "") -> None:
         super().__init__(steps)
@@ -76,7 +86,7 @@ def pruning_steps(fitted: Fitted) -> PruningSteps | None:
 
 
 def _top_down(tree: Tree, validation: Validation, made_leaf: Mask) -> Iterator[tuple[int, float, float]]:
-    """Level by level: each test that is considered, and the weight that is right without it and with it."""
+    """Yield each test that pre-pruning considers, with the weight that is predicted right without it and with it."""
     as_leaf, right = validation.right_as_leaf, validation.right_as_leaf.item(0)
     for node in np.flatnonzero(tree.is_test & _prune.survivors(tree.arrays.child_start, made_leaf)).tolist():
         with_split = validation.right_staying.item(node) + math.fsum(map(as_leaf.item, tree.child_ids(node)))
@@ -86,7 +96,7 @@ def _top_down(tree: Tree, validation: Validation, made_leaf: Mask) -> Iterator[t
 
 
 def _bottom_up(tree: Tree, validation: Validation, made_leaf: Mask) -> Iterator[tuple[int, float, float]]:
-    """Deepest first: each test, and the weight that is right with it and without it."""
+    """Yield each test, deepest first, with the weight that is predicted right with it and without it."""
     below = validation.right_as_leaf.tolist()  # by node, once it is decided: what its subtree gets right
     right = float(np.where(tree.is_test, validation.right_staying, validation.right_as_leaf).sum())
     for node in sorted(np.flatnonzero(tree.is_test).tolist(), key=lambda node: -tree.depths.item(node)):

@@ -1,4 +1,4 @@
-"""How good a set of answers is: accuracy, AUC, Brier score, R² and the curves, from plain arrays."""
+"""The scores and curves of a set of predictions: AUC, Brier score, R², ROC, lift and calibration."""
 
 import math
 from collections.abc import Sequence
@@ -13,34 +13,35 @@ CALIBRATION_POINTS = 12
 
 
 class Answers(NamedTuple):
-    """Rows with what they were told. Those that end in one leaf share an answer, which is held once."""
+    """Labelled rows and their predictions. Rows that end in one leaf share an answer, which is stored once."""
 
     truth: Array  # by row: a class number, or the target
     weights: Floats  # by row, all above 0
-    answer: Array  # by row: its place in the next two
+    answer: Array  # by row: its index in the next two
     predicted: Array  # by answer: a class number, or a number
     proba: Floats  # by answer and class; no columns for a numeric target
 
     @classmethod
     def joined(cls, parts: Sequence["Answers"]) -> "Answers":
+        """Pool the rows of several folds."""
         starts = np.cumsum([0, *(len(part.predicted) for part in parts)])
         shifted = [part._replace(answer=part.answer + n) for part, n in zip(parts, starts, strict=False)]
         return cls(*map(np.concatenate, zip(*shifted, strict=True)))
 
 
 class Curves(NamedTuple):
-    """Each has a row for each point, which starts with x and y."""
+    """The points of a report's three charts. Each array has a row for each point, which starts with x and y."""
 
-    roc: Floats | None  # the shares of the other rows, and of the class's, that are taken
+    roc: Floats | None  # the false and true positive rates
     top_means: Floats  # a share of the rows, highest answers first, and their mean outcome
     calibration: Floats  # the mean answer, mean outcome and share of the weight of rows with similar answers
 
 
 class Ranking:
-    """Rows by falling score, in steps of equal score. An outcome is a number, or 1 for a class and 0 otherwise."""
+    """Rows in order of falling score, with ties merged. An outcome is a number, or else 1 for one class."""
 
     def __init__(self, scores: Floats, weights: Floats, outcomes: Floats) -> None:
-        """Each has an entry for each answer: its score, its rows' weight, and their weighted sum of outcomes."""
+        """Take each answer's score, the weight of its rows, and their weighted sum of outcomes."""
         negated, step = np.unique(-scores, return_inverse=True)
         self._scores = -negated
         self._weights, self._outcomes = np.bincount(step, weights), np.bincount(step, outcomes)
@@ -50,7 +51,7 @@ class Ranking:
         return misses / (misses[-1] or 1), hits / hits[-1]
 
     def auc(self) -> float:
-        """The chance that a row of the class outranks one that is not, a tie counting half."""
+        """Return the chance that a row of the class outranks another row, a tie counting half."""
         misses, hits = self._roc()
         return float(np.sum(np.diff(misses) * (hits[1:] + hits[:-1])) / 2)
 
@@ -77,7 +78,7 @@ def _running(values: Array) -> Floats:
 
 
 def squared_error(answers: Answers) -> float:
-    """The mean over the rows of Σ (probability − 1 for the true class or else 0)²."""
+    """Return the Brier score, unhalved: the mean of Σ (probability − 1 for the true class or else 0)²."""
     truth, weights, answer, _, proba = answers
     errors = np.einsum("ij,ij->i", proba, proba)[answer] - 2 * proba[answer, truth] + 1
     return float(np.average(errors.clip(0), weights=weights))
@@ -90,6 +91,6 @@ def variance(numbers: Floats, weights: Floats | None) -> float:
 
 
 def r_squared(actual: Floats, predicted: Floats, weights: Floats | None) -> float:
-    """A constant target scores 1 if it is met, and otherwise 0."""
+    """Return R². A constant target scores 1 if it is met, and otherwise 0."""
     error, spread = np.average((actual - predicted) ** 2, weights=weights), variance(actual, weights)
     return float(1 - error / spread) if spread else float(error == 0)

@@ -26,6 +26,8 @@ _CONTENT_OF = {name: content for content, names in _TYPE_NAMES.items() for name 
 
 @dataclass(frozen=True)
 class Dialect:
+    """The spellings of one SQL engine."""
+
     name: str
     quote: str  # SQLite reads an unknown "name" as a string, which would hide an absent column.
     double: str
@@ -44,13 +46,13 @@ class Dialect:
         return self.quote + text.replace(self.quote, self.quote * 2) + self.quote
 
     def identity(self, name: Name) -> str | bytes:
-        """Two names with the same identity are one column to the engine."""
+        """Return a key that is equal for two names if the engine takes them for one column."""
         if self.name == "spark":
             return str(name).lower()
         return str(name).encode().lower() if self.ignores_case else str(name).encode()[:63]
 
     def content_of(self, type_name: str) -> str | None:
-        """What a column of this type holds, as a key of _TYPE_NAMES; None if the type is unknown."""
+        """Return what a column of this type holds, as a key of _TYPE_NAMES, or None for an unknown type."""
         name, bits = re.findall(r"^\s*(\w*)(?:\s*\(\s*(\d{1,3})\s*\))?", type_name.upper())[0]
         content = _CONTENT_OF.get(name)
         if name == "FLOAT" and self.name == "postgresql":
@@ -58,7 +60,7 @@ class Dialect:
         return "double" if content == "float32" and self.if_float32 is None else content
 
     def literal(self, value: Value) -> str:
-        """Of the value's own type."""
+        """Write a value as a literal of its own type."""
         if isinstance(value, bool):
             return "TRUE" if value else "FALSE"
         if isinstance(value, str):
@@ -66,7 +68,7 @@ class Dialect:
         return str(value) if isinstance(value, int) else self.as_double(value)
 
     def number(self, value: float) -> str:
-        """As a person would write it, wherever the engine turns that into the very same double."""
+        """Write a number as a person would, wherever the engine reads that as the very same double."""
         text = repr(value).removesuffix(".0")
         is_plain = "e" not in text and len(text.replace(".", "").lstrip("-0")) <= 15
         if self.name == "sqlite":
@@ -77,7 +79,7 @@ class Dialect:
         return text if is_plain or self.name == "postgresql" else self.as_double(value)
 
     def result(self, value: float) -> str:
-        """A number that is cast to a double and compared with nothing, so its last bit does not matter."""
+        """Write a number that is only returned, never compared, so that its last bit does not matter."""
         text = repr(value).removesuffix(".0")
         return text if len(text) <= 10 else self.as_double(value)
 

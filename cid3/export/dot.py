@@ -5,7 +5,7 @@ from html import escape
 from cid3.export.picture import Box, Picture, View
 from cid3.tree import Tree
 
-MOST_ENDS = 300  # in a graph whose depth is chosen for it
+MOST_LEAVES = 300  # in a graph whose depth is chosen for it
 TINT = "55"  # opacity that keeps the text readable
 
 
@@ -27,7 +27,7 @@ def _style(box: Box, picture: Picture) -> str:
 
 
 def to_dot(tree: Tree, view: View) -> str:
-    picture = Picture.to_fit(tree, view, MOST_ENDS)
+    picture = Picture.to_fit(tree, view, MOST_LEAVES)
     direction = "rankdir=LR, " * (picture.orientation == "left-right")
     number_of = {box: number for number, box in enumerate(picture.boxes)}
     lines = [

@@ -1,8 +1,7 @@
-"""A picture as lines, rectangles and text: unless told, top down while that fits a page, else left to right.
+"""Lays a picture out as lines, rectangles and text, for both SVG and matplotlib.
 
-Each box and the label of its branch get a stretch of their level that no other subtree enters, and lines
-run only between levels, so nothing overlaps. Lengths are in pixels from the top left corner. No file
-format is known here, so that any renderer can share the layout.
+Each box and the label of its branch get a stretch of their level that no other subtree enters, and lines run only
+between levels, so nothing overlaps. Lengths are in pixels from the top left corner.
 """
 
 import math
@@ -13,7 +12,7 @@ from cid3.display import wording
 from cid3.export.picture import Box, Picture, View
 from cid3.tree import Tree
 
-MOST_ENDS = 40  # in a picture whose depth is chosen for it
+MOST_LEAVES = 40  # in a picture whose depth is chosen for it
 WIDEST_TOP_DOWN = 1000
 TITLE_SIZE, BRANCH_SIZE, DETAIL_SIZE, LINE_HEIGHT = 13, 12, 10, 15
 MARGIN, PADDING, BOX_HEIGHT, BAR_HEIGHT, STEM, NOTE_HEIGHT = 16, 8, 59, 6, 14, 22
@@ -58,7 +57,7 @@ class Drawing(NamedTuple):
 
 
 def text_width(text: str, size: float, *, bold: bool = False) -> float:
-    """An estimate on the wide side, as the reader's fonts are unknown."""
+    """Estimate a text's width in pixels, generously, as the reader's fonts are unknown."""
 
     def ems(character: str) -> float:
         if not character.isascii():
@@ -73,64 +72,67 @@ def text_width(text: str, size: float, *, bold: bool = False) -> float:
 
 
 @dataclass
-class _Place:
-    """`along` runs from the root to the leaves, and `across` from the first branch to the last."""
+class _BoxLayout:
+    """The text, size and position of one box."""
 
     title: str
     lines: list[str]
     width: float
     label_width: float
-    has_aside: bool
-    room: float = 0  # across, for the whole subtree
-    start: float = 0
-    across: float = 0
+    has_also: bool
+    span: float = 0  # across, for the whole subtree
+    start: float = 0  # of that span
+    across: float = 0  # the middle of the box
 
 
-class _Layout:
+class _TreeLayout:
+    """The position of every box. "Along" runs from the root to the leaves, and "across" over a test's branches."""
+
     def __init__(self, picture: Picture, top_down: bool) -> None:
         boxes, self.top_down = picture.boxes, top_down
         self.origin: Point = (0, 0)
-        self.places = {box: self._measure(box, picture) for box in boxes}
+        self.of_box = {box: self._measure(box, picture) for box in boxes}
         n_levels = max(box.depth for box in boxes) + 1
         self.label_size, self.box_size = [0.0] * n_levels, [0.0] * n_levels
-        for box, place in self.places.items():
-            label = len(place.lines) * LINE_HEIGHT + 4 if top_down else place.label_width + 10
+        for box, laid in self.of_box.items():
+            label = len(laid.lines) * LINE_HEIGHT + 4 if top_down else laid.label_width + 10
             self.label_size[box.depth] = max(self.label_size[box.depth], label if box.depth else 0)
-            self.box_size[box.depth] = max(self.box_size[box.depth], BOX_HEIGHT if top_down else place.width)
+            self.box_size[box.depth] = max(self.box_size[box.depth], BOX_HEIGHT if top_down else laid.width)
         self.box_start = [0.0]
         for depth in range(1, n_levels):
             self.box_start.append(self.box_start[-1] + self.box_size[depth - 1] + 2 * STEM + self.label_size[depth])
         self._spread(boxes)
-        extent = (self.places[boxes[0]].room, self.box_start[-1] + self.box_size[-1])
+        extent = (self.of_box[boxes[0]].span, self.box_start[-1] + self.box_size[-1])
         self.width, self.height = extent if top_down else extent[::-1]
 
     @staticmethod
-    def _measure(box: Box, picture: Picture) -> _Place:
+    def _measure(box: Box, picture: Picture) -> _BoxLayout:
         title, lines = picture.short(box.title), picture.branch_lines(box)
         text = max(
             text_width(title, TITLE_SIZE, bold=True), *(text_width(t, DETAIL_SIZE) for t in (box.detail, box.tag)), 48
         )
         label = max((text_width(line, BRANCH_SIZE) for line in lines), default=0)
-        return _Place(title, lines, text + 2 * PADDING, label, bool(picture.aside(box)))
+        return _BoxLayout(title, lines, text + 2 * PADDING, label, bool(picture.also_taken(box)))
 
-    def _own_room(self, place: _Place) -> float:
+    def _own_span(self, laid: _BoxLayout) -> float:
         if self.top_down:
-            return max(place.width, place.label_width) + 14
-        return max(BOX_HEIGHT, (len(place.lines) + len(place.lines) % 2) * LINE_HEIGHT + 6) + 6
+            return max(laid.width, laid.label_width) + 14
+        return max(BOX_HEIGHT, (len(laid.lines) + len(laid.lines) % 2) * LINE_HEIGHT + 6) + 6
 
     def _spread(self, boxes: list[Box]) -> None:
-        places = self.places
+        """Size each subtree from the leaves up, share the spans out from the root, and centre each parent."""
+        of_box = self.of_box
         for box in reversed(boxes):
-            places[box].room = max(self._own_room(places[box]), math.fsum(places[child].room for child in box.children))
+            of_box[box].span = max(self._own_span(of_box[box]), math.fsum(of_box[child].span for child in box.children))
         for box in boxes:
-            start = places[box].start + (places[box].room - math.fsum(places[child].room for child in box.children)) / 2
+            start = of_box[box].start + (of_box[box].span - math.fsum(of_box[child].span for child in box.children)) / 2
             for child in box.children:
-                places[child].start, start = start, start + places[child].room
+                of_box[child].start, start = start, start + of_box[child].span
         for box in reversed(boxes):
-            place, half = places[box], self._own_room(places[box]) / 2
-            ends = [places[child].across for child in box.children[:1] + box.children[-1:]]
-            middle = math.fsum(ends) / 2 if ends else place.start + place.room / 2
-            place.across = min(max(middle, place.start + half), place.start + place.room - half)
+            laid, half = of_box[box], self._own_span(of_box[box]) / 2
+            ends = [of_box[child].across for child in box.children[:1] + box.children[-1:]]
+            middle = math.fsum(ends) / 2 if ends else laid.start + laid.span / 2
+            laid.across = min(max(middle, laid.start + half), laid.start + laid.span - half)
 
     def point(self, along: float, across: float) -> Point:
         x, y = (across, along) if self.top_down else (along, across)
@@ -138,10 +140,11 @@ class _Layout:
 
 
 def draw(tree: Tree, view: View) -> Drawing:
-    picture = Picture.to_fit(tree, view, MOST_ENDS)
-    layout, notes = _Layout(picture, top_down=picture.orientation != "left-right"), picture.notes()
+    """Lay the tree out. Unless the view says, it runs top down while that fits a page, and else the narrower way."""
+    picture = Picture.to_fit(tree, view, MOST_LEAVES)
+    layout, notes = _TreeLayout(picture, top_down=picture.orientation != "left-right"), picture.notes()
     if picture.orientation is None and layout.width > WIDEST_TOP_DOWN:
-        layout = min(layout, _Layout(picture, top_down=False), key=lambda option: option.width)
+        layout = min(layout, _TreeLayout(picture, top_down=False), key=lambda option: option.width)
     width = max([layout.width, *(text_width(note, BRANCH_SIZE) for note in notes)])
     legend, legend_width, top = _legend(picture, max(width, 400))
     width, bottom = max(width, legend_width) + 2 * MARGIN, top + layout.height
@@ -154,7 +157,7 @@ def draw(tree: Tree, view: View) -> Drawing:
 
 
 def _legend(picture: Picture, room: float) -> tuple[Group, float, float]:
-    """Its shapes, its width, and where the tree can start."""
+    """Lay out the key to the colours. Returns its shapes, its width, and the height at which the tree can start."""
     legend, x, y, widest = Group("legend", []), 0.0, MARGIN, 0.0
     for colour, label in picture.legend():
         size = 16 + text_width(label, BRANCH_SIZE)
@@ -166,27 +169,28 @@ def _legend(picture: Picture, room: float) -> tuple[Group, float, float]:
     return legend, widest, y + 26
 
 
-def _edges(box: Box, layout: _Layout) -> list[tuple[Point, Point]]:
-    own, point = layout.places[box], layout.point
+def _edges(box: Box, layout: _TreeLayout) -> list[tuple[Point, Point]]:
+    """Return the line segments that join a test's box to its children's."""
+    own, point = layout.of_box[box], layout.point
     leaves_at = layout.box_start[box.depth] + layout.box_size[box.depth]
     fork = leaves_at + STEM
-    spots = [layout.places[child].across for child in box.children]
+    spots = [layout.of_box[child].across for child in box.children]
     segments = [(leaves_at, own.across, fork, own.across)]
     segments.append((fork, min(spots[0], own.across), fork, max(spots[-1], own.across)))
     for child, spot in zip(box.children, spots, strict=True):
         end = layout.box_start[child.depth]
         if layout.top_down:  # The label interrupts the line.
             segments.append((end - 3, spot, end, spot))
-            end -= len(layout.places[child].lines) * LINE_HEIGHT + 6
+            end -= len(layout.of_box[child].lines) * LINE_HEIGHT + 6
         segments.append((fork, spot, end, spot))
     return [(point(a, b), point(c, d)) for a, b, c, d in segments]
 
 
-def _box(box: Box, layout: _Layout, is_solid: bool) -> Group:
-    place = layout.places[box]
-    x, y = entry = layout.point(layout.box_start[box.depth], place.across)
+def _box(box: Box, layout: _TreeLayout, is_solid: bool) -> Group:
+    laid = layout.of_box[box]
+    x, y = entry = layout.point(layout.box_start[box.depth], laid.across)
     if layout.top_down:
-        width, x = place.width, x - place.width / 2
+        width, x = laid.width, x - laid.width / 2
     else:
         width, y = layout.box_size[box.depth], y - BOX_HEIGHT / 2
     frame, ink = Rectangle(x, y, width, BOX_HEIGHT, "white", outline=INK), FAINT_INK
@@ -199,9 +203,9 @@ def _box(box: Box, layout: _Layout, is_solid: bool) -> Group:
     texts = [text for text in (box.detail, box.tag) if text]
     top, below = (y + 17, 25) if box.paint.bar else (y + 34 - 7 * len(texts), 16)
     shapes: list[Text | Rectangle] = [
-        *_branch_label(place, entry, layout.top_down),
+        *_branch_label(laid, entry, layout.top_down),
         frame,
-        Text(x + width / 2, top, place.title, TITLE_SIZE, "middle", INK, bool(box.children)),
+        Text(x + width / 2, top, laid.title, TITLE_SIZE, "middle", INK, bool(box.children)),
         *(
             Text(x + width / 2, top + below + 12 * row, text, DETAIL_SIZE, "middle", ink)
             for row, text in enumerate(texts)
@@ -215,16 +219,17 @@ def _box(box: Box, layout: _Layout, is_solid: bool) -> Group:
     return Group(box.kind, shapes, box.title if box.relation is None else f"{box.relation}: {box.title}")
 
 
-def _branch_label(place: _Place, entry: Point, top_down: bool) -> list[Text]:
-    """`entry` is where the branch meets its box. Left to right, the label sits on both sides of the line."""
-    (x, y), lines, texts = entry, place.lines, []
+def _branch_label(laid: _BoxLayout, entry: Point, top_down: bool) -> list[Text]:
+    """Position a branch's label by `entry`, where it meets its box. Left to right, it straddles the line."""
+    x, y = entry
+    lines, texts = laid.lines, []
     n_above = len(lines) if top_down else (len(lines) + 1) // 2
     for row, line in enumerate(lines):
-        is_aside = place.has_aside and row == len(lines) - 1
-        style = (DETAIL_SIZE, FAINT_INK) if is_aside else (BRANCH_SIZE, INK)
+        is_also = laid.has_also and row == len(lines) - 1
+        size, ink = (DETAIL_SIZE, FAINT_INK) if is_also else (BRANCH_SIZE, INK)
         rise = (n_above - 1 - row) * LINE_HEIGHT
         if top_down:
-            texts.append(Text(x, y - 7 - rise, line, style[0], "middle", style[1]))
+            texts.append(Text(x, y - 7 - rise, line, size, "middle", ink))
         else:
-            texts.append(Text(x - 8, y - 5 - rise + 3 * (row >= n_above), line, style[0], "end", style[1]))
+            texts.append(Text(x - 8, y - 5 - rise + 3 * (row >= n_above), line, size, "end", ink))
     return texts

@@ -7,17 +7,16 @@ import numpy as np
 
 from cid3._typing import Array, Floats, Name, Value
 from cid3.display import wording
-from cid3.explain.evaluation import oddities_in, training_rows
+from cid3.display.tables import TextTable
+from cid3.explain.evaluation import oddities_in, sums_by_leaf, training_rows, weights_to_evaluate
 from cid3.export import leaf_table
-from cid3.export.leaf_table import Table
 from cid3.export.report import Findings, class_to_show
 from cid3.export.rules import LeafRules
-from cid3.fit.traversal import send_down, sums_by, tally
+from cid3.fit.traversal import send_down, sums_by
 from cid3.model.prediction import PredictOptions
 from cid3.model.storage import Fitted
 from cid3.table.columns import MISSING, UNSEEN, as_coded
 from cid3.table.containers import Source
-from cid3.table.targets import read_weights
 from cid3.tree import EPSILON
 
 MUCH_BY_CHANCE = 0.05  # Without any drift, the index is about (leaves - 1) / rows.
@@ -25,34 +24,48 @@ HAD_GAPS = {True: "some", False: "none", None: "unknown"}
 
 
 class LeafShare(NamedTuple):
-    """A leaf's part of some new rows, beside its part of the training rows."""
+    """One entry of `Drift.leaves`: a leaf's share of the new rows, beside its share of the training rows.
+
+    Attributes:
+        node: The id that `apply` gives.
+        rule: The conditions that lead there, as text.
+        label: The leaf's answer: a class, or a mean.
+        rows: How many of the new rows end there.
+        expected: The rate of a class, or the mean, among the leaf's training rows.
+        share: The leaf's share of the new rows.
+        training_share: Its share in training, by `sample_weight` but not `class_weight`; None where `psi` is.
+    """
 
     node: int
     rule: str
     label: Value
     rows: float
-    expected: float  # the rate of a class, or the mean, in training
+    expected: float
     share: float
-    training_share: float | None  # None if the tree's counts do not tell
+    training_share: float | None
 
 
 class Drift(Findings):
-    """Has `psi`, `leaves`, and by tested column its share of `gaps` and its `new_categories` with their shares."""
+    """The result of `evaluate(X)` without labels: how far these rows have moved from the training rows.
+
+    Attributes:
+        psi: The population stability index: Σ (share − training share) × ln(share / training share) over the leaves,
+            with an empty leaf counted as up to half a row. It is None, until `recount`, for a tree from a nested
+            dict, or with a `class_weight` that is 0 or was saved by an earlier release.
+        gaps: The share of the rows that lack a value, by tested column.
+        new_categories: By tested column, each category that training lacked, with its share of the rows.
+        rate_of: The class whose rate the leaves show, if they all show the same.
+        target: The name that `y` had in `fit`, or None.
+    """
 
     def __init__(
         self, state: Fitted, source: Source, sample_weight: Any, options: PredictOptions, rate_of: Any
     ) -> None:
-        if source.n_rows == 0:
-            raise ValueError("X has no rows, so there is nothing to evaluate.")
-        tree, given = state.tree, read_weights(sample_weight, source.n_rows)
-        weights = np.ones(source.n_rows) if given is None else given
+        weights, self._weighted = weights_to_evaluate(source, sample_weight)
+        tree, parts = state.tree, weights / weights.sum()
         self.target, self._tree, self._n_rows = state.target, tree, int(np.count_nonzero(weights))
-        self._weighted, parts = bool((weights[weights > 0] != 1).any()), weights / weights.sum()
         routed = send_down(tree, source, options._replace(handle_unknown="ignore"))
-        rows, shares = (
-            tally(routed, np.zeros(source.n_rows, np.intp), 1, each, new_shares=False).ends[:, 0]
-            for each in (np.sign(weights), parts)
-        )
+        rows, shares = sums_by_leaf(routed, np.sign(weights)), sums_by_leaf(routed, parts)
         classes = np.arange(len(tree.classes))
         shown = class_to_show(tree, tree.labels, classes, classes.tolist(), rate_of)
         self.rate_of = None if shown is None else tree.labels[shown]
@@ -84,19 +97,21 @@ class Drift(Findings):
 
     @cached_property
     def leaves(self) -> list[LeafShare]:
-        """A row for each leaf, highest expectation first. `pd.DataFrame` takes the list."""
-        return self._leaves(slice(None), LeafRules(self._tree))
+        """A `LeafShare` for each leaf, the highest expectation first. `pd.DataFrame` takes the list."""
+        return self._leaves(slice(None), LeafRules(self._tree, self._oddities))
 
-    def _leaves(self, places: Array | slice, rules: LeafRules) -> list[LeafShare]:
-        lines = zip(self._nodes[places].tolist(), self._figures[places].tolist(), strict=True)
-        return [
-            LeafShare(node, rules.text(node), self._tree.label(node), int(rows) if rows.is_integer() else rows,
-                      expected, share, None if self.psi is None else before)
-            for node, (rows, expected, share, before) in lines
-        ]  # fmt: skip
+    def _leaves(self, chosen: Array | slice, rules: LeafRules) -> list[LeafShare]:
+        leaves = []
+        for node, figures in zip(self._nodes[chosen].tolist(), self._figures[chosen].tolist(), strict=True):
+            rows, expected, share, before = figures
+            rows = int(rows) if rows.is_integer() else rows
+            before = None if self.psi is None else before
+            leaves.append(LeafShare(node, rules.text(node), self._tree.label(node), rows, expected, share, before))
+        return leaves
 
-    def _parts(self, most_lines: int) -> list[list[str] | Table]:
-        tree, (_, expected, shares, before) = self._tree, self._figures.T
+    def _parts(self, most_lines: int) -> list[list[str] | TextTable]:
+        tree = self._tree
+        _, expected, shares, before = self._figures.T
         what = "rate of its label" if self.rate_of is None else f"rate of {wording.shown(self.rate_of)}"
         what = "mean" if tree.is_regression else what
         lines = [f"{wording.counted(self._n_rows, 'row')} without labels" + ", by weight" * self._weighted]
@@ -111,22 +126,22 @@ class Drift(Findings):
                 lines.append(f"expected {what}: {now}, against {then} for the training rows")
             if tree.weighted:
                 lines.append("Training shares count any sample_weight of the fit, but not class_weight.")
-        places, left_out = leaf_table.largest(shares, most_lines, "weight" if self._weighted else "rows")
-        leaves = self._leaves(places, LeafRules(tree, self._oddities))
+        chosen, left_out = leaf_table.largest(shares, most_lines, "weight" if self._weighted else "rows")
+        leaves = self._leaves(chosen, LeafRules(tree, self._oddities, brief=True))
         columns = {
             "node": [str(leaf.node) for leaf in leaves],
             "rows": [wording.amount(leaf.rows) for leaf in leaves],
             "share": [wording.percent(leaf.share) for leaf in leaves],
-            "in training": [wording.percent(share) for share in before[places] if self.psi is not None],
+            "in training": [wording.percent(share) for share in before[chosen] if self.psi is not None],
             "expected": [leaf_table.figure(tree, leaf.expected) for leaf in leaves],
             "label": [wording.shown(leaf.label) for leaf in leaves if leaf_table.shows_labels(tree)],
             "rule": [leaf.rule for leaf in leaves],
         }
         caption = f"leaves, with each one's {what}{leaf_table.BY_WEIGHT * tree.weighted}{left_out}"
-        table = Table.of("leaves", caption, columns, "label", "rule")
+        table = TextTable.of("leaves", caption, columns, "label", "rule")
         return [lines + leaf_table.source_of_answers(tree), table, self._columns() if self.gaps else []]
 
-    def _columns(self) -> Table:
+    def _columns(self) -> TextTable:
         features = [self._tree.schema.features[index] for index in self._tree.tested_features]
         columns = {
             "column": [wording.shown(feature.name) for feature in features],
@@ -137,7 +152,7 @@ class Drift(Findings):
                 for new in self.new_categories.values()
             ],
         }
-        return Table.of("columns", "tested columns", columns, "column", "new categories")
+        return TextTable.of("columns", "tested columns", columns, "column", "new categories")
 
 
 def _psi(shares: Floats, before: Floats, n_rows: float, n_before: float) -> float:

@@ -24,12 +24,12 @@ OPEN_DEPTH = 1  # Tests above this depth start out expanded.
 
 
 class Page(NamedTuple):
-    """What the page shows besides the tree."""
+    """Everything that the page shows besides the tree."""
 
     model: str
     target: str | None
     importances: Floats
-    report: Findings | None  # to show in place of the trial's
+    report: Findings | None  # to show in place of the report on `trial`
     trial: Evaluation | None = None  # of the table given
     working: Working | None = None  # on that table, unless it has values that the tree does not know
     stability: Findings | None = None
@@ -52,19 +52,7 @@ def to_html(tree: Tree, page: Page) -> str:
         hint += " There are no gain tables, as the rows given have values that the tree was not fitted on."
     elif page.working is not None and not is_training:
         hint += " The gain tables describe the rows given for this page, which the tree was not fitted on."
-    svg = to_svg(tree, None, None, page.rate_of)
-    report = page.report or (page.trial and report_of([page.trial], target, page.rate_of))
-    if page.rate_of is None:
-        lead = [f'<div class="picture">{svg}</div>', *_section("Report", report)]
-        is_alike = page.trial and (page.trial.fills_as_training() or (is_training and tree.weighted))
-        if page.report is None and is_alike:
-            lead.insert(2, _about("These are the training rows. Expect worse figures on new ones."))
-    else:
-        sources = source_of_answers(tree) or ["The rates here and in the rules are from the training rows."]
-        if report is None:
-            sources.insert(0, "Nothing on this page is held out, as it was made without labelled rows.")
-        lead = _section("Ranking and calibration", report and led_by_rate(report))
-        lead += ["<h2>Picture</h2>", _about(" ".join(sources)), f'<div class="picture rates">{svg}</div>']
+    lead = _picture_and_report(tree, page, target, is_training)
     tables = {} if page.working is None else _gain_tables(tree, page.working)
     return document(
         "Decision tree" + ("" if target is None else f" for {wording.shown(target)}"),
@@ -80,6 +68,23 @@ def to_html(tree: Tree, page: Page) -> str:
     )
 
 
+def _picture_and_report(tree: Tree, page: Page, target: str | None, is_training: bool) -> list[str]:
+    """Write the top of the page. One that shows a rate starts with its report, and any other with its picture."""
+    svg = to_svg(tree, None, None, page.rate_of)
+    report = page.report or (page.trial and report_of([page.trial], target, page.rate_of))
+    if page.rate_of is None:
+        lead = [f'<div class="picture">{svg}</div>', *_section("Report", report)]
+        is_alike = page.trial and (page.trial.fills_as_training() or (is_training and tree.weighted))
+        if page.report is None and is_alike:
+            lead.insert(2, _about("These are the training rows. Expect worse figures on new ones."))
+        return lead
+    sources = source_of_answers(tree) or ["The rates here and in the rules are from the training rows."]
+    if report is None:
+        sources.insert(0, "Nothing on this page is held out, as it has no report that scores the tree.")
+    lead = _section("Ranking and calibration", report and led_by_rate(report))
+    return [*lead, "<h2>Picture</h2>", _about(" ".join(sources)), f'<div class="picture rates">{svg}</div>']
+
+
 def _section(title: str, findings: Findings | None) -> list[str]:
     return [] if findings is None else [f"<h2>{title}</h2>", report_html(findings)]
 
@@ -89,7 +94,7 @@ def _about(text: str) -> str:
 
 
 def document(title: str, about: str, *body: str) -> str:
-    """`title` and `about` are plain text."""
+    """Wrap pieces of HTML into a whole page. `title` and `about` are plain text."""
     return "\n".join([
         '<!DOCTYPE html>\n<html lang="en">\n<head>\n<meta charset="utf-8">',
         '<meta name="viewport" content="width=device-width, initial-scale=1">',
@@ -116,6 +121,7 @@ def _bar(shares: Iterable[tuple[str, float]], kind: str = "bar") -> str:
 
 
 def _outline(tree: Tree, drawn: picture.Picture, tables: dict[int, str], *, opens_table: bool) -> str:
+    """Write the tree as nested sections that open and close, each with its gain table, if it has one."""
     parts, n_open = [], 0
     for box in drawn.boxes:
         parts.append("</details>" * (n_open - box.depth))

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties, fontManager
 from matplotlib.patches import FancyBboxPatch
 
-from cid3.errors import Message, Option, some, warn
+from cid3.errors import Option, invalid, some, warn
 from cid3.export.drawing import LINE, Drawing, Rectangle, Text
 
 PIXELS_PER_INCH, POINTS_PER_INCH = 96, 72
@@ -30,7 +30,7 @@ UNUSABLE = ("lastresort", "coloremoji")
 
 
 class _ScalingText(matplotlib.text.Text):
-    """Its size is in the drawing's units, so that it stays inside its box on axes of any size."""
+    """A text whose size is in the drawing's units, so that it stays inside its box on axes of any size."""
 
     height: float
 
@@ -69,7 +69,7 @@ def plot(drawing: Drawing, ax: Any) -> Axes:
 
 
 def file_content(drawing: Drawing, file_format: str) -> bytes:
-    """A "png" or a "pdf"."""
+    """Render a drawing as the bytes of a "png" or a "pdf" file."""
     dpi = PIXELS_PER_INCH * (_png_scale(drawing) if file_format == "png" else 1)
     with rc_context({"savefig.bbox": "standard", "figure.autolayout": False, "figure.constrained_layout.use": False}):
         figure, content = Figure(_inches(drawing)), io.BytesIO()
@@ -89,13 +89,11 @@ def _png_scale(drawing: Drawing) -> int:
         width, height = scale * drawing.width, scale * drawing.height
         if max(width, height) <= MOST_PNG_SIDE and width * height <= MOST_PNG_PIXELS:
             return scale
-    raise ValueError(
-        Message(
-            f"The tree is too large for a PNG: it needs {drawing.width:,.0f} by {drawing.height:,.0f} pixels, and "
-            f"the limits are {MOST_PNG_SIDE:,} a side and {MOST_PNG_PIXELS:,} in all. Pass a smaller ",
-            Option("max_depth"),
-            ", or write SVG.",
-        )
+    raise invalid(
+        f"The tree is too large for a PNG: it needs {drawing.width:,.0f} by {drawing.height:,.0f} pixels, and "
+        f"the limits are {MOST_PNG_SIDE:,} a side and {MOST_PNG_PIXELS:,} in all. Pass a smaller ",
+        Option("max_depth"),
+        ", or write SVG.",
     )
 
 
@@ -132,7 +130,7 @@ def _patch(shape: Rectangle) -> FancyBboxPatch:
 
 
 def families_for(text: str) -> list[str]:
-    """The families that matplotlib is set to use, and then as many others as the text needs."""
+    """List the font families that matplotlib is set to use, and as many others as the text needs."""
     families = list(rcParams["font.family"])
     lacking = {character for character in text if character.isprintable()}
     for family in families:
@@ -161,7 +159,7 @@ def _covered(characters: set[str], path: str) -> set[str]:
 
 
 def _installed_families() -> Iterator[tuple[str, str]]:
-    """Each one's name, and the file of its plainest face."""
+    """Yield the name of each installed font family, and the file of its plainest face."""
     # matplotlib lists the fonts once and keeps that list on disk, so it misses any that were installed since.
     for path in sorted(set(font_manager.findSystemFonts()) - {font.fname for font in fontManager.ttflist}):
         with suppress(OSError, RuntimeError, ValueError):

@@ -1,12 +1,12 @@
 """A report's table of leaves: what the tree expects in each, beside what the rows show."""
 
-import html
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from cid3._typing import Array, Floats, Value
 from cid3.display import nodes, wording
+from cid3.display.tables import TextTable
 from cid3.explain.evaluation import Evaluation
 from cid3.explain.intervals import student, wilson
 from cid3.export.rules import LeafRules
@@ -18,18 +18,31 @@ BY_WEIGHT = " (expected: by training weight)"
 class _LeafFields(NamedTuple):
     node: int
     rule: str
-    label: Value  # the answer: a class, or a mean
-    rows: float  # fractional where gaps share rows among leaves
+    label: Value
+    rows: float
     weight: float
-    expected: float  # the rate of a class, or the mean, in training
-    observed: float | None  # the same among these rows
-    lift: float | None  # `observed` over the same figure for all these rows
+    expected: float
+    observed: float | None
+    lift: float | None
 
 
 class Leaf(_LeafFields):
-    """A leaf's figures, with None where too few rows arrive or a ratio would mean nothing.
+    """One entry of a report's `leaves`: what the tree expects in a leaf, beside what the rows show.
 
-    `low` and `high` are the 95% interval of `observed`. Programs unpack eight fields, so these are attributes.
+    `low` and `high` are left out when a leaf is unpacked or goes into `pd.DataFrame`.
+
+    Attributes:
+        node: The id that `apply` gives.
+        rule: The conditions that lead there, as text.
+        label: The leaf's answer: a class, or a mean.
+        rows: How many of these rows end there; fractional where gaps divide rows among leaves.
+        weight: The weight of those rows.
+        expected: The rate of the report's class, or the mean, among the leaf's training rows.
+        observed: The same among these rows; None if none arrives.
+        lift: `observed` divided by the same figure for all these rows; None also for a target with negative values.
+        low: The lower end of the 95% interval of `observed`: Wilson's for a rate, and Student's for a mean, which
+            needs two rows.
+        high: The upper end of that interval.
     """
 
     low: float | None = None
@@ -44,75 +57,44 @@ class Leaf(_LeafFields):
         return changed
 
 
-class Table(NamedTuple):
-    """Cells to print, the header first."""
-
-    kind: str
-    caption: str
-    cells: list[list[str]]
-    alignment: str
-    marked: tuple[int, ...] = ()  # lines to stand out in a page, the header being 0
-
-    @classmethod
-    def of(cls, kind: str, caption: str, columns: dict[str, list[str]], *words: str) -> "Table":
-        """Make a table of the columns that have cells. Those named in `words` are aligned left."""
-        header = [name for name, cells in columns.items() if cells]
-        body = map(list, zip(*(columns[name] for name in header), strict=True))
-        return cls(kind, caption, [header, *body], "".join("<" if name in words else ">" for name in header))
-
-    def text(self) -> str:
-        return "\n".join(filter(None, [self.caption, wording.aligned(self.cells, self.alignment)]))
-
-    def html(self) -> str:
-        # A notebook has no style sheet of ours.
-        styles = [f' style="text-align:{"left" if side == "<" else "right"}"' for side in self.alignment]
-        lines = [
-            "".join(f"<{tag}{s}>{html.escape(cell)}</{tag}>" for cell, s in zip(row, styles, strict=True))
-            for tag, row in zip(["th", *["td"] * len(self.cells)], self.cells, strict=False)
-        ]
-        starts = ['<tr style="font-weight:bold">' if n in self.marked else "<tr>" for n in range(len(lines))]
-        body = "</tr>\n".join(start + line for start, line in zip(starts, lines, strict=True))
-        caption = f"<caption>{html.escape(self.caption)}</caption>" if self.caption else ""
-        return f'<table class="{self.kind}">{caption}\n{body}</tr></table>'
-
-
 class LeafTable:
-    """Has a line for each leaf, and for each test where rows stay. The highest expectations come first."""
+    """The figures of each leaf, and of each test where rows stay. The highest expectations come first."""
 
     _intervals: Floats | None = None  # An older pickle has none.
     _by_counts = True
 
-    def __init__(self, trial: Evaluation, rate_of: int | None, whose: str) -> None:
-        """`rate_of` is a place among the trial's labels; None stands for each leaf's own label."""
-        tree, (rows, weights, outcomes, squares, unit) = trial.tree, trial.arrivals
+    def __init__(self, evaluation: Evaluation, rate_of: int | None, whose: str) -> None:
+        """Show the rate of the label at index `rate_of` or, given None, that of each leaf's own label."""
+        tree = evaluation.tree
+        rows, weights, outcomes, squares, unit = evaluation.totals
         ends = np.flatnonzero(~tree.is_test | (weights > 0))
         totals, sizes = outcomes.sum(axis=0) / weights.sum(), weights[ends] / (unit or 1)
         if tree.is_regression:
             expected, observed, what = tree.means[ends], _ratio(outcomes[ends, 0], weights[ends]), "mean"
-            overall = np.full(len(ends), totals[0] if trial.answers.truth.min() >= 0 else 0)
+            overall = np.full(len(ends), totals[0] if evaluation.answers.truth.min() >= 0 else 0)
             interval = student(observed, sizes, *squares[ends].T)
         else:
-            column = trial.known[tree.router.labels[ends]] if rate_of is None else np.full(len(ends), rate_of)
-            in_tree = np.full(len(trial.labels), -1)
-            in_tree[trial.known] = np.arange(len(trial.known))
+            column = evaluation.known[tree.router.labels[ends]] if rate_of is None else np.full(len(ends), rate_of)
+            in_tree = np.full(len(evaluation.labels), -1)
+            in_tree[evaluation.known] = np.arange(len(evaluation.known))
             expected = tree.counts[ends, in_tree[column]] / tree.weights[ends] * (in_tree[column] >= 0)
             observed, overall = _ratio(outcomes[ends, column], weights[ends]), totals[column]
-            what = "rate of " + ("its label" if rate_of is None else wording.shown(trial.labels[rate_of]))
+            what = "rate of " + ("its label" if rate_of is None else wording.shown(evaluation.labels[rate_of]))
             interval = wilson(observed, sizes, squares.sum(axis=1)[ends], squares[ends, column])
         order = np.lexsort((-weights[ends], -expected))
         figures = [rows[ends], weights[ends], expected, observed, _ratio(observed, overall)]
         self._tree, self._nodes, self._figures = tree, ends[order], np.column_stack(figures)[order]
         self._intervals, self._by_counts = np.column_stack(interval)[order], unit is None
-        self._weighted, self._oddities = trial.weighted, trial.oddities
+        self._weighted, self._oddities = evaluation.weighted, evaluation.oddities
         self._caption = f"leaves{whose}, with each one's {what}" + BY_WEIGHT * tree.weighted
 
     def rows(self) -> list[Leaf]:
-        return self._rows(slice(None), LeafRules(self._tree))
+        return self._rows(slice(None), LeafRules(self._tree, self._oddities))
 
-    def _rows(self, places: Array | slice, rules: LeafRules) -> list[Leaf]:
+    def _rows(self, lines: Array | slice, rules: LeafRules) -> list[Leaf]:
         tree, leaves = self._tree, []
         table = self._figures if self._intervals is None else np.hstack([self._figures, self._intervals])
-        for node, figures in zip(self._nodes[places].tolist(), table[places].tolist(), strict=True):
+        for node, figures in zip(self._nodes[lines].tolist(), table[lines].tolist(), strict=True):
             rows, weight, expected, *others = figures
             observed, lift, *interval = (None if np.isnan(other) else other for other in others)
             rows = int(rows) if rows.is_integer() else rows
@@ -142,10 +124,10 @@ class LeafTable:
             notes.append(f"The intervals take the weights as {reading}.")
         return notes
 
-    def table(self, most: int) -> Table:
+    def table(self, most: int) -> TextTable:
         tree = self._tree
-        places, left_out = largest(self._figures[:, 1], most, "weight" if self._weighted else "rows")
-        leaves, outside = self._rows(places, LeafRules(tree, self._oddities)), self._outside()[places]
+        lines, left_out = largest(self._figures[:, 1], most, "weight" if self._weighted else "rows")
+        leaves, outside = self._rows(lines, LeafRules(tree, self._oddities, brief=True)), self._outside()[lines]
         has_lift = any(leaf.lift is not None for leaf in leaves)
         has_interval = any(leaf.low is not None for leaf in leaves)
         marks = ["*" if is_outside else " " * bool(outside.any()) for is_outside in outside]
@@ -164,16 +146,16 @@ class LeafTable:
             "label": [wording.shown(leaf.label) for leaf in leaves if shows_labels(tree)],
             "rule": [leaf.rule for leaf in leaves],
         }
-        table = Table.of("leaves", self._caption + left_out, columns, "label", "rule")
-        return table._replace(marked=tuple(np.flatnonzero(outside) + 1))
+        table = TextTable.of("leaves", self._caption + left_out, columns, "label", "rule")
+        return table._replace(bold=set(np.flatnonzero(outside).tolist()))
 
 
 def largest(weights: Floats, most: int, whole: str) -> tuple[Array, str]:
     """Choose up to `most` lines of a table, in their order, and word the choice for its caption."""
-    places = np.sort(np.argsort(-weights, kind="stable")[:most])
-    share = wording.percent(weights[places].sum() / weights.sum())
+    lines = np.sort(np.argsort(-weights, kind="stable")[:most])
+    share = wording.percent(weights[lines].sum() / weights.sum())
     words = f"; the {most:,} largest of {len(weights):,}, with {share} of the {whole}"
-    return places, words if most < len(weights) else ""
+    return lines, words if most < len(weights) else ""
 
 
 def figure(tree: Tree, number: float | None) -> str:

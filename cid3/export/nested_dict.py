@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from cid3._prune import add_up
 from cid3._typing import Floats, Ints, Name, Threshold, Value
 from cid3.display.nodes import class_number, rates
-from cid3.errors import InPython, Message, brief, some
+from cid3.errors import InPython, brief, invalid, some
 from cid3.model.description import Description
 from cid3.table import dates, targets
 from cid3.table.columns import Narrow, plain_value
@@ -34,12 +35,10 @@ MAX_EXPANSION = 1000
 
 def to_dict(tree: Tree, empty_branches: bool, proba_of: Any = None) -> Any:
     if empty_branches and tree.n_empty_branches > MAX_EMPTY_BRANCHES:
-        raise ValueError(
-            Message(
-                f"The dict would have {tree.n_empty_branches:,} empty branches; the limit is {MAX_EMPTY_BRANCHES:,}. ",
-                InPython("Pass empty_branches=False, or prune", "Prune"),
-                " the tree.",
-            )
+        raise invalid(
+            f"The dict would have {tree.n_empty_branches:,} empty branches; the limit is {MAX_EMPTY_BRANCHES:,}. ",
+            InPython("Pass empty_branches=False, or prune", "Prune"),
+            " the tree.",
         )
     rated = class_number(tree, "proba_of", proba_of)
     subtrees: list[Any] = tree.node_labels() if rated is None else rates(tree, rated).tolist()
@@ -55,7 +54,7 @@ def to_dict(tree: Tree, empty_branches: bool, proba_of: Any = None) -> Any:
     return subtrees[0]
 
 
-class _Test(NamedTuple):
+class _DictTest(NamedTuple):
     subtrees: Sequence[Any] = ()
     groups: Sequence[Sequence[Value]] = ()  # each child's categories
     threshold: Threshold = math.nan
@@ -63,29 +62,33 @@ class _Test(NamedTuple):
     other_child: int = -1
 
 
+_NO_TEST = _DictTest()
+
+
 def from_dict(root: Any, feature_names: Any, described: Description) -> Tree:
+    """Build a tree from a nested dict. It has no counts, so each leaf gets a weight of 1."""
     subtrees = _distinct_subtrees(root)
     tests = list(map(_two_way_test, subtrees)) if described.is_two_way else _multiway_tests(subtrees)
-    names = [_plain_name(next(iter(subtree))) for subtree in subtrees]
+    names = [clean_names([next(iter(subtree))])[0] for subtree in subtrees]
     keys = (next(iter(feature_and_branches(subtree)[1])) for subtree in subtrees)
     float_types = {name: key.float_type for name, key in zip(names, keys, strict=True) if isinstance(key, NarrowKey)}
     schema = _schema_of(names, tests, feature_names, float_types)
     position_of = {name: position for position, name in enumerate(schema.names)}
     test_of = {id(s): (position_of[name], test) for s, name, test in zip(subtrees, names, tests, strict=True)}
 
-    nodes, found, n_values, codes, leaf = [root], [], [0], [], (-1, _Test())
-    for node in nodes:
-        position, test = test_of[id(node)] if isinstance(node, Mapping) else leaf
-        found.append(
-            (position, number_and_type(test.threshold)[0], len(test.subtrees), test.gap_child, test.other_child)
-        )
+    nodes, found, n_values, codes = [root], [], [0], []
+    for node in nodes:  # The list grows as it is read, in level order.
+        position, test = test_of[id(node)] if isinstance(node, Mapping) else (-1, _NO_TEST)
+        threshold = number_and_type(test.threshold)[0]
+        found.append((position, threshold, len(test.subtrees), test.gap_child, test.other_child))
         nodes += test.subtrees
         for group in test.groups:
             n_values.append(len(group))
             codes += [schema.features[position].code_of[value] for value in group]
     tested, thresholds, n_children, gap_child, other_child = map(np.array, zip(*found, strict=True))
 
-    child_start, leaves = np.cumsum(np.append(1, n_children)), np.flatnonzero(tested < 0)
+    child_start = np.cumsum(np.append(1, n_children), dtype=np.int32)
+    leaves = np.flatnonzero(tested < 0)
     answers = np.fromiter((nodes[number] for number in leaves), object, len(leaves))
     if described.is_regression:
         labels, classes = np.zeros(len(leaves), np.int32), np.zeros(1, np.int64)
@@ -93,8 +96,7 @@ def from_dict(root: Any, feature_names: Any, described: Description) -> Tree:
         labels, classes = targets.read_labels(answers, None, "The nested dict")
     counts = np.zeros((len(nodes), len(classes)))
     counts[leaves, labels] = 1
-    for number in np.flatnonzero(n_children)[::-1].tolist():
-        counts[number] = counts[child_start[number] : child_start[number + 1]].sum(axis=0)
+    add_up(child_start, counts)
     columns = [tested, thresholds, n_children, n_values, codes, counts]
     if described.is_two_way:
         columns += [_or_heavier(side, child_start, counts) for side in (gap_child, other_child)]
@@ -105,7 +107,7 @@ def from_dict(root: Any, feature_names: Any, described: Description) -> Tree:
 
 
 def _or_heavier(side: Ints, child_start: Ints, counts: Floats) -> Ints:
-    """A side that the dict leaves open is the one with more leaves, or the first."""
+    """Fill in each side that the dict leaves open with the child that has more leaves, or the first."""
     weights, side = counts.sum(axis=1), side.copy()
     is_open = (side < 0) & (np.diff(child_start) > 0)
     first = child_start[:-1][is_open]
@@ -124,14 +126,14 @@ def _means_and_errors(answers: Any, child_start: Ints, weights: Floats) -> list[
     return [means, errors]
 
 
-def _multiway_tests(subtrees: list[Mapping[Any, Any]]) -> list[_Test]:
-    """Keys such as "<=30" and ">30" are a cut only if every test of their feature is one."""
+def _multiway_tests(subtrees: list[Mapping[Any, Any]]) -> list[_DictTest]:
+    """Read ID3's or C4.5's tests. Keys such as "<=30" and ">30" are a cut only if all the feature's are."""
     entries = [feature_and_branches(subtree) for subtree in subtrees]
     categorical = {name for name, branches in entries if threshold_of(branches) is None}
     tests = []
     for name, branches in entries:
         if name not in categorical and (cut := threshold_of(branches)):
-            tests.append(_Test(cut[1:], [(), ()], cut[0]))
+            tests.append(_DictTest(cut[1:], [(), ()], cut[0]))
         elif any(side.takes_missing and side.sign != "is missing" for side, _ in sides_of(branches) or ()):
             raise ValueError(
                 f"The test of {name!r} sends missing values down one side, as only a CART tree does. Use "
@@ -142,11 +144,11 @@ def _multiway_tests(subtrees: list[Mapping[Any, Any]]) -> list[_Test]:
     return tests
 
 
-def _test_of_groups(name: Any, groups: Sequence[tuple[Any, Sequence[Any]]]) -> _Test:
-    return _Test([subtree for subtree, _ in groups], [[_plain_key(k, name) for k in keys] for _, keys in groups])
+def _test_of_groups(name: Any, groups: Sequence[tuple[Any, Sequence[Any]]]) -> _DictTest:
+    return _DictTest([subtree for subtree, _ in groups], [[_plain_key(k, name) for k in keys] for _, keys in groups])
 
 
-def _two_way_test(subtree: Mapping[Any, Any]) -> _Test:
+def _two_way_test(subtree: Mapping[Any, Any]) -> _DictTest:
     name, branches = feature_and_branches(subtree)
     if (pairs := sides_of(branches)) is not None:
         return _test_of_sides(name, [side for side, _ in pairs], [below for _, below in pairs])
@@ -166,7 +168,7 @@ def _two_way_test(subtree: Mapping[Any, Any]) -> _Test:
     return _test_of_groups(name, groups)
 
 
-def _test_of_sides(name: Any, sides: list[Side], subtrees: list[Any]) -> _Test:
+def _test_of_sides(name: Any, sides: list[Side], subtrees: list[Any]) -> _DictTest:
     first, second = sides
     if first.sign == "in":
         test = _test_of_groups(name, [(subtrees[0], first.values), (subtrees[1], second.values)])
@@ -174,7 +176,7 @@ def _test_of_sides(name: Any, sides: list[Side], subtrees: list[Any]) -> _Test:
         if not all(test.groups) or len(set(values)) < len(values):
             raise ValueError(f"Each side of a test of {name!r} must list values, and each value only once.")
     else:
-        test = _Test(subtrees, [(), ()], math.inf if first.threshold is None else first.threshold)
+        test = _DictTest(subtrees, [(), ()], math.inf if first.threshold is None else first.threshold)
     if (first.takes_missing and second.takes_missing) or (first.takes_other and second.takes_other):
         raise ValueError(f"Both sides of a test of {name!r} take missing values, or both take others. Keep one.")
     return test._replace(
@@ -184,7 +186,7 @@ def _test_of_sides(name: Any, sides: list[Side], subtrees: list[Any]) -> _Test:
 
 
 def _groups(branches: Mapping[Any, Any], *, join_leaves: bool = False) -> list[tuple[Any, list[Any]]]:
-    """Each child with its keys. Keys that lead to the very same dict share a branch."""
+    """List each child with its keys. Keys that lead to the very same dict share a branch."""
     groups: dict[tuple[bool, Any], tuple[Any, list[Any]]] = {}
     for position, (key, subtree) in enumerate(branches.items()):
         identity: tuple[bool, Any] = (True, id(subtree))
@@ -195,7 +197,7 @@ def _groups(branches: Mapping[Any, Any], *, join_leaves: bool = False) -> list[t
 
 
 def _distinct_subtrees(root: Any) -> list[Mapping[Any, Any]]:
-    """Every dict in the tree once, in pre-order, having checked that it unfolds to a tree of bounded size."""
+    """List every dict in the tree once, in pre-order, and check that they unfold to a bounded size."""
     subtrees, n_entries = [], 0
     size_of: dict[int, int | None] = {}  # None while the subtree is being walked
     stack = [(root, False)] if isinstance(root, Mapping) else []
@@ -222,7 +224,9 @@ def _distinct_subtrees(root: Any) -> list[Mapping[Any, Any]]:
     return subtrees
 
 
-def _schema_of(tested: list[Name], tests: list[_Test], feature_names: Any, float_types: dict[Name, Narrow]) -> Schema:
+def _schema_of(
+    tested: list[Name], tests: list[_DictTest], feature_names: Any, float_types: dict[Name, Narrow]
+) -> Schema:
     keys: dict[Name, dict[Value, None]] = {}
     cut_types: dict[Name, set[Any]] = {}  # None stands for numbers
     for name, test in zip(tested, tests, strict=True):
@@ -232,8 +236,8 @@ def _schema_of(tested: list[Name], tests: list[_Test], feature_names: Any, float
             cut_types.setdefault(name, set()).add(date_type)
     features = {name: Feature(name, tuple(values)) for name, values in keys.items()}
     for name, types in cut_types.items():
-        kinds = sorted({dates.DESCRIPTIONS[date_type] for date_type in types})
-        if len(kinds := kinds + ["categories"] * bool(keys[name])) > 1:
+        kinds = sorted({dates.DESCRIPTIONS[date_type] for date_type in types}) + ["categories"] * bool(keys[name])
+        if len(kinds) > 1:
             raise ValueError(f"The tree tests {name!r} both as {kinds[0]} and as {kinds[1]}. Use one kind of key.")
         features[name] = Feature(name, float_type=float_types.get(name), date_type=dates.shared_type(types))
     names = list(keys) if feature_names is None else clean_names(feature_names)
@@ -241,10 +245,6 @@ def _schema_of(tested: list[Name], tests: list[_Test], feature_names: Any, float
         raise ValueError(f"The tree tests {some(absent)}, which feature_names lacks.")
     origin = "dict" if feature_names is None else "named_dict"
     return Schema(tuple(features.get(name) or Feature(name) for name in names), origin)
-
-
-def _plain_name(name: Any) -> Name:
-    return clean_names([name])[0]
 
 
 def _plain_key(key: Any, name: Any) -> Value:

@@ -29,7 +29,7 @@ VERSIONS = {"ir_version": 8, "opset_imports": [helper.make_opsetid("", 15), help
 
 
 class _Graph:
-    """A graph is built an operator at a time. Its methods return the name of the value that they add."""
+    """An ONNX graph that is built an operator at a time. Each method returns the name of the value that it adds."""
 
     def __init__(self) -> None:
         self.proto, self.taken = helper.make_graph([], "tree", [], []), {""}
@@ -73,49 +73,50 @@ class _Graph:
 
 
 class _Comparisons:
-    """One operator's nodes are added from the leaves up. Each method returns the place of the node that it adds."""
+    """The nodes of one tree operator, added from the leaves up. Each method returns the index of its node."""
 
     def __init__(self) -> None:
-        self.nodes: list[tuple[int, float, int, int, bool]] = []
-        self.ids: dict[int, int] = {}  # what each leaf answers, by its place
+        self.nodes: list[tuple[int, float, int, int, bool]] = []  # column, bound, children, whether gaps go below
+        self.ids: dict[int, int] = {}  # what each leaf answers, by its index
 
     def branch(self, column: int, bound: float, below: int, above: int, gap: int = -1) -> int:
         self.nodes.append((column, bound, below, above, below == gap))
         return len(self.nodes) - 1
 
     def leaf(self, id: int) -> int:
-        self.ids[place := len(self.nodes)] = id
-        return self.branch(0, 0.0, place, place)
+        index = len(self.nodes)
+        self.ids[index] = id
+        return self.branch(0, 0.0, index, index)
 
     def search(self, column: int, ranges: list[tuple[float, int]], beyond: int, gap: int = -1) -> int:
-        """Send a value to the place of the first range whose bound it does not exceed, or else to `beyond`."""
+        """Send a value to the index of the first range whose bound it does not exceed, or else to `beyond`."""
         if len(ranges) > LONGEST_CHAIN:
             # ONNX Runtime lets only true branches share a node, so the lower half ends in a leaf that no row meets.
             half = len(ranges) // 2
             lower = self.search(column, ranges[:half], self.leaf(0))
             upper = self.search(column, ranges[half:], beyond, gap)
             return self.branch(column, ranges[half - 1][0], lower, upper)
-        for bound, place in reversed(ranges):
-            beyond = self.branch(column, bound, place, beyond, gap)
+        for bound, index in reversed(ranges):
+            beyond = self.branch(column, bound, index, beyond, gap)
         return beyond
 
     def attributes(self) -> dict[str, Any]:
         """Describe the nodes to TreeEnsembleRegressor, which wants the root first."""
         columns, bounds, below, above, takes_gap = zip(*reversed(self.nodes), strict=True)
-        places, zeros = range(len(self.nodes))[::-1], [0] * len(self.ids)
+        indices, zeros = range(len(self.nodes))[::-1], [0] * len(self.ids)
         return {
             "n_targets": 1,
-            "nodes_treeids": [0] * len(places),
-            "nodes_nodeids": range(len(places)),
-            "nodes_modes": [b"LEAF" if place in self.ids else b"BRANCH_LEQ" for place in places],
+            "nodes_treeids": [0] * len(indices),
+            "nodes_nodeids": range(len(indices)),
+            "nodes_modes": [b"LEAF" if index in self.ids else b"BRANCH_LEQ" for index in indices],
             "nodes_featureids": columns,
-            "nodes_values_as_tensor": helper.make_tensor("bounds", TensorProto.DOUBLE, [len(places)], bounds),
-            "nodes_truenodeids": [places[place] for place in below],
-            "nodes_falsenodeids": [places[place] for place in above],
+            "nodes_values_as_tensor": helper.make_tensor("bounds", TensorProto.DOUBLE, [len(indices)], bounds),
+            "nodes_truenodeids": [indices[index] for index in below],
+            "nodes_falsenodeids": [indices[index] for index in above],
             "nodes_missing_value_tracks_true": list(map(int, takes_gap)),
             "target_treeids": zeros,
             "target_ids": zeros,
-            "target_nodeids": [places[place] for place in self.ids],
+            "target_nodeids": [indices[index] for index in self.ids],
             "target_weights": list(map(float, self.ids.values())),
         }
 
@@ -148,7 +149,8 @@ def to_onnx(tree: Tree) -> bytes:
         graph.answer("probabilities", counts / counts.cumsum(axis=1)[:, -1:], position)
         notes["classes"] = json.dumps(tree.labels)
     graph.proto.output.append(helper.make_tensor_value_info(leaf, TensorProto.INT64, ["rows"]))
-    helper.set_model_props(model := helper.make_model(graph.proto, producer_name="cid3", **VERSIONS), notes)
+    model = helper.make_model(graph.proto, producer_name="cid3", **VERSIONS)
+    helper.set_model_props(model, notes)
     return bytes(model.SerializeToString())
 
 
@@ -158,16 +160,18 @@ def _find_leaf(graph: _Graph, tree: Tree, matrix: str) -> str:
     numbers = [_category_numbers(tree.schema.features[j]) for j in tree.tested_features]
     level_start = np.searchsorted(tree.depths, np.arange(tree.depth + LEVELS_PER_OPERATOR + 2)).tolist()
     for top in range(0, max(tree.depth, 1), LEVELS_PER_OPERATOR):
-        part, place, bottom, input = _Comparisons(), {}, top + LEVELS_PER_OPERATOR, matrix
+        part, bottom, input = _Comparisons(), top + LEVELS_PER_OPERATOR, matrix
+        index = {}  # in `part`, by node
         for node in reversed(range(level_start[top], level_start[bottom + 1])):
             if node >= level_start[bottom] or not (children := tree.child_ids(node)):
-                place[node] = part.leaf(node)
+                index[node] = part.leaf(node)
                 continue
-            column, gap = (column_of[tree.tested_at(node)], children[tree.branch_into(children[1]).takes_missing])
+            column = column_of[tree.tested_at(node)]
+            gap = children[tree.branch_into(children[1]).takes_missing]
             ranges, beyond = _ranges(tree, node, numbers[column])
-            place[node] = part.search(column, [(b, place[c]) for b, c in ranges], place[beyond], place[gap])
+            index[node] = part.search(column, [(b, index[c]) for b, c in ranges], index[beyond], index[gap])
         if top:  # A row goes on from the node that it reached. If that is a leaf further up, Max keeps its id.
-            *roots, last = [(node, place[node]) for node in range(level_start[top], level_start[top + 1])]
+            *roots, last = [(node, index[node]) for node in range(level_start[top], level_start[top + 1])]
             part.search(len(numbers), [(level_start[top] - 1, part.leaf(0)), *roots], last[1])
             input = graph.add("Concat", matrix, graph.add("Cast", reached, to=TensorProto.DOUBLE), axis=1)
         found = graph.add("TreeEnsembleRegressor", input, domain=ML, **part.attributes())
@@ -193,7 +197,7 @@ def _ranges(tree: Tree, node: int, numbers: list[float] | None) -> tuple[list[tu
 
 
 def _is_text(feature: Feature) -> bool:
-    """Whether the feature has a category that no double stands for."""
+    """Tell whether the feature has a category that no double stands for."""
     inexact = (isinstance(v, str) or (isinstance(v, int) and abs(v) > 2**53) for v in feature.categories)
     return not feature.date_type and any(inexact)
 

@@ -10,12 +10,10 @@ import numpy as np
 from cid3._typing import Floats, Mask, Threshold
 from cid3.display import branches, nodes, wording
 from cid3.display.branches import Relation
-from cid3.display.shortening import short_thresholds, shortened, told_apart
+from cid3.display.shortening import short_thresholds, told_apart
 from cid3.errors import one_of
 from cid3.model.parameters import check_max_depth
 from cid3.tree import EPSILON, Tree
-
-__all__ = ["Box", "Picture", "View", "depth_to_draw", "shortened"]
 
 MAX_NODES = 5000
 MAX_DEPTH = 200
@@ -38,7 +36,7 @@ LARGER_NOTE = "Missing values and other categories take the larger branch, unles
 
 
 class View(NamedTuple):
-    """What the user asked of a picture, unchecked."""
+    """The options that the user gave for a picture, not yet checked."""
 
     max_depth: int | None = None
     orientation: str | None = None
@@ -51,7 +49,7 @@ class Paint(NamedTuple):
 
 
 class _ClassPalette:
-    """With more classes than colours, the rarest share a grey."""
+    """Colours a box by its label, and its bar by the classes' shares. Beyond eight, the rarest share a grey."""
 
     def __init__(self, tree: Tree) -> None:
         self._tree = tree
@@ -76,7 +74,7 @@ class _ClassPalette:
 
 
 class _MeanPalette:
-    """Colour and bar say where a node's mean lies among those that are drawn."""
+    """Colours a box, and fills its bar, by where its mean lies among those that are drawn."""
 
     def __init__(self, tree: Tree, is_drawn: Mask) -> None:
         self._tree = tree
@@ -94,7 +92,7 @@ class _MeanPalette:
 
 
 class _RatePalette:
-    """Colour follows a rate's logarithm, so 1% and 5% differ even beside 80%. The bar is in proportion to the rate."""
+    """Colours a box by its rate's logarithm, so 1% and 5% differ even beside 80%. The bar follows the rate."""
 
     def __init__(self, rates: Floats, is_drawn: Mask, name: str) -> None:
         self._rates, self._name = rates, name
@@ -107,9 +105,11 @@ class _RatePalette:
         return (own - low) / (high - low) if high - low > EPSILON else 0.5
 
     def legend(self) -> list[tuple[str, str]]:
-        ends = (("lowest", self._low), ("highest", self._high)) if self._low < self._high else ()
-        key = [(rate, f"{end} rate of {self._name}, {wording.percent(rate)}") for end, rate in ends]
-        key[1:1] = [(rate, f"{100 * rate:g}%") for rate in ROUND_RATES if ends and 0.08 < self._level(rate) < 0.92]
+        if self._low == self._high:
+            return []
+        key = [(self._low, f"lowest rate of {self._name}, {wording.percent(self._low)}")]
+        key += [(rate, f"{100 * rate:g}%") for rate in ROUND_RATES if 0.08 < self._level(rate) < 0.92]
+        key += [(self._high, f"highest rate of {self._name}, {wording.percent(self._high)}")]
         return [(_mixed(RATE_COLOURS, self._level(rate)), text) for rate, text in key]
 
     def paint(self, node: int) -> Paint:
@@ -129,6 +129,8 @@ def _bar(colour: str, length: float) -> list[tuple[str, float]]:
 
 @dataclass(eq=False)
 class Box:
+    """One node of a picture. Its kind is "cut" if its subtree is hidden, and "empty" for a branch with no rows."""
+
     kind: str  # "test", "leaf", "cut" or "empty"
     node: int  # for an empty branch, the node that answers for it
     parent: int  # -1 at the root
@@ -141,24 +143,24 @@ class Box:
 
     @property
     def tag(self) -> str:
-        """The node's id, as the report and `apply` give it. An empty branch has none of its own."""
+        """The node's id as text. An empty branch has none of its own."""
         return "" if self.kind == "empty" else f"node {self.node}"
 
 
-def depth_to_draw(tree: Tree, max_depth: int | None, most_ends: int) -> int:
-    """`max_depth` or, without one, the deepest cut that leaves at most `most_ends` boxes at the tips."""
+def depth_to_draw(tree: Tree, max_depth: int | None, most_leaves: int) -> int:
+    """Return `max_depth` or, without one, the greatest depth at which the tree has at most so many leaves."""
     if max_depth is not None:
         return check_max_depth(max_depth)
-    if tree.n_leaves <= most_ends and tree.depth <= 2 * AUTOMATIC_DEPTH:
+    if tree.n_leaves <= most_leaves and tree.depth <= 2 * AUTOMATIC_DEPTH:
         return tree.depth
     n_nodes = np.bincount(tree.depths)
     n_leaves = np.bincount(tree.depths[~tree.is_test])
-    n_ends = n_nodes + np.cumsum(n_leaves) - n_leaves
-    return min(int(np.count_nonzero(n_ends <= most_ends)) - 1, AUTOMATIC_DEPTH)
+    n_drawn = n_nodes + np.cumsum(n_leaves) - n_leaves
+    return min(int(np.count_nonzero(n_drawn <= most_leaves)) - 1, AUTOMATIC_DEPTH)
 
 
 class Picture:
-    """The tree down to a depth, as `boxes` in pre-order, with no geometry yet."""
+    """A tree down to some depth, as `boxes` in pre-order, with their text and colours but no positions."""
 
     def __init__(self, tree: Tree, depth: int, orientation: str | None = None, rated_class: int | None = None) -> None:
         self._tree, self._depth = tree, depth
@@ -168,20 +170,21 @@ class Picture:
         self._thresholds: dict[int, dict[float, str]] = {}
         self.boxes = [self._box(0, None)]
         box_of = {0: self.boxes[0]}
-        for level, parent, child, relation in branches.walk_steps(tree, depth):
+        for level, parent, child, relation in branches.walk_branches(tree, depth):
             if child is None:
                 paint = Paint(self._palette.paint(parent).colour, [])
-                tip = self._tip(parent, "no rows" * tree.notes.has_counts)
-                box = Box("empty", parent, parent, level + 1, relation, *tip, paint)
+                title, detail = self._answer(parent, "no rows" * tree.notes.has_counts)
+                box = Box("empty", parent, parent, level + 1, relation, title, detail, paint)
             else:
                 box = box_of[child] = self._box(child, relation)
             self.boxes.append(box)
             box_of[parent].children.append(box)
 
     @classmethod
-    def to_fit(cls, tree: Tree, view: View, most_ends: int) -> "Picture":
+    def to_fit(cls, tree: Tree, view: View, most_leaves: int) -> "Picture":
+        """Check the user's options, and make the picture that they ask for."""
         one_of("orientation", view.orientation, (None, "top-down", "left-right"))
-        depth = depth_to_draw(tree, view.max_depth, most_ends)
+        depth = depth_to_draw(tree, view.max_depth, most_leaves)
         nodes.check_size(tree, "a picture", cut_at=depth, depth=MAX_DEPTH, nodes=MAX_NODES)
         return cls(tree, depth, view.orientation, nodes.rated_class(tree, view.rate_of))
 
@@ -196,7 +199,7 @@ class Picture:
 
     @property
     def is_striped(self) -> bool:
-        """Whether a box's colours are its classes' shares, rather than one place on a scale."""
+        """Whether a box's colours are its classes' shares, and not one point on a scale."""
         return isinstance(self._palette, _ClassPalette)
 
     @property
@@ -212,35 +215,35 @@ class Picture:
 
     def _box(self, node: int, relation: Relation | None) -> Box:
         tree, paint = self._tree, self._palette.paint(node)
-        is_open = branches.is_open(tree, node, self._depth)
-        detail = nodes.size(tree.weights.item(node), tree.weighted) + self._figure(node, is_open)
+        shows_test = branches.shows_test(tree, node, self._depth)
+        detail = nodes.size(tree.weights.item(node), tree.weighted) + self._figure(node, shows_test)
         if not tree.notes.has_counts:
-            detail, paint = "", Paint("#FFFFFF" if is_open else paint.colour, [])
-        if is_open:
+            detail, paint = "", Paint("#FFFFFF" if shows_test else paint.colour, [])
+        if shows_test:
             kind, title = "test", branches.feature_name(tree, node)
         else:
-            kind, (title, detail) = "leaf", self._tip(node, detail)
+            kind = "leaf"
+            title, detail = self._answer(node, detail)
             if tree.child_ids(node):
                 kind, detail = "cut", f"{detail}; {nodes.hidden_below(tree, node)}".removeprefix("; ")
-        place = (node, tree.parents.item(node), tree.depths.item(node))
-        return Box(kind, *place, relation, title, detail, paint)
+        return Box(kind, node, tree.parents.item(node), tree.depths.item(node), relation, title, detail, paint)
 
-    def _figure(self, node: int, is_open: bool) -> str:
-        """Word what follows a box's size: a test's mean or rate, or a tip's spread or purity."""
+    def _figure(self, node: int, shows_test: bool) -> str:
+        """Word what follows a box's size: a test's mean or rate, or a leaf's spread or purity."""
         tree = self._tree
         if self._rated_class is not None:
-            return f", {self._rate(node, self._rated_class)}" if is_open else ""
-        if tree.is_regression and is_open:
+            return f", {self._rate(node, self._rated_class)}" if shows_test else ""
+        if tree.is_regression and shows_test:
             return f", mean {nodes.answer(tree, node)}"
         if tree.is_regression:
             return f", {nodes.spread(tree.spread(node))}" if nodes.is_observed(tree) else ""
         share = nodes.weight_of_label(tree, node) / tree.weights.item(node)
-        if is_open or share >= 1 - EPSILON:
+        if shows_test or share >= 1 - EPSILON:
             return ""
         return f", {wording.percent(share, int(share > 0.99))}{' by weight' * tree.weighted}"
 
-    def _tip(self, node: int, detail: str) -> tuple[str, str]:
-        """The title and the detail of a box that gives an answer."""
+    def _answer(self, node: int, detail: str) -> tuple[str, str]:
+        """Return the title and the detail of a box that gives an answer."""
         tree, rated = self._tree, self._rated_class
         if rated is None:
             return nodes.answer(tree, node), detail
@@ -251,12 +254,12 @@ class Picture:
 
     @cached_property
     def _short_class(self) -> dict[str, str]:
-        """For use inside a longer text."""
+        """The short form of each class, for use inside a longer text."""
         return told_apart(map(wording.shown, self._tree.labels))
 
     @cached_property
     def _short_of(self) -> dict[str, str]:
-        """A name must also differ from those that are not drawn, or the reader could not tell which it is."""
+        """The short form of each name, category and class. Even one that is not drawn must not be mistaken."""
         tree = self._tree
         texts = [*tree.schema.names, *tree.labels]
         for feature in {tree.tested_at(box.node) for box in self.boxes if box.children}:
@@ -264,7 +267,7 @@ class Picture:
         return told_apart(map(wording.shown, texts))
 
     def short(self, text: str) -> str:
-        """A name, a category or a class as it is drawn."""
+        """Return a name, a category or a class as it is drawn."""
         return self._short_of.get(text, text)
 
     def legend(self) -> list[tuple[str, str]]:
@@ -279,7 +282,7 @@ class Picture:
             notes.append(
                 f"Cut at depth {self._depth} of {tree.depth}: {n_hidden:,} of {tree.n_nodes:,} nodes are hidden."
             )
-        is_unsaid = any(box.relation and box.relation.also and not self.aside(box) for box in self.boxes)
+        is_unsaid = any(box.relation and box.relation.also and not self.also_taken(box) for box in self.boxes)
         return notes + [LARGER_NOTE] * is_unsaid + [WEIGHT_NOTE] * tree.weighted
 
     def _threshold(self, node: int, threshold: Threshold) -> str:
@@ -293,23 +296,28 @@ class Picture:
         return self._thresholds[feature][threshold]
 
     def branch_lines(self, box: Box) -> list[str]:
-        """The label of the branch into a box. Its `aside`, if any, is the last line."""
+        """Return the lines of the label on the branch into a box. Any `also_taken` is the last."""
         if (relation := box.relation) is None:
             return []
         texts = [self.short(wording.shown(value)) for value in relation.values]
         if relation.sign == "in":
             lines = texts if len(texts) == 1 else _wrapped(list(map(wording.list_item, texts)))
+        elif relation.sign == "not in":
+            lines = _wrapped(list(map(wording.list_item, texts)))
+            lines[0] = f"not in ({lines[0]}"
+            lines[-1] += ")"
         elif relation.sign in ("<=", ">"):
             cut = texts[0] if relation.threshold is None else self._threshold(box.parent, relation.threshold)
             lines = [f"{'≤' if relation.sign == '<=' else '>'} {cut}"]
         else:
             lines = [relation.sign]
-        return [*lines, aside] if (aside := self.aside(box)) else lines
+        also = self.also_taken(box)
+        return [*lines, also] if also else lines
 
-    def aside(self, box: Box) -> str:
-        """What a branch takes besides. By default the larger one does, which a note says once for them all.
+    def also_taken(self, box: Box) -> str:
+        """Return the "or missing" and "or other" of the branch into a box, or nothing if LARGER_NOTE covers them.
 
-        A tree without counts has no larger branch, and a risk tree must show which columns had gaps.
+        It does not in a tree without counts, which has no larger branch, or in a risk tree, which shows where gaps were.
         """
         tree = self._tree
         is_larger = 2 * tree.weights[box.node] > tree.weights[box.parent] * (1 + CLEARLY_LARGER)

@@ -1,4 +1,4 @@
-"""The pictures that need matplotlib, which is an extra and slow to import: axes, PNG and PDF."""
+"""The way into `in_matplotlib`, which is imported late as matplotlib is optional and slow to load."""
 
 from importlib.util import find_spec
 from typing import Any

@@ -132,17 +132,18 @@ def _remarks(tree: Tree, rated: int | None) -> Iterator[str]:
 
 
 def _joined(tree: Tree, lines: Iterable[str]) -> str:
+    """Join the lines, and raise an error as soon as they grow too long."""
     kept, size = [], 0
     for line in lines:
         kept.append(line)
-        if (size := size + len(line)) > MAX_CHARACTERS:
-            limit = f"{MAX_CHARACTERS:,} characters"
-            raise wording.too_large(tree, "Python source", "it names too many values", limit)
+        size += len(line)
+        if size > MAX_CHARACTERS:
+            raise wording.too_large(tree, "Python source", "it names too many values", f"{MAX_CHARACTERS:,} characters")
     return "\n".join(kept)
 
 
 def _threshold(feature: Feature, number: float) -> Threshold:
-    """A threshold as the source compares it. There, a date is always a datetime."""
+    """Return a threshold as the source compares it. There, a date is always a datetime."""
     date_type = "datetime" if feature.date_type == "date" else feature.date_type
     return number if date_type is None else dates.from_number(number, date_type)
 
@@ -157,11 +158,8 @@ def _set(values: Iterable[object]) -> str:
     return f"{{{', '.join(map(repr, values))}}}"
 
 
-def _dict(items: Iterable[tuple[object, object]]) -> str:
-    return f"{{{', '.join(f'{key!r}: {value!r}' for key, value in items)}}}"
-
-
 def _table(tree: Tree) -> Iterator[str]:
+    """Write the entry of `_NODES` for each node."""
     for node in range(tree.n_nodes):
         name = threshold = None
         branches: dict[object, int] = {}
@@ -172,12 +170,12 @@ def _table(tree: Tree) -> Iterator[str]:
                 branches = {_category(feature, key): child for key, child in tree.children_by_key(node).items()}
             else:
                 threshold, branches = _threshold(feature, number), {"<=": children[0], ">": children[1]}
-        counts = _dict((label, n) for label, n in zip(tree.labels, tree.counts[node].tolist(), strict=True) if n)
-        yield f"{INDENT}{node}: ({name!r}, {threshold!r}, {_dict(branches.items())}, {counts}),"
+        counts = {label: n for label, n in zip(tree.labels, tree.counts[node].tolist(), strict=True) if n}
+        yield f"{INDENT}{node}: ({name!r}, {threshold!r}, {branches!r}, {counts!r}),"
 
 
 def _ifs(tree: Tree, rated: int | None) -> Iterator[str]:
-    """Only the smaller side of a test is indented, so no tree comes near Python's limit of 100 levels."""
+    """Write a CART tree as ifs. Only the smaller side of a test is indented, to stay far from Python's 100 levels."""
     pending = [(0, INDENT)]
     while pending:
         node, indent = pending.pop()

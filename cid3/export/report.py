@@ -11,13 +11,13 @@ import numpy as np
 
 from cid3._typing import Array, Floats
 from cid3.display import wording
-from cid3.display.tables import NO_MATH
-from cid3.errors import Message, Option, brief, some, warn
+from cid3.display.tables import NO_MATH, TextTable
+from cid3.errors import Option, brief, invalid, some, warn
 from cid3.explain import scores
 from cid3.explain.evaluation import Evaluation
 from cid3.explain.scores import Answers, Curves, Ranking
-from cid3.export.charts import Series, axis, chart
-from cid3.export.leaf_table import Leaf, LeafTable, Table
+from cid3.export.charts import class_charts, number_charts
+from cid3.export.leaf_table import Leaf, LeafTable
 from cid3.export.picture import COLOURS
 from cid3.fit.traversal import rows_by_key, sums_by
 from cid3.tree import EPSILON, Tree
@@ -27,13 +27,13 @@ MOST_MATRIX_CLASSES = 30
 MOST_CLASSES_LISTED = 100
 
 
-def report_of(trials: Sequence[Evaluation], target: str | None, rate_of: Any = None) -> "Report":
-    """Of one trial, or of the folds of a cross-validation, whose answers are pooled."""
-    if not trials[0].tree.is_regression:
-        return ClassReport(trials, target, rate_of)
+def report_of(evaluations: Sequence[Evaluation], target: str | None, rate_of: Any = None) -> "Report":
+    """Make the report on one evaluation, or on the pooled folds of a cross-validation."""
+    if not evaluations[0].tree.is_regression:
+        return ClassReport(evaluations, target, rate_of)
     if rate_of is not None:
-        raise ValueError(Message(Option("rate_of"), " names a class, but this tree predicts numbers."))
-    return NumberReport(trials, target)
+        raise invalid(Option("rate_of"), " names a class, but this tree predicts numbers.")
+    return NumberReport(evaluations, target)
 
 
 class Findings:
@@ -42,7 +42,7 @@ class Findings:
     target: str | None = None
     _ranks = False  # whether it leads with a class's rate
 
-    def _parts(self, most_lines: int) -> list[list[str] | Table]:
+    def _parts(self, most_lines: int) -> list[list[str] | TextTable]:
         """List the paragraphs, each as its lines, and the tables. Any charts follow the first part."""
         raise NotImplementedError
 
@@ -51,7 +51,7 @@ class Findings:
 
     def __repr__(self) -> str:
         parts = filter(None, self._parts(LEAVES_PRINTED))
-        return "\n\n".join(part.text() if isinstance(part, Table) else "\n".join(part) for part in parts)
+        return "\n\n".join(part.text() if isinstance(part, TextTable) else "\n".join(part) for part in parts)
 
     def _repr_html_(self) -> str:
         return report_html(self, LEAVES_PRINTED)
@@ -59,8 +59,8 @@ class Findings:
 
 def report_html(report: Findings, most_lines: int = LEAVES_IN_PAGE) -> str:
     first, *others = (
-        f'<div style="overflow-x:auto">{part.html()}</div>'
-        if isinstance(part, Table)
+        f'<div style="overflow-x:auto">{part.html(in_report=True)}</div>'
+        if isinstance(part, TextTable)
         else f'<p class="figures">{"<br>".join(map(escape, part))}</p>' * bool(part)
         for part in report._parts(most_lines)
     )
@@ -71,37 +71,51 @@ def report_html(report: Findings, most_lines: int = LEAVES_IN_PAGE) -> str:
 
 
 class Report(Findings):
-    """How a tree does on some labelled rows. It keeps their figures, and none of the rows."""
+    """The part that the reports on classes and on numbers share. A report can be pickled, and holds no rows."""
 
-    def __init__(self, trials: Sequence[Evaluation], target: str | None, rate_of: int | None) -> None:
+    def __init__(self, evaluations: Sequence[Evaluation], target: str | None, rate_of: int | None) -> None:
         self.target = target
-        self._n_rows = sum(len(trial.answers.truth) for trial in trials)
-        self._weighted = any(trial.weighted for trial in trials)
-        whose = " of the first fold's tree, on its held-out rows" * (len(trials) > 1)
-        self._leaves = LeafTable(trials[0], rate_of, whose)
+        self._n_rows = sum(len(each.answers.truth) for each in evaluations)
+        self._weighted = any(each.weighted for each in evaluations)
+        whose = " of the first fold's tree, on its held-out rows" * (len(evaluations) > 1)
+        self._leaves = LeafTable(evaluations[0], rate_of, whose)
 
     @cached_property
     def leaves(self) -> list[Leaf]:
-        """A row for each leaf, highest expectation first. `pd.DataFrame` takes the list."""
+        """A `Leaf` for each leaf, the highest expectation first. `pd.DataFrame` takes the list."""
         return self._leaves.rows()
 
 
 class ClassReport(Report):
-    """Has `accuracy`, `baseline`, `auc`, `brier`, `labels`, `confusion_matrix`, `rate_of` and `leaves`."""
+    """The result of a classifier's `evaluate(X, y)`. It prints, and a notebook adds its charts.
+
+    Attributes:
+        accuracy: The share of the rows that `predict` gets right.
+        baseline: The share of their most common class.
+        auc: The chance that a row of a class gets a higher probability of it than another row does. With over two
+            classes it is the plain mean of each against the rest, as in `roc_auc_score(multi_class="ovr")`, leaving
+            out any that these rows lack. It is None if they have only one class.
+        brier: The mean of Σ (probability − 1 for the true class or else 0)², halved for two classes, as in
+            `brier_score_loss`. `pruning_table_` never halves it.
+        labels: The model's classes and any others in `y`, sorted.
+        rate_of: The class whose rate the leaves and curves show, or None if each leaf shows its own label's.
+        target: The name that `y` has, or had in `fit`; otherwise None.
+        leaves: A `Leaf` for each leaf, the highest expectation first.
+    """
 
     # An older pickle lacks these lines.
     _about_rate: Sequence[str] = ()
     _whose_rows = ""
 
-    def __init__(self, trials: Sequence[Evaluation], target: str | None, rate_of: Any) -> None:
-        self.labels = trials[0].labels
-        n, known = len(self.labels), np.unique(np.concatenate([trial.known for trial in trials]))
-        first = trials[0]
+    def __init__(self, evaluations: Sequence[Evaluation], target: str | None, rate_of: Any) -> None:
+        self.labels = evaluations[0].labels
+        n, known = len(self.labels), np.unique(np.concatenate([each.known for each in evaluations]))
+        first = evaluations[0]
         shown = class_to_show(first.tree, self.labels, first.known, known.tolist(), rate_of)
-        super().__init__(trials, target, shown)
+        super().__init__(evaluations, target, shown)
         self.rate_of = None if shown is None else self.labels[shown]
 
-        answers = Answers.joined([trial.answers for trial in trials])
+        answers = Answers.joined([each.answers for each in evaluations])
         truth, weights, predicted = answers.truth, answers.weights, answers.predicted[answers.answer]
         self._totals, self._claimed = sums_by(truth, weights, n), sums_by(predicted, weights, n)
         self._right = sums_by(truth, weights * (truth == predicted), n)
@@ -114,7 +128,7 @@ class ClassReport(Report):
         scale = 0.5 if len(known) <= 2 else 1.0  # as in scikit-learn
         self.brier = scale * scores.squared_error(answers)
         self._baseline_brier = scale * max(1 - float(shares @ shares), 0.0)
-        self._costs = _mean_costs(trials, answers, shares)
+        self._costs = _mean_costs(evaluations, answers, shares)
 
         present = np.flatnonzero(self._totals)
         self._strangers = [self.labels[k] for k in np.setdiff1d(present, known)]
@@ -123,6 +137,13 @@ class ClassReport(Report):
                 f"No label in y is among the model's classes, {some([self.labels[k] for k in known], 10)}, so "
                 "every answer counts as wrong. Check how the labels are spelled."
             )
+        self._rank_classes(answers, known, shown)
+        if shown is not None:
+            self._ranks, self._whose_rows = first.tree.notes.event is not None, _whose_rows(evaluations)
+
+    def _rank_classes(self, answers: Answers, known: Array, shown: int | None) -> None:
+        """Work out the AUC, the curves, and the lines about the class that is shown."""
+        present, total = np.flatnonzero(self._totals), self._totals.sum()
         ranked = np.intersect1d(present, known).tolist() if len(present) > 1 else []
         heaviest = sorted(sorted(ranked, key=lambda k: -self._totals[k])[: len(COLOURS)])
         aucs, self._curves = _rank(answers, ranked, heaviest if shown is None else [shown])
@@ -133,11 +154,10 @@ class ClassReport(Report):
         self._aucs = aucs[1:] if len(known) == len(present) == len(aucs) == 2 else aucs
         self.auc = math.fsum(self._aucs) / len(self._aucs) if aucs else None
         if shown is not None:
-            self._ranks, self._whose_rows = first.tree.notes.event is not None, _whose_rows(trials)
-            expected = np.average(answers.proba[answers.answer, shown], weights=weights)
+            expected = np.average(answers.proba[answers.answer, shown], weights=answers.weights)
             self._about_rate = [
-                f"rate of {wording.shown(self.rate_of)}: {wording.percent(shares[shown], 2)} observed "
-                f"({wording.amount(self._totals[shown])} of {wording.amount(self._totals.sum())}), "
+                f"rate of {wording.shown(self.rate_of)}: {wording.percent(self._totals[shown] / total, 2)} observed "
+                f"({wording.amount(self._totals[shown])} of {wording.amount(total)}), "
                 f"{wording.percent(expected, 2)} expected" + ", by weight" * self._weighted
             ]
             if len(self._aucs) > 1 and shown in ranked:
@@ -145,11 +165,11 @@ class ClassReport(Report):
 
     @property
     def confusion_matrix(self) -> Floats:
-        """The weight by true and predicted class, in the order of `labels`."""
+        """The weight of the rows by true and predicted class, in the order of `labels`."""
         n = len(self.labels)
         return sums_by(self._cells, self._cell_weights, n * n).reshape(n, n)
 
-    def _parts(self, most_lines: int) -> list[list[str] | Table]:
+    def _parts(self, most_lines: int) -> list[list[str] | TextTable]:
         lines, leaves, notes = self._lines(), self._leaves.table(most_lines), self._leaves.notes()
         if not self._ranks:
             return [lines, *self._tables(), leaves, notes]
@@ -183,13 +203,13 @@ class ClassReport(Report):
             lines.append(f"The confusion matrix is left out for more than {MOST_MATRIX_CLASSES} classes.")
         return lines
 
-    def _tables(self) -> list[Table]:
+    def _tables(self) -> list[TextTable]:
         names, tables = [wording.shown(label) for label in self.labels], []
         if len(names) <= MOST_MATRIX_CLASSES:
             counts = self.confusion_matrix.tolist()
             rows = [[name, *map(wording.amount, row)] for name, row in zip(names, counts, strict=True)]
             cells = [["actual \\ predicted", *names], *rows]
-            tables.append(Table("confusion", "confusion matrix", cells, "<" + ">" * len(names)))
+            tables.append(TextTable("confusion matrix", cells, "<" + ">" * len(names), kind="confusion"))
 
         def share(part: float, whole: float) -> str:
             return f"{part / whole:.3f}" if whole else "-"
@@ -200,35 +220,28 @@ class ClassReport(Report):
             shares = share(hits, said), share(hits, total), share(2 * hits, said + total)
             cells.append([names[k], *shares, wording.amount(total)])
         caption = f"the {MOST_CLASSES_LISTED} largest of {len(names):,} classes" * (len(names) >= len(cells))
-        return [*tables, Table("classes", caption, cells, "<>>>>")]
+        return [*tables, TextTable(caption, cells, "<>>>>", kind="classes")]
 
     def _charts(self) -> str:
-        if not self._curves:
-            return ""
-        rocs, lifts, dots, keys = [], [], [], []
-        for k, curves in self._curves.items():
-            colour = self._colours[k]
-            rocs += [] if curves.roc is None else [Series(colour, curves.roc)]
-            lifts.append(Series(colour, curves.top_means / [1, curves.top_means[-1, 1]]))
-            dots.append(Series(colour, curves.calibration))
-            keys.append(f'<span style="color:{colour}">●</span>&nbsp;{escape(wording.shown(self.labels[k]))}')
-        found, alarms = (axis("true positive rate", 0, 1, _percent), axis("false positive rate", 0, 1, _percent))
-        lift = axis("times the overall rate", 0, max(s.points[:, 1].max() for s in lifts), _number)
-        highest = max(s.points[:, :2].max() for s in dots)
-        return _figure(
-            f"Against the rest: {' &ensp;'.join(keys)}<br>" * (not self._ranks),
-            chart("ROC curve", alarms, found, rocs, [(0, 0), (1, 1)]),
-            chart("Lift curve", axis("top share of the rows", 0, 1, _percent), lift, lifts, [(0, 1), (1, 1)]),
-            _calibration(dots, "rate", 0, highest),
-        )
+        classes = [(self.labels[k], self._colours[k], curves) for k, curves in self._curves.items()]
+        return class_charts(classes, has_key=not self._ranks) if classes else ""
 
 
 class NumberReport(Report):
-    """Has `r2`, `rmse`, `mae`, `baseline` (the RMSE of these rows' own mean) and `leaves`."""
+    """The result of a regressor's `evaluate(X, y)`. It prints, and a notebook adds its charts.
 
-    def __init__(self, trials: Sequence[Evaluation], target: str | None) -> None:
-        super().__init__(trials, target, None)
-        actual, weights, answer, means, _ = Answers.joined([trial.answers for trial in trials])
+    Attributes:
+        r2: The share of the target's variance that the tree explains, as in `r2_score`.
+        rmse: The root of the mean squared error.
+        mae: The mean absolute error.
+        baseline: The RMSE of giving every row the mean of these rows.
+        target: The name that `y` has, or had in `fit`; otherwise None.
+        leaves: A `Leaf` for each leaf, the highest expectation first.
+    """
+
+    def __init__(self, evaluations: Sequence[Evaluation], target: str | None) -> None:
+        super().__init__(evaluations, target, None)
+        actual, weights, answer, means, _ = Answers.joined([each.answers for each in evaluations])
         errors = actual - means[answer]
         self.r2 = scores.r_squared(actual, means[answer], weights)
         self.rmse = math.sqrt(np.average(errors**2, weights=weights))
@@ -238,7 +251,7 @@ class NumberReport(Report):
         sums = [sums_by(answer, values) for values in (weights, weights * actual)]
         self._curves = Ranking(means, *sums).curves(has_roc=False)
 
-    def _parts(self, most_lines: int) -> list[list[str] | Table]:
+    def _parts(self, most_lines: int) -> list[list[str] | TextTable]:
         return [self._lines(), self._leaves.table(most_lines), self._leaves.notes()]
 
     def _lines(self) -> list[str]:
@@ -252,26 +265,17 @@ class NumberReport(Report):
         ]
 
     def _charts(self) -> str:
-        _, top, dots = self._curves
-        taken = axis("top share of the rows", 0, 1, _percent)
-        means = axis("their observed mean", top[:, 1].min(), top[:, 1].max(), _number)
-        return _figure(
-            "",
-            chart("Lift curve", taken, means, [Series(COLOURS[0], top)], [(0, self._mean), (1, self._mean)]),
-            _calibration([Series(COLOURS[0], dots)], "mean", dots[:, :2].min(), dots[:, :2].max()),
-        )
+        return number_charts(self._curves, COLOURS[0], self._mean)
 
 
 def class_to_show(tree: Tree, labels: list[Any], own: Array, known: list[int], rate_of: Any) -> int | None:
     """Find `rate_of` among the labels, or else the tree's event, or else the rarer of two classes in training.
 
-    `own` are the places of the tree's classes among the labels, and `known` those of any fold's tree.
+    `own` are the indices of the tree's classes among the labels, and `known` those of any fold's tree.
     """
     if rate_of is not None:
         if not isinstance(rate_of, str | int | float | np.generic) or rate_of not in labels:
-            raise ValueError(
-                Message(Option("rate_of"), f" is {brief(rate_of)}, but the classes are {some(labels, 10)}.")
-            )
+            raise invalid(Option("rate_of"), f" is {brief(rate_of)}, but the classes are {some(labels, 10)}.")
         return labels.index(rate_of)
     if tree.notes.event is not None:
         return int(own[tree.notes.event])
@@ -288,19 +292,19 @@ def led_by_rate(report: Findings) -> Findings:
     return report
 
 
-def _whose_rows(trials: Sequence[Evaluation]) -> str:
+def _whose_rows(evaluations: Sequence[Evaluation]) -> str:
     """Say whether the figures are held out. Only folds prove it, as a tree keeps counts and not rows."""
-    if len(trials) > 1:
+    if len(evaluations) > 1:
         return "Held out: each row is scored by a tree that was fitted on the other folds."
-    if trials[0].fills_as_training():
+    if evaluations[0].fills_as_training():
         return "These are the training rows, so nothing is held out. Expect worse figures on new ones."
-    if trials[0].tree.weighted or not trials[0].tree.notes.has_counts:
+    if evaluations[0].tree.weighted or not evaluations[0].tree.notes.has_counts:
         return "These figures are held out only if the fit saw none of these rows, which its counts can't tell."
     return "These are not the rows that the tree counted, so they are held out unless the fit saw some of them."
 
 
 def _rank(answers: Answers, classes: list[int], drawn: list[int]) -> tuple[list[float], dict[int, Curves]]:
-    """The AUC of each of the classes against the rest, and the curves of some of them."""
+    """Return the AUC of each of the classes against the rest, and the curves of those that are drawn."""
     sizes, rows_of = sums_by(answers.answer, answers.weights), dict(rows_by_key(answers.truth))
     aucs, curves = [], {}
     for k in classes:
@@ -312,34 +316,13 @@ def _rank(answers: Answers, classes: list[int], drawn: list[int]) -> tuple[list[
     return aucs, curves
 
 
-def _mean_costs(trials: Sequence[Evaluation], answers: Answers, shares: Floats) -> tuple[float, float] | None:
-    """Of the answers, and of the best label to give every row."""
-    if all(trial.tree.costs is None for trial in trials):
+def _mean_costs(evaluations: Sequence[Evaluation], answers: Answers, shares: Floats) -> tuple[float, float] | None:
+    """Return the mean cost of the predictions and that of the best single label, or None without costs."""
+    if all(each.tree.costs is None for each in evaluations):
         return None
     costs = 1 - np.eye(len(shares))
-    for trial in trials:
-        if trial.tree.costs is not None:
-            costs[np.ix_(trial.known, trial.known)] = trial.tree.costs
+    for each in evaluations:
+        if each.tree.costs is not None:
+            costs[np.ix_(each.known, each.known)] = each.tree.costs
     truth, weights, answer, predicted, _ = answers
     return float(np.average(costs[truth, predicted[answer]], weights=weights)), float((shares @ costs).min())
-
-
-def _percent(tick: float, step: float) -> str:
-    return f"{100 * tick:.6g}%"
-
-
-def _number(tick: float, step: float) -> str:
-    return wording.rounded(tick, 1, step)
-
-
-def _calibration(dots: list[Series], what: str, low: float, high: float) -> str:
-    x = axis(f"expected {what}", low, high, _percent if what == "rate" else _number)
-    diagonal = [(end, end) for end in (x.ticks[0], x.ticks[-1])]
-    return chart("Calibration", x, x._replace(title=f"observed {what}"), dots, diagonal)
-
-
-def _figure(key: str, *charts: str) -> str:
-    return (
-        f'<div class="charts">{"".join(charts)}</div>\n<p class="about">{key}The higher a curve is above its dashed '
-        "line, the better. A dot stands for rows with similar answers, and should lie on the line.</p>"
-    )

@@ -4,7 +4,7 @@ Any row meets exactly one rule of a CART tree. For ID3 and C4.5 it must be compl
 """
 
 import math
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -14,7 +14,17 @@ from cid3._predict import EVERY_CHILD
 from cid3._typing import Array, Name, Threshold, Value
 from cid3.display import nodes, wording
 from cid3.display.branches import EMPTY_VALUES_NAMED, feature_name, mentions_gaps
-from cid3.display.conditions import Among, Conditions, Range, condition_into, is_possible, narrowed, walk_conditions
+from cid3.display.conditions import (
+    Among,
+    Conditions,
+    Range,
+    ValueSet,
+    condition_into,
+    is_possible,
+    narrowed,
+    walk_conditions,
+    without_unseen,
+)
 from cid3.explain.evaluation import Oddities, oddities_in
 from cid3.fit.traversal import Routed, rows_by_key
 from cid3.table import dates
@@ -25,7 +35,8 @@ from cid3.tree import Tree
 
 MAX_LEAVES = 200_000
 MAX_CONDITIONS = 5_000_000
-VALUES_LISTED = 6
+VALUES_LISTED = 6  # in a report's printed rules
+NO_ODDITIES = Oddities(set(), set())
 
 
 class _ConditionFields(NamedTuple):
@@ -37,35 +48,42 @@ class _ConditionFields(NamedTuple):
 
 
 class Condition(_ConditionFields):
-    """`low < value <= high` for a number or a date. For a category: among `values` or, if `negated`, not.
+    """What a rule demands of one column. All the tests of that column on the rule's path are merged into it.
 
-    A gap meets it only if `missing` is true. Programs unpack the five fields, so anything more is an attribute.
+    Attributes:
+        feature: The column's name.
+        values: The categories that meet the condition; None for numbers and dates.
+        negated: Whether every category meets it except `values`.
+        low: A number or a date meets it if `low < value <= high`.
+        high: The upper bound.
+        missing: Whether a gap meets it. Unpacking leaves this out.
     """
 
     missing: bool = False
     _mentions_gaps: bool = True  # in its text
+    _listed: tuple[Value, ...] | None = None  # the training categories that meet it, if its text names those
     _float_type: str | None = None  # of the training column, if that was narrower than float64
 
     def __eq__(self, other: object) -> bool:
-        return tuple(self) == other if not isinstance(other, Condition) else self._key() == other._key()
+        if isinstance(other, Condition) and self.missing != other.missing:
+            return False
+        return tuple.__eq__(self, other) is True
 
     def __ne__(self, other: object) -> bool:
         return not self == other
 
     __hash__ = tuple.__hash__
 
-    def _key(self) -> tuple[Any, ...]:
-        return *self, self.missing
-
     def __repr__(self) -> str:
         return f"{super().__repr__()[:-1]}{', missing=True' * self.missing})"
 
     def _replace(self, /, **fields: Any) -> "Condition":
         changed = super()._replace(**fields)
-        vars(changed).update(vars(self))
+        vars(changed).update(vars(self), _listed=None)
         return changed
 
     def holds(self, value: Any) -> bool:
+        """Tell whether one cell meets the condition."""
         if is_missing(value):
             return self.missing
         if self.values is not None:
@@ -95,29 +113,43 @@ class Condition(_ConditionFields):
         return f"({text} or missing)" if self.missing and self._mentions_gaps else text
 
     def _of_values(self, name: str) -> str:
+        if self._listed is not None:
+            return f"{name} {wording.membership(self._listed)}"
         if self.values is not None:
-            relation = f"not in {wording.listed(self.values)}" if self.negated else wording.membership(self.values)
-            return f"{name} {relation}"
+            return f"{name} {wording.membership(self.values, negated=self.negated)}"
+        low, high = wording.exact(self.low, self._float_type), wording.exact(self.high, self._float_type)
         if self.high == math.inf:
-            return f"{name} > {wording.exact(self.low)}"
-        above = "" if self.low == -math.inf else f"{wording.exact(self.low)} < "
-        return f"{above}{name} <= {wording.exact(self.high)}"
+            return f"{name} > {low}"
+        return f"{name} <= {high}" if self.low == -math.inf else f"{low} < {name} <= {high}"
 
 
 @dataclass(frozen=True, repr=False)
 class Rule:
+    """One if-then rule.
+
+    Attributes:
+        conditions: A `Condition` for each column that the rule tests.
+        label: The predicted class, or the mean of a numeric target.
+        support: The training weight that the rule covers.
+        accuracy: The share of that weight that has the label; None if there is no weight, or no class.
+        spread: The standard deviation of a numeric target.
+        weighted: Whether support and accuracy are by weight, and not by rows.
+        nodes: The ids that `apply` gives for the rows that meet the rule.
+        rate: The share of the class that `rate_of` names, or of a RiskClassifier's event.
+    """
+
     conditions: tuple[Condition, ...]
-    label: Value  # a class, or the mean of a numeric target
-    support: float  # the training weight that it covers
-    accuracy: float | None  # the share of that weight with its label; None if there is none, or no class
-    spread: float | None = None  # the standard deviation of a numeric target
-    weighted: bool = False  # whether support and accuracy are by weight, not by rows
-    nodes: tuple[int, ...] = ()  # the ids that `apply` gives for the rows that meet it
-    rate: float | None = None  # the share of the class that `rate_of` names
+    label: Value
+    support: float
+    accuracy: float | None
+    spread: float | None = None
+    weighted: bool = False
+    nodes: tuple[int, ...] = ()
+    rate: float | None = None
     outcome: str = ""  # the text after "then", where that is a rate, or no accuracy or spread was observed
 
     def matches(self, row: Any) -> bool:
-        """Whether a row, given as a mapping by feature name, meets every condition."""
+        """Tell whether a row, given as a mapping by column name, meets every condition."""
         return all(condition.holds(row[condition.feature]) for condition in self.conditions)
 
     def __repr__(self) -> str:
@@ -134,7 +166,7 @@ class Rule:
 
 
 class Rules(list[Rule]):
-    """A list of rules that prints one to a line."""
+    """The result of `to_rules`: a list of `Rule`s that prints one to a line."""
 
     _heading: Sequence[str] = ()
 
@@ -153,8 +185,7 @@ def to_rules(tree: Tree, rate_of: Any = None) -> Rules:
         rules.append(rule if rated is None and nodes.is_observed(tree) else _with_outcome(tree, rule, rated))
         size += sum(len(condition.values or "1") for condition in rule.conditions)
         if size > MAX_CONDITIONS:
-            limit = f"{MAX_CONDITIONS:,}"
-            raise wording.too_large(tree, "rules", "they name too many values", limit)
+            raise wording.too_large(tree, "rules", "they name too many values", f"{MAX_CONDITIONS:,}")
     return rules
 
 
@@ -170,7 +201,7 @@ def _with_outcome(tree: Tree, rule: Rule, rated: int | None) -> Rule:
 
 
 def _rule_for_each_leaf(tree: Tree) -> Iterator[Rule]:
-    """Keep leaves with one label apart, for their different probabilities. Empty branches get a rule too."""
+    """Yield a rule for each leaf and for each test's empty branches, joining none."""
     no_answers = [-1] * tree.n_nodes
     for node, conditions in walk_conditions(tree):
         if tree.tested_at(node) >= 0:
@@ -178,12 +209,13 @@ def _rule_for_each_leaf(tree: Tree) -> Iterator[Rule]:
                 yield from _rules_at(tree, node, conditions, no_answers)
         elif tree.is_regression:
             figures = (tree.weights.item(node), None, tree.spread(node), tree.weighted)
-            yield Rule(in_user_terms(tree, conditions), tree.label(node), *figures, (node,))
+            yield Rule(_in_user_terms(tree, conditions), tree.label(node), *figures, (node,))
         else:
             yield _rule(tree, conditions, tree.router.labels.item(node), [node])
 
 
 def _joined_rules(tree: Tree) -> Iterator[Rule]:
+    """Yield the rules of an ID3 or C4.5 tree, with one rule for siblings that give the same label."""
     answer = _uniform_labels(tree)
     if answer[0] >= 0:
         yield _rule(tree, {}, answer[0], [0])
@@ -194,7 +226,7 @@ def _joined_rules(tree: Tree) -> Iterator[Rule]:
 
 
 def _uniform_labels(tree: Tree) -> list[int]:
-    """For each node, its label if everything below gives that same answer; otherwise -1."""
+    """Return each node's label if everything below it gives that same answer, and otherwise -1."""
     answer: list[int] = tree.router.labels.tolist()
     for node in np.flatnonzero(tree.is_test)[::-1].tolist():
         if any(answer[child] != answer[node] for child in tree.child_ids(node)):
@@ -203,7 +235,7 @@ def _uniform_labels(tree: Tree) -> list[int]:
 
 
 def _rules_at(tree: Tree, node: int, conditions: Conditions, answer: list[int]) -> Iterator[Rule]:
-    """The rules that end with this node's test. Branches with one answer are joined, empty ones too."""
+    """Yield the rules that end with this node's test. Branches with one answer are joined, empty ones too."""
     feature = tree.tested_at(node)
     values = tree.schema.features[feature].categories
     own_label = tree.router.labels.item(node)
@@ -215,7 +247,7 @@ def _rules_at(tree: Tree, node: int, conditions: Conditions, answer: list[int]) 
     if has_empty_branches := _has_empty_branches(tree, node):
         siblings.setdefault(own_label, [])
     for label, ends in siblings.items():
-        last: Range | Among
+        last: ValueSet
         if not tree.feature_at(node).is_categorical:
             last = condition_into(tree, ends[0]) if len(ends) == 1 else Range()
         else:
@@ -236,7 +268,7 @@ def _has_empty_branches(tree: Tree, node: int) -> bool:
 
 
 def _stops_under(tree: Tree, tops: list[int]) -> list[int]:
-    """The nodes of these subtrees at which a complete row can end."""
+    """List the nodes of these subtrees at which a row without gaps can end."""
     below = list(tops)
     for node in below:
         below += tree.child_ids(node)
@@ -244,53 +276,63 @@ def _stops_under(tree: Tree, tops: list[int]) -> list[int]:
 
 
 def _rule(tree: Tree, conditions: Conditions, label: int, ends: list[int], tests: Sequence[int] = ()) -> Rule:
-    """It covers the subtrees at `ends`, and the empty branches of `tests`."""
+    """Make the rule that covers the subtrees at `ends`, and the empty branches of `tests`."""
     support = math.fsum(tree.weights.item(node) for node in ends)
     accuracy = math.fsum(tree.counts.item(node, label) for node in ends) / support if ends else None
     stops = tuple(sorted([*tests, *_stops_under(tree, ends)]))
-    return Rule(in_user_terms(tree, conditions), tree.labels[label], support, accuracy, None, tree.weighted, stops)
+    return Rule(_in_user_terms(tree, conditions), tree.labels[label], support, accuracy, None, tree.weighted, stops)
 
 
-def in_user_terms(tree: Tree, conditions: Conditions, gaps: Collection[int] = ()) -> tuple[Condition, ...]:
-    """Turn codes into values. `gaps` are the features in which the rows at hand have some, which text must mention."""
-    return tuple(
-        _in_values(tree.schema.features[index], condition, index in gaps or mentions_gaps(tree, index))
-        for index, condition in conditions.items()
-    )
+def _in_user_terms(tree: Tree, conditions: Conditions, oddities: Oddities = NO_ODDITIES) -> tuple[Condition, ...]:
+    """Turn codes into values. A risk tree's text mentions only the cases that training or `oddities` has."""
+    found = []
+    for index, condition in conditions.items():
+        feature = tree.schema.features[index]
+        if isinstance(condition, Range):
+            low, high = feature.value_at(condition.low), feature.value_at(condition.high)
+            written = Condition(feature.name, low=low, high=high)
+        else:
+            written = Condition(feature.name, _categories(feature, condition), condition.negated)
+            if tree.notes.event is not None and index not in oddities.unseen:
+                listed = without_unseen(tree, index, condition)
+                written._listed = None if listed.negated else _categories(feature, listed)
+        if condition.missing or feature.float_type:
+            written.missing, written._float_type = condition.missing, feature.float_type
+            written._mentions_gaps = index in oddities.gaps or mentions_gaps(tree, index)
+        found.append(written)
+    return tuple(found)
 
 
-def _in_values(feature: Feature, condition: Range | Among, says_missing: bool) -> Condition:
-    if isinstance(condition, Range):
-        written = Condition(feature.name, low=feature.value_at(condition.low), high=feature.value_at(condition.high))
-    else:
-        values = tuple(feature.categories[code] for code in sorted(condition.codes))
-        written = Condition(feature.name, values, condition.negated)
-    if condition.missing or feature.float_type:
-        written.missing, written._float_type = condition.missing, feature.float_type
-        written._mentions_gaps = says_missing
-    return written
+def _categories(feature: Feature, condition: Among) -> tuple[Value, ...]:
+    return tuple(feature.categories[code] for code in sorted(condition.codes))
 
 
 class LeafRules:
-    """Words only the nodes that it is asked for, since a large tree's rules take long to write."""
+    """Writes the rule of a node where rows end, as one line. It works on demand, as a large tree has many."""
 
-    def __init__(self, tree: Tree, brief_for: Oddities | None = None, gaps: Collection[int] = ()) -> None:
+    def __init__(self, tree: Tree, oddities: Oddities, *, brief: bool = False) -> None:
         """Brief rules leave out the cases that the rows at hand don't have, and the ends of long lists."""
-        self._tree, self._brief_for, self._gaps = tree, brief_for, brief_for.gaps if brief_for else gaps
+        self._tree, self._oddities, self._brief = tree, oddities, brief
         self._conditions: dict[int, Conditions] = {0: {}}
 
     def text(self, node: int, *, at_gap: bool = False) -> str:
-        """For a test, the rule of the rows that it has no branch for, or of those with a gap there."""
-        tree = self._tree
-        conditions = self._conditions_at(node)
-        if self._brief_for is None:
-            parts = list(map(str, in_user_terms(tree, conditions, self._gaps)))
-        else:
-            plain = {j: _plain(tree, j, condition, self._brief_for) for j, condition in conditions.items()}
-            parts = [str(_shortened(condition)) for condition in in_user_terms(tree, plain, self._gaps)]
+        """Write a leaf's rule. A test's is that of the rows that it has no branch for or, if `at_gap`, that lack it."""
+        tree, conditions = self._tree, self._conditions_at(node)
+        if self._brief:
+            conditions = {feature: self._simplified(feature, condition) for feature, condition in conditions.items()}
+        written = _in_user_terms(tree, conditions, self._oddities)
+        parts = [str(_shortened(condition) if self._brief else condition) for condition in written]
         if tree.tested_at(node) >= 0:
             parts.append(f"{feature_name(tree, node)} {'is missing' if at_gap else '= any other value'}")
         return " and ".join(parts) or "always"
+
+    def _simplified(self, feature: int, condition: ValueSet) -> ValueSet:
+        # A risk tree says "or missing" in every view if training had gaps.
+        if feature not in self._oddities.gaps and condition.has_values and self._tree.notes.event is None:
+            condition = condition._replace(missing=False)
+        if isinstance(condition, Among) and feature not in self._oddities.unseen:
+            return without_unseen(self._tree, feature, condition)
+        return condition
 
     def _conditions_at(self, node: int) -> Conditions:
         tree, unknown = self._tree, []
@@ -303,28 +345,19 @@ class LeafRules:
         return self._conditions[node]
 
 
-def _plain(tree: Tree, feature: int, condition: Range | Among, oddities: Oddities) -> Range | Among:
-    if feature not in oddities.gaps and condition.has_values:
-        condition = condition._replace(missing=False)
-    if isinstance(condition, Among) and condition.negated and feature not in oddities.unseen:
-        arity = tree.schema.arities.item(feature)
-        if 0 < arity - len(condition.codes) <= len(condition.codes):
-            return Among(frozenset(range(arity)) - condition.codes, False, condition.missing)
-    return condition
-
-
 def _shortened(condition: Condition) -> Condition:
-    if (n_more := len(values := condition.values or ()) - VALUES_LISTED) <= 1:
+    values = condition.values or ()
+    if len(values) <= VALUES_LISTED + 1:
         return condition
-    return condition._replace(values=(*values[:VALUES_LISTED], f"… {n_more:,} more"))
+    return condition._replace(values=(*values[:VALUES_LISTED], f"… {len(values) - VALUES_LISTED:,} more"))
 
 
 def reasons(tree: Tree, routed: Routed) -> tuple[Array, list[str]]:
-    """Each row's place in a list of rules, and that list."""
+    """Return each row's index into a list of rules, and that list, as text."""
     keys = 2 * routed.stops
     halted = np.flatnonzero(tree.is_test[routed.stops])
     for node, own in rows_by_key(routed.stops[halted]):
         keys[halted[own]] += routed.tree.router.children_for(routed.columns, node, halted[own]) == EVERY_CHILD
-    distinct, places = np.unique(keys, return_inverse=True)
-    rules = LeafRules(tree, gaps=oddities_in(routed.arrays).gaps)
-    return places, [rules.text(key // 2, at_gap=key % 2 == 1) for key in distinct.tolist()]
+    distinct, indices = np.unique(keys, return_inverse=True)
+    rules = LeafRules(tree, oddities_in(routed.arrays))
+    return indices, [rules.text(key // 2, at_gap=key % 2 == 1) for key in distinct.tolist()]

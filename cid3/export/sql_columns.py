@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 
 from cid3._typing import Name, Value
-from cid3.display.conditions import Among, Condition, Range
-from cid3.errors import Message, Option, brief, some
+from cid3.display.conditions import Among, Range, ValueSet
+from cid3.errors import Option, brief, invalid, some
 from cid3.export import sql_dates, sql_lines
 from cid3.export.dialects import Dialect
 from cid3.export.sql_lines import Lines
@@ -30,72 +30,65 @@ _NUMBER = re.compile(r"\s*[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?\s*", re.ASCII)
 _TIME = re.compile(r"\d+[-/.:]\d[-/.:\d TZ+]*", re.ASCII)
 
 
-def columns_for(tree: Tree, dialect: Dialect, types: Any) -> dict[int, "Column"]:
-    """By feature, for those that the tree tests."""
+def columns_for(tree: Tree, dialect: Dialect, types: Any) -> dict[int, "SqlColumn"]:
+    """Make a `SqlColumn` for each feature that the tree tests."""
     tested = {tree.schema.names[index] for index in tree.tested_features}
     name_of: dict[str | bytes, Name] = {}
     for name in tree.schema.names if tested else ():
         other = name_of.setdefault(dialect.identity(name), name)
         if other != name and tested & {name, other}:
             raise ValueError(f"{dialect.name} can't tell the columns {other!r} and {name!r} apart. Rename one.")
-    told = _told_types(types, tree.schema.names, dialect)
-    features = {index: tree.schema.features[index] for index in tree.tested_features}
-    return {
-        index: Column(
-            feature,
-            dialect,
-            _content(told.get(dialect.identity(feature.name)), feature, dialect),
-            _may_be_flag(tree, index),
-        )
-        for index, feature in features.items()
-    }
+    declared = _declared_types(types, tree.schema.names, dialect)
+    columns = {}
+    for index in tree.tested_features:
+        feature = tree.schema.features[index]
+        content = _content(declared.get(dialect.identity(feature.name)), feature, dialect)
+        columns[index] = SqlColumn(feature, dialect, content, _may_be_flag(tree, index))
+    return columns
 
 
 def _may_be_flag(tree: Tree, index: int) -> bool:
-    """Whether the tree only tells 0 from 1 in the feature, so that a table may hold it as booleans."""
+    """Tell whether the tree only tells 0 from 1 in the feature, so that a table may hold it as booleans."""
     feature = tree.schema.features[index]
     if feature.is_categorical:
         return set(feature.categories) <= {0, 1}
     return bool(np.isin(tree.arrays.threshold[tree.tested == index], (0, 0.5, np.inf)).all())
 
 
-def _told_types(types: Any, names: list[Name], dialect: Dialect) -> dict[str | bytes, Any]:
-    """A whole table's types may be passed, so other columns are no mistake unless all are."""
+def _declared_types(types: Any, names: list[Name], dialect: Dialect) -> dict[str | bytes, Any]:
+    """Check the user's `types`. They may be a whole table's, so other columns are no mistake unless all are."""
     if types is None:
         return {}
     if not isinstance(types, Mapping):
-        raise ValueError(
-            Message(Option("types"), f" must map columns to SQL types, as {{'age': 'INTEGER'}}; got {brief(types)}.")
-        )
-    told = {dialect.identity(name): type_name for name, type_name in types.items()}
-    if told and names and not told.keys() & set(map(dialect.identity, names)):
-        raise ValueError(
-            Message(Option("types"), f" names {some(list(types))}, but the model's columns are {some(names, 10)}.")
-        )
-    return told
+        raise invalid(Option("types"), f" must map columns to SQL types, as {{'age': 'INTEGER'}}; got {brief(types)}.")
+    declared = {dialect.identity(name): type_name for name, type_name in types.items()}
+    if declared and names and not declared.keys() & set(map(dialect.identity, names)):
+        raise invalid(Option("types"), f" names {some(list(types))}, but the model's columns are {some(names, 10)}.")
+    return declared
 
 
 def _content(type_name: Any, feature: Feature, dialect: Dialect) -> str | None:
+    """Return what a column of the declared type holds, having checked that the feature's values fit."""
     if type_name is None:
         return None
     content = dialect.content_of(type_name) if isinstance(type_name, str) else None
     problem = f" gives {feature.name!r} the type {brief(type_name)}"
     if content is None:
         advice = ", which is unknown. Use one such as INTEGER, REAL, DOUBLE, TEXT or BOOLEAN, or leave it out."
-        raise ValueError(Message(Option("types"), problem, advice))
+        raise invalid(Option("types"), problem, advice)
     if feature.kind == "number" and content == "time":
-        raise ValueError(Message(Option("types"), problem, ", but it held numbers in training."))
+        raise invalid(Option("types"), problem, ", but it held numbers in training.")
     if feature.date_type:
         if content not in ("time", "text", "other", *_NUMBER_TYPES * (feature.date_type == "duration")):
             held = dates.DESCRIPTIONS[feature.date_type]
-            raise ValueError(Message(Option("types"), problem, f", but it held {held} in training."))
+            raise invalid(Option("types"), problem, f", but it held {held} in training.")
     elif feature.categories and all(_stored_as(content, value) is None for value in feature.categories):
-        raise ValueError(Message(Option("types"), problem, f", which can't hold {some(feature.categories)}."))
+        raise invalid(Option("types"), problem, f", which can't hold {some(feature.categories)}.")
     return content
 
 
 def _stored_as(content: str, value: Value) -> Value | None:
-    """What a category becomes in a column with such content; None if that can't hold it."""
+    """Return what a category becomes in a column with such content, or None if that can't hold it."""
     if content == "boolean":
         return _TRUTH_OF.get(str(value).strip().lower().removesuffix(".0"))
     if content == "time":
@@ -109,19 +102,19 @@ def _stored_as(content: str, value: Value) -> Value | None:
     return int(value) if isinstance(value, bool) else value
 
 
-def _stand_for(content: str, values: Iterable[Value]) -> bool:
-    """Whether an importer could have given a column of these categories such content, and kept them apart."""
+def _may_be_imported_as(content: str, values: Iterable[Value]) -> bool:
+    """Tell whether an importer could have given these categories such content, and kept them apart."""
     stored = [_stored_as(content, value) for value in values]
     return None not in stored and len(set(stored)) == len(stored)
 
 
 def _folded(text: str) -> str:
-    """What a lenient collation sees."""
+    """Strip a text of the case, accents and final spaces that a lenient collation ignores."""
     return "".join(c for c in unicodedata.normalize("NFKD", text.casefold().rstrip()) if not unicodedata.combining(c))
 
 
-class Column:
-    """`content` is what the column is known to hold, as `Dialect.content_of` names it, or None."""
+class SqlColumn:
+    """Writes the tests of one column. Its `content` is a result of `Dialect.content_of`, or None if undeclared."""
 
     def __init__(self, feature: Feature, dialect: Dialect, content: str | None, may_be_flag: bool) -> None:
         self._may_be_flag = may_be_flag
@@ -131,7 +124,7 @@ class Column:
         # The column as it is compared; and an expression that is NULL exactly where the value is missing.
         self._subject = self._or_null = self._name
         self._literals: list[list[str]] = []  # each category's spellings
-        self._fractions: list[str] = []  # see _read_as_text
+        self._fractions: list[str] = []  # each category as a double, where DuckDB might round its text
         values = feature.categories
         if feature.date_type:
             self._read_as_date(feature.date_type)
@@ -151,8 +144,8 @@ class Column:
     def is_missing(self) -> Lines:
         return [f"{self._or_null} IS NULL"]
 
-    def tests(self, condition: Condition) -> list[Lines]:
-        """Tests that all hold for the condition's values, and not for a gap, whatever `missing` says."""
+    def tests(self, condition: ValueSet) -> list[Lines]:
+        """Write tests that all hold for the condition's values, and not for a gap, whatever `missing` says."""
         found = self._among(condition) if isinstance(condition, Among) else self._within(condition)
         return found or [[f"{self._or_null} IS NOT NULL"]]
 
@@ -196,7 +189,7 @@ class Column:
         return self._by_width(wide, narrow if narrow > wide or self._content == "float32" else wide)
 
     def _by_width(self, wide: float, narrow: float) -> str:
-        """A number that depends on whether the column holds doubles or float32."""
+        """Write `narrow` for a column of float32 and `wide` for any other, asking its type if need be."""
         number, choice = self._dialect.number, self._dialect.if_float32
         if self._content is None and choice and wide != narrow:
             return choice.format(self._name, number(narrow), number(wide))
@@ -268,7 +261,7 @@ class Column:
         may_be_typed = (
             content is None
             and bool(values)
-            and any(_stand_for(other, texts) for other in ("boolean", "double", "time"))
+            and any(_may_be_imported_as(other, texts) for other in ("boolean", "double", "time"))
         )
         is_bare = may_be_typed or content in ("text", "time") or (self._is_sqlite and set(map(type, values)) != {str})
         if not is_bare:

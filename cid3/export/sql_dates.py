@@ -44,7 +44,7 @@ def _type_name(date_type: DateType, dialect: Dialect) -> str:
 
 
 def _as_sqlite_text(name: str, function: str, point: int) -> str:
-    """SQLite's functions round to milliseconds, so the fraction, which starts at `point`, goes round them."""
+    """Normalise a date's text. SQLite's functions round to milliseconds, so the fraction at `point` bypasses them."""
     fraction = f"substr({name}, {point})"
     whole = f"{function}(substr({name}, 1, {point - 1}) || ltrim({fraction}, '.0123456789'))"
     digits = f"IIF({fraction} LIKE '.%', printf('.%06d', {fraction} * 1e6 + 1e-4), '')"

@@ -25,13 +25,14 @@ def bracketed(lines: Lines, opening: str = "(", closing: str = ")") -> Lines:
 
 
 def stacked(parts: Sequence[Lines]) -> Lines:
-    """On one line if they fit, otherwise one under the other."""
+    """Put the parts on one line if they fit, and otherwise one under the other."""
     lines = [line for part in parts for line in part]
     fits = len(lines) == len(parts) and sum(map(len, lines)) + len(lines) <= WIDTH
     return [" ".join(lines)] if fits else lines
 
 
 def chained(parts: Sequence[Lines], operator: str, opening: str = "(") -> Lines:
+    """Join the parts with an operator. `opening` starts each bracketed run of a long chain."""
     while len(parts) > CHAIN_LENGTH:
         runs = (parts[start : start + CHAIN_LENGTH] for start in range(0, len(parts), CHAIN_LENGTH))
         parts = [run[0] if len(run) == 1 else bracketed(chained(run, operator), opening) for run in runs]

@@ -14,7 +14,7 @@ WIDE_FONTS = f"'Noto Sans CJK SC', 'PingFang SC', 'Microsoft YaHei', {FONTS}"
 
 
 class Svg(str):
-    """A string that a notebook shows as the picture."""
+    """The result of `to_svg`: a string of SVG, which a notebook shows as the picture."""
 
     __slots__ = ()
 

@@ -12,14 +12,14 @@ MAX_NODES = 1_000_000
 def to_text(tree: Tree, max_depth: int, rate_of: Any = None) -> str:
     nodes.check_size(tree, "text", cut_at=max_depth, depth=MAX_DEPTH, nodes=MAX_NODES)
     rated, lines = nodes.rated_class(tree, rate_of), []
-    for level, parent, child, relation in branches.walk_steps(tree, max_depth):
+    for level, parent, child, relation in branches.walk_branches(tree, max_depth):
         line = f"{'|   ' * level}{branches.feature_name(tree, parent)} {relation}"
         if child is None:
             line += f": {nodes.verdict(tree, parent, rated)}" + " (0)" * tree.notes.has_counts
-        elif not branches.is_open(tree, child, max_depth):
-            line += f": {_tip(tree, child, rated)}"
+        elif not branches.shows_test(tree, child, max_depth):
+            line += f": {_answer(tree, child, rated)}"
         lines.append(line)
-    return "\n".join([*nodes.teaching_note(tree), *(lines or [_tip(tree, 0, rated)])])
+    return "\n".join([*nodes.teaching_note(tree), *(lines or [_answer(tree, 0, rated)])])
 
 
 def _figures(tree: Tree, node: int, rated: int | None) -> str:
@@ -35,7 +35,7 @@ def _figures(tree: Tree, node: int, rated: int | None) -> str:
     return size if errors == "0" else f"{size}/{errors}"
 
 
-def _tip(tree: Tree, node: int, rated: int | None) -> str:
+def _answer(tree: Tree, node: int, rated: int | None) -> str:
     text = nodes.verdict(tree, node, rated)
     if tree.notes.has_counts:
         text += f" ({_figures(tree, node, rated)})"
