@@ -1,6 +1,6 @@
 """A tree's branches as a reader meets them: in the user's values, in order, the empty ones too.
 
-A risk tree words only the cases that training met. It says "or missing" for columns that had gaps, and never "or other".
+A risk tree words only what training met: it says "or missing" for columns that had gaps, and never "or other".
 """
 
 from collections.abc import Iterator, Sequence
@@ -62,12 +62,12 @@ def _relation_into(tree: Tree, node: int, above: Conditions) -> tuple[Relation, 
     if tree.is_two_way:  # Gaps and other values go unmentioned if a test above has sent them elsewhere.
         met = narrowed(above, branch.feature, condition_into(tree, node))
         arriving = met[branch.feature]
-        if isinstance(arriving, Among) and tree.notes.event is not None:
-            if sign == "in":
+        if isinstance(arriving, Among):
+            is_risk = tree.notes.event is not None
+            if is_risk and sign == "in" and arriving.has_values:
                 listed = without_unseen(tree, branch.feature, arriving)
-                sign, codes = "not in" if listed.negated else "in", sorted(listed.codes) or codes
-        elif isinstance(arriving, Among) and branch.takes_other:
-            if arriving.negated or not arriving.codes.issubset(codes):
+                sign, codes = "not in" if listed.negated else "in", sorted(listed.codes)
+            if not is_risk and branch.takes_other and (arriving.negated or not arriving.codes.issubset(codes)):
                 also.append("other")
         if arriving.missing and mentions_gaps(tree, branch.feature):
             also.append("missing")

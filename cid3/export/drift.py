@@ -116,7 +116,7 @@ class Drift(Findings):
         what = "mean" if tree.is_regression else what
         lines = [f"{wording.counted(self._n_rows, 'row')} without labels" + ", by weight" * self._weighted]
         if self.psi is None:
-            lines.append("PSI: none, as the tree's counts are not of rows. First recount it on its table.")
+            lines.append("PSI: none, as the tree's counts are not of rows. In Python, recount it on its table first.")
         else:
             lines.append(f"PSI {self.psi:.3f} (by custom, under 0.1 is stable and over 0.25 a large shift)")
             if (len(shares) - 1) / self._n_rows > MUCH_BY_CHANCE:
@@ -125,7 +125,7 @@ class Drift(Findings):
                 now, then = (leaf_table.figure(tree, expected @ each) for each in (shares, before))
                 lines.append(f"expected {what}: {now}, against {then} for the training rows")
             if tree.weighted:
-                lines.append("Training shares count any sample_weight of the fit, but not class_weight.")
+                lines.append("Training shares count the fit's row weights, but not its class weights.")
         chosen, left_out = leaf_table.largest(shares, most_lines, "weight" if self._weighted else "rows")
         leaves = self._leaves(chosen, LeafRules(tree, self._oddities, brief=True))
         columns = {

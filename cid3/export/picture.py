@@ -317,7 +317,7 @@ class Picture:
     def also_taken(self, box: Box) -> str:
         """Return the "or missing" and "or other" of the branch into a box, or nothing if LARGER_NOTE covers them.
 
-        It does not in a tree without counts, which has no larger branch, or in a risk tree, which shows where gaps were.
+        It does not in a tree without counts, which has no larger branch, or in a risk tree.
         """
         tree = self._tree
         is_larger = 2 * tree.weights[box.node] > tree.weights[box.parent] * (1 + CLEARLY_LARGER)

@@ -78,7 +78,7 @@ class _SqlWriter:
         return affixed("CAST(", lines, f" AS {self._dialect.double})")
 
     def flat_case(self, answer: Callable[[int], str], blend: Lines | None = None) -> Lines:
-        """Write a CASE with a WHEN for each leaf. Without a `blend` for its ELSE, a row gets the node where it stops."""
+        """Write a CASE with a WHEN for each leaf. Without a `blend` for ELSE, a row gets the node where it stops."""
         tree = self._tree
         if tree.n_nodes == 1:
             return [answer(0)]
