@@ -173,7 +173,7 @@ def shows_labels(tree: Tree) -> bool:
 def source_of_answers(tree: Tree) -> list[str]:
     """Say where a tree's expected values come from, unless that is its training rows."""
     if not tree.notes.has_counts:
-        return ["The tree is from a nested dict, so it has no counts of its own. In Python, recount gives it some."]
+        return ["The tree is from a nested dict, and expects only what that says. In Python, recount adds counts."]
     return nodes.teaching_note(tree)
 
 

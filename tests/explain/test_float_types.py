@@ -95,3 +95,15 @@ def test_the_nested_dict_answers_as_its_model_does(estimator, learned_as):
         expected = model.predict(given).tolist()
         assert estimator.from_dict(pickle.loads(pickle.dumps(tree))).predict(given).tolist() == expected
         assert [classify(tree, None, row) for row in given] == expected
+
+
+def test_a_round_cut_of_a_float32_column_prints_short():
+    X = {"x": np.random.default_rng(0).random(300, np.float32)}
+    y = X["x"] > 0.3
+    model = CARTClassifier(round_cuts=True, max_depth=1, pruning=None).fit(X, y)
+    assert model.tree_.root.threshold == float(np.float32(0.3)) != 0.3
+    views = [model.to_text(), model.to_rules(), model.explain(X)[0], model.evaluate(X, y), model.to_html(X, y)]
+    views += [model.gain_table(X, y), model.gain_table(X, y, 1), model.gain_table(X, y, feature="x")]
+    for view in map(str, views):
+        assert "0.3" in view
+        assert "0.3000000" not in view

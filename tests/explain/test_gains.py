@@ -177,3 +177,13 @@ def test_a_cut_that_was_fixed_by_hand():
     cart = CARTClassifier(pruning=None, min_samples_leaf=1).fit(X, y, top=top)
     assert (cart.gain_table(X, y)[0].threshold, cart.gain_table(X, y)[0].chosen) == (0.5, True)
     assert [row.weight for row in cart.gain_table(X, y, feature="密度").branches] == [7, 10]
+
+
+def test_a_tree_from_a_nested_dict_divides_gaps_as_the_rows_given_do():
+    X, y = {"a": ["x"] * 6 + ["y"] * 2 + [None] * 4, "b": ["p", "q"] * 6}, ["no", "yes"] * 6
+    model = ID3Classifier.from_dict({"a": {"x": "no", "y": {"b": {"p": "no", "q": "yes"}}, "z": "no"}})
+    assert model.gain_table(X, y, 1).caption.startswith("Node 1 (a = x): 9 rows")
+    assert [row.note for row in model.gain_table(X, y, 1) if row.feature == "b"] == ["scores best on these rows"]
+    assert "Node 2 (a = y): 3 rows" in model.to_html(X, y)
+    with pytest.raises(ValueError, match="No row of this table reaches node 3"):
+        model.gain_table(X, y, 3)

@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 from helpers import noisy_table
 
-from cid3 import C45Classifier, CARTClassifier, CARTRegressor, RiskClassifier
+from cid3 import C45Classifier, CARTClassifier, CARTRegressor, RiskClassifier, stability
 from cid3.export.report import report_of
 from cid3.methods import evaluation_of
 from cid3.tree import Teaching
@@ -34,6 +34,13 @@ def test_only_folds_are_called_held_out_outright():
     assert "can't tell" in str(RiskClassifier().fit(*RISK, [1, 2, 3, 4] * 100).evaluate(*RISK))
     assert "Held out: each row" in str(report_of([evaluation_of(model, *NEW, None)] * 2, None))
     assert "Nothing on this page is held out" in model.to_html()
+
+
+def test_a_page_with_only_stability_does_not_deny_its_labelled_rows():
+    model = RiskClassifier().fit(*RISK)
+    page = model.to_html(stability=stability(model, *RISK, n_draws=2))
+    assert "Nothing on this page is held out" in page
+    assert "without labelled rows" not in page
 
 
 def test_a_page_with_a_rate_leads_with_ranking_and_keeps_its_gain_tables_closed():

@@ -77,6 +77,29 @@ def test_gaps_go_unmentioned_but_are_routed(risk):
     assert CARTRegressor.from_dict(risk.to_dict(proba_of="bad")).predict(ROWS) == pytest.approx(proba)
 
 
+def test_a_risk_trees_branches_read_alike_in_every_view():
+    """Only job has gaps."""
+    bad_rows = {("cook", "no"): 4, ("clerk", "no"): 4, ("cook", "yes"): 40, ("nurse", "no"): 120, (None, "no"): 120}
+    table = {name: [cell[j] for cell in bad_rows for _ in range(400)] for j, name in enumerate(["job", "debts"])}
+    y = ["bad" if row < n_bad else "good" for n_bad in bad_rows.values() for row in range(400)]
+    model = RiskClassifier(max_leaf_nodes=3).fit(table, y)
+    complete = {name: column[:1600] for name, column in table.items()}
+    report = model.evaluate(complete, y[:1600])
+    for view in map(str, (model.to_text(), model.to_rules(), report, report.leaves, reasons(model, complete)[1])):
+        assert all(words in view for words in ("job not in (nurse)", "job = nurse or missing", "debts = no"))
+        assert view.count("or missing") == 1
+        assert "or other" not in view
+    assert model.explain(table)[0].conditions == ("job not in (nurse)", "debts = no")
+    drawn = texts_in(model.to_svg())
+    assert {"not in (nurse)", "nurse", "no", "yes"} <= set(drawn)
+    assert [text for text in drawn if text.startswith("or ")] == ["or missing"]
+
+    unseen = {"job": ["cook"], "debts": ["perhaps"]}
+    model.set_params(handle_unknown="ignore")
+    assert sum(rule.matches({"job": "cook", "debts": "perhaps"}) for rule in model.to_rules()) == 1
+    assert reasons(model, unseen)[1] == ["job not in (nurse) and debts not in (yes)"]
+
+
 def test_sources_return_the_label_and_say_how_to_get_the_rate(risk):
     source, sql = risk.to_python(), risk.to_sql("sqlite")
     assert list(map(function_of(source), ROWS)) == in_sqlite(sql) == risk.predict(ROWS).tolist()
