@@ -1,7 +1,8 @@
-"""Five-fold accuracy of plain CART, of CART with LightGBM as its teacher, and of that LightGBM.
+"""Measures the five-fold accuracy of plain CART, of CART with LightGBM as its teacher, and of that LightGBM.
 
 The folds and the means are those of accuracy.py. A teacher is fitted on a fold's training rows alone. Leaves and
-seconds are geometric means over the tables; a taught fit's seconds, of processor time, leave out the teacher's own fit.
+times are geometric means over the tables. Times are processor times, and a taught fit's leaves out the teacher's fit.
+A run of all CART's tables at the size that the plain fit chooses (--leaves 0) ends by saying whether the goals are met.
 """
 
 import argparse
@@ -20,15 +21,17 @@ from measuring import geometric_mean, machine, print_table
 
 from cid3 import CARTClassifier, CARTRegressor, RiskClassifier
 
-GOALS = {"AUC": "≥ 0.864", "Brier": "≤ 0.257", "R²": "≥ 0.675"}  # for a taught tree of the plain fit's size
+GOALS = {"AUC": ("≥", 0.864), "Brier": ("≤", 0.257), "R²": ("≥", 0.675)}  # for a taught tree of the plain fit's size
+COSTS = {"leaves": 1, "seconds": 2, "time / plain": 1}  # with their decimals
 PATIENCE = 20  # boosting rounds
 
 
 class Timed:
-    """Stands for the model that `learn(X, y)` gave last, and notes how long each call took."""
+    """An estimator that fits by calling `learn(X, y)`, times each call, and answers with the latest model."""
 
     def __init__(self, learn: Callable[[pd.DataFrame, np.ndarray], Any]) -> None:
-        self.learn, self.seconds = learn, list[float]()
+        self.learn = learn
+        self.seconds: list[float] = []
 
     def fit(self, X: pd.DataFrame, y: np.ndarray) -> None:
         started = time.process_time()
@@ -43,7 +46,7 @@ class Timed:
 
 
 def boosted(X: pd.DataFrame, y: np.ndarray, regression: bool) -> Any:
-    """Fit up to 300 trees, and stop early on 15% of the rows."""
+    """Fit LightGBM with up to 300 trees, and stop early on 15% of the rows."""
     model = (lightgbm.LGBMRegressor if regression else lightgbm.LGBMClassifier)(
         n_estimators=300,
         num_leaves=31 if len(y) > 8000 else 10,
@@ -54,7 +57,8 @@ def boosted(X: pd.DataFrame, y: np.ndarray, regression: bool) -> Any:
         n_jobs=1,
         verbose=-1,
     )
-    held_out, stop = (np.random.default_rng(0).random(len(y)) < 0.15, lightgbm.early_stopping(PATIENCE, verbose=False))
+    held_out = np.random.default_rng(0).random(len(y)) < 0.15
+    stop = lightgbm.early_stopping(PATIENCE, verbose=False)
     return model.fit(X[~held_out], y[~held_out], eval_set=[(X[held_out], y[held_out])], callbacks=[stop])
 
 
@@ -79,19 +83,35 @@ def table_figures(name: str, sizes: list[int]) -> Iterator[tuple[tuple[str, str]
     for size in sizes:
         for learner in ("plain", "taught"):
             learners[str(size or "chosen"), learner] = partial(tree, size, learner == "taught")
-    for key, learn in learners.items():
-        means = fold_figures(model := Timed(learn), frame, y, measures).mean(axis=0)
-        yield key, dict(zip([*measures, "leaves"], means, strict=True), seconds=np.mean(model.seconds))
+    seconds = {}
+    for (size, learner), learn in learners.items():
+        model = Timed(learn)
+        figures = dict(zip([*measures, "leaves"], fold_figures(model, frame, y, measures).mean(axis=0), strict=True))
+        figures["seconds"] = seconds[learner] = np.mean(model.seconds)
+        if learner == "taught":
+            figures["time / plain"] = seconds["taught"] / seconds["plain"]
+        yield (size, learner), figures
+
+
+def mean(by_table: list[dict[str, float]], column: str) -> float:
+    """Average a column over the tables that have it, or return NaN if none has."""
+    values = [figures[column] for figures in by_table if not np.isnan(figures.get(column, np.nan))]
+    return float((geometric_mean if column in COSTS else np.mean)(values)) if values else np.nan
 
 
 def cells(by_table: list[dict[str, float]], columns: dict[str, int]) -> Iterator[str]:
     for column, decimals in columns.items():
-        values = [figures[column] for figures in by_table if not np.isnan(figures.get(column, np.nan))]
-        mean = geometric_mean if column in ("leaves", "seconds") else np.mean
-        yield f"{mean(values):.{decimals}f}" if values else ""
+        value = mean(by_table, column)
+        yield "" if np.isnan(value) else f"{value:.{decimals}f}"
+
+
+def verdict(value: float, sign: str, goal: float) -> str:
+    is_met = value >= goal if sign == "≥" else value <= goal
+    return f"{sign} {goal}: {'met' if is_met else 'MISSED'}"
 
 
 def rows(names: list[str], sizes: list[int], columns: dict[str, int]) -> Iterator[list[str]]:
+    """Yield a row for each table, size and learner, then the means, then the goals."""
     results: dict[tuple[str, str], list[dict[str, float]]] = {}
     for name in names:
         for key, figures in table_figures(name, sizes):
@@ -100,11 +120,12 @@ def rows(names: list[str], sizes: list[int], columns: dict[str, int]) -> Iterato
     for key, by_table in results.items():
         yield ["**mean**", *key, *cells(by_table, columns)]
     if 0 in sizes and set(names) == {*real_tables.CLASSIFICATION, *real_tables.REGRESSION}:
-        yield ["**goal**", "chosen", "taught", *(GOALS.get(column, "") for column in columns)]
+        verdicts = {column: verdict(mean(results["chosen", "taught"], column), *goal) for column, goal in GOALS.items()}
+        yield ["**goal**", "chosen", "taught", *(verdicts.get(column, "") for column in columns)]
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--tables", nargs="+", choices=REAL_TABLES, default=list(REAL_TABLES))
     parser.add_argument(
         "--leaves", nargs="+", type=int, default=[8, 32, 128, 0], help="sizes; 0 is the plain fit's choice"
@@ -117,7 +138,7 @@ def main() -> None:
         ("RiskClassifier, on rare events", RISK_MEASURES, True),
     ]:
         if names := [name for name in options.tables if (name in real_tables.RARE) == is_rare]:
-            columns = measures | {"leaves": 1, "seconds": 2}
+            columns = measures | COSTS
             print_table(title, ["table", "size", "learner", *columns], rows(names, options.leaves, columns))
 
 

@@ -121,7 +121,7 @@ def test_the_event_is_the_rarer_class_of_the_users_rows():
 
 
 def test_many_classes_keep_their_probabilities_in_little_memory(monkeypatch):
-    monkeypatch.setattr(distillation, "COPIES", 0)
+    monkeypatch.setattr(distillation, "MOST_COPIES", 0)
     rng, shares = np.random.default_rng(0), np.append(0.5, np.full(99, 0.5 / 99))
     X, y = rng.random((1000, 40)), [f"c{row % 100:02}" for row in range(1000)]
     teacher = Formula(lambda X: np.tile(shares, (len(X), 1)), y[:100])

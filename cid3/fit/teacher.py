@@ -8,11 +8,11 @@ from cid3._typing import Array, Floats
 from cid3.errors import NotFittedError, as_in_sklearn, some
 from cid3.table.targets import MAX_TARGET
 
-SUM_SLACK = 0.01  # by which rounded probabilities may miss 1
+SUM_SLACK = 0.01  # Rounded probabilities may miss a sum of 1 by this much.
 
 
 class Teacher:
-    """A fitted model with `predict` or, if there are `classes`, with `predict_proba` and the same `classes_`."""
+    """Wraps a fitted model: one with `predict` or, given `classes`, with `predict_proba` and the same `classes_`."""
 
     def __init__(self, model: Any, classes: Array | None) -> None:
         self.name = type(model).__name__
@@ -38,7 +38,7 @@ class Teacher:
         self._columns = [column_of[label] for label in wanted]
 
     def answers(self, rows: Any, n_rows: int) -> Floats:
-        """Give a line for each row: its number, or its probabilities in the order of the tree's classes."""
+        """Return the teacher's answer for each row: a number, or probabilities in the order of the tree's classes."""
         try:
             given = self._ask(rows)
         except Exception as error:

@@ -1,7 +1,7 @@
 """Makes new rows from a table's own cells, in the container and with the types that the user gave."""
 
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,40 +11,40 @@ from cid3.table.libraries import is_instance
 
 
 def row_mixer(X: Any) -> Callable[[Array], Any]:
-    """Make a function from `origins` to a table like X, whose column j has X's cells of the rows `origins[j]`."""
+    """Return a function that builds a table like X from `origins`: column j gets X's cells in the rows `origins[j]`."""
     if is_instance(X, "pandas", "DataFrame"):
         concat, columns = sys.modules["pandas"].concat, [column for _, column in X.items()]
-        return lambda origins: concat(map(_cells, columns, origins), axis=1).set_axis(X.columns, axis=1)
+        return lambda origins: concat(map(_take, columns, origins), axis=1).set_axis(X.columns, axis=1)
     if is_instance(X, "polars", "DataFrame"):
-        return lambda origins: type(X)(list(map(_cells, X.get_columns(), origins)))
+        return lambda origins: type(X)(list(map(_take, X.get_columns(), origins)))
     if is_instance(X, "pyarrow", "Table", "RecordBatch"):
-        return lambda origins: X.from_arrays(list(map(_cells, X.columns, origins)), schema=X.schema)
+        return lambda origins: X.from_arrays(list(map(_take, X.columns, origins)), schema=X.schema)
     if isinstance(X, Mapping):
-        return lambda origins: dict(zip(X, map(_cells, X.values(), origins), strict=True))
+        return lambda origins: dict(zip(X, map(_take, X.values(), origins), strict=True))
     X = np.asanyarray(X) if hasattr(X, "__array__") else list(X)
     if isinstance(X, np.ndarray) and X.ndim == 2:
         return lambda origins: X[origins.T, np.arange(X.shape[1])]
-    if isinstance(X, np.ndarray) and (names := X.dtype.names):
-        return lambda origins: np.rec.fromarrays([*map(_cells, (X[n] for n in names), origins)], X.dtype).view(
-            X.dtype, type(X)
-        )
+    if isinstance(X, np.ndarray) and X.dtype.names:
+        fields = [X[name] for name in X.dtype.names]
+        return lambda origins: np.rec.fromarrays(list(map(_take, fields, origins)), X.dtype).view(X.dtype, type(X))
     if isinstance(X[0], Mapping):  # A key that a row lacks stays absent.
         keys = list(dict.fromkeys(key for row in X for key in row))
         return lambda origins: [
             {key: X[i][key] for key, i in zip(keys, row, strict=True) if key in X[i]} for row in origins.T.tolist()
         ]
+    if isinstance(X[0], Iterator):
+        raise TypeError("A teacher needs X's rows again, but they are iterators. Make each row a list.")
     make = getattr(X[0], "_make", tuple if isinstance(X[0], tuple) else list)
     rows = [row if isinstance(row, list | tuple) else list(row) for row in X]
     return lambda origins: [make([rows[i][j] for j, i in enumerate(row)]) for row in origins.T.tolist()]
 
 
-def _cells(column: Any, rows: Array) -> Any:
+def _take(column: Any, rows: Array) -> Any:
     if is_instance(column, "pandas", "Series"):
         return column.take(rows).reset_index(drop=True)
     if is_instance(column, "pyarrow", "Array", "ChunkedArray"):
-        if str(column.type) == "string_view":  # Arrow can't take from these.
-            return column.cast("large_string").take(rows).cast(column.type)
-        return column.take(rows)
+        is_view = str(column.type) == "string_view"  # Arrow can't take from these.
+        return column.cast("large_string").take(rows).cast(column.type) if is_view else column.take(rows)
     if hasattr(column, "dtype"):
         return column[rows]
     return list(map((column if isinstance(column, Sequence) else list(column)).__getitem__, rows.tolist()))
