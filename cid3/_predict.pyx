@@ -19,37 +19,44 @@ include "_routing/blending.pxi"
 
 # What `Router.child_for` says in place of a child.
 cpdef enum:
-    NO_CHILD = -1
-    EVERY_CHILD = -2
+    NO_CHILD = -1  # The node is a leaf, or has no branch for the row.
+    EVERY_CHILD = -2  # The row lacks the value, and is shared.
+
+# A node that some of a row's weight has yet to visit, in `Router.judge`.
+cdef struct NodeVisit:
+    int32_t node
+    double weight
 
 
 cdef inline Py_ssize_t list_gaps(const int32_t* halts, Py_ssize_t n, int32_t* gaps) noexcept nogil:
+    """Write to `gaps` the indexes of the rows that have halted at a gap, and return their number."""
     cdef Py_ssize_t n_gaps = 0, i
-    cdef int32_t kinds = 0
-    for i in range(n):
+    cdef int32_t kinds = END
+    for i in range(n):  # This loop vectorises, and usually finds that the next is not needed.
         kinds |= halt_kind(halts[i])
-    for i in range(n if kinds else 0):
-        gaps[n_gaps] = i
-        n_gaps += halt_kind(halts[i]) == GAP
+    if kinds != END:
+        for i in range(n):
+            gaps[n_gaps] = i
+            n_gaps += halt_kind(halts[i]) == GAP
     return n_gaps
 
 
 @cython.final
 cdef class Router:
-    """`arrays` is a checked `TreeArrays`. `priority` lists the classes, the winner of ties first.
+    """A flat tree, prepared for sending rows down it. Any number of threads may use one at once.
 
-    `costs` is by true and predicted class, or None. Any number of threads may use a router at once.
+    `arrays` is a checked `TreeArrays`. `priority` lists the classes, the winner of ties first. `costs` is by true and
+    predicted class, or None.
     """
 
     cdef StepTable table
     cdef const double[:, ::1] counts
     cdef const int32_t[::1] priority
-    cdef int16_t[::1] node_labels
-    cdef readonly object labels
+    cdef readonly object labels  # by node: the class that it predicts
+    cdef int16_t[::1] node_labels  # a view of `labels`
     cdef int n_classes
-    cdef object lock
-    # These are made when they are first needed.
-    cdef Spreads spreads
+    cdef object lock  # It guards the fields below, which are set when they are first needed.
+    cdef GapTable gap_table
     cdef ByteJumps jumps
     cdef bint has_tried_jumps
 
@@ -57,18 +64,18 @@ cdef class Router:
         self.table, self.lock = StepTable(arrays, arities), threading.Lock()
         self.counts, self.priority, self.n_classes = arrays.counts, priority, priority.shape[0]
         self.node_labels = self.labels = np.empty(self.counts.shape[0], np.int16)
-        cdef Costs prices = None if costs is None else Costs(costs)
+        cdef Costs cost_matrix = None if costs is None else Costs(costs)
         cdef double[::1] label_costs = np.empty(self.n_classes)
         cdef Py_ssize_t node
         with nogil:
             for node in range(self.counts.shape[0]):
-                if prices is not None:
-                    prices.of_labels(&self.counts[node, 0], &label_costs[0])
+                if cost_matrix is not None:
+                    cost_matrix.of_labels(&self.counts[node, 0], &label_costs[0])
                 self.node_labels[node] = self.best_label(
-                    &self.counts[node, 0], NULL if prices is None else &label_costs[0])
+                    &self.counts[node, 0], NULL if cost_matrix is None else &label_costs[0])
 
     cdef inline int32_t best_label(self, const double* weights, const double* costs) noexcept nogil:
-        """The heaviest class or, given each label's cost, the cheapest; on a tie, the first in `priority`."""
+        """Return the heaviest class or, given each label's cost, the cheapest. `priority` breaks ties."""
         cdef const double* figures = weights if costs == NULL else costs
         cdef double sign = 1 if costs == NULL else -1, most = -INFINITY
         cdef int32_t k, label = 0
@@ -80,32 +87,34 @@ cdef class Router:
         return label
 
     def byte_jumps(self):
-        """The short cut for many rows, or None if the tree does not suit it."""
+        """Return the packed table that routes many rows faster, or None if the tree does not suit one."""
         with self.lock:
             if not self.has_tried_jumps:
                 self.jumps, self.has_tried_jumps = byte_jumps_for(self.table), True
         return self.jumps
 
     cdef Blender blender_for(self, Descent descent):
+        """Return a Blender for a descent's rows. The first call makes the table that all blenders share."""
         with self.lock:
-            if self.spreads is None:
-                self.spreads = Spreads(self.table, self.counts)
-        return Blender(self.spreads, descent)
+            if self.gap_table is None:
+                self.gap_table = GapTable(self.table, self.counts)
+        return Blender(self.gap_table, descent)
 
     def route(self, Columns columns not None, ByteJumps jumps, Py_ssize_t start, Py_ssize_t stop,
               StopSignal signal not None, int32_t[::1] nodes, Py_ssize_t[::1] labels, double[:, ::1] proba):
-        """Fill rows `start` to `stop` of the one output that is not None."""
+        """Send rows `start` to `stop` down the tree, and write their answers to the one output that is not None.
+
+        `nodes` gets the node where each row stops, which for a shared gap is the test that it can't pass.
+        """
         cdef Descent descent = Descent(self.table, jumps, columns, stop - start, signal)
         cdef Blender blender = None
         cdef bint want_nodes = nodes is not None, want_labels = labels is not None
-        cdef int32_t halts[BLOCK]
-        cdef int32_t gaps[BLOCK]
-        cdef Py_ssize_t n, n_gaps, i, k
-        cdef const double* counts
-        cdef double total
+        cdef int32_t halts[BLOCK_ROWS]
+        cdef int32_t gaps[BLOCK_ROWS]
+        cdef Py_ssize_t n, n_gaps, i
         with nogil:
             while start < stop:
-                n = min(<Py_ssize_t>BLOCK, stop - start)
+                n = min(<Py_ssize_t>BLOCK_ROWS, stop - start)
                 descent.descend(start, n, halts)
                 if want_nodes:
                     for i in range(n):
@@ -114,35 +123,60 @@ cdef class Router:
                     for i in range(n):
                         labels[start + i] = self.node_labels[halt_node(halts[i])]
                 else:
-                    for i in range(n):
-                        prefetch(&self.counts[halt_node(halts[i]), 0])
-                    for i in range(n):
-                        counts = &self.counts[halt_node(halts[i]), 0]
-                        total = sum_of(counts, self.n_classes)
-                        for k in range(self.n_classes):
-                            proba[start + i, k] = counts[k] / total
+                    self.write_probabilities(halts, n, &proba[start, 0])
                 n_gaps = 0 if want_nodes else list_gaps(halts, n, gaps)
-                if n_gaps and blender is None:
-                    with gil:
-                        blender = self.blender_for(descent)
-                for i in range(n_gaps):
-                    counts = blender.blend(gaps, i, n_gaps, halts)
-                    if want_labels:
-                        labels[start + gaps[i]] = self.best_label(counts, NULL)
-                    else:
-                        memcpy(&proba[start + gaps[i], 0], counts, self.n_classes * sizeof(double))
+                if n_gaps:
+                    if blender is None:
+                        with gil:
+                            blender = self.blender_for(descent)
+                    self.answer_gaps(blender, gaps, n_gaps, halts, &labels[start] if want_labels else NULL,
+                                     NULL if want_labels else &proba[start, 0])
                 start += n
 
+    cdef inline void write_probabilities(self, const int32_t* halts, Py_ssize_t n, double* proba) noexcept nogil:
+        """Give each of `n` rows the class shares of the node at which it has halted."""
+        cdef Py_ssize_t n_classes = self.n_classes, i, k
+        cdef const double* counts
+        cdef double total
+        for i in range(n):
+            prefetch(&self.counts[halt_node(halts[i]), 0])
+        for i in range(n):
+            counts = &self.counts[halt_node(halts[i]), 0]
+            total = sum_of(counts, n_classes)
+            for k in range(n_classes):
+                proba[i * n_classes + k] = counts[k] / total
+
+    cdef int answer_gaps(self, Blender blender, const int32_t* rows, Py_ssize_t n_rows, const int32_t* halts,
+                         Py_ssize_t* labels, double* proba) except -1 nogil:
+        """Overwrite the answers of a block's rows that met a gap, in whichever output is not NULL."""
+        cdef Py_ssize_t n, i
+        cdef const double* blended
+        while n_rows:
+            n = min(n_rows, blender.batch_rows)
+            blender.blend(rows, n, halts)
+            for i in range(n):
+                blended = blender.blended + i * self.n_classes
+                if labels != NULL:
+                    labels[rows[i]] = self.best_label(blended, NULL)
+                else:
+                    memcpy(proba + rows[i] * self.n_classes, blended, self.n_classes * sizeof(double))
+            rows += n
+            n_rows -= n
+        return 0
+
     cdef inline int32_t child_at(self, const Column* columns, int32_t node, Py_ssize_t row) noexcept nogil:
+        """Return the id of the child that a row goes to from a node, or else EVERY_CHILD or NO_CHILD."""
         cdef int32_t state = self.table.follow(columns, node, row), child = self.table.node_of(state)
-        return child if child != node else EVERY_CHILD if halt_kind(state) == GAP else NO_CHILD
+        if child != node:
+            return child
+        return EVERY_CHILD if halt_kind(state) == GAP else NO_CHILD
 
     def child_for(self, Columns columns not None, int32_t node, Py_ssize_t row):
-        """The child that a row goes to from a node; EVERY_CHILD if it is shared; NO_CHILD if it stays."""
+        """Return the id of the child that a row goes to from a node, or else EVERY_CHILD or NO_CHILD."""
         return self.child_at(columns.columns, node, row)
 
     def children_for(self, Columns columns not None, int32_t node, const Py_ssize_t[::1] rows not None):
-        """The same for many rows."""
+        """Return for each of these rows the id of the child that it goes to, or else EVERY_CHILD or NO_CHILD."""
         result = np.empty(rows.shape[0], np.int32)
         cdef int32_t[::1] children = result
         cdef Py_ssize_t i
@@ -153,11 +187,11 @@ cdef class Router:
 
     def judge(self, Columns columns not None, const Py_ssize_t[::1] rows not None,
               const int32_t[::1] labels not None, const double[::1] weights, StopSignal signal not None):
-        """For each node, the weight that it gets right: of the rows that arrive, and of those that stay."""
+        """Return the held-out weight that each node labels rightly: of the rows that reach it, and that end there."""
         right = np.zeros((2, self.counts.shape[0]))
         cdef double[::1] arriving = right[0], staying = right[1]
         cdef Memory memory = Memory()
-        cdef Part* waiting = <Part*>memory.take(self.counts.shape[0], sizeof(Part))  # Here a state is a node.
+        cdef NodeVisit* stack = <NodeVisit*>memory.take(self.counts.shape[0], sizeof(NodeVisit))
         cdef Pulse pulse = Pulse(&signal.cancelled, 0)
         cdef bint weighted = weights is not None
         cdef Py_ssize_t i, n, row
@@ -165,25 +199,22 @@ cdef class Router:
         cdef double weight, credit
         with nogil:
             for i in range(rows.shape[0]):
-                row = rows[i]
-                n, node, weight = 0, 0, weights[row] if weighted else 1.0
-                while True:
-                    credit = weight if self.node_labels[node] == labels[row] else 0
-                    arriving[node] += credit
-                    child = self.child_at(columns.columns, node, row)
-                    if child >= 0:
+                row, n = rows[i], 1
+                stack[0] = NodeVisit(0, weights[row] if weighted else 1.0)
+                while n:
+                    n -= 1
+                    child, weight = stack[n].node, stack[n].weight
+                    while child >= 0:
                         node = child
-                        continue
+                        credit = weight if self.node_labels[node] == labels[row] else 0
+                        arriving[node] += credit
+                        child = self.child_at(columns.columns, node, row)
                     if child == NO_CHILD:
                         staying[node] += credit
                     else:
                         weight /= sum_of(&self.counts[node, 0], self.n_classes)
                         for child in range(self.table.child_start[node], self.table.child_start[node + 1]):
-                            waiting[n] = Part(weight * sum_of(&self.counts[child, 0], self.n_classes), 0, child)
+                            stack[n] = NodeVisit(child, weight * sum_of(&self.counts[child, 0], self.n_classes))
                             n += 1
                     beat(&pulse, 16)
-                    if n == 0:
-                        break
-                    n -= 1
-                    weight, node = waiting[n].weight, waiting[n].state
         return right[0], right[1]

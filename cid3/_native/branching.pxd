@@ -1,41 +1,46 @@
-# Where a row goes at a test. Growing, pruning and predicting all ask here.
+# Which branch a row takes at a finished test. Growing, pruning and predicting all use these rules.
 
 from libc.math cimport isnan
 from libc.stdint cimport int32_t
 
 from cid3._native.runtime cimport MISSING, UNSEEN
 
-# A branch is a child's position, or one of these.
+# A branch is a child's index among its siblings, or one of these.
 cdef enum:
-    SHARED = -1  # The row goes down every branch, in shares.
-    STAYS = -2  # The test's own node answers for it.
+    SHARED = -1  # The row goes down every branch, with part of its weight.
+    STAYS = -2  # The row stops, and the test's own node answers for it.
 
 
+# The part of a test that picks a branch, apart from the categories that its children list.
 cdef struct Fork:
-    double threshold  # NaN where the branches list their categories
-    int32_t gap_branch  # for a missing value; SHARED but in CART
-    int32_t other_branch  # for a category that no branch lists; STAYS but in CART
+    double threshold  # NaN if the children list their categories
+    int32_t gap_branch  # for a missing value; always SHARED in ID3 and C4.5
+    int32_t other_branch  # for a category that no child lists; always STAYS in ID3 and C4.5
 
 
 cdef inline bint is_above(double value, double threshold) noexcept nogil:
+    """Return whether a value takes a cut's second branch. The threshold itself takes the first."""
     return value > threshold
 
 
-cdef inline int32_t side_or_gap(const Fork* fork, double value, bint is_gap) noexcept nogil:
+cdef inline int32_t branch_at_cut(const Fork* fork, double value, bint is_gap) noexcept nogil:
+    """Return the side of the threshold that a value lies on, or the branch for gaps if it is missing."""
     cdef int32_t side = is_above(value, fork.threshold)
-    return side ^ (side ^ fork.gap_branch) & -is_gap  # with a mask, as gaps come at random
+    return side ^ (side ^ fork.gap_branch) & -is_gap  # A mask selects, since the processor can't predict gaps.
 
 
 cdef inline int32_t branch_for_number(const Fork* fork, double value) noexcept nogil:
-    return side_or_gap(fork, value, value != value)
+    """Return the branch for a number, which is NaN if it is missing."""
+    return branch_at_cut(fork, value, value != value)
 
 
 cdef inline int32_t branch_for_rank(const Fork* fork, int32_t rank) noexcept nogil:
-    return side_or_gap(fork, rank, rank == MISSING)
+    """Return the branch for a number's rank, at a test whose threshold is a rank too."""
+    return branch_at_cut(fork, rank, rank == MISSING)
 
 
 cdef inline int32_t branch_for_code(const Fork* fork, int32_t code, int32_t listed) noexcept nogil:
-    """`listed` is the branch that lists the category, or negative. A threshold on codes cuts an ordered scale."""
-    if code == MISSING or (code != UNSEEN and not isnan(fork.threshold)):
+    """Return the branch for a category. `listed` is the child that lists it, or negative if none does."""
+    if code == MISSING or (code != UNSEEN and not isnan(fork.threshold)):  # Ordered categories are cut like ranks.
         return branch_for_rank(fork, code)
     return listed if listed >= 0 else fork.other_branch

@@ -3,7 +3,7 @@ from libc.stdint cimport int32_t, uint8_t
 from cid3._native.branching cimport Fork
 from cid3._native.runtime cimport Memory
 
-# What follows a LinkedNode in a regression tree.
+# A node's counts are one weight for each class or, in a regression tree, these.
 cdef enum:
     WEIGHT
     MEAN
@@ -11,64 +11,79 @@ cdef enum:
     N_MOMENTS
 
 
-# The tree while it is grown and pruned. One weight for each class follows each LinkedNode in memory.
+# A node of the tree while it is grown and pruned. A test, its children and their categories are one allocation:
+#
+#     | LinkedTest | LinkedNode, counts | LinkedNode, counts | ... | the children's category codes |
 cdef struct LinkedNode:
     LinkedTest* test  # NULL in a leaf
-    int32_t first_value  # The categories that lead here, as a range of the parent's values.
-    int32_t n_values
+    int32_t first_value  # where the categories that lead here start, among those of the parent's test
+    int32_t n_values  # how many categories lead here
 
 cdef struct LinkedTest:
-    Fork fork  # On a column coded by rank, its threshold is the highest rank that goes first.
+    Fork fork  # On a column coded by rank, its threshold is the highest rank of the first branch.
     double threshold  # in the column's own units
-    double charge  # its split's; then what collapsing or pruning holds against the leaves below
+    double charge  # the split's penalty, until collapsing or pruning stores the errors of the leaves below here
     int32_t feature
-    int32_t n_children  # They follow the LinkedTest in memory, and their categories follow them.
-    uint8_t shares_rows  # whether a row lacked the value here; once pruned, here or below
-    uint8_t is_pruned
-    uint8_t is_fixed  # by the user, so that nothing may cut it
+    int32_t n_children
+    uint8_t shares_rows  # whether a gap was shared among the children; after pruning, here or anywhere below
+    uint8_t is_pruned  # whether pessimistic pruning is done with this subtree
+    uint8_t is_fixed  # whether the user imposed the test, so that nothing may cut it
 
-# Memory that is handed out piece by piece, never moves, and is freed with the tree.
+# One thread's bump allocator. Its chunks never move, and are freed with the tree.
 cdef struct Arena:
-    void* newest
+    void* newest_chunk  # Each chunk starts with a pointer to the one before.
     char* free_space
-    size_t n_free
-    size_t n_held
-    char apart[96]  # so that two threads' arenas share no cache line
+    size_t n_free  # bytes left in the newest chunk
+    size_t n_allocated  # bytes in all the chunks
+    char padding[96]  # so that two threads' arenas share no cache line
 
 
 cdef class LinkedTree:
     cdef LinkedNode* root
-    cdef int n_counts
+    cdef int n_counts  # in each node
     cdef Memory memory
-    cdef Arena* arenas
+    cdef Arena* arenas  # one for each thread
     cdef int n_arenas
-    cdef LinkedNode** queue
-    cdef Py_ssize_t queue_room, n_nodes, n_values
-    cdef Py_ssize_t list_tests(self) except -1 nogil
+    cdef LinkedNode above_root  # a dummy whose only child is the root, so that walks need no case for the root
+    # These hold the result of the latest `list_parents`.
+    cdef LinkedNode** parents
+    cdef Py_ssize_t n_parents, n_nodes, n_values
+    cdef int list_parents(self) except -1 nogil
 
 
 cdef int extend_arena(Arena* arena, size_t size) except -1 nogil
 
 
 cdef inline size_t node_size(int n_counts) noexcept nogil:
+    """Return the bytes that a node takes together with its counts."""
     return sizeof(LinkedNode) + n_counts * sizeof(double)
 
 
 cdef inline double* counts_of(const LinkedNode* node) noexcept nogil:
+    """Return a node's counts, which follow it in memory."""
     return <double*>(node + 1)
 
 
 cdef inline LinkedNode* child_of(const LinkedTest* test, Py_ssize_t index, int n_counts) noexcept nogil:
+    """Return one of a test's children, which follow it in memory."""
     return <LinkedNode*>(<char*>(test + 1) + index * node_size(n_counts))
 
 
 cdef inline int32_t* values_of(const LinkedTest* test, int n_counts) noexcept nogil:
+    """Return the category codes that a test's children list, which follow the last child in memory."""
     return <int32_t*>child_of(test, test.n_children, n_counts)
 
 
+cdef inline Py_ssize_t n_values_of(const LinkedTest* test, int n_counts) noexcept nogil:
+    """Return how many categories a test's children list in all."""
+    cdef const LinkedNode* last = child_of(test, test.n_children - 1, n_counts)
+    return last.first_value + last.n_values
+
+
 cdef inline LinkedTest* new_test(Arena* arena, int n_children, int n_values, int n_counts) except NULL nogil:
-    """A test with room for its children and their categories. The caller fills in all else."""
-    cdef size_t size = sizeof(LinkedTest) + n_children * node_size(n_counts) + (n_values + 1) // 2 * 2 * sizeof(int32_t)
+    """Allocate a test with its children and their categories. The caller fills in what it asks, and the children."""
+    cdef size_t value_bytes = (n_values + 1) // 2 * 2 * sizeof(int32_t)  # An even count keeps the next test aligned.
+    cdef size_t size = sizeof(LinkedTest) + n_children * node_size(n_counts) + value_bytes
     if size > arena.n_free:
         extend_arena(arena, size)
     cdef LinkedTest* test = <LinkedTest*>arena.free_space

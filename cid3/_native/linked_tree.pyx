@@ -5,151 +5,141 @@ from libc.math cimport NAN
 from libc.stdint cimport int8_t
 from libc.stdlib cimport free
 
-from cid3._native.runtime cimport CHECKED, EPSILON, allocate, error_of, outgrown, prefetch
+from cid3._native.runtime cimport CHECKED, EPSILON, allocate, error_of, prefetch
 
 import numpy as np
 
 cdef enum:
-    LOOKAHEAD = 8
-    FIRST_CHUNK = 32 << 10
+    PREFETCH_DISTANCE = 8  # in nodes
+    FIRST_CHUNK = 32 << 10  # in bytes
     LARGE_CHUNK = 16 << 20  # Only what is used is touched, and most of that in huge pages.
 
 
 cdef int extend_arena(Arena* arena, size_t size) except -1 nogil:
+    """Start a new chunk of at least `size` bytes. The checked build adds no slack, so that overruns are caught."""
     if not CHECKED:
-        size = max(size, <size_t>LARGE_CHUNK if arena.n_held > 8 * FIRST_CHUNK else 2 * arena.n_held + FIRST_CHUNK)
+        size = max(size, LARGE_CHUNK if arena.n_allocated > 8 * FIRST_CHUNK else 2 * arena.n_allocated + FIRST_CHUNK)
     cdef void** chunk = <void**>allocate(size + 8)
-    chunk[0] = arena.newest  # Each chunk starts with a link to the one before.
-    arena.newest = chunk
+    chunk[0] = arena.newest_chunk
+    arena.newest_chunk = chunk
     arena.free_space = <char*>chunk + 8
     arena.n_free = size
-    arena.n_held += size
+    arena.n_allocated += size
     return 0
 
 
 @cython.no_gc_clear  # Freeing the arenas reads `memory`.
 cdef class LinkedTree:
-    """Owns the nodes, in one arena for each thread that adds to them. `n_counts` figures describe a node."""
+    """A tree of nodes and pointers. It owns its nodes, in one arena for each thread that adds to them."""
 
     def __cinit__(self, int n_counts, int n_threads):
         self.n_counts, self.memory = n_counts, Memory()
         self.arenas = <Arena*>self.memory.take_zeros(n_threads, sizeof(Arena))
         self.n_arenas = n_threads
-        self.root = <LinkedNode*>self.memory.take_zeros(1, node_size(n_counts))
+        self.above_root.test = <LinkedTest*>self.memory.take_zeros(1, sizeof(LinkedTest) + node_size(n_counts))
+        self.above_root.test.n_children = 1
+        self.root = child_of(self.above_root.test, 0, n_counts)
 
     def __dealloc__(self):
         cdef void* chunk
         for i in range(self.n_arenas):
-            while self.arenas[i].newest != NULL:
-                chunk = self.arenas[i].newest
-                self.arenas[i].newest = (<void**>chunk)[0]
+            while self.arenas[i].newest_chunk != NULL:
+                chunk = self.arenas[i].newest_chunk
+                self.arenas[i].newest_chunk = (<void**>chunk)[0]
                 free(chunk)
 
-    cdef Py_ssize_t list_tests(self) except -1 nogil:
-        """Put the nodes that have a test into `queue`, in level order, and return their number.
-
-        It also counts the nodes and the listed values.
-        """
-        cdef const LinkedNode* last
-        self.n_nodes, self.n_values = 1, 0
-        cdef Py_ssize_t done = 0, n = self.root.test != NULL, i
+    cdef int list_parents(self) except -1 nogil:
+        """List `above_root` and then every node that has a test, in level order. Count all nodes and categories."""
+        cdef Py_ssize_t capacity = 1, n = 1, done = 0, i
         cdef LinkedTest* test
-        if outgrown(&self.queue_room, 1):
-            self.queue = <LinkedNode**>self.memory.renew(self.queue, self.queue_room, sizeof(LinkedNode*))
-        self.queue[0] = self.root
+        self.parents = <LinkedNode**>self.memory.renew(self.parents, capacity, sizeof(LinkedNode*))
+        self.parents[0] = &self.above_root
+        self.n_nodes = self.n_values = 0
         while done < n:
-            if done + 2 * LOOKAHEAD < n:
-                prefetch(self.queue[done + 2 * LOOKAHEAD])
-                prefetch_children(self.queue[done + LOOKAHEAD].test)
-            test = self.queue[done].test
-            if n + test.n_children > self.queue_room:
-                self.queue_room = 2 * (n + test.n_children)
-                self.queue = <LinkedNode**>self.memory.extend(self.queue, self.queue_room, sizeof(LinkedNode*))
+            prefetch_ahead(self.parents + done, n - done)
+            test = self.parents[done].test
+            if n + test.n_children > capacity:
+                capacity = 2 * (n + test.n_children)
+                self.parents = <LinkedNode**>self.memory.extend(self.parents, capacity, sizeof(LinkedNode*))
             for i in range(test.n_children):
-                self.queue[n] = child_of(test, i, self.n_counts)
-                n += self.queue[n].test != NULL
-            last = child_of(test, test.n_children - 1, self.n_counts)
+                self.parents[n] = child_of(test, i, self.n_counts)
+                n += self.parents[n].test != NULL  # A leaf is overwritten by the next child.
             self.n_nodes += test.n_children
-            self.n_values += last.first_value + last.n_values
+            self.n_values += n_values_of(test, self.n_counts)
             done += 1
-        return n
+        self.n_parents = n
+        return 0
 
     def collapse(self, double margin):
-        """Make a leaf of each subtree whose errors are not more than `margin` below its root's."""
-        cdef Py_ssize_t n, i, j
+        """Replace with a leaf each subtree that saves at most `margin` training errors, as C4.5 does."""
+        cdef Py_ssize_t n_classes = self.n_counts, i, j
+        cdef LinkedNode* node
         cdef LinkedNode* child
-        cdef LinkedTest* test
         with nogil:
-            n = self.list_tests()
-            for i in reversed(range(n)):
-                test = self.queue[i].test
-                test.charge = 0
-                for j in range(test.n_children):
-                    child = child_of(test, j, self.n_counts)
-                    if child.test == NULL:
-                        test.charge += error_of(counts_of(child), self.n_counts)
-                    else:
-                        test.charge += child.test.charge
-            for i in range(n):
-                test = self.queue[i].test
-                if not test.is_fixed and (
-                        test.charge >= error_of(counts_of(self.queue[i]), self.n_counts) - margin - EPSILON):
-                    self.queue[i].test = NULL
+            self.list_parents()
+            for i in reversed(range(1, self.n_parents)):  # Add up the errors of each test's leaves.
+                node = self.parents[i]
+                node.test.charge = 0
+                for j in range(node.test.n_children):
+                    child = child_of(node.test, j, n_classes)
+                    node.test.charge += child.test.charge if child.test else error_of(counts_of(child), n_classes)
+            for i in range(1, self.n_parents):
+                node = self.parents[i]
+                if not node.test.is_fixed and (
+                        node.test.charge >= error_of(counts_of(node), n_classes) - margin - EPSILON):
+                    node.test = NULL
 
     def flatten(self, bint by_figure=False):
-        """The first eight fields of `TreeArrays`, with nodes in level order, and then each test's charge.
+        """Return the first eight fields of `TreeArrays`, in level order, and each test's charge (-1 if it is fixed).
 
-        A fixed test's is -1. With `by_figure`, each column of the counts lies together in memory.
+        With `by_figure`, the counts are in column-major order.
         """
-        cdef Py_ssize_t n_tests, n_nodes, n_values, i, j, k, node = 0, next_child = 1, next_value = 0
-        cdef int n_counts = self.n_counts
-        cdef LinkedNode* child
-        cdef LinkedTest* test
         with nogil:
-            n_tests = self.list_tests()
-        n_nodes, n_values = self.n_nodes, self.n_values
-        if n_nodes >= 2**29 or n_values >= 2**31 - 1:
+            self.list_parents()
+        cdef Py_ssize_t n_nodes = self.n_nodes, n_counts = self.n_counts
+        if n_nodes >= 2**29 or self.n_values >= 2**31 - 1:
             raise MemoryError("The tree has over 500 million nodes. Limit its depth or its leaves' size.")
-
         arrays = (
             np.empty(n_nodes, np.int32), np.empty(n_nodes), np.empty(n_nodes + 1, np.int32),
-            np.empty(n_nodes + 1, np.int32), np.empty(n_values, np.int32),
+            np.empty(n_nodes + 1, np.int32), np.empty(self.n_values, np.int32),
             np.empty((n_nodes, n_counts), order="F" if by_figure else "C"),
             np.empty(n_nodes, np.int8), np.empty(n_nodes, np.int8), np.empty(n_nodes),
         )
-        cdef int32_t[::1] feature = arrays[0], child_start = arrays[2], value_start = arrays[3]
-        cdef int32_t[::1] values = arrays[4]
+        cdef int32_t[::1] feature = arrays[0], child_start = arrays[2], value_start = arrays[3], values = arrays[4]
         cdef double[::1] threshold = arrays[1], charge = arrays[8]
         cdef double[:, :] counts = arrays[5]
         cdef int8_t[::1] gap_child = arrays[6], other_child = arrays[7]
-        cdef LinkedTest leaf = LinkedTest(Fork(NAN, 0, 0), NAN, 0, -1, 0, False, False, False)
-        cdef LinkedTest* own
+        cdef LinkedTest no_test = LinkedTest(Fork(NAN, 0, 0), NAN, 0, -1, 0, False, False, False)
+        cdef LinkedTest* parent_test
+        cdef LinkedTest* test
+        cdef LinkedNode* node
+        cdef Py_ssize_t node_id = 0, next_child = 1, next_value = 0, i, j, k
         with nogil:
-            for i in range(-1, n_tests):
-                if i + 2 * LOOKAHEAD < n_tests:
-                    prefetch(self.queue[i + 2 * LOOKAHEAD])
-                    prefetch_children(self.queue[i + LOOKAHEAD].test)
-                test = self.queue[i].test if i >= 0 else NULL
-                for j in range(test.n_children if i >= 0 else 1):
-                    child = child_of(test, j, n_counts) if i >= 0 else self.root
-                    own = child.test if child.test != NULL else &leaf
-                    feature[node], threshold[node] = own.feature, own.threshold
-                    charge[node] = -1 if own.is_fixed else own.charge
-                    gap_child[node], other_child[node] = own.fork.gap_branch, own.fork.other_branch
-                    child_start[node], value_start[node] = next_child, next_value
-                    next_child += own.n_children
-                    for k in range(child.n_values):
-                        values[next_value + k] = values_of(test, n_counts)[child.first_value + k]
-                    next_value += child.n_values
+            for i in range(self.n_parents):
+                prefetch_ahead(self.parents + i, self.n_parents - i)
+                parent_test = self.parents[i].test
+                for j in range(parent_test.n_children):
+                    node = child_of(parent_test, j, n_counts)
+                    test = node.test if node.test != NULL else &no_test
+                    feature[node_id], threshold[node_id] = test.feature, test.threshold
+                    charge[node_id] = -1 if test.is_fixed else test.charge
+                    gap_child[node_id], other_child[node_id] = test.fork.gap_branch, test.fork.other_branch
+                    child_start[node_id], value_start[node_id] = next_child, next_value
+                    for k in range(node.n_values):
+                        values[next_value + k] = values_of(parent_test, n_counts)[node.first_value + k]
                     for k in range(n_counts):
-                        counts[node, k] = counts_of(child)[k]
-                    node += 1
-            child_start[n_nodes] = next_child
-            value_start[n_nodes] = next_value
+                        counts[node_id, k] = counts_of(node)[k]
+                    next_child += test.n_children
+                    next_value += node.n_values
+                    node_id += 1
+        child_start[n_nodes], value_start[n_nodes] = next_child, next_value
         return arrays
 
 
-cdef inline void prefetch_children(const LinkedTest* test) noexcept nogil:
+cdef inline void prefetch_ahead(LinkedNode** nodes, Py_ssize_t n_nodes) noexcept nogil:
+    """Start loading what a walk over these nodes will soon read: a far one, and a nearer one's test and children."""
     cdef int line
-    for line in range(4):
-        prefetch(<const char*>test + 64 * line)
+    if n_nodes > 2 * PREFETCH_DISTANCE:
+        prefetch(nodes[2 * PREFETCH_DISTANCE])
+        for line in range(4):
+            prefetch(<const char*>nodes[<int>PREFETCH_DISTANCE].test + 64 * line)

@@ -9,6 +9,7 @@
 #define CID3_CHECKED 0
 #endif
 
+/* Forced inlining, prefetching, and the index of a nonzero word's lowest and highest set bit. */
 #if defined(__GNUC__) || defined(__clang__)
 #define CID3_GNU_C 1
 #define CID3_ALWAYS_INLINE static inline __attribute__((always_inline, unused))
@@ -43,6 +44,7 @@ static inline int cid3_has_avx2(void) { return __builtin_cpu_supports("avx2") &&
 #define CID3_X86_64 1
 #define CID3_AVX2 static
 #define CID3_INLINE static __forceinline
+/* Asks CPUID whether the processor has AVX2 and FMA, and whether the system saves their registers. */
 static inline int cid3_ask_for_avx2(void) {
     const int fma_xsave_avx = 1 << 12 | 1 << 27 | 1 << 28;
     int highest[4], basic[4], extended[4];
@@ -75,7 +77,7 @@ static inline int cid3_has_avx2(void) { return 0; }
 #include <sys/mman.h>
 #endif
 
-/* Touching fresh memory 4 kB at a time costs more than filling it. */
+/* Asks Linux to back a buffer with huge pages, since faulting it in 4 kB at a time costs more than filling it. */
 static inline void cid3_prefer_huge_pages(void *block, size_t size) {
 #if defined(MADV_HUGEPAGE)
     size_t skipped = (4096 - (uintptr_t)block % 4096) % 4096;
@@ -83,7 +85,7 @@ static inline void cid3_prefer_huge_pages(void *block, size_t size) {
 #endif
 }
 
-/* Frees the whole huge pages inside a stretch of memory that will not be read again. */
+/* Returns to Linux the whole huge pages inside a range of memory that will not be read again. */
 static inline void cid3_give_back(const void *start, const void *end) {
 #if defined(__linux__)
     const uintptr_t page = 2 << 20;

@@ -18,10 +18,10 @@ cdef extern from *:
     const double EPSILON "CID3_EPSILON"
 
 cdef enum:
-    MISSING = -1
-    UNSEEN = -2
-    NUMERIC = -1  # in place of an arity, which is a column's number of codes
-    MOST_BLOCKS = 24
+    MISSING = -1  # the code of a gap
+    UNSEEN = -2  # the code of a category that training never met
+    NUMERIC = -1  # the arity of a column of numbers
+    MOST_BLOCKS = 24  # buffers that one Memory can own
 
 # The fast paths. A stage notes those that it takes, so that a test can tell whether it forced one.
 cpdef enum Path:
@@ -37,14 +37,16 @@ cpdef enum Path:
     WAVES_PATH = 512
 
 
+# Counts a long loop's work, so that the loop can look for an interrupt now and then.
 cdef struct Pulse:
-    const bint* cancelled
-    Py_ssize_t steps
+    const bint* cancelled  # a StopSignal's flag, or NULL
+    Py_ssize_t steps  # since the last look
 
+# A view of one coded column, whose cells are float64 numbers or integer codes.
 cdef struct Column:
     const char* data
-    Py_ssize_t step
-    int32_t arity
+    Py_ssize_t step  # from one row to the next, in bytes
+    int32_t arity  # the number of codes, or NUMERIC
     int32_t size  # of a cell, in bytes
 
 
@@ -59,20 +61,20 @@ cdef class Memory:
     cdef void* take_zeros(self, size_t count, size_t size) except NULL nogil
     cdef void* renew(self, void* old, size_t count, size_t size) except NULL nogil
     cdef void* extend(self, void* old, size_t count, size_t size) except NULL nogil
-    cdef void** holder_of(self, void* block) except NULL nogil
+    cdef void** entry_for(self, void* block) except NULL nogil
 
 
 cdef class Columns:
     cdef Column* columns
     cdef Memory memory
-    cdef list arrays
+    cdef list arrays  # These keep the columns' data alive.
     cdef readonly Py_ssize_t n_rows, n_features
 
 
 cdef class Costs:
-    cdef const double[:, ::1] matrix
-    cdef const double[::1] usual
-    cdef const Py_ssize_t[::1] unusual_labels
+    cdef const double[:, ::1] matrix  # by true and predicted class
+    cdef const double[::1] usual  # by true class: the median of its row
+    cdef const Py_ssize_t[::1] unusual_labels  # the predictions for which some mistake has another cost
     cdef void of_labels(self, const double* weights, double* costs) noexcept nogil
 
 
@@ -80,21 +82,25 @@ cdef void* allocate(size_t size) except NULL nogil
 cdef int check_interrupt(Pulse* pulse) except -1 nogil
 
 
-cdef inline bint outgrown(Py_ssize_t* room, Py_ssize_t needed) noexcept nogil:
-    """Whether buffers sized for `room` must be renewed for its new value. The checked build leaves no slack."""
-    if needed == room[0] or (needed < room[0] and not CHECKED):
+cdef inline bint outgrown(Py_ssize_t* capacity, Py_ssize_t needed) noexcept nogil:
+    """Raise a capacity to at least `needed`, and return whether it changed, so that buffers must be reallocated.
+
+    The checked build sets it to exactly `needed`, so that overruns are caught.
+    """
+    if needed == capacity[0] or (needed < capacity[0] and not CHECKED):
         return False
-    room[0] = needed if CHECKED else max(needed, room[0] + room[0] // 2)
+    capacity[0] = needed if CHECKED else max(needed, capacity[0] + capacity[0] // 2)
     return True
 
 
 cdef inline int beat(Pulse* pulse, Py_ssize_t steps) except -1 nogil:
-    """Count work done, and look for Ctrl-C every few million steps."""
+    """Count `steps` of work, and every few million steps raise if Ctrl-C was pressed or another thread failed."""
     pulse.steps += steps
     return check_interrupt(pulse) if pulse.steps > 4_000_000 else 0
 
 
 cdef inline int32_t code_at(const Column* column, Py_ssize_t row) noexcept nogil:
+    """Return a row's code in a column of 1-, 2- or 4-byte integers."""
     cdef const char* cell = column.data + row * column.step
     if column.size == 1:
         return (<const int8_t*>cell)[0]
@@ -102,14 +108,17 @@ cdef inline int32_t code_at(const Column* column, Py_ssize_t row) noexcept nogil
 
 
 cdef inline double number_at(const Column* column, Py_ssize_t row) noexcept nogil:
+    """Return a row's value in a column of numbers."""
     return (<const double*>(column.data + row * column.step))[0]
 
 
 cdef inline double weight_of(const double* weights, Py_ssize_t item) noexcept nogil:
+    """Return an item's weight, which is 1 if there are no weights."""
     return weights[item] if weights != NULL else 1.0
 
 
 cdef inline double sum_of(const double* counts, Py_ssize_t n) noexcept nogil:
+    """Return the sum of `n` counts."""
     cdef double total = 0
     cdef Py_ssize_t k
     for k in range(n):
@@ -118,7 +127,7 @@ cdef inline double sum_of(const double* counts, Py_ssize_t n) noexcept nogil:
 
 
 cdef inline double error_of(const double* counts, Py_ssize_t n) noexcept nogil:
-    """The weight outside the largest class, added up so that a small error survives a large class."""
+    """Return the weight outside the largest class. It is added up, as subtracting could lose a small error."""
     cdef double largest = 0, error = 0
     cdef Py_ssize_t k
     for k in range(n):

@@ -1,4 +1,4 @@
-"""What the kernels share: memory with an owner, a way to be interrupted, the coded columns, and costs."""
+"""What the kernels share: owned buffers, interruption, views of the coded columns, and misclassification costs."""
 
 from cpython.buffer cimport PyBUF_FORMAT, PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
 from cpython.exc cimport PyErr_CheckSignals
@@ -7,25 +7,28 @@ from libc.stdlib cimport calloc, free, malloc, realloc
 import numpy as np
 
 cdef enum:
-    HUGE_BLOCK = 4 << 20
+    HUGE_BLOCK = 4 << 20  # bytes from which a buffer asks for huge pages
 
 
 def processor_has_avx2():
+    """Return whether the AVX2 loops can run on this processor."""
     return has_avx2()
 
 
 class Cancelled(Exception):
-    """Ends one thread's work after another thread has failed."""
+    """Raised in a thread to end its work, after another thread has failed."""
 
 
 cdef class StopSignal:
-    """Shared by the threads of one call: only the main thread hears Ctrl-C."""
+    """A flag that stops all the threads of one call. It is needed because only the main thread hears Ctrl-C."""
 
     def cancel(self):
+        """Make each thread raise `Cancelled` when it next looks for an interrupt."""
         self.cancelled = True
 
 
 cdef int check_interrupt(Pulse* pulse) except -1 nogil:
+    """Raise KeyboardInterrupt if Ctrl-C was pressed, or `Cancelled` if another thread failed."""
     pulse.steps = 0
     with gil:
         PyErr_CheckSignals()
@@ -35,6 +38,7 @@ cdef int check_interrupt(Pulse* pulse) except -1 nogil:
 
 
 cdef int out_of_memory(size_t size) except -1 with gil:
+    """Raise a MemoryError that says how to use less memory."""
     from cid3.errors import Message, Option
 
     raise MemoryError(Message(
@@ -44,7 +48,7 @@ cdef int out_of_memory(size_t size) except -1 with gil:
 
 
 cdef void* allocate(size_t size) except NULL nogil:
-    """The caller frees it."""
+    """Allocate `size` bytes, which the caller must free, or raise MemoryError."""
     cdef void* block = malloc(size or 1)
     if block == NULL:
         out_of_memory(size)
@@ -54,39 +58,42 @@ cdef void* allocate(size_t size) except NULL nogil:
 
 
 cdef class Memory:
-    """Owns a stage's buffers, each allocated apart, until the stage is dropped. For one thread at a time."""
+    """The owner of a stage's buffers, which it frees when it is dropped. One thread may use it at a time."""
 
     def __dealloc__(self):
         for i in range(self.n_blocks):
             free(self.blocks[i])
 
     cdef void* take(self, size_t count, size_t size) except NULL nogil:
+        """Allocate an uninitialised buffer for `count` elements of `size` bytes."""
         return self.renew(NULL, count, size)
 
     cdef void* take_zeros(self, size_t count, size_t size) except NULL nogil:
-        cdef void** holder = self.holder_of(NULL)
-        holder[0] = calloc(count or 1, size)
-        if holder[0] == NULL:
+        """Allocate a zeroed buffer for `count` elements of `size` bytes."""
+        cdef void** entry = self.entry_for(NULL)
+        entry[0] = calloc(count or 1, size)
+        if entry[0] == NULL:
             out_of_memory(count * size)
-        return holder[0]
+        return entry[0]
 
     cdef void* renew(self, void* old, size_t count, size_t size) except NULL nogil:
-        """A buffer in place of `old`, which may be NULL. What that held is lost."""
-        cdef void** holder = self.holder_of(old)
-        holder[0] = allocate(count * size)
+        """Replace the buffer `old`, which may be NULL, with an uninitialised one of another size."""
+        cdef void** entry = self.entry_for(old)
+        entry[0] = allocate(count * size)
         free(old)
-        return holder[0]
+        return entry[0]
 
     cdef void* extend(self, void* old, size_t count, size_t size) except NULL nogil:
-        """The same, keeping what it held."""
-        cdef void** holder = self.holder_of(old)
+        """Resize the buffer `old`, which may be NULL, and keep its contents."""
+        cdef void** entry = self.entry_for(old)
         cdef void* block = realloc(old, count * size or 1)
         if block == NULL:
             out_of_memory(count * size)
-        holder[0] = block
+        entry[0] = block
         return block
 
-    cdef void** holder_of(self, void* block) except NULL nogil:
+    cdef void** entry_for(self, void* block) except NULL nogil:
+        """Return the entry of `blocks` that points to a buffer. For NULL, return an unused entry."""
         cdef int i
         for i in range(self.n_blocks):
             if self.blocks[i] == block:
@@ -99,7 +106,7 @@ cdef class Memory:
 
 
 cdef class Columns:
-    """A coded table as the kernels see it: a pointer and a step for each column, with nothing copied.
+    """A coded table as the kernels see it: a view of each column, with nothing copied.
 
     `arrays` are int8, int16 or int32 codes below their arity, or float64 where the arity is NUMERIC. None stands
     for a column that will not be read.
@@ -110,14 +117,16 @@ cdef class Columns:
         self.arrays, self.memory = list(arrays), Memory()
         self.n_rows, self.n_features = n_rows, len(self.arrays)
         self.columns = <Column*>self.memory.take_zeros(self.n_features, sizeof(Column))
-        for j in range(0 if arities is None else self.n_features):
+        if arities is None:  # `one_row` fills in the columns.
+            return
+        for j in range(self.n_features):
             self.columns[j].arity = arities[j]
             if self.arrays[j] is not None:
                 point_at(&self.columns[j], self.arrays[j], n_rows)
 
 
 def one_row(list cells not None, const int32_t[::1] arities not None):
-    """A table of one row, from each column's code or number, or None where it will not be read."""
+    """Return `Columns` for a single row, faster than arrays would. A cell is a code, a number, or None if unread."""
     cdef Py_ssize_t n = arities.shape[0], j
     cdef Columns table = Columns.__new__(Columns, [None] * n, None, 1)
     cdef double* numbers = <double*>table.memory.take(n, sizeof(double))
@@ -135,6 +144,7 @@ def one_row(list cells not None, const int32_t[::1] arities not None):
 
 
 cdef int point_at(Column* column, object array, Py_ssize_t n_rows) except -1:
+    """Point a column at an array's data, after checking the array's type and length."""
     cdef Py_buffer view
     PyObject_GetBuffer(array, &view, PyBUF_STRIDES | PyBUF_FORMAT)
     try:
@@ -148,7 +158,7 @@ cdef int point_at(Column* column, object array, Py_ssize_t n_rows) except -1:
 
 
 cdef class Costs:
-    """Costs by true and predicted class. Most labels cost each true class the same, and take no time of their own."""
+    """A cost matrix, which takes linear time to apply if most mistakes about a true class cost the same."""
 
     def __cinit__(self, matrix):
         usual = np.partition(matrix, len(matrix) // 2)[:, len(matrix) // 2].copy()
@@ -157,13 +167,16 @@ cdef class Costs:
         self.matrix, self.usual, self.unusual_labels = matrix, usual, np.flatnonzero(is_unusual.any(axis=0))
 
     cdef void of_labels(self, const double* weights, double* costs) noexcept nogil:
-        """Give each label the cost of saying it of rows with these class weights."""
+        """Set `costs[label]` to the cost of predicting that label for rows with these class weights."""
         cdef Py_ssize_t n = self.usual.shape[0], label, i, k
-        cdef double before = 0, after = 0  # Subtracting from a total could lose a small cost beside a large one.
+        # Add up the classes before and after each label. Subtracting from a total could lose a small cost.
+        cdef double before = 0, after = 0
         for k in range(n):
-            costs[k], before = before, before + weights[k] * self.usual[k]
+            costs[k] = before
+            before += weights[k] * self.usual[k]
         for k in reversed(range(n)):
-            costs[k], after = costs[k] + after, after + weights[k] * self.usual[k]
+            costs[k] += after
+            after += weights[k] * self.usual[k]
         for i in range(self.unusual_labels.shape[0]):
             label = self.unusual_labels[i]
             costs[label] = 0

@@ -1,4 +1,6 @@
-# Passes over a flat tree, in which every child comes after its parent.
+# Passes over a flat tree. A node's children are child_start[node]:child_start[node + 1], and come after it.
+#
+# Most loops go from each node to its parent, since the processor can't predict how many children a node has.
 
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint8_t
@@ -9,29 +11,30 @@ import numpy as np
 
 
 def parents(const int32_t[::1] child_start not None):
-    """Each node's parent, or -1. The loops below go by it, since how many children a node has is as good as random."""
+    """Return each node's parent, with -1 for the root."""
     result = np.zeros(child_start.shape[0], np.int32)
     cdef int32_t[::1] parent = result
     cdef Py_ssize_t n = child_start.shape[0] - 1, node
-    for node in range(n):
-        parent[child_start[node]] = node  # The last node to start here is the one with children.
-    for node in range(1, n):
+    for node in range(n):  # Mark each first child. Of the nodes whose children start there, the last has them.
+        parent[child_start[node]] = node
+    for node in range(1, n):  # Its siblings get the same parent.
         parent[node] = max(parent[node], parent[node - 1])
     parent[0] = -1
     return result[:n]
 
 
 def depths(const int32_t[::1] child_start not None):
+    """Return each node's depth, with 0 for the root."""
     result = parents(child_start)
     cdef int32_t[::1] depth = result
     cdef Py_ssize_t node
     for node in range(depth.shape[0]):
-        depth[node] = depth[depth[node]] + 1 if node else 0
+        depth[node] = depth[depth[node]] + 1 if node else 0  # Each parent is overwritten with a depth.
     return result
 
 
 def errors(const double[:, ::1] counts not None):
-    """The weight that each node gets wrong as a leaf."""
+    """Return the weight that each node gets wrong as a leaf."""
     result = np.empty(counts.shape[0])
     cdef double[::1] wrong = result
     cdef Py_ssize_t node
@@ -41,7 +44,7 @@ def errors(const double[:, ::1] counts not None):
 
 
 def add_up(const int32_t[::1] child_start not None, double[:, ::1] figures not None):
-    """Add to each node's figures those of all the nodes below it."""
+    """Add to each node's figures, in place, those of all the nodes below it."""
     cdef const int32_t[::1] parent = parents(child_start)
     cdef Py_ssize_t node, k
     for node in reversed(range(1, figures.shape[0])):
@@ -49,34 +52,29 @@ def add_up(const int32_t[::1] child_start not None, double[:, ::1] figures not N
             figures[parent[node], k] += figures[node, k]
 
 
-def sums_of_children(const int32_t[::1] child_start not None, const double[::1] figures not None):
-    """For each node, its children's figures added up."""
-    result = np.zeros(figures.shape[0])
-    cdef double[::1] sums = result
-    cdef Py_ssize_t node
-    cdef const int32_t[::1] parent = parents(child_start)
-    for node in range(1, figures.shape[0]):
-        sums[parent[node]] += figures[node]
-    return result
+def sums_of_children(child_start, figures):
+    """Return for each node the sum of its children's figures."""
+    return np.bincount(parents(child_start)[1:], figures[1:], len(figures)).astype(np.float64, copy=False)
 
 
 def squared_errors(const int32_t[::1] child_start not None, const double[::1] means not None,
                    const int32_t[::1] leaves not None, const double[::1] targets not None,
                    const double[::1] weights not None):
-    """For each node, the squared error of its mean on the rows that pass it on their way to these leaves."""
+    """Return for each node the squared error of its mean on the rows that reach it. `leaves` has each row's leaf."""
     result = np.zeros(means.shape[0])
     cdef double[::1] errors = result
-    cdef double[:, ::1] sums = np.zeros((means.shape[0], 2))  # of the rows' weights, and their weighted residuals
+    cdef double[:, ::1] sums = np.zeros((means.shape[0], 2))  # by node: the weight, and weight × residual
     cdef const int32_t[::1] parent = parents(child_start)
     cdef Py_ssize_t row, node, above
-    cdef double shift
+    cdef double residual, shift
     with nogil:
         for row in range(leaves.shape[0]):
-            node, shift = leaves[row], targets[row] - means[leaves[row]]
+            node = leaves[row]
+            residual = targets[row] - means[node]
             sums[node, 0] += weights[row]
-            sums[node, 1] += weights[row] * shift
-            errors[node] += weights[row] * shift * shift
-        for node in reversed(range(1, means.shape[0])):
+            sums[node, 1] += weights[row] * residual
+            errors[node] += weights[row] * residual * residual
+        for node in reversed(range(1, means.shape[0])):  # At the parent, every residual is larger by `shift`.
             above, shift = parent[node], means[node] - means[parent[node]]
             sums[above, 0] += sums[node, 0]
             sums[above, 1] += sums[node, 1] + sums[node, 0] * shift
@@ -85,7 +83,7 @@ def squared_errors(const int32_t[::1] child_start not None, const double[::1] me
 
 
 def survivors(const int32_t[::1] child_start not None, const uint8_t[::1] made_leaf not None):
-    """The nodes that are left when those marked lose their children."""
+    """Return a mask of the nodes that remain when the marked nodes become leaves."""
     result = np.ones(made_leaf.shape[0], bool)
     cdef uint8_t[::1] alive = result
     cdef const int32_t[::1] parent = parents(child_start)
@@ -97,10 +95,13 @@ def survivors(const int32_t[::1] child_start not None, const uint8_t[::1] made_l
 
 def reduced_error_leaves(const int32_t[::1] child_start not None, const double[::1] right_as_leaf not None,
                          const double[::1] right_staying not None):
-    """Bottom up, mark the nodes that get strictly more validation weight right as a leaf."""
+    """Mark, bottom up, the nodes that get strictly more validation weight right as a leaf than as a subtree.
+
+    `right_staying` is what a node gets right among the rows that have no branch at its test.
+    """
     result = np.zeros(right_as_leaf.shape[0], bool)
     cdef uint8_t[::1] made_leaf = result
-    cdef double[::1] right = np.array(right_as_leaf)
+    cdef double[::1] right = np.array(right_as_leaf)  # by node: what its subtree gets right once it is pruned
     cdef Py_ssize_t node, child
     cdef double as_tree
     for node in reversed(range(right.shape[0])):
@@ -114,21 +115,23 @@ def reduced_error_leaves(const int32_t[::1] child_start not None, const double[:
     return result
 
 
-# A cut that would remove `n_leaves` leaves and add `loss`, in a heap with the strongest on top.
+# A link, in Breiman's word: a part of the tree that cost-complexity pruning removes in one step.
 cdef struct Link:
-    double loss, n_leaves
-    double strength  # their quotient
-    int32_t left, right, rank
+    double loss  # that removing it adds
+    double n_leaves  # that removing it takes away
+    double strength  # loss / n_leaves
+    int32_t left, right  # its children in a leftist heap with the strongest link on top, or -1
+    int32_t rank  # the length of the heap's rightmost path from here
 
 
-cdef int32_t merge(Link* links, int32_t a, int32_t b) noexcept nogil:
-    """Join two leftist heaps; -1 is the empty one. The recursion is logarithmic in their size."""
+cdef int32_t merge_heaps(Link* links, int32_t a, int32_t b) noexcept nogil:
+    """Merge two leftist heaps, given by their top links or -1, and return the new top. It recurses O(log n) deep."""
     if a < 0 or b < 0:
         return max(a, b)
     if links[a].strength < links[b].strength:
         a, b = b, a
     cdef Link* top = &links[a]
-    top.right = merge(links, top.right, b)
+    top.right = merge_heaps(links, top.right, b)
     if top.left < 0 or links[top.left].rank < links[top.right].rank:
         top.left, top.right = top.right, top.left
     top.rank = links[top.right].rank + 1 if top.right >= 0 else 1
@@ -136,15 +139,15 @@ cdef int32_t merge(Link* links, int32_t a, int32_t b) noexcept nogil:
 
 
 def link_strengths(const int32_t[::1] child_start not None, const double[::1] savings not None):
-    """For each node, the loss per leaf at which weakest-link pruning removes its test, which saves that much.
+    """Return for each node the loss per leaf at which weakest-link pruning removes its test; for a leaf, -inf.
 
-    Leaves get minus infinity. A link below that is stronger than a node's own goes when the node does,
-    so its loss and leaves count towards the node's.
+    `savings` is the loss that each test removes by itself. A link below a node that is stronger than the node's
+    own goes only when the node does, so its loss and leaves count towards the node's.
     """
     cdef Py_ssize_t n = savings.shape[0], node, child
     result = np.full(n, -INFINITY)
     cdef double[::1] strength = result
-    cdef int32_t[::1] heaps = np.full(n, -1, np.int32)
+    cdef int32_t[::1] heaps = np.full(n, -1, np.int32)  # by node: the links of its subtree
     cdef const int32_t[::1] parent = parents(child_start)
     cdef Memory memory = Memory()
     cdef Link* links = <Link*>memory.take(n, sizeof(Link))
@@ -158,21 +161,21 @@ def link_strengths(const int32_t[::1] child_start not None, const double[::1] sa
             link[0] = Link(savings[node], -1, 0, -1, -1, 1)
             for child in range(child_start[node], child_start[node + 1]):
                 link.n_leaves += 1
-                heap = merge(links, heap, heaps[child])
+                heap = merge_heaps(links, heap, heaps[child])
             link.strength = link.loss / link.n_leaves
             while heap >= 0 and links[heap].strength >= link.strength:
                 link.loss, link.n_leaves = link.loss + links[heap].loss, link.n_leaves + links[heap].n_leaves
                 link.strength = link.loss / link.n_leaves
-                heap = merge(links, links[heap].left, links[heap].right)
+                heap = merge_heaps(links, links[heap].left, links[heap].right)
             strength[node] = max(link.strength, 0.0)
-            heaps[node] = merge(links, heap, node)
-        for node in range(1, n):
+            heaps[node] = merge_heaps(links, heap, node)
+        for node in range(1, n):  # No test outlasts its parent's.
             strength[node] = min(strength[node], strength[parent[node]])
     return result
 
 
 def spaced(const double[::1] rising not None, double margin):
-    """0, then each of these numbers that is more than `margin` above the last one taken."""
+    """Thin out rising numbers: return 0, then each that is more than `margin` above the last one kept."""
     result = np.zeros(rising.shape[0] + 2)
     cdef double[::1] taken = result
     cdef Py_ssize_t n = 1, i

@@ -1,7 +1,7 @@
-# Error-based pruning, with subtree raising, on the linked tree.
+# C4.5's error-based pruning, with subtree raising, on the linked tree. It builds on row_path.pxi.
 #
-# Only raising needs the training rows, and only where the heaviest child survives as a subtree, so rows are sent
-# down to a node when it first asks for them. It builds on row_path.pxi.
+# Once a test is pruned, its `charge` holds the estimated errors of the leaves below it. Only raising needs the
+# training rows, and only where the heaviest child survives as a subtree, so rows go down to a node on demand.
 
 cimport cython
 from libc.math cimport INFINITY, exp, log, sqrt
@@ -9,24 +9,46 @@ from libc.stdint cimport int32_t, uint8_t
 from libc.stdlib cimport free, qsort
 from libc.string cimport memcpy, memset
 
-from cid3._native.linked_tree cimport Arena, LinkedTree, LinkedNode, LinkedTest, child_of, counts_of, new_test, node_size, values_of
+from cid3._native.branching cimport SHARED
+from cid3._native.linked_tree cimport (
+    Arena, LinkedNode, LinkedTest, LinkedTree, child_of, counts_of, n_values_of, new_test, node_size, values_of,
+)
 from cid3._native.runtime cimport EPSILON, Columns, StopSignal, allocate, beat, error_of, sum_of
 
 import numpy as np
 
-cdef double SIMPLER_TREE_MARGIN = 0.1
-cdef double LEAST_STEADY_CONFIDENCE = 0.05  # From here up, adding rows to a leaf never lowers its charge.
+cdef double SIMPLER_TREE_MARGIN = 0.1  # The simpler tree wins unless it has this many more estimated errors.
+cdef double LEAST_MONOTONE_CONFIDENCE = 0.05  # From here up, adding rows to a leaf never lowers its estimate.
+
+
+cdef inline double added_errors(double weight, double errors, double z) noexcept nogil:
+    """Return how far above a leaf's errors, of 1 or more, the upper end of their Wilson interval lies."""
+    if errors + 0.5 >= weight:
+        return max(weight - errors, 0.0)
+    cdef double seen = errors + 0.5, inverse = 1 / weight  # The half is the continuity correction.
+    return (seen + z * z / 2 + z * sqrt(seen * (1 - seen * inverse) + z * z / 4)) / (1 + z * z * inverse) - errors
+
+
+cpdef inline double estimated_errors(double weight, double errors, double log_confidence, double z) noexcept nogil:
+    """Return C4.5's pessimistic estimate of a leaf's errors: the upper end of their confidence interval."""
+    if weight <= 0:
+        return 0
+    if errors >= 1:
+        return errors + added_errors(weight, errors, z)
+    # With no errors the binomial bound is exact. From there to one error, it is interpolated.
+    cdef double at_zero = weight * (1 - exp(log_confidence / weight))
+    return errors + at_zero + errors * (added_errors(weight, 1, z) - at_zero) if errors > 0 else at_zero
 
 
 @cython.final
 cdef class Subtree:
-    """A node with a test, and the rows that reach it. Different threads may prune siblings."""
+    """A task of pruning: a node with a test, and the rows that reach it. Different threads may prune siblings."""
 
     cdef LinkedNode* node
-    cdef Arrivals arrivals
-    cdef Item* owned
-    cdef object owner  # of the node and the items
-    cdef readonly Py_ssize_t n_items
+    cdef SpanList arrivals
+    cdef Item* owned  # the items, unless they are an ancestor's
+    cdef object owner  # the parent Subtree or the tree, which keeps the node and those items alive
+    cdef readonly Py_ssize_t n_items  # not counting gaps that an ancestor shared
 
     def __dealloc__(self):
         free(self.owned)
@@ -34,67 +56,69 @@ cdef class Subtree:
 
 def whole_tree(LinkedTree tree not None, const int32_t[::1] labels not None, const double[::1] weights,
                const uint8_t[::1] included):
-    """None if it is one leaf. `included` marks the rows that it was grown on; None for all."""
+    """Return the root's `Subtree`, or None if the root is a leaf. `included` marks the training rows; None is all."""
     if tree.root.test == NULL:
         return None
     cdef Subtree whole = Subtree()
-    cdef bint weighted = weights is not None, everyone = included is None
+    cdef bint weighted = weights is not None, all_included = included is None
     cdef Py_ssize_t row, n = 0
     whole.node, whole.owner = tree.root, tree
     whole.owned = <Item*>allocate(labels.shape[0] * sizeof(Item))
     with nogil:
         for row in range(labels.shape[0]):
             whole.owned[n] = Item(weights[row] if weighted else 1.0, row, labels[row])
-            n += everyone or included[row] != 0
-    add_stretch(&whole.arrivals, whole.owned, n, 1)
+            n += all_included or included[row] != 0
+    add_span(&whole.arrivals, whole.owned, 0, n, 1)
     whole.n_items = n
     return whole
 
 
 cdef int compare_codes(const void* a, const void* b) noexcept nogil:
-    return (<const Slot*>a).code - (<const Slot*>b).code
+    """Order two buckets by their categories, for qsort."""
+    return (<const Bucket*>a).code - (<const Bucket*>b).code
 
 
 @cython.final
 cdef class Pruner:
-    """One thread's. `z` is the normal quantile at 1 - `confidence`. Without `cutting`, no subtree becomes a leaf.
+    """One thread's pessimistic pruner. Without `cutting` it only raises subtrees, and turns none into a leaf.
 
-    `columns` are those that the tree was grown on, with numbers as ranks where they were.
+    `z` is the normal quantile at 1 - `confidence`. `columns` are those that the tree was grown on, ranks included.
     """
 
     cdef LinkedTree tree
-    cdef Arena* arena
+    cdef Arena* arena  # for tests that gain children
     cdef RowPath path
     cdef StopSignal stop
     cdef int n_classes
     cdef double log_confidence, z
-    cdef bint raising, cutting, is_steady
-    cdef double[::1] counts  # of the leaf being charged
+    cdef bint raising, cutting
+    cdef bint is_monotone  # whether more rows can only add to a leaf's estimated errors
+    cdef double[::1] counts  # scratch space for one leaf's class weights
 
     def __cinit__(self, LinkedTree tree not None, int thread, Columns columns not None, StopSignal stop not None,
                   double confidence, double z, bint raising, bint cutting):
         self.tree, self.arena, self.stop, self.n_classes = tree, &tree.arenas[thread], stop, tree.n_counts
-        self.log_confidence, self.z, self.is_steady = log(confidence), z, confidence >= LEAST_STEADY_CONFIDENCE
+        self.log_confidence, self.z, self.is_monotone = log(confidence), z, confidence >= LEAST_MONOTONE_CONFIDENCE
         self.raising, self.cutting = raising, cutting
         self.path, self.counts = RowPath(columns, tree.n_counts), np.empty(tree.n_counts)
         self.path.pulse.cancelled = &stop.cancelled
 
     def divide(self, Subtree subtree not None, Py_ssize_t least_items):
-        """The subtrees of its children that have that many items. They must be pruned before it is."""
-        cdef Frame* frame = self.path.push(subtree.node, False)
+        """Return a `Subtree` for each child with a test and `least_items` or more. Prune those before their parent."""
+        cdef PathLevel* level = self.path.push(subtree.node, False)
         cdef Subtree part
         parts = []
         try:
-            frame.arrivals = subtree.arrivals
+            level.arrivals = subtree.arrivals
             with nogil:
-                self.path.sort(frame)
-            if frame.owned != NULL:
-                subtree.arrivals, subtree.owned, frame.owned = frame.arrivals, frame.owned, NULL
-            for slot in range(1, subtree.node.test.n_children + 1):
+                self.path.sort(level)
+            if level.owned != NULL:  # The sorted copy must outlive the level.
+                subtree.arrivals, subtree.owned, level.owned = level.arrivals, level.owned, NULL
+            for branch in range(subtree.node.test.n_children):
                 part = Subtree()
-                part.node, part.owner = child_of(subtree.node.test, slot - 1, self.n_classes), subtree
-                self.path.hand_down(frame, slot, &part.arrivals)
-                part.n_items = part.arrivals.stretches[0].n if part.arrivals.n else 0
+                part.node, part.owner = self.child(subtree.node, branch), subtree
+                hand_down(level, branch, &part.arrivals)
+                part.n_items = part.arrivals.spans[0].n if part.arrivals.n else 0
                 if part.node.test != NULL and part.n_items >= least_items:
                     parts.append(part)
         finally:
@@ -102,175 +126,159 @@ cdef class Pruner:
         return parts
 
     def prune(self, Subtree subtree not None):
-        cdef Frame* frame = self.path.push(subtree.node, False)
+        """Prune a subtree bottom up, skipping the parts of it that are pruned already."""
+        cdef PathLevel* level = self.path.push(subtree.node, False)
         cdef LinkedNode* child
-        frame.arrivals = subtree.arrivals
+        level.arrivals = subtree.arrivals
         try:
             with nogil:
                 while self.path.depth:
-                    frame = self.path.top()
-                    frame.visiting += 1
-                    if frame.visiting > frame.node.test.n_children:
-                        self.judge()
+                    level = self.path.top()
+                    level.branch += 1
+                    if level.branch == level.node.test.n_children:
+                        self.prune_top_node()
                         continue
-                    child = child_of(frame.node.test, frame.visiting - 1, self.n_classes)
+                    child = self.child(level.node, level.branch)
                     if child.test != NULL and not child.test.is_pruned:
                         self.path.push(child, False)
         finally:
             self.path.pop_to(0)
 
-    cdef int judge(self) except -1 nogil:
-        """Keep the top node's subtree, or replace it with a leaf or with its heaviest child's subtree."""
+    cdef int prune_top_node(self) except -1 nogil:
+        """Keep the top node's subtree, or replace it with a leaf or its heaviest child. Its children are pruned."""
         cdef LinkedNode* node = self.path.top().node
         cdef LinkedTest* test = node.test
         cdef LinkedNode* child
-        cdef double margin = SIMPLER_TREE_MARGIN + EPSILON, raised = INFINITY, most = 0
+        cdef double margin = SIMPLER_TREE_MARGIN + EPSILON, as_tree = 0, as_raised = INFINITY, most = 0
         cdef int heaviest = 0, i
-        test.charge, test.is_pruned = 0, True
         for i in range(test.n_children):
-            child = child_of(test, i, self.n_classes)
-            test.charge += child.test.charge if child.test != NULL else self.charge(counts_of(child))
+            child = self.child(node, i)
+            as_tree += child.test.charge if child.test != NULL else self.leaf_errors(counts_of(child))
             test.shares_rows |= child.test.shares_rows if child.test != NULL else 0
             most = max(most, sum_of(counts_of(child), self.n_classes))
         for i in range(test.n_children):
-            if sum_of(counts_of(child_of(test, i, self.n_classes)), self.n_classes) >= most - EPSILON:
-                heaviest = i
-        child = child_of(test, heaviest, self.n_classes)
+            if sum_of(counts_of(self.child(node, i)), self.n_classes) >= most - EPSILON:
+                heaviest = i  # The last one wins a tie.
+        test.charge, test.is_pruned = as_tree, True
+        child = self.child(node, heaviest)
         if self.raising and child.test != NULL and not test.is_fixed:  # Raising a leaf is the same as becoming one.
-            raised = self.charge_if_raised(heaviest + 1, test.charge + margin)
+            as_raised = self.errors_if_raised(heaviest, as_tree + margin)
         beat(&self.path.pulse, 50 * test.n_children)
 
-        if self.cutting and not test.is_fixed and self.charge(counts_of(node)) <= min(test.charge, raised) + margin:
+        if self.cutting and not test.is_fixed and self.leaf_errors(counts_of(node)) <= min(as_tree, as_raised) + margin:
             node.test = NULL
-        elif raised <= test.charge + margin:
+        elif as_raised <= as_tree + margin:
             node.test = child.test
-            self.path.unsort(self.path.top())
-            self.path.top().visiting = 0  # Its children are pruned again.
-            return self.resettle(node, self.path.top().arrivals)
+            self.path.drop_buckets()
+            self.path.top().branch = -1  # The level stays, so that its new children are pruned again.
+            return self.recount(node, self.path.top().arrivals)
         self.path.pop_to(self.path.depth - 1)
         return 0
 
-    cdef double charge_if_raised(self, int slot, double limit) except -1 nogil:
-        """What a child's subtree would be charged with all the top node's rows; or any figure above `limit`."""
-        self.path.sort_down()
-        cdef const Frame* frame = self.path.top()
-        cdef LinkedNode* child = child_of(frame.node.test, slot - 1, self.n_classes)
+    cdef double errors_if_raised(self, int branch, double limit) except -1 nogil:
+        """Estimate the errors of a child's subtree on all the top node's rows. It may stop once above `limit`."""
+        self.path.fetch_items()
+        cdef const PathLevel* level = self.path.top()
+        cdef LinkedNode* child = self.child(level.node, branch)
         if child.test.shares_rows:
-            return self.send(child, frame.arrivals, False, 0, limit)
-        # The child's own rows would end where they are now, so only the others need to be sent.
-        cdef const Slot* slots = self.path.slots_of(frame)
-        cdef Item* items = frame.arrivals.stretches[0].items
-        cdef Arrivals others
+            return self.errors_with(child, level.arrivals, False, limit)
+        # With no gaps to share anew, the child's own rows would end where they are now. Only the others are sent.
+        cdef Bucket own = level.buckets[branch], gaps = level.buckets[<int>SHARED]
+        cdef SpanList others
         others.n = 0
-        add_stretch(&others, items, slots[slot].start, 1)
-        add_stretch(&others, items + slots[slot].stop, slots[0].start - slots[slot].stop, 1)
-        add_stretch(&others, items + slots[0].start, slots[0].stop - slots[0].start, 1 - slots[slot].share)
-        return self.send(child, others, True, child.test.charge, limit if self.is_steady else INFINITY)
+        add_span(&others, sorted_items(level), 0, own.start, 1)
+        add_span(&others, sorted_items(level), own.stop, gaps.start, 1)
+        add_span(&others, sorted_items(level), gaps.start, gaps.stop, 1 - own.share)
+        return self.errors_with(child, others, True, limit if self.is_monotone else INFINITY)
 
-    cdef double send(self, LinkedNode* node, Arrivals arrivals, bint adds_to_own, double total,
-                     double limit) except -1 nogil:
-        """Walk rows down a subtree, and add to `total` what they add to its leaves' charge, until it passes `limit`."""
-        cdef Py_ssize_t floor = self.path.depth
-        cdef Frame* frame = self.path.push(node, adds_to_own)
-        cdef const double* base
-        frame.arrivals = arrivals
-        while total <= limit and self.advance(floor):
-            frame = self.path.top()
-            if not self.path.reaches(frame, frame.visiting):
+    cdef double errors_with(self, LinkedNode* root, SpanList arrivals, bint adds_to_own, double limit) except -1 nogil:
+        """Estimate a pruned subtree's errors on these items, without changing it. It stops once above `limit`.
+
+        With `adds_to_own`, the items come on top of the subtree's own rows; otherwise they replace them.
+        """
+        cdef Py_ssize_t base_depth = self.path.depth
+        cdef double total = root.test.charge if adds_to_own else 0
+        cdef PathLevel* level
+        cdef LinkedNode* child
+        cdef const double* own
+        self.path.push(root, adds_to_own).arrivals = arrivals
+        while total <= limit:
+            level = self.path.next_branch(base_depth)
+            if level == NULL:
+                break
+            if not has_items(level, level.branch) and not has_items(level, SHARED):
                 continue
-            node = NULL
-            if frame.visiting <= frame.node.test.n_children:
-                node = child_of(frame.node.test, frame.visiting - 1, self.n_classes)
-            if node != NULL and node.test != NULL:
-                frame = self.path.push(node, adds_to_own)
-                self.path.hand_down(frame - 1, (frame - 1).visiting, &frame.arrivals)
-                continue
-            base = counts_of(node) if adds_to_own and node != NULL else NULL
-            self.path.count_classes(frame, frame.visiting, base, &self.counts[0])
-            total += self.charge(&self.counts[0]) - (self.charge(base) if base != NULL else 0)
-        self.path.pop_to(floor)
+            own = NULL
+            if level.branch < level.node.test.n_children:  # A later branch would be a new leaf.
+                child = self.child(level.node, level.branch)
+                if child.test != NULL:
+                    self.path.push_with_items(child)
+                    continue
+                own = counts_of(child) if adds_to_own else NULL
+            self.path.count_classes(level, own, &self.counts[0])
+            total += self.leaf_errors(&self.counts[0]) - (self.leaf_errors(own) if own != NULL else 0)
+        self.path.pop_to(base_depth)
         return total
 
-    cdef int resettle(self, LinkedNode* node, Arrivals arrivals) except -1 nogil:
-        """Make these rows the subtree's own."""
-        cdef Py_ssize_t floor = self.path.depth
-        cdef Frame* frame = self.path.push(node, False)
-        frame.arrivals = arrivals
-        while self.advance(floor):
-            frame = self.path.top()
-            if frame.visiting == 1:
-                if frame.n_slots > frame.node.test.n_children + 1:
-                    self.add_leaves(frame)
-                frame.node.test.is_pruned = False
-                frame.node.test.shares_rows = self.path.slots_of(frame).start < self.path.slots_of(frame).stop
-            node = child_of(frame.node.test, frame.visiting - 1, self.n_classes)
-            self.path.count_classes(frame, frame.visiting, NULL, counts_of(node))
-            if node.test != NULL:
-                frame = self.path.push(node, False)
-                self.path.hand_down(frame - 1, (frame - 1).visiting, &frame.arrivals)
-        return 0
+    cdef int recount(self, LinkedNode* root, SpanList arrivals) except -1 nogil:
+        """Give a raised subtree the counts of the items that now reach it, and mark it as not yet pruned."""
+        cdef Py_ssize_t base_depth = self.path.depth
+        cdef PathLevel* level
+        cdef LinkedNode* child
+        self.path.push(root, False).arrivals = arrivals
+        while True:
+            level = self.path.next_branch(base_depth)
+            if level == NULL:
+                return 0
+            if level.branch == 0:
+                if level.n_branches > level.node.test.n_children:
+                    self.add_leaves(level)
+                level.node.test.is_pruned = False
+                level.node.test.shares_rows = has_items(level, SHARED)
+            child = self.child(level.node, level.branch)
+            self.path.count_classes(level, NULL, counts_of(child))
+            if child.test != NULL:
+                self.path.push_with_items(child)
 
-    cdef inline int advance(self, Py_ssize_t floor) except -1 nogil:
-        """Go on to the next slot of a walk, in pre-order. False when the frames above `floor` are done."""
-        cdef Frame* frame
-        while self.path.depth > floor:
-            frame = self.path.top()
-            if frame.n_slots == 0:
-                self.path.sort(frame)
-            frame.visiting += 1
-            if frame.visiting < frame.n_slots:
-                return True
-            self.path.pop_to(self.path.depth - 1)
-        return False
+    cdef int add_leaves(self, PathLevel* level) except -1 nogil:
+        """Replace the top level's test with one that has a leaf for each new category, and sort its items again.
 
-    cdef int add_leaves(self, Frame* frame) except -1 nogil:
-        """Give each new category a leaf, keeping the children in the order of their first category."""
-        cdef const LinkedTest* old = frame.node.test
+        The old children and the new leaves are merged, to stay in the order of their first category.
+        """
+        cdef const LinkedTest* old = level.node.test
         cdef const int32_t* old_values = values_of(old, self.n_classes)
-        cdef int n_new = frame.n_slots - 1 - old.n_children, taken_old = 0, taken_new = 0, n_values = 0, i
-        cdef const LinkedNode* source = child_of(old, old.n_children - 1, self.n_classes)
+        cdef int n_new = level.n_branches - old.n_children, next_old = 0, next_new = 0, n_values = 0, i
         cdef LinkedTest* test = new_test(
-            self.arena, frame.n_slots - 1, source.first_value + source.n_values + n_new, self.n_classes)
+            self.arena, level.n_branches, n_values_of(old, self.n_classes) + n_new, self.n_classes)
         cdef int32_t* values = values_of(test, self.n_classes)
-        cdef Slot* added = self.path.slots_of(frame) + 1 + old.n_children
+        cdef Bucket* added = level.buckets + old.n_children
+        cdef const LinkedNode* source
         cdef LinkedNode* child
         test.fork, test.threshold, test.feature = old.fork, old.threshold, old.feature
-        qsort(added, n_new, sizeof(Slot), compare_codes)
+        qsort(added, n_new, sizeof(Bucket), compare_codes)
         for i in range(test.n_children):
             child = child_of(test, i, self.n_classes)
-            source = child_of(old, taken_old, self.n_classes)
-            if taken_new == n_new or (
-                    taken_old < old.n_children and old_values[source.first_value] < added[taken_new].code):
+            source = child_of(old, next_old, self.n_classes)
+            if next_new == n_new or (
+                    next_old < old.n_children and old_values[source.first_value] < added[next_new].code):
                 memcpy(child, source, node_size(self.n_classes))
                 memcpy(values + n_values, old_values + source.first_value, source.n_values * sizeof(int32_t))
-                taken_old += 1
+                next_old += 1
             else:
                 memset(child, 0, node_size(self.n_classes))
-                child.n_values, values[n_values] = 1, added[taken_new].code
-                taken_new += 1
+                child.n_values, values[n_values] = 1, added[next_new].code
+                next_new += 1
             child.first_value = n_values
             n_values += child.n_values
-        frame.node.test = test
-        self.path.unsort(frame)
-        return self.path.sort(frame)
+        level.node.test = test
+        self.path.drop_buckets()
+        return self.path.sort(level)
 
-    cdef inline double charge(self, const double* counts) noexcept nogil:
-        return leaf_charge(
+    cdef inline LinkedNode* child(self, const LinkedNode* node, int branch) noexcept nogil:
+        """Return one of a node's children."""
+        return child_of(node.test, branch, self.n_classes)
+
+    cdef inline double leaf_errors(self, const double* counts) noexcept nogil:
+        """Return the estimated errors of a leaf with these class weights."""
+        return estimated_errors(
             sum_of(counts, self.n_classes), error_of(counts, self.n_classes), self.log_confidence, self.z)
-
-
-cpdef inline double leaf_charge(double weight, double error, double log_confidence, double z) noexcept nogil:
-    """A leaf's errors, raised to the upper end of their confidence interval."""
-    if weight <= 0:
-        return 0
-    if error >= 1:
-        return error + added_errors(weight, error, z)
-    cdef double base = weight * (1 - exp(log_confidence / weight))
-    return error + base + error * (added_errors(weight, 1, z) - base) if error > 0 else base
-
-
-cdef inline double added_errors(double weight, double error, double z) noexcept nogil:
-    if error + 0.5 >= weight:
-        return max(weight - error, 0.0)
-    cdef double seen = error + 0.5, inverse = 1 / weight  # Wilson's interval, multiplied out
-    return (seen + z * z / 2 + z * sqrt(seen * (1 - seen * inverse) + z * z / 4)) / (1 + z * z * inverse) - error

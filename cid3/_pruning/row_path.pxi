@@ -1,4 +1,10 @@
 # The training rows along one path of the linked tree, sorted at each test by the branch that they take.
+#
+# Sorting a node's items puts them in one array, with a bucket for each branch:
+#
+#     | child 0 | child 1 | ... | each category that has no child | gaps, in bucket SHARED (-1) |
+#
+# A child receives its own bucket and, with their weights scaled by its share, the gaps.
 
 cimport cython
 from libc.math cimport NAN, isnan
@@ -6,68 +12,92 @@ from libc.stdint cimport int32_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 
-from cid3._native.branching cimport STAYS, Fork, branch_for_code, branch_for_number, branch_for_rank
-from cid3._native.linked_tree cimport LinkedNode, LinkedTest, child_of, counts_of, values_of
+from cid3._native.branching cimport SHARED, STAYS, Fork, branch_for_code, branch_for_number, branch_for_rank
+from cid3._native.linked_tree cimport LinkedNode, LinkedTest, child_of, counts_of, n_values_of, values_of
 from cid3._native.runtime cimport (
     NUMERIC, Column, Columns, Memory, Pulse, allocate, beat, code_at, number_at, outgrown, sum_of,
 )
 
 
+# A training row, or the fraction of it that gaps have left.
 cdef struct Item:
     double weight
     int32_t row
     int32_t label
 
-# Items that lie together. Their weights count `scale` times.
-cdef struct Stretch:
+# Consecutive items, whose weights are all to be multiplied by `scale`.
+cdef struct ItemSpan:
     Item* items
     Py_ssize_t n
     double scale
 
-cdef struct Arrivals:
-    Stretch[3] stretches
+# The items that reach a node, as views of its ancestors' arrays.
+cdef struct SpanList:
+    ItemSpan[3] spans
     int n
 
-# A frame's slots are the shared items, then each child's, then those of each category that has no branch.
-cdef struct Slot:
+# The sorted items that take one branch.
+cdef struct Bucket:
     Py_ssize_t start, stop
-    double share  # of the shared items
-    int32_t code  # of a category that has no branch
+    double share  # of each gap's weight
+    int32_t code  # the category, if no child lists it
 
-cdef struct Frame:
+# One node on the path.
+cdef struct PathLevel:
     LinkedNode* node
-    Arrivals arrivals  # none until they are asked for; one stretch once they are sorted
-    Item* owned  # freed when the frame is popped
-    Py_ssize_t first_slot
-    int n_slots  # 0 until the items are sorted
-    int visiting  # the slot whose child is being walked
-    bint adds_to_own  # whether the items come on top of those that the node's counts hold
+    SpanList arrivals  # empty until the items are needed; a single span once they are sorted
+    Item* owned  # the sorted items, if they are a copy; freed when the level is popped
+    Bucket* buckets  # by branch, from SHARED; NULL until the items are sorted
+    int n_branches  # the children, and the categories that have no child
+    int branch  # the one that is being walked, or -1 before the first
+    bint adds_to_own  # whether the items come on top of those that the node's counts already hold
 
 
-cdef inline void add_stretch(Arrivals* arrivals, Item* items, Py_ssize_t n, double scale) noexcept nogil:
-    if n:
-        arrivals.stretches[arrivals.n] = Stretch(items, n, scale)
+cdef inline void add_span(SpanList* arrivals, Item* items, Py_ssize_t start, Py_ssize_t stop,
+                          double scale) noexcept nogil:
+    """Append items[start:stop] to a list of spans, unless that range is empty."""
+    if start < stop:
+        arrivals.spans[arrivals.n] = ItemSpan(items + start, stop - start, scale)
         arrivals.n += 1
+
+
+cdef inline Item* sorted_items(const PathLevel* level) noexcept nogil:
+    """Return the array that a sorted level's buckets index."""
+    return level.arrivals.spans[0].items
+
+
+cdef inline bint has_items(const PathLevel* level, int branch) noexcept nogil:
+    """Return whether a branch's bucket holds any items. For SHARED, that is whether the node has gaps."""
+    return level.buckets[branch].start < level.buckets[branch].stop
+
+
+cdef inline void hand_down(const PathLevel* parent, int branch, SpanList* arrivals) noexcept nogil:
+    """Set `arrivals` to the items that go down one branch: its own, and its share of the gaps."""
+    cdef Bucket own = parent.buckets[branch], gaps = parent.buckets[<int>SHARED]
+    arrivals.n = 0
+    add_span(arrivals, sorted_items(parent), own.start, own.stop, 1)
+    add_span(arrivals, sorted_items(parent), gaps.start, gaps.stop, own.share)
 
 
 @cython.final
 cdef class RowPath:
-    """A stack of frames, the root's first. Pushing may move the frames, and sorting may move the slots."""
+    """The stack of a depth-first walk that takes rows along. Pushing a level invalidates pointers to the others."""
 
     cdef Columns columns
     cdef int n_classes
     cdef Pulse pulse
     cdef Memory memory
-    cdef Frame* frames
-    cdef double* shared_weights  # by frame and class
-    cdef Slot* slots
-    cdef Py_ssize_t depth, frame_room, n_slots, slot_room
-    # These last while one frame is sorted.
-    cdef int32_t* branch_of_code  # by code + 1; all -1 between uses
-    cdef int32_t* new_codes
-    cdef int32_t* slot_of_item
-    cdef Item* spare
-    cdef Py_ssize_t item_room
+    cdef PathLevel* levels  # the root's first
+    cdef double* gap_weights  # by level and class
+    cdef Py_ssize_t depth, level_capacity
+    cdef Bucket* buckets  # a stack of the sorted levels' buckets
+    cdef Py_ssize_t n_buckets, bucket_capacity
+    # These are scratch space for one call of `sort`.
+    cdef int32_t* branch_of_code  # by code + 1; all -1 between calls
+    cdef int32_t* new_codes  # the categories that have no child, in the order of their buckets
+    cdef int32_t* branch_of_item
+    cdef Item* spare_items
+    cdef Py_ssize_t item_capacity
 
     def __cinit__(self, Columns columns not None, int n_classes):
         self.columns, self.n_classes, self.memory = columns, n_classes, Memory()
@@ -76,218 +106,262 @@ cdef class RowPath:
         self.branch_of_code = <int32_t*>self.memory.take(n_codes, sizeof(int32_t))
         memset(self.branch_of_code, -1, n_codes * sizeof(int32_t))
 
-    cdef Frame* push(self, LinkedNode* node, bint adds_to_own) except NULL nogil:
-        if self.depth == self.frame_room:
-            self.frames = <Frame*>self.memory.extend(self.frames, 2 * self.depth + 1, sizeof(Frame))
-            self.shared_weights = <double*>self.memory.extend(
-                self.shared_weights, (2 * self.depth + 1) * self.n_classes, sizeof(double))
-            self.frame_room = 2 * self.depth + 1
-        cdef Frame* frame = &self.frames[self.depth]
-        frame.node, frame.owned, frame.adds_to_own = node, NULL, adds_to_own
-        frame.arrivals.n = frame.n_slots = frame.visiting = 0
+    cdef PathLevel* push(self, LinkedNode* node, bint adds_to_own) except NULL nogil:
+        """Add a level for a node that has a test, with no items yet, and return it."""
+        cdef Py_ssize_t capacity = 2 * self.depth + 1
+        if self.depth == self.level_capacity:
+            self.levels = <PathLevel*>self.memory.extend(self.levels, capacity, sizeof(PathLevel))
+            self.gap_weights = <double*>self.memory.extend(self.gap_weights, capacity * self.n_classes, sizeof(double))
+            self.level_capacity = capacity
+        cdef PathLevel* level = &self.levels[self.depth]
+        level.node, level.adds_to_own, level.branch = node, adds_to_own, -1
+        level.arrivals.n, level.owned, level.buckets = 0, NULL, NULL
         self.depth += 1
-        return frame
+        return level
 
-    cdef inline Frame* top(self) noexcept nogil:
-        return &self.frames[self.depth - 1]
+    cdef inline int push_with_items(self, LinkedNode* child) except -1 nogil:
+        """Add a level for the child that the top level is walking, with the items that go down to it."""
+        cdef PathLevel* level = self.push(child, self.top().adds_to_own)
+        cdef const PathLevel* parent = level - 1
+        hand_down(parent, parent.branch, &level.arrivals)
+        return 0
 
-    cdef inline void unsort(self, Frame* frame) noexcept nogil:
-        """For the deepest frame that is sorted."""
-        self.n_slots -= frame.n_slots
-        frame.n_slots = 0
+    cdef inline PathLevel* top(self) noexcept nogil:
+        """Return the deepest level."""
+        return &self.levels[self.depth - 1]
+
+    cdef inline void drop_buckets(self) noexcept nogil:
+        """Release the top level's buckets, if it has any, so that its items count as unsorted."""
+        cdef PathLevel* level = self.top()
+        if level.buckets != NULL:
+            self.n_buckets -= level.n_branches + 1
+            level.buckets = NULL
 
     cdef void pop_to(self, Py_ssize_t depth) noexcept nogil:
+        """Remove levels, and free their items, until `depth` of them are left."""
         while self.depth > depth:
-            self.unsort(self.top())
+            self.drop_buckets()
             free(self.top().owned)
             self.depth -= 1
 
-    cdef inline Slot* slots_of(self, const Frame* frame) noexcept nogil:
-        return self.slots + frame.first_slot
+    cdef inline PathLevel* next_branch(self, Py_ssize_t base_depth) except? NULL nogil:
+        """Move a walk on to its next branch, in pre-order, and return that branch's level, sorted.
 
-    cdef inline void hand_down(self, const Frame* parent, int slot, Arrivals* arrivals) noexcept nogil:
-        cdef const Slot* slots = self.slots_of(parent)
-        cdef Item* items = parent.arrivals.stretches[0].items
-        arrivals.n = 0
-        add_stretch(arrivals, items + slots[slot].start, slots[slot].stop - slots[slot].start, 1)
-        add_stretch(arrivals, items + slots[0].start, slots[0].stop - slots[0].start, slots[slot].share)
+        Return NULL when the walk is over, which is when only `base_depth` levels are left.
+        """
+        cdef PathLevel* level
+        while self.depth > base_depth:
+            level = self.top()
+            if level.buckets == NULL:
+                self.sort(level)
+            level.branch += 1
+            if level.branch < level.n_branches:
+                return level
+            self.pop_to(self.depth - 1)
+        return NULL
 
-    cdef int sort_down(self) except -1 nogil:
-        """Bring the rows down to the top frame, and sort them there."""
-        cdef Py_ssize_t level = self.depth - 1
-        while self.frames[level].arrivals.n == 0:
+    cdef int fetch_items(self) except -1 nogil:
+        """Bring items down to the top level from the deepest level that has them, sorting each level on the way."""
+        cdef PathLevel* level = self.top()
+        while level.arrivals.n == 0:
             level -= 1
-        for level in range(level, self.depth):
-            if self.frames[level].arrivals.n == 0:
-                self.hand_down(&self.frames[level - 1], self.frames[level - 1].visiting, &self.frames[level].arrivals)
-            if self.frames[level].n_slots == 0:
-                self.sort(&self.frames[level])
+        while level <= self.top():
+            if level.arrivals.n == 0:
+                hand_down(level - 1, (level - 1).branch, &level.arrivals)
+            if level.buckets == NULL:
+                self.sort(level)
+            level += 1
         return 0
 
-    cdef int sort(self, Frame* frame) except -1 nogil:
-        """Put the frame's items in the order of their slots, the shared ones last, and work out the shares."""
-        cdef Arrivals* arrivals = &frame.arrivals
+    cdef int sort(self, PathLevel* level) except -1 nogil:
+        """Sort a level's items into buckets by its node's test, and give each branch its share of the gaps."""
+        cdef SpanList* arrivals = &level.arrivals
         cdef Py_ssize_t n = 0, i
         for i in range(arrivals.n):
-            n += arrivals.stretches[i].n
-        if outgrown(&self.item_room, n):
-            self.slot_of_item = <int32_t*>self.memory.renew(self.slot_of_item, self.item_room, sizeof(int32_t))
-            self.spare = <Item*>self.memory.renew(self.spare, self.item_room, sizeof(Item))
-        cdef const LinkedTest* test = frame.node.test
-        cdef const Column* column = &self.columns.columns[test.feature]
-        cdef int n_old = test.n_children + 1
-        cdef int n_slots = n_old + (self.find_slots(test, column[0], arrivals) if isnan(test.fork.threshold) else 0)
-        if self.n_slots + n_slots > self.slot_room:
-            self.slots = <Slot*>self.memory.extend(self.slots, 2 * (self.n_slots + n_slots), sizeof(Slot))
-            self.slot_room = 2 * (self.n_slots + n_slots)
-        frame.first_slot, frame.n_slots = self.n_slots, n_slots
-        self.n_slots += n_slots
-        cdef Slot* slots = self.slots_of(frame)
-        for i in range(n_slots):
-            slots[i] = Slot(0, 0, 0, self.new_codes[i - n_old] if i >= n_old else 0)
+            n += arrivals.spans[i].n
+        if outgrown(&self.item_capacity, n):
+            self.branch_of_item = <int32_t*>self.memory.renew(self.branch_of_item, self.item_capacity, sizeof(int32_t))
+            self.spare_items = <Item*>self.memory.renew(self.spare_items, self.item_capacity, sizeof(Item))
+        cdef const LinkedTest* test = level.node.test
+        cdef Column column = self.columns.columns[test.feature]
+        cdef bint is_cut = not isnan(test.fork.threshold)
+        self.add_buckets(level, 0 if is_cut else self.find_branches(test, column, arrivals))
 
-        cdef bint in_place = arrivals.n == 1 and arrivals.stretches[0].scale == 1
+        # A single span of unscaled items belongs to this node alone, so it can be reordered where it is.
+        cdef bint in_place = arrivals.n == 1 and arrivals.spans[0].scale == 1
         if not in_place:
-            frame.owned = <Item*>allocate(n * sizeof(Item))
-        cdef Item* out = arrivals.stretches[0].items if in_place else frame.owned
-        if n_slots != 3:
-            scatter(arrivals, n, self.slot_of_item, slots, n_slots, self.spare if in_place else out)
+            level.owned = <Item*>allocate(n * sizeof(Item))
+        cdef Item* out = arrivals.spans[0].items if in_place else level.owned
+        if level.n_branches != 2:
+            counting_sort(level, n, self.branch_of_item, self.spare_items if in_place else out)
             if in_place:
-                memcpy(out, self.spare, n * sizeof(Item))
-        elif isnan(test.fork.threshold):  # Constant arguments let the compiler make a loop for each case.
-            scatter_two_ways(arrivals, n, self.slot_of_item, column[0], test.fork, False, slots, out, self.spare)
+                memcpy(out, self.spare_items, n * sizeof(Item))
+        elif not is_cut:  # Constant arguments let the compiler make a loop for each case.
+            partition_in_two(level, n, self.branch_of_item, column, False, out, self.spare_items)
         elif column.arity == NUMERIC:
-            scatter_two_ways(arrivals, n, NULL, column[0], test.fork, True, slots, out, self.spare)
+            partition_in_two(level, n, NULL, column, True, out, self.spare_items)
         else:
-            scatter_two_ways(arrivals, n, NULL, column[0], test.fork, False, slots, out, self.spare)
-        arrivals.n, arrivals.stretches[0] = 1, Stretch(out, n, 1)
-        if slots[0].start < slots[0].stop:
-            self.share_out(frame)
-        return beat(&self.pulse, 2 * n + n_slots)
+            partition_in_two(level, n, NULL, column, False, out, self.spare_items)
+        arrivals.n, arrivals.spans[0] = 1, ItemSpan(out, n, 1)
+        if has_items(level, SHARED):
+            self.share_gaps(level)
+        return beat(&self.pulse, 2 * n + level.n_branches)
 
-    cdef int find_slots(self, const LinkedTest* test, Column column, const Arrivals* arrivals) noexcept nogil:
-        """Fill `slot_of_item` and `new_codes` at a test of categories, and return how many of those have no branch."""
+    cdef int add_buckets(self, PathLevel* level, int n_new) except -1 nogil:
+        """Give a level empty buckets: for the gaps, for each child, and for the first `n_new` of `new_codes`."""
+        cdef int n_children = level.node.test.n_children, n = 1 + n_children + n_new, i
+        cdef PathLevel* above = self.levels
+        cdef Bucket* buckets
+        if self.n_buckets + n > self.bucket_capacity:
+            buckets = <Bucket*>self.memory.extend(self.buckets, 2 * (self.n_buckets + n), sizeof(Bucket))
+            self.buckets, self.bucket_capacity = buckets, 2 * (self.n_buckets + n)
+            while above < level:  # The stack may have moved.
+                if above.buckets != NULL:
+                    above.buckets = buckets + 1
+                    buckets += above.n_branches + 1
+                above += 1
+        memset(self.buckets + self.n_buckets, 0, n * sizeof(Bucket))
+        level.buckets, level.n_branches = self.buckets + self.n_buckets + 1, n - 1
+        self.n_buckets += n
+        for i in range(n_new):
+            level.buckets[n_children + i].code = self.new_codes[i]
+        return 0
+
+    cdef int find_branches(self, const LinkedTest* test, Column column, const SpanList* arrivals) noexcept nogil:
+        """Fill `branch_of_item` at a test of categories, and return how many categories it put in `new_codes`.
+
+        A raised subtree can meet categories that none of its children lists. Each gets a branch after theirs.
+        """
         cdef const int32_t* values = values_of(test, self.n_classes)
         cdef int32_t* listed = self.branch_of_code + 1
-        cdef int32_t* found = self.slot_of_item
-        cdef const LinkedNode* child = NULL
-        cdef const Item* items
+        cdef int32_t* found = self.branch_of_item
+        cdef const LinkedNode* child
+        cdef ItemSpan span
         cdef Fork fork = Fork(NAN, test.fork.gap_branch, test.fork.other_branch)
-        cdef Py_ssize_t i, j, n
+        cdef Py_ssize_t i, j
         cdef int32_t branch, n_new = 0
         for i in range(test.n_children):
             child = child_of(test, i, self.n_classes)
             for j in range(child.first_value, child.first_value + child.n_values):
                 listed[values[j]] = i
         for j in range(arrivals.n):
-            items, n = arrivals.stretches[j].items, arrivals.stretches[j].n
-            for i in range(n):  # apart, so that the loop below can't hold up these loads
-                found[i] = code_at(&column, items[i].row)
-            for i in range(n):
+            span = arrivals.spans[j]
+            for i in range(span.n):  # The codes are loaded first, so that their cache misses overlap.
+                found[i] = code_at(&column, span.items[i].row)
+            for i in range(span.n):
                 branch = branch_for_code(&fork, found[i], listed[found[i]])
                 if branch == STAYS:
                     self.new_codes[n_new] = found[i]
                     listed[found[i]] = branch = test.n_children + n_new
                     n_new += 1
-                found[i] = branch + 1
-            found += n
-        for i in range(child.first_value + child.n_values):
+                found[i] = branch
+            found += span.n
+        for i in range(n_values_of(test, self.n_classes)):
             listed[values[i]] = -1
         for i in range(n_new):
             listed[self.new_codes[i]] = -1
         return n_new
 
-    cdef void share_out(self, const Frame* frame) noexcept nogil:
-        cdef Slot* slots = self.slots_of(frame)
-        cdef const Item* items = frame.arrivals.stretches[0].items
-        cdef double* shared = self.shared_weights + (frame - self.frames) * self.n_classes
+    cdef void share_gaps(self, const PathLevel* level) noexcept nogil:
+        """Set each branch's share of the gaps to its share of the known weight, and add up the gaps by class."""
+        cdef const LinkedTest* test = level.node.test
+        cdef Bucket* buckets = level.buckets
+        cdef const Item* items = sorted_items(level)
+        cdef double* gap_weights = self.gap_weights + (level - self.levels) * self.n_classes
         cdef double known = 0
         cdef Py_ssize_t i
-        for i in range(1, frame.n_slots):
-            slots[i].share = weight_in(items + slots[i].start, slots[i].stop - slots[i].start)
-            if frame.adds_to_own and i <= frame.node.test.n_children:
-                slots[i].share += sum_of(counts_of(child_of(frame.node.test, i - 1, self.n_classes)), self.n_classes)
-            known += slots[i].share
-        for i in range(1, frame.n_slots):
-            slots[i].share = slots[i].share / known if known > 0 else 0
-        memset(shared, 0, self.n_classes * sizeof(double))
-        for i in range(slots[0].start, slots[0].stop):
-            shared[items[i].label] += items[i].weight
+        for i in range(level.n_branches):
+            buckets[i].share = total_weight(items + buckets[i].start, buckets[i].stop - buckets[i].start)
+            if level.adds_to_own and i < test.n_children:
+                buckets[i].share += sum_of(counts_of(child_of(test, i, self.n_classes)), self.n_classes)
+            known += buckets[i].share
+        for i in range(level.n_branches):
+            buckets[i].share = buckets[i].share / known if known > 0 else 0
+        memset(gap_weights, 0, self.n_classes * sizeof(double))
+        for i in range(buckets[<int>SHARED].start, buckets[<int>SHARED].stop):
+            gap_weights[items[i].label] += items[i].weight
 
-    cdef inline bint reaches(self, const Frame* frame, int slot) noexcept nogil:
-        cdef const Slot* slots = self.slots_of(frame)
-        return slots[slot].start < slots[slot].stop or slots[0].start < slots[0].stop
-
-    cdef void count_classes(self, const Frame* frame, int slot, const double* base, double* counts) noexcept nogil:
-        """The class weights that reach a slot, on top of `base` unless that is NULL."""
-        cdef const Slot* slots = self.slots_of(frame)
-        cdef const Item* items = frame.arrivals.stretches[0].items
-        cdef const double* shared = self.shared_weights + (frame - self.frames) * self.n_classes
-        cdef bint shares = slots[0].start < slots[0].stop
+    cdef void count_classes(self, const PathLevel* level, const double* base, double* counts) noexcept nogil:
+        """Set `counts` to the class weights that take the branch being walked, plus `base` unless that is NULL."""
+        cdef Bucket bucket = level.buckets[level.branch]
+        cdef const Item* items = sorted_items(level)
+        cdef const double* gap_weights = self.gap_weights + (level - self.levels) * self.n_classes
+        cdef bint has_gaps = has_items(level, SHARED)
         cdef Py_ssize_t i
         for i in range(self.n_classes):
-            counts[i] = (shared[i] * slots[slot].share if shares else 0) + (base[i] if base != NULL else 0)
-        for i in range(slots[slot].start, slots[slot].stop):
+            counts[i] = (gap_weights[i] * bucket.share if has_gaps else 0) + (base[i] if base != NULL else 0)
+        for i in range(bucket.start, bucket.stop):
             counts[items[i].label] += items[i].weight
 
 
-cdef inline double weight_in(const Item* items, Py_ssize_t n) noexcept nogil:
-    cdef double a = 0, b = 0, c = 0, d = 0  # so that one addition need not wait for another
-    while n >= 4:
-        a, b, c, d = a + items[0].weight, b + items[1].weight, c + items[2].weight, d + items[3].weight
-        items, n = items + 4, n - 4
-    while n:
-        a, items, n = a + items.weight, items + 1, n - 1
+cdef inline double total_weight(const Item* items, Py_ssize_t n) noexcept nogil:
+    """Return the items' total weight. Four partial sums keep one addition from waiting for another."""
+    cdef double a = 0, b = 0, c = 0, d = 0
+    cdef Py_ssize_t i
+    for i in range(0, n - 3, 4):
+        a, b, c, d = a + items[i].weight, b + items[i + 1].weight, c + items[i + 2].weight, d + items[i + 3].weight
+    for i in range(n - n % 4, n):
+        a += items[i].weight
     return (a + b) + (c + d)
 
 
-cdef void scatter(const Arrivals* arrivals, Py_ssize_t n, const int32_t* found, Slot* slots, int n_slots,
-                  Item* out) noexcept nogil:
-    """Copy the items to `out` in the order of the slots that were `found` for them."""
-    cdef Py_ssize_t start = 0, i, j
-    cdef Stretch stretch
-    cdef Slot* slot
+cdef void counting_sort(const PathLevel* level, Py_ssize_t n, const int32_t* branches, Item* out) noexcept nogil:
+    """Copy a level's `n` items to `out` in the order of their `branches`, scaled, and set its buckets' bounds."""
+    cdef Bucket* buckets = level.buckets
+    cdef Bucket* bucket
+    cdef ItemSpan span
+    cdef Py_ssize_t start = 0, size, i, j
     for i in range(n):
-        slots[found[i]].stop += 1
-    for i in range(1, n_slots + 1):
-        slot = &slots[i if i < n_slots else 0]
-        slot.start, slot.stop, start = start, start, start + slot.stop
-    for j in range(arrivals.n):
-        stretch = arrivals.stretches[j]
-        for i in range(stretch.n):
-            slot = &slots[found[i]]
-            out[slot.stop] = stretch.items[i]
-            out[slot.stop].weight = stretch.items[i].weight * stretch.scale
-            slot.stop += 1
-        found += stretch.n
+        buckets[branches[i]].stop += 1
+    for i in range(level.n_branches):
+        size = buckets[i].stop
+        buckets[i].start = buckets[i].stop = start
+        start += size
+    buckets[<int>SHARED].start = buckets[<int>SHARED].stop = start
+    for j in range(level.arrivals.n):
+        span = level.arrivals.spans[j]
+        for i in range(span.n):
+            bucket = &buckets[branches[i]]
+            out[bucket.stop] = span.items[i]
+            out[bucket.stop].weight = span.items[i].weight * span.scale
+            bucket.stop += 1
+        branches += span.n
 
 
-cdef inline void scatter_two_ways(const Arrivals* arrivals, Py_ssize_t n, const int32_t* found, Column column,
-                                  Fork fork, bint is_number, Slot* slots, Item* out, Item* spare) noexcept nogil:
-    """Do the same in one pass for two branches, which the fork decides unless they were `found`. It works in place.
+cdef inline void partition_in_two(const PathLevel* level, Py_ssize_t n, const int32_t* branches, Column column,
+                                  bint is_number, Item* out, Item* spare) noexcept nogil:
+    """Do the work of `counting_sort` in one pass, for two branches. `out` may be the items' own array.
 
-    An item is written to all three slots and kept by one. The later two fill `spare` from its ends.
+    Without `branches`, the test's cut is applied to the column, which holds numbers or else ranks.
     """
+    cdef Fork fork = level.node.test.fork
     cdef Item* first = out
-    cdef Item* second = spare
-    cdef Item* shared = spare + n - 1
-    cdef Py_ssize_t slot, i, j
-    cdef Stretch stretch
+    cdef Item* second = spare  # The second branch fills `spare` from its start, and the gaps from its end.
+    cdef Item* gap = spare + n - 1
+    cdef Py_ssize_t branch, i, j
+    cdef ItemSpan span
     cdef Item item
-    for j in range(arrivals.n):
-        stretch = arrivals.stretches[j]
-        for i in range(stretch.n):
-            item = stretch.items[i]
-            item.weight *= stretch.scale
-            slot = found[i] if found != NULL else 1 + (
-                branch_for_number(&fork, number_at(&column, item.row)) if is_number
-                else branch_for_rank(&fork, code_at(&column, item.row)))
-            first[0] = second[0] = shared[0] = item
-            first, second, shared = first + (slot & 1), second + (slot >> 1), shared - (slot == 0)
-        found = found + stretch.n if found != NULL else NULL
-    slots[1].stop = slots[2].start = first - out
-    slots[2].stop = slots[0].start = (first - out) + (second - spare)
-    slots[0].stop = n
-    memcpy(first, spare, (second - spare) * sizeof(Item))
-    if slots[0].start < n:
-        memcpy(out + slots[0].start, shared + 1, (n - slots[0].start) * sizeof(Item))
+    for j in range(level.arrivals.n):
+        span = level.arrivals.spans[j]
+        for i in range(span.n):
+            item = span.items[i]
+            item.weight *= span.scale
+            if branches != NULL:
+                branch = branches[i]
+            elif is_number:
+                branch = branch_for_number(&fork, number_at(&column, item.row))
+            else:
+                branch = branch_for_rank(&fork, code_at(&column, item.row))
+            first[0] = second[0] = gap[0] = item  # Writing all three and keeping one avoids an unpredictable jump.
+            first += (branch + 1) & 1
+            second += (branch + 1) >> 1
+            gap -= branch == SHARED
+        if branches != NULL:
+            branches += span.n
+    cdef Py_ssize_t n_first = first - out, n_known = n_first + (second - spare)
+    level.buckets[0].stop = level.buckets[1].start = n_first
+    level.buckets[1].stop = level.buckets[<int>SHARED].start = n_known
+    level.buckets[<int>SHARED].stop = n
+    memcpy(first, spare, (n_known - n_first) * sizeof(Item))
+    if n_known < n:
+        memcpy(out + n_known, gap + 1, (n - n_known) * sizeof(Item))

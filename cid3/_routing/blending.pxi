@@ -1,4 +1,7 @@
-# The probabilities of rows that meet a gap, and so go down every branch in shares. It builds on descent.pxi.
+# The class probabilities of rows that meet a gap in an ID3 or C4.5 tree. It builds on descent.pxi.
+#
+# Such a row goes down every branch, in *shares* as large as the branches' training weights. Its probabilities are the
+# weighted average of those of the nodes where its shares end.
 
 cimport cython
 from libc.stdint cimport int32_t, uint64_t
@@ -7,179 +10,203 @@ from libc.string cimport memset
 from cid3._native.runtime cimport Memory, beat, sum_of
 
 cdef enum:
-    MOST_PARTS = 1 << 21  # that the rows of one batch may be divided into
+    MOST_SHARES = 1 << 21  # that the rows of one batch may be divided into
     BATCH_ROWS = 32
 
 
-# A share of a row.
-cdef struct Part:
+# A fraction of a row, on its way down.
+cdef struct Share:
     double weight
     int32_t row  # in the batch
     int32_t state
 
-# Where a share of a row goes from a gap.
-cdef struct Onward:
-    double share
+# Three lists of shares, by their states.
+cdef struct ShareLists:
+    Share* moving
+    Share* halted  # at a gap or a sparse test
+    Share* ended
+
+# One of the ways on from a gap.
+cdef struct GapBranch:
+    double fraction  # of the node's training weight
     int32_t state
 
-cdef struct Spread:
-    uint64_t below  # a bit for the position of each feature that is tested here or below
-    int32_t first, n  # of its onwards
-
-cdef struct Parts:
-    Part* moving
-    Part* halted  # at a gap or a sparse test
-    Part* ended
+# What happens to a gap at one node.
+cdef struct GapEntry:
+    uint64_t tested_below  # the features tested here or below, as the bits of `Descent.known_features`
+    int32_t first_branch, n_branches
 
 
 @cython.final
-cdef class Spreads:
-    """For each test, where a row without its value goes. All its leaves together are one more node, their average."""
+cdef class GapTable:
+    """For each test, where the shares of a row without its value go.
+
+    All the leaves under one test are merged into one extra node, so that a wide test makes few shares.
+    """
 
     cdef Memory memory
-    cdef Spread* spreads  # by node
-    cdef Onward* onwards
-    cdef double* distributions  # by node, and then by average
-    cdef Py_ssize_t n_classes, n_ends
+    cdef GapEntry* entries  # by node
+    cdef GapBranch* branches
+    cdef double* probabilities  # by node and class, with the merged leaves after the tree's own nodes
+    cdef Py_ssize_t n_classes
+    cdef Py_ssize_t most_shares  # that one row can be divided into
 
     def __cinit__(self, StepTable table not None, const double[:, ::1] counts not None):
-        cdef Py_ssize_t n = table.n_nodes, n_classes = counts.shape[1], n_onwards = 0, average = n, n_tests = 0
-        cdef Py_ssize_t node, child, k
-        cdef double total, weight, leaf_weight
-        cdef double* shares
-        for node in range(n):
+        cdef Py_ssize_t n_nodes = table.n_nodes, n_tests = 0, node, child
+        for node in range(n_nodes):
             n_tests += table.feature[node] >= 0
-        if n + n_tests >= 2**29:
+        if n_nodes + n_tests >= 2**29:
             raise MemoryError("The tree has too many nodes to share rows among.")
-        self.memory, self.n_classes, self.n_ends = Memory(), n_classes, 2 * n_tests
-        self.spreads = <Spread*>self.memory.take_zeros(n, sizeof(Spread))
-        self.onwards = <Onward*>self.memory.take(2 * n_tests + 1, sizeof(Onward))
-        self.distributions = <double*>self.memory.take_zeros((n + n_tests) * n_classes, sizeof(double))
+        self.memory, self.n_classes, self.most_shares = Memory(), counts.shape[1], 2 * n_tests
+        self.entries = <GapEntry*>self.memory.take_zeros(n_nodes, sizeof(GapEntry))
+        self.branches = <GapBranch*>self.memory.take(2 * n_tests + 1, sizeof(GapBranch))
+        self.probabilities = <double*>self.memory.take_zeros((n_nodes + n_tests) * self.n_classes, sizeof(double))
         with nogil:
-            for node in range(n):
-                self.spreads[node].first, total, leaf_weight = n_onwards, sum_of(&counts[node, 0], n_classes), 0
-                for k in range(n_classes):
-                    self.distributions[node * n_classes + k] = counts[node, k] / total
-                shares = self.distributions + average * n_classes
+            self.write_branches(table, counts)
+            for node in reversed(range(n_nodes)):
+                if table.feature[node] >= 0:
+                    self.entries[node].tested_below = <uint64_t>1 << min(table.tested_index[table.feature[node]], 63)
                 for child in range(table.child_start[node], table.child_start[node + 1]):
-                    weight = sum_of(&counts[child, 0], n_classes)
-                    if table.feature[child] >= 0:
-                        self.onwards[n_onwards] = Onward(weight / total, table.state_of[child])
-                        n_onwards += 1
-                        continue
+                    self.entries[node].tested_below |= self.entries[child].tested_below
+
+    cdef void write_branches(self, StepTable table, const double[:, ::1] counts) noexcept nogil:
+        """Write each node's probabilities, and its branches: one for each child with a test, and one for its leaves."""
+        cdef Py_ssize_t n_classes = self.n_classes, n_branches = 0, merged_node = table.n_nodes, node, child, k
+        cdef double total, weight, leaf_weight
+        cdef double* merged
+        for node in range(table.n_nodes):
+            self.entries[node].first_branch = n_branches
+            total, leaf_weight = sum_of(&counts[node, 0], n_classes), 0
+            for k in range(n_classes):
+                self.probabilities[node * n_classes + k] = counts[node, k] / total
+            merged = self.probabilities + merged_node * n_classes
+            for child in range(table.child_start[node], table.child_start[node + 1]):
+                weight = sum_of(&counts[child, 0], n_classes)
+                if table.feature[child] >= 0:
+                    self.branches[n_branches] = GapBranch(weight / total, table.state_of[child])
+                    n_branches += 1
+                else:
                     leaf_weight += weight
                     for k in range(n_classes):
-                        shares[k] += counts[child, k]
-                if leaf_weight > 0:
-                    for k in range(n_classes):
-                        shares[k] /= leaf_weight
-                    self.onwards[n_onwards] = Onward(leaf_weight / total, halt(average, END))
-                    n_onwards, average = n_onwards + 1, average + 1
-                self.spreads[node].n = n_onwards - self.spreads[node].first
-            self.onwards[n_onwards] = Onward(0, 0)  # It may be read, but is never taken.
-            for node in reversed(range(n)):
-                if table.feature[node] >= 0:
-                    self.spreads[node].below = <uint64_t>1 << min(table.position_of[table.feature[node]], 63)
-                for child in range(table.child_start[node], table.child_start[node + 1]):
-                    self.spreads[node].below |= self.spreads[child].below
+                        merged[k] += counts[child, k]
+            if leaf_weight > 0:
+                for k in range(n_classes):
+                    merged[k] /= leaf_weight
+                self.branches[n_branches] = GapBranch(leaf_weight / total, halt(merged_node, END))
+                n_branches += 1
+                merged_node += 1
+            self.entries[node].n_branches = n_branches - self.entries[node].first_branch
+        self.branches[n_branches] = GapBranch(0, 0)  # `divide_halted` may read it, but never takes it.
 
 
-cdef inline void put(Parts* ends, Part part, bint is_wanted) noexcept nogil:
-    """Append it to the list that its state calls for, without a branch."""
-    cdef bint moves = is_wanted & (part.state >= 0)
-    cdef bint has_ended = is_wanted & (part.state < 0) & (halt_kind(part.state) == END)
-    ends.moving[0] = ends.halted[0] = ends.ended[0] = part
-    ends.moving, ends.ended = ends.moving + moves, ends.ended + has_ended
+cdef inline void append_share(ShareLists* ends, Share share, bint is_wanted) noexcept nogil:
+    """Append a share, if it is wanted, to the list for its state. Writing all three avoids an unpredictable jump."""
+    cdef bint moves = is_wanted & (share.state >= 0)
+    cdef bint has_ended = is_wanted & (share.state < 0) & (halt_kind(share.state) == END)
+    ends.moving[0] = ends.halted[0] = ends.ended[0] = share
+    ends.moving += moves
+    ends.ended += has_ended
     ends.halted += is_wanted - moves - has_ended
 
 
 @cython.final
 cdef class Blender:
-    """One call's. It works on a batch of the rows that its Descent holds, a level at a time."""
+    """The working state for the gaps of one call of `Router.route`. It takes its Descent's rows a batch at a time."""
 
-    cdef Spreads spreads
+    cdef GapTable gaps
     cdef Descent descent
     cdef Memory memory
-    cdef Parts lists
-    cdef Part* earlier  # the halted parts of the round before
-    cdef double* blended  # by row of the batch and class
-    cdef uint64_t[<int>BATCH_ROWS] known  # by row of the batch
     cdef Py_ssize_t batch_rows
+    cdef ShareLists lists  # where each list starts
+    cdef Share* halted_before  # the shares that halted in the previous round
+    cdef double* blended  # the result, by row of the batch and class
+    cdef uint64_t[<int>BATCH_ROWS] known  # each row's `Descent.known_features`
 
-    def __cinit__(self, Spreads spreads not None, Descent descent not None):
-        self.spreads, self.descent, self.memory = spreads, descent, Memory()
-        self.batch_rows = max(min(MOST_PARTS // spreads.n_ends, <Py_ssize_t>BATCH_ROWS), 1)
-        cdef Py_ssize_t room = self.batch_rows * spreads.n_ends + 1  # Only what the rows need is ever touched.
-        self.lists.moving = <Part*>self.memory.take(room, sizeof(Part))
-        self.lists.halted = <Part*>self.memory.take(room, sizeof(Part))
-        self.lists.ended = <Part*>self.memory.take(room, sizeof(Part))
-        self.earlier = <Part*>self.memory.take(room, sizeof(Part))
-        self.blended = <double*>self.memory.take(self.batch_rows * spreads.n_classes, sizeof(double))
+    def __cinit__(self, GapTable gaps not None, Descent descent not None):
+        self.gaps, self.descent, self.memory = gaps, descent, Memory()
+        self.batch_rows = max(min(MOST_SHARES // gaps.most_shares, <Py_ssize_t>BATCH_ROWS), 1)
+        cdef Py_ssize_t capacity = self.batch_rows * gaps.most_shares + 1  # Only what the rows need is ever touched.
+        self.lists.moving = <Share*>self.memory.take(capacity, sizeof(Share))
+        self.lists.halted = <Share*>self.memory.take(capacity, sizeof(Share))
+        self.lists.ended = <Share*>self.memory.take(capacity, sizeof(Share))
+        self.halted_before = <Share*>self.memory.take(capacity, sizeof(Share))
+        self.blended = <double*>self.memory.take(self.batch_rows * gaps.n_classes, sizeof(double))
 
-    cdef inline const double* blend(self, const int32_t* rows, Py_ssize_t index, Py_ssize_t n_rows,
-                                    const int32_t* halts) except NULL nogil:
-        """The probabilities of rows[index]. It must be asked for each of the rows in turn."""
-        cdef Py_ssize_t position = <int>index % <int>self.batch_rows
-        if position == 0:
-            self.blend_batch(rows + index, min(self.batch_rows, n_rows - index), halts)
-        return self.blended + position * self.spreads.n_classes
+    cdef int blend(self, const int32_t* rows, Py_ssize_t n_rows, const int32_t* halts) except -1 nogil:
+        """Set `blended` to the probabilities of up to `batch_rows` of the block's rows, which have halted at gaps.
 
-    cdef int blend_batch(self, const int32_t* rows, Py_ssize_t n_rows, const int32_t* halts) except -1 nogil:
+        Each round takes the moving shares down a level, divides the halted ones, and adds up those that have ended.
+        """
+        cdef Block block = self.descent.block
+        cdef CellSource source = FROM_TILE if block.numbers != NULL else FROM_COLUMNS
         cdef Py_ssize_t n_halted = n_rows, n_moving = 0, i
-        cdef Parts ends
-        cdef Part part
-        if not self.descent.has_cells:
-            self.descent.gather_cells()
-        cdef Block block = self.descent.cells
-        memset(self.blended, 0, n_rows * self.spreads.n_classes * sizeof(double))
+        cdef ShareLists ends
+        cdef Share share
+        memset(self.blended, 0, n_rows * self.gaps.n_classes * sizeof(double))
         for i in range(n_rows):
-            self.earlier[i], self.known[i] = Part(1, i, halts[rows[i]]), self.descent.known_features(rows[i])
+            self.halted_before[i] = Share(1, i, halts[rows[i]])
+            self.known[i] = self.descent.known_features(rows[i])
         while n_halted or n_moving:
             ends = self.lists
             for i in range(n_moving):
-                part = self.lists.moving[i]
-                part.state = next_state(&block, part.state, rows[part.row], block.numbers != NULL)
-                put(&ends, part, True)
-            ends = self.spread(rows, n_halted, ends)
+                share = self.lists.moving[i]
+                share.state = next_state(&block, share.state, rows[share.row], source)
+                append_share(&ends, share, True)
+            ends = self.divide_halted(rows, n_halted, ends)
             self.add_ended(ends.ended - self.lists.ended)
             beat(&self.descent.pulse, 4 * (n_moving + n_halted))
             n_moving, n_halted = ends.moving - self.lists.moving, ends.halted - self.lists.halted
-            self.earlier, self.lists.halted = self.lists.halted, self.earlier
+            self.halted_before, self.lists.halted = self.lists.halted, self.halted_before
         return 0
 
-    cdef inline Parts spread(self, const int32_t* rows, Py_ssize_t n, Parts ends) noexcept nogil:
-        """A row that lacks everything tested below a node gets that node's own distribution, which is the average."""
-        cdef const Spread* spreads = self.spreads.spreads
-        cdef const Onward* onwards
-        cdef Spread spread
+    cdef inline ShareLists divide_halted(self, const int32_t* rows, Py_ssize_t n, ShareLists ends) noexcept nogil:
+        """Divide each of the `n` shares in `halted_before` among its node's branches. Return the lists' new ends.
+
+        A row that lacks every feature tested below the node ends there instead, as the average would be the same.
+        """
+        cdef const GapEntry* entries = self.gaps.entries
+        cdef const GapBranch* branches
+        cdef GapEntry entry
+        cdef Share share
         cdef Py_ssize_t i, j
-        cdef Part part
         cdef bint goes_on
-        cdef int32_t own
-        cdef double shares[2]
-        shares[0] = 1
+        cdef int32_t here, state
+        cdef double first_fraction[2]  # by `goes_on`
+        first_fraction[0] = 1
         for i in range(n):
-            part = self.earlier[i]
-            if halt_kind(part.state) == SPARSE:
-                put(&ends, Part(part.weight, part.row, self.descent.past_sparse(part.state, rows[part.row])), True)
+            share = self.halted_before[i]
+            if halt_kind(share.state) == SPARSE:
+                share.state = self.descent.pass_sparse_tests(share.state, rows[share.row])
+                append_share(&ends, share, True)
                 continue
-            spread, own = spreads[halt_node(part.state)], halt(halt_node(part.state), END)
-            onwards, goes_on = self.spreads.onwards + spread.first, spread.below & self.known[part.row] != 0
-            shares[1] = onwards[0].share
-            put(&ends, Part(part.weight * shares[goes_on], part.row, own ^ (own ^ onwards[0].state) & -goes_on), True)
-            put(&ends, Part(part.weight * onwards[1].share, part.row, onwards[1].state), goes_on & (spread.n > 1))
-            for j in range(2, spread.n * goes_on):
-                put(&ends, Part(part.weight * onwards[j].share, part.row, onwards[j].state), True)
+            entry = entries[halt_node(share.state)]
+            branches = self.gaps.branches + entry.first_branch
+            goes_on = (entry.tested_below & self.known[share.row]) != 0
+            # The first two branches are selected by masks and indexing, since the processor can't predict `goes_on`.
+            here = halt(halt_node(share.state), END)
+            state = here ^ (here ^ branches[0].state) & -goes_on
+            first_fraction[1] = branches[0].fraction
+            append_share(&ends, Share(share.weight * first_fraction[goes_on], share.row, state), True)
+            append_share(&ends, share_for(share, branches[1]), goes_on & (entry.n_branches > 1))
+            if goes_on & (entry.n_branches > 2):
+                for j in range(2, entry.n_branches):
+                    append_share(&ends, share_for(share, branches[j]), True)
         return ends
 
     cdef inline void add_ended(self, Py_ssize_t n) noexcept nogil:
-        cdef Py_ssize_t n_classes = self.spreads.n_classes, i, k
-        cdef const Part* ended = self.lists.ended
-        cdef const double* shares
+        """Add to `blended` the weighted probabilities of the nodes where the `n` ended shares stopped."""
+        cdef Py_ssize_t n_classes = self.gaps.n_classes, i, k
+        cdef const Share* ended = self.lists.ended
+        cdef const double* probabilities
         cdef double* out
         cdef double weight
         for i in range(n):
             out, weight = self.blended + ended[i].row * n_classes, ended[i].weight
-            shares = self.spreads.distributions + halt_node(ended[i].state) * n_classes
+            probabilities = self.gaps.probabilities + halt_node(ended[i].state) * n_classes
             for k in range(n_classes):
-                out[k] += weight * shares[k]
+                out[k] += weight * probabilities[k]
+
+
+cdef inline Share share_for(Share share, GapBranch branch) noexcept nogil:
+    """Return the part of a share that goes down one branch."""
+    return Share(share.weight * branch.fraction, share.row, branch.state)

@@ -1,6 +1,9 @@
-# Takes a block of rows down the step table together, without a branch that depends on their values.
+# Takes a block of rows down the step table together, a level at a time, so that their cache misses overlap.
+#
+# No jump of the processor depends on a row's values. A *tile* is a copy of the block's cells in the tested features.
 
 cimport cython
+from libc.math cimport isnan
 from libc.stdint cimport int8_t, int32_t, uint64_t
 from libc.string cimport memcpy
 
@@ -9,36 +12,51 @@ from cid3._native.runtime cimport (
 )
 
 cdef enum:
+    BLOCK_ROWS = 512
+    TILE_STRIDE = BLOCK_ROWS + 8  # not a power of two, so that the features' cells fall in different cache sets
     MOST_TILED_FEATURES = 64  # With more, copying a row's cells costs more than reading the few that it needs.
-    FEW_ROWS = 16
-    TILE_STEP = BLOCK + 8  # not a power of two, so that the features' cells fall in different sets of the cache
+    MOST_UNTILED_ROWS = 16
+
+# Where a step reads its cell.
+cdef enum CellSource:
+    FROM_COLUMNS
+    FROM_TILE
+    FROM_BYTE_TILE  # The states are then those of ByteJumps.
 
 
-# Where the cells of a block of rows are found.
+# All that a step reads: the tree, and the cells of one block of rows. Features go by their index among the tested.
 cdef struct Block:
-    const uint64_t* words
-    const double* numbers  # the tile, at position * TILE_STEP + row; NULL if the cells are read from the columns
-    const int32_t* outcomes  # the same for `after_step`'s other argument
-    const Column* columns  # by position, from the block's first row
+    const uint64_t* words  # the step table's
+    Column* columns  # starting at the block's first row
+    double* numbers  # the tile, at feature * TILE_STRIDE + row, or NULL; 0 for a category
+    int32_t* outcomes  # the tile of `after_step`'s other argument
+    const int32_t* jumps  # those of ByteJumps, or NULL
+    int8_t* codes  # the byte tile, at feature * BLOCK_ROWS + row
+    int feature_bits
 
 
-cdef inline int32_t next_state(const Block* block, int32_t state, Py_ssize_t row, bint is_tiled) noexcept nogil:
-    cdef const Step* step = <const Step*>(block.words + state)
-    cdef Py_ssize_t cell = <Py_ssize_t>step.position * TILE_STEP + row
-    if is_tiled:
-        return after_step(step, block.numbers[cell], block.outcomes[cell])
-    return step_by_column(step, &block.columns[step.position], row)
+cdef inline int32_t next_state(const Block* block, int32_t state, int32_t row, CellSource source) noexcept nogil:
+    """Return the state of one of the block's rows after its next test."""
+    cdef int32_t feature
+    if source == FROM_BYTE_TILE:
+        feature = state & ((1 << block.feature_bits) - 1)
+        return block.jumps[(state >> block.feature_bits) + block.codes[feature * BLOCK_ROWS + row]]
+    cdef const Step* step = step_at(block.words, state)
+    if source == FROM_COLUMNS:
+        return step_by_column(step, &block.columns[step.tested_index], row)
+    cdef Py_ssize_t cell = <Py_ssize_t>step.tested_index * TILE_STRIDE + row
+    return after_step(step, block.numbers[cell], block.outcomes[cell])
 
 
-cdef inline Py_ssize_t step_all(Block block, int32_t* rows, int32_t* states, Py_ssize_t n, int32_t* halts,
-                                bint is_tiled) noexcept nogil:
-    """One level. Returns how many rows still move, which it leaves at the front."""
+cdef inline Py_ssize_t step_down(Block block, int32_t* rows, int32_t* states, Py_ssize_t n, int32_t* halts,
+                                 CellSource source) noexcept nogil:
+    """Take `n` rows down one level, and note in `halts` those that halt. Keep the others, and return their number."""
     cdef Py_ssize_t n_moving = 0, i
-    cdef int32_t row, state, any_state = 0
+    cdef int32_t row, state, all_bits = 0
     for i in range(n):
-        states[i] = state = next_state(&block, states[i], rows[i], is_tiled)
-        any_state |= state
-    if any_state >= 0:
+        states[i] = state = next_state(&block, states[i], rows[i], source)
+        all_bits |= state
+    if all_bits >= 0:  # No row has halted.
         return n
     for i in range(n):
         row, state = rows[i], states[i]
@@ -47,105 +65,18 @@ cdef inline Py_ssize_t step_all(Block block, int32_t* rows, int32_t* states, Py_
     return n_moving
 
 
-@cython.final
-cdef class Descent:
-    """One call's. It holds one block of rows at a time."""
-
-    cdef StepTable table
-    cdef ByteJumps jumps
-    cdef Columns columns
-    cdef Pulse pulse
-    cdef Memory memory
-    cdef Py_ssize_t start, n_rows
-    cdef Block cells
-    cdef bint has_cells
-    cdef Column* block_columns
-    cdef double* numbers
-    cdef int32_t* outcomes
-    cdef int8_t* byte_tile
-
-    def __cinit__(self, StepTable table not None, ByteJumps jumps, Columns columns not None, Py_ssize_t n_rows,
-                  StopSignal signal not None):
-        self.table, self.columns, self.memory = table, columns, Memory()
-        self.pulse.cancelled = &signal.cancelled
-        if jumps is not None and all([columns.columns[table.tested[i]].step == 1 for i in range(table.n_tested)]):
-            self.jumps, self.byte_tile = jumps, <int8_t*>self.memory.take(table.n_tested, BLOCK)
-        elif table.n_tested <= MOST_TILED_FEATURES and n_rows > FEW_ROWS:
-            self.numbers = <double*>self.memory.take_zeros(table.n_tested * TILE_STEP, sizeof(double))
-            self.outcomes = <int32_t*>self.memory.take(table.n_tested * TILE_STEP, sizeof(int32_t))
-        self.block_columns = <Column*>self.memory.take(table.n_tested, sizeof(Column))
-        self.cells = Block(table.words, self.numbers, self.outcomes, self.block_columns)
-
-    cdef void gather_cells(self) noexcept nogil:
-        cdef Column* column
-        cdef Py_ssize_t j
-        for j in range(self.table.n_tested):
-            column = &self.block_columns[j]
-            column[0] = self.columns.columns[self.table.tested[j]]
-            column.data += self.start * column.step
-            if self.numbers != NULL:
-                fill_tile(column[0], self.n_rows, self.numbers + j * TILE_STEP, self.outcomes + j * TILE_STEP)
-        self.has_cells = True
-
-    cdef int descend(self, Py_ssize_t start, Py_ssize_t n, int32_t* halts) except -1 nogil:
-        """Turn to a block of rows, and find where each meets its END or a GAP."""
-        cdef int32_t rows[BLOCK]
-        cdef int32_t states[BLOCK]
-        cdef int32_t root = self.table.state_of[0]
-        cdef Py_ssize_t n_moving = n if root >= 0 else 0, i
-        self.start, self.n_rows, self.has_cells = start, n, False
-        if self.jumps is not None:
-            for i in range(self.table.n_tested):
-                memcpy(self.byte_tile + i * BLOCK, self.columns.columns[self.table.tested[i]].data + start, n)
-            self.jumps.descend(self.byte_tile, n, halts)
-            return beat(&self.pulse, 8 * n)
-        self.gather_cells()
-        for i in range(n):
-            rows[i], states[i], halts[i] = i, root, root
-        while True:
-            while n_moving:
-                if self.numbers != NULL:
-                    n_moving = step_all(self.cells, rows, states, n_moving, halts, True)
-                else:
-                    n_moving = step_all(self.cells, rows, states, n_moving, halts, False)
-                beat(&self.pulse, n_moving + 1)
-            for i in range(n if self.table.has_sparse else 0):
-                halts[i] = self.past_sparse(halts[i], i)
-                if halts[i] >= 0:
-                    rows[n_moving], states[n_moving] = i, halts[i]
-                    n_moving += 1
-            if n_moving == 0:
-                return 0
-
-    cdef inline int32_t past_sparse(self, int32_t state, Py_ssize_t row) noexcept nogil:
-        while state < 0 and halt_kind(state) == SPARSE:
-            state = self.table.follow(self.columns.columns, halt_node(state), self.start + row)
-        return state
-
-    cdef uint64_t known_features(self, Py_ssize_t row) noexcept nogil:
-        """A bit for each position where the row has a value. The last stands for all from there on."""
-        cdef uint64_t known = <uint64_t>1 << 63
-        cdef const Column* column
-        cdef int j
-        for j in range(min(self.table.n_tested, 63)):
-            column = &self.block_columns[j]
-            known |= <uint64_t>(
-                number_at(column, row) == number_at(column, row) if column.arity == NUMERIC
-                else code_at(column, row) != MISSING) << j
-        return known
-
-
 cdef inline void fill_tile(Column column, Py_ssize_t n, double* numbers, int32_t* outcomes) noexcept nogil:
-    """Consecutive cells are taken apart, in loops that compilers vectorise."""
+    """Copy a column's first `n` cells to the tile. Contiguous columns have loops of their own, which vectorise."""
     cdef Py_ssize_t i
     cdef float single
     if column.arity == NUMERIC:
         if column.step == sizeof(double):
             memcpy(numbers, column.data, n * sizeof(double))
-        for i in range(0 if column.step == sizeof(double) else n):
-            numbers[i] = number_at(&column, i)
+        else:
+            for i in range(n):
+                numbers[i] = number_at(&column, i)
         for i in range(n):
-            single = <float>numbers[i]
+            single = <float>numbers[i]  # A float is as wide as an outcome, which lets this loop vectorise.
             outcomes[i] = GAP_OUTCOME if single != single else 0
     elif column.step == 1:
         for i in range(n):
@@ -153,3 +84,88 @@ cdef inline void fill_tile(Column column, Py_ssize_t n, double* numbers, int32_t
     else:
         for i in range(n):
             outcomes[i] = code_at(&column, i) - UNSEEN
+
+
+@cython.final
+cdef class Descent:
+    """The working state of one call of `Router.route`: the current block of rows, and the tile of their cells."""
+
+    cdef StepTable table
+    cdef Columns columns
+    cdef Pulse pulse
+    cdef Memory memory
+    cdef int32_t root  # the state that every row starts in
+    cdef Block block
+    cdef Py_ssize_t start, n_rows  # of the current block
+
+    def __cinit__(self, StepTable table not None, ByteJumps jumps, Columns columns not None, Py_ssize_t n_rows,
+                  StopSignal signal not None):
+        self.table, self.columns, self.memory = table, columns, Memory()
+        self.pulse.cancelled = &signal.cancelled
+        self.root, self.block.words = table.state_of[0], table.words
+        self.block.columns = <Column*>self.memory.take(table.n_tested, sizeof(Column))
+        if jumps is not None and all([columns.columns[table.tested[i]].step == 1 for i in range(table.n_tested)]):
+            self.root, self.block.jumps, self.block.feature_bits = jumps.root, &jumps.jumps[0], jumps.feature_bits
+            self.block.codes = <int8_t*>self.memory.take(table.n_tested, BLOCK_ROWS)
+        elif table.n_tested <= MOST_TILED_FEATURES and n_rows > MOST_UNTILED_ROWS:
+            self.block.numbers = <double*>self.memory.take_zeros(table.n_tested * TILE_STRIDE, sizeof(double))
+            self.block.outcomes = <int32_t*>self.memory.take(table.n_tested * TILE_STRIDE, sizeof(int32_t))
+
+    cdef void load_cells(self) noexcept nogil:
+        """Point the block's columns at its first row, and fill whichever tile it has."""
+        cdef Block* block = &self.block
+        cdef Column column
+        cdef Py_ssize_t j
+        for j in range(self.table.n_tested):
+            column = self.columns.columns[self.table.tested[j]]
+            column.data += self.start * column.step
+            block.columns[j] = column
+            if block.codes != NULL:
+                memcpy(block.codes + j * BLOCK_ROWS, column.data, self.n_rows)
+            elif block.numbers != NULL:
+                fill_tile(column, self.n_rows, block.numbers + j * TILE_STRIDE, block.outcomes + j * TILE_STRIDE)
+
+    cdef int descend(self, Py_ssize_t start, Py_ssize_t n, int32_t* halts) except -1 nogil:
+        """Make the `n` rows from `start` the current block, and set `halts` to the END or GAP that each one meets."""
+        cdef int32_t rows[BLOCK_ROWS]
+        cdef int32_t states[BLOCK_ROWS]
+        cdef int32_t root = self.root
+        cdef Py_ssize_t n_moving = n if root >= 0 else 0, i
+        self.start, self.n_rows = start, n
+        self.load_cells()
+        for i in range(n):
+            rows[i], states[i], halts[i] = i, root, root
+        while True:
+            while n_moving:  # Constant arguments let the compiler make a loop for each source.
+                if self.block.codes != NULL:
+                    n_moving = step_down(self.block, rows, states, n_moving, halts, FROM_BYTE_TILE)
+                elif self.block.numbers != NULL:
+                    n_moving = step_down(self.block, rows, states, n_moving, halts, FROM_TILE)
+                else:
+                    n_moving = step_down(self.block, rows, states, n_moving, halts, FROM_COLUMNS)
+                beat(&self.pulse, n_moving + 1)
+            if self.table.has_sparse:
+                for i in range(n):
+                    halts[i] = self.pass_sparse_tests(halts[i], i)
+                    if halts[i] >= 0:
+                        rows[n_moving], states[n_moving] = i, halts[i]
+                        n_moving += 1
+            if n_moving == 0:
+                return 0
+
+    cdef inline int32_t pass_sparse_tests(self, int32_t state, Py_ssize_t row) noexcept nogil:
+        """Take one of the block's rows through any sparse tests that it has halted at, and return its new state."""
+        while state < 0 and halt_kind(state) == SPARSE:
+            state = self.table.follow(self.columns.columns, halt_node(state), self.start + row)
+        return state
+
+    cdef uint64_t known_features(self, Py_ssize_t row) noexcept nogil:
+        """Return a bit for each tested feature that a row has a value in. Bit 63, always set, is for all the rest."""
+        cdef uint64_t known = <uint64_t>1 << 63, is_known
+        cdef const Column* column
+        cdef int j
+        for j in range(min(self.table.n_tested, 63)):
+            column = &self.block.columns[j]
+            is_known = not isnan(number_at(column, row)) if column.arity == NUMERIC else code_at(column, row) != MISSING
+            known |= is_known << j
+        return known

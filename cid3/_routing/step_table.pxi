@@ -1,7 +1,7 @@
 # The tree as a table in which a step down is one look-up, whatever the kind of test.
 #
-# A row's state is either where its next test lies in the table, or a halt, which is negative and names a node and
-# a kind. Each test is followed by the state that each of its outcomes leads to.
+# A row's *state* is either the offset of its next test in the table, or a *halt*, which is negative and names a node
+# and the reason for stopping there. Each test is stored with the state that each of its *outcomes* leads to.
 
 cimport cython
 from libc.math cimport INFINITY, NAN, isnan
@@ -9,72 +9,92 @@ from libc.stdint cimport INT32_MAX, int8_t, int32_t, uint64_t
 from libc.string cimport memset
 
 from cid3._native.branching cimport SHARED, STAYS, Fork, branch_for_code, branch_for_number, is_above
-from cid3._native.runtime cimport NUMERIC, UNSEEN, Column, Memory, code_at, number_at
+from cid3._native.runtime cimport NUMERIC, UNSEEN, Column, Memory, code_at, highest_bit, number_at
 
+# Why a row has stopped.
 cdef enum HaltKind:
     END  # The node answers: it is a leaf, or has no branch for the row.
     GAP  # The row is to be shared among the node's children.
-    SPARSE  # The node's test is not in the table, as it has branches for few of a great many categories.
+    SPARSE  # The test has branches for few of a great many categories, so it is hashed and not in the table.
 
 cdef enum:
     N_NUMBER_OUTCOMES = 3  # at most the threshold, above it, missing
     GAP_OUTCOME = 2
-    SPARE_OUTCOMES = 32  # for each node, that tests near the root may spend on categories without a branch
+    SPARE_OUTCOMES = 32  # for each node of the tree: the budget for categories without a branch, used up from the root
 
 
+# One test in the table.
 cdef struct Step:
     double threshold  # infinite for categories
-    int32_t position  # of its feature among the tested
+    int32_t tested_index  # of its feature, among those that the tree tests
     int32_t node
-    int32_t[<int>N_NUMBER_OUTCOMES] outcomes  # For categories there is one for each code - UNSEEN.
+    int32_t[<int>N_NUMBER_OUTCOMES] outcomes  # For categories it runs on, with an entry at each code - UNSEEN.
 
+# One category that a sparse test lists, as an entry of a hash table.
 cdef struct Edge:
-    uint64_t key  # node and code; 0 in an empty cell
+    uint64_t key  # see `edge_key`; 0 in an empty entry
     int32_t branch
 
 
 cdef inline int32_t halt(Py_ssize_t node, HaltKind kind) noexcept nogil:
+    """Return the state of a row that has stopped at a node."""
     return ~(node << 2 | kind)
 
 
 cdef inline int32_t halt_node(int32_t state) noexcept nogil:
+    """Return the node at which a halted row has stopped."""
     return ~state >> 2
 
 
 cdef inline HaltKind halt_kind(int32_t state) noexcept nogil:
+    """Return the reason why a halted row has stopped."""
     return <HaltKind>(~state & 3)
 
 
+cdef inline Step* step_at(const uint64_t* words, int32_t state) noexcept nogil:
+    """Return the test that a row meets next, given a state that is not a halt."""
+    return <Step*>(words + state)
+
+
 cdef inline int32_t after_step(const Step* step, double number, int32_t outcome) noexcept nogil:
-    """`outcome` is a category's code - UNSEEN; for a number it is GAP_OUTCOME if that is missing, and else 0."""
+    """Return the state that a test leads to, with the same arithmetic for numbers and categories.
+
+    For a category, `outcome` is its code - UNSEEN. For a number it is 0, or GAP_OUTCOME if the number is NaN.
+    """
     return (<const int32_t*>step.outcomes + outcome + is_above(number, step.threshold))[0]
 
 
 cdef inline int32_t step_by_column(const Step* step, const Column* column, Py_ssize_t row) noexcept nogil:
+    """Return the state that a test leads to, reading the row's cell straight from its column."""
     if column.arity == NUMERIC:
         return after_step(step, number_at(column, row), GAP_OUTCOME if isnan(number_at(column, row)) else 0)
     return after_step(step, 0, code_at(column, row) - UNSEEN)
 
 
 cdef inline uint64_t edge_key(Py_ssize_t node, int32_t code) noexcept nogil:
+    """Return the hash table's key for one category at one node. It is never 0."""
     return <uint64_t>(node + 1) << 32 | <uint64_t>(code - UNSEEN)
 
 
 @cython.final
 cdef class StepTable:
-    cdef const int32_t[::1] feature, child_start, value_start, values, arities
+    """A flat tree's tests, laid out for routing. It does not change once it is made."""
+
+    cdef const int32_t[::1] feature, child_start, value_start, values  # as in `TreeArrays`, like the next two lines
     cdef const double[::1] threshold
     cdef const int8_t[::1] gap_child, other_child
-    cdef bint two_way, has_sparse
+    cdef const int32_t[::1] arities  # by feature
+    cdef bint two_way  # whether the tree is CART's
+    cdef bint has_sparse  # whether any test is hashed
     cdef Memory memory
     cdef Py_ssize_t n_nodes
-    cdef uint64_t* words  # A state counts these.
-    cdef int32_t* state_of  # by node: that of a row on its arrival
-    cdef int32_t* tested  # the features
-    cdef int32_t* position_of  # by feature: its place among those, or -1
+    cdef uint64_t* words  # the Steps, which differ in length; offsets count these 8-byte words
+    cdef int32_t* state_of  # by node: the state of a row that has just arrived
+    cdef int32_t* tested  # the features that the tree tests
+    cdef int32_t* tested_index  # by feature: its index in `tested`, or -1
     cdef int n_tested
-    cdef Edge* edges  # a hash table of the sparse tests' branches
-    cdef int edge_bits
+    cdef Edge* edges  # the hash table, with linear probing
+    cdef int edge_bits  # log2 of its size
 
     def __cinit__(self, arrays, const int32_t[::1] arities not None):
         self.feature, self.threshold, self.child_start = arrays.feature, arrays.threshold, arrays.child_start
@@ -84,9 +104,9 @@ cdef class StepTable:
         if self.n_nodes >= 2**29:
             raise MemoryError("The tree has over 500 million nodes.")
         self.state_of = <int32_t*>self.memory.take(self.n_nodes, sizeof(int32_t))
-        self.position_of = <int32_t*>self.memory.take(arities.shape[0], sizeof(int32_t))
+        self.tested_index = <int32_t*>self.memory.take(arities.shape[0], sizeof(int32_t))
         self.tested = <int32_t*>self.memory.take(arities.shape[0], sizeof(int32_t))
-        memset(self.position_of, -1, arities.shape[0] * sizeof(int32_t))
+        memset(self.tested_index, -1, arities.shape[0] * sizeof(int32_t))
         cdef Py_ssize_t node
         with nogil:
             self.lay_out()
@@ -95,50 +115,55 @@ cdef class StepTable:
                     self.write_test(node)
 
     cdef int lay_out(self) except -1 nogil:
-        cdef Py_ssize_t n_words = 0, n_edges = 0, spare = SPARE_OUTCOMES * self.n_nodes + (1 << 18), node, n, n_listed
+        """List the tested features, give each test an offset or mark it as sparse, and allocate both tables."""
+        cdef Py_ssize_t n_words = 0, n_edges = 0, spare = SPARE_OUTCOMES * self.n_nodes + (1 << 18)
+        cdef Py_ssize_t node, n_outcomes, n_listed
         cdef int32_t feature
         for node in range(self.n_nodes):
-            feature, self.state_of[node] = self.feature[node], halt(node, END)
+            feature = self.feature[node]
             if feature < 0:
+                self.state_of[node] = halt(node, END)
                 continue
-            if self.position_of[feature] < 0:
-                self.tested[self.n_tested], self.position_of[feature] = feature, self.n_tested
+            if self.tested_index[feature] < 0:
+                self.tested[self.n_tested], self.tested_index[feature] = feature, self.n_tested
                 self.n_tested += 1
-            n = N_NUMBER_OUTCOMES
+            n_outcomes = N_NUMBER_OUTCOMES
             if self.arities[feature] != NUMERIC:
-                n = max(<Py_ssize_t>self.arities[feature] - UNSEEN, n)
+                n_outcomes = max(<Py_ssize_t>self.arities[feature] - UNSEEN, n_outcomes)
                 n_listed = self.value_start[self.child_start[node + 1]] - self.value_start[self.child_start[node]]
-                if n > max(4 * n_listed + 20, spare) or n_words + n >= INT32_MAX:
-                    self.state_of[node], self.has_sparse, n_edges = halt(node, SPARSE), True, n_edges + n_listed
+                if n_outcomes > max(4 * n_listed + 20, spare) or n_words + n_outcomes >= INT32_MAX:
+                    self.state_of[node], self.has_sparse = halt(node, SPARSE), True
+                    n_edges += n_listed
                     continue
-                spare -= n - n_listed
+                spare -= n_outcomes - n_listed
             self.state_of[node] = n_words
-            n_words += (sizeof(Step) + (n - N_NUMBER_OUTCOMES) * sizeof(int32_t) + 7) // 8
+            n_words += (sizeof(Step) + (n_outcomes - N_NUMBER_OUTCOMES) * sizeof(int32_t) + 7) // 8
         self.words = <uint64_t*>self.memory.take(n_words, sizeof(uint64_t))
-        self.edge_bits = 1
-        while <Py_ssize_t>1 << self.edge_bits <= 2 * n_edges:
-            self.edge_bits += 1
+        self.edge_bits = highest_bit(2 * n_edges + 1) + 1  # The hash table stays under half full.
         self.edges = <Edge*>self.memory.take_zeros(<size_t>1 << self.edge_bits, sizeof(Edge))
         return 0
 
     cdef inline Fork fork_at(self, Py_ssize_t node) noexcept nogil:
+        """Return a node's threshold, and its branches for gaps and for unlisted categories."""
         if self.two_way:
             return Fork(self.threshold[node], self.gap_child[node], self.other_child[node])
         return Fork(self.threshold[node], SHARED, STAYS)
 
     cdef inline int32_t state_after(self, Py_ssize_t node, int32_t branch) noexcept nogil:
+        """Return the state of a row that takes a branch at a node. SHARED and STAYS halt it there."""
         if branch >= 0:
             return self.state_of[self.child_start[node] + branch]
         return halt(node, GAP if branch == SHARED else END)
 
     cdef void write_test(self, Py_ssize_t node) noexcept nogil:
+        """Write the outcomes of a node's test into its Step or, if it is sparse, into the hash table."""
         cdef int32_t feature = self.feature[node], first = self.child_start[node], code, child, i
         cdef Fork fork = self.fork_at(node)
         cdef Step* step = NULL
         cdef int32_t* outcomes = NULL
         if self.state_of[node] >= 0:
-            step = <Step*>(self.words + self.state_of[node])
-            step.node, step.position, outcomes = node, self.position_of[feature], step.outcomes
+            step = step_at(self.words, self.state_of[node])
+            step.node, step.tested_index, outcomes = node, self.tested_index[feature], step.outcomes
         if self.arities[feature] == NUMERIC:
             step.threshold = fork.threshold
             outcomes[0] = self.state_after(node, branch_for_number(&fork, -INFINITY))
@@ -158,22 +183,24 @@ cdef class StepTable:
                     self.find_edge(edge_key(node, code))[0] = Edge(edge_key(node, code), child - first)
 
     cdef inline Edge* find_edge(self, uint64_t key) noexcept nogil:
-        cdef uint64_t cell = key * 0x9E3779B97F4A7C15ULL >> 64 - self.edge_bits
-        while self.edges[cell].key != key and self.edges[cell].key != 0:
-            cell = (cell + 1) & ((<uint64_t>1 << self.edge_bits) - 1)
-        return &self.edges[cell]
+        """Return the hash table's entry for a key, or the empty entry where it would go."""
+        cdef uint64_t index = (key * 0x9E3779B97F4A7C15ULL) >> (64 - self.edge_bits)  # Fibonacci hashing
+        while self.edges[index].key != key and self.edges[index].key != 0:
+            index = (index + 1) & ((<uint64_t>1 << self.edge_bits) - 1)
+        return &self.edges[index]
 
     cdef inline int32_t node_of(self, int32_t state) noexcept nogil:
-        return halt_node(state) if state < 0 else (<const Step*>(self.words + state)).node
+        """Return the node that a row in this state has reached."""
+        return halt_node(state) if state < 0 else step_at(self.words, state).node
 
     cdef inline int32_t follow(self, const Column* columns, int32_t node, Py_ssize_t row) noexcept nogil:
-        """The state of one row after a node."""
+        """Return the state of one row after a node's test, sparse or not. At a leaf it stays halted."""
         cdef int32_t state = self.state_of[node], code
         if self.feature[node] < 0:
             return state
         cdef const Column* column = &columns[self.feature[node]]
         if state >= 0:
-            return step_by_column(<const Step*>(self.words + state), column, row)
+            return step_by_column(step_at(self.words, state), column, row)
         code = code_at(column, row)
         cdef const Edge* edge = self.find_edge(edge_key(node, code))
         cdef Fork fork = self.fork_at(node)

@@ -17,7 +17,7 @@ CHILD_START = np.array([1, 3, 5, 8, 8, 8, 8, 8, 8], np.int32)
 
 def leaf_charge(counts, confidence):
     z = -NormalDist().inv_cdf(confidence)
-    return _prune.leaf_charge(sum(counts), sum(counts) - max(counts), math.log(confidence), z)
+    return _prune.estimated_errors(sum(counts), sum(counts) - max(counts), math.log(confidence), z)
 
 
 def test_j48s_charges():
