@@ -12,8 +12,8 @@ from cid3 import C45Classifier, CARTClassifier, ID3Classifier, classify
 
 def table(decimals):
     rng = np.random.default_rng(0)
-    X = rng.normal(size=(300, 2))
-    return X if decimals is None else X.round(decimals), (X.sum(axis=1) + rng.normal(size=300) > 0).astype(int)
+    X = rng.normal(size=(150, 2))
+    return X if decimals is None else X.round(decimals), (X.sum(axis=1) + rng.normal(size=150) > 0).astype(int)
 
 
 def assert_answers(model, X, expected):

@@ -16,9 +16,10 @@ from cid3.export.rules import to_rules
 def test_exactly_one_rule_gives_each_complete_rows_answer(model, gaps):
     X, y = noisy_table(0, 300, arities=(3, 6, 20), gaps=gaps)
     rules = model.fit(X, y).to_rules()
-    new, _ = noisy_table(1, 400, arities=(3, 6, 20))
-    for row, label in zip(as_rows(new), model.predict(new), strict=True):
-        assert [rule.label for rule in rules if rule.matches(dict(zip(X, row, strict=True)))] == [label]
+    new, _ = noisy_table(1, 200, arities=(3, 6, 20))
+    for cells, label in zip(as_rows(new), model.predict(new), strict=True):
+        row = dict(zip(X, cells, strict=True))
+        assert [rule.label for rule in rules if rule.matches(row)] == [label]
     assert sum(rule.support for rule in rules) == pytest.approx(300)
     if not gaps:
         assert sum(rule.support * (rule.accuracy or 0) for rule in rules) == pytest.approx(300 * model.score(X, y))

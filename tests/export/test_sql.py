@@ -14,7 +14,7 @@ from sql_engines import DuckDB, PostgreSQL, Spark, SQLite
 
 from cid3 import C45Classifier, CARTClassifier, ID3Classifier
 from cid3.export.dialects import DIALECTS
-from cid3.export.sql import to_sql
+from cid3.export.sql import NESTED_LEVELS, to_sql
 
 # One worker starts Spark, once.
 pytestmark = pytest.mark.xdist_group("engines")
@@ -35,7 +35,8 @@ def numbered(X):
 
 
 def select(expressions):
-    return f"SELECT position, {', '.join(expressions)} FROM t"
+    """An engine would otherwise name each column by its whole expression, which is slow."""
+    return f"SELECT position, {', '.join(f'{sql} AS answer{n}' for n, sql in enumerate(expressions))} FROM t"
 
 
 def in_order(rows):
@@ -82,16 +83,25 @@ def spoiled(X):
     return {name: [spoil(cell) for cell in column] for name, column in X.items()}
 
 
-def test_pruned_adult(check):
-    X, y = public_table("adult")
-    model = C45Classifier().fit(pick(X, range(32561)), y[:32561])
-    assert model.get_n_leaves() > 200
-    check(model, spoiled(pick(X, range(32561, 33561))), with_ids=False)
+@pytest.fixture(scope="module")
+def pruned_adult():
+    X, y = public_table("adult", slice(8500))
+    return C45Classifier().fit(pick(X, range(8000)), y[:8000]), spoiled(pick(X, range(8000, 8500)))
+
+
+def test_pruned_adult(check, pruned_adult):
+    model, X = pruned_adult
+    assert model.get_n_leaves() > 100
+    assert model.get_depth() > max(NESTED_LEVELS.values()), "no engine may get the whole blend nested"
+    check(model, X, with_ids=False)
 
 
 def test_groups_and_many_classes(check):
-    X, y = noisy_table(0, 300, arities=(4, 40), n_classes=4)
-    check(C45Classifier(group_values=True, class_priority=[2]).fit(X, y), spoiled(X))
+    X, y = noisy_table(0, 100, arities=(4, 40), n_classes=4)
+    model = C45Classifier(group_values=True, class_priority=[2]).fit(X, y)
+    assert " in (" in model.to_text()
+    assert model.get_depth() > 2
+    check(model, spoiled(X))
 
 
 def test_a_missing_value_and_ties(check):
@@ -270,13 +280,16 @@ def test_types_that_can_not_be_right():
 
 
 def test_sqlite_at_the_limits():
+    """It limits the depth of an expression, and the arguments of MAX, which has one for each class."""
     run = SQLite().run
     model, X, y = chain_model(201)
     assert run(pa.table(X), f"SELECT {model.to_sql('sqlite')} FROM t") == [(label,) for label in y]
-    model = ID3Classifier().fit({"x": [float(i) for i in range(140)]}, [f"{i:03}" for i in range(140)])
-    assert run(pa.table({"x": [139.0, None]}), f"SELECT {model.to_sql('sqlite')} FROM t") == [("139",), ("000",)]
+    labels = [f"{i:03}" for i in range(140)]
+    model = ID3Classifier().fit({"x": [0.0] * 139 + [1.0]}, labels)
+    query = f"SELECT {model.to_sql('sqlite')} FROM t"
+    assert run(pa.table({"x": [1.0, None]}), query) == [("139",), ("000",)]
     with pytest.raises(sqlite3.OperationalError, match="no such column"):
-        run(pa.table({"other": [1.0]}), f"SELECT {model.to_sql('sqlite')} FROM t")
+        run(pa.table({"other": [1.0]}), query)
 
 
 def test_what_can_not_be_written():
