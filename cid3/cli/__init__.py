@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from cid3.cli import commands
 from cid3.cli.arguments import parser
-from cid3.cli.messages import each_warning_once, say, worded
+from cid3.cli.output import each_warning_once, say, worded
 
 # The cli extra: each module, and the package that holds it.
 EXTRA = {"pyarrow": "pyarrow", "tqdm": "tqdm", "python_calamine": "python-calamine", "arff": "liac-arff"}

@@ -20,7 +20,7 @@ from cid3.table import columns, notation, suspicions
 from cid3.table.columns import Coded, Column, Numbers, as_coded, as_floats, from_codes
 from cid3.table.containers import read_column
 from cid3.table.notation import NUMBER
-from cid3.table.text_suspicions import FEW_CODES, Doubt, doubt_about_text, explain_doubt, near_twins
+from cid3.table.suspicions import FEW_CODES, Doubt, doubt_about_text, explain_doubt, near_twins
 from cid3.tree import Tree
 
 PAST_GAPS = "Fill it in, leave such rows out with --drop-missing-target, or name another --target."
@@ -50,7 +50,7 @@ class FileConventions:
 
 
 class ColumnReader:
-    """Each method reads the column in one way. `raw` is a TextColumn, or an Arrow column with a type of its own."""
+    """A reader reads one column in any of several ways. `raw` is a TextColumn, or a typed Arrow column."""
 
     def __init__(self, name: str, raw: Any, file: FileConventions) -> None:
         self.name, self.raw, self.file = name, raw, file

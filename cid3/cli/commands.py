@@ -14,7 +14,7 @@ from cid3._typing import Value
 from cid3.cli import output
 from cid3.cli.arguments import FORMATS, PARAMETERS, PREDICTION_PARAMETERS, flag_for
 from cid3.cli.learning import LabelledTable, cross_validate, given, learn, new_model, stability_of
-from cid3.cli.messages import say
+from cid3.cli.output import say
 from cid3.cli.spelling import label_spelled
 from cid3.display import wording
 from cid3.errors import warn
@@ -133,18 +133,24 @@ def evaluate(options: Namespace) -> None:
     if options.stability is None and options.n_draws is not None:
         raise ValueError("--n-draws goes with --stability.")
     if model is not None:
-        return _evaluate_saved(options, model)
-    if options.stability is not None:
+        _evaluate_saved(options, model)
+    elif options.stability is None:
+        _evaluate_by_folds(options)
+    else:
         raise ValueError("--stability needs a saved MODEL. Without one, run `cid3 stability DATA`.")
+
+
+def _evaluate_by_folds(options: Namespace) -> None:
     table = _reader(options).for_learning()
     rate_of, name = _rate_of(options, table.classes), wording.shown(table.target)
     evaluations, method = cross_validate(options, table)
     report = report_of(evaluations, table.target, rate_of)
     heading = f"{method}, predicting {name}"
-    if _extension(options) not in FORMATS["html"]:
-        return output.write(f"{heading}\n{report}\n", options.output)
-    body = report_html(report if rate_of is None else led_by_rate(report))
-    return output.write(document(f"Report on {name}", f"{heading}. {HELD_OUT}", body), options.output)
+    if _extension(options) in FORMATS["html"]:
+        body = report_html(report if rate_of is None else led_by_rate(report))
+        output.write(document(f"Report on {name}", f"{heading}. {HELD_OUT}", body), options.output)
+    else:
+        output.write(f"{heading}\n{report}\n", options.output)
 
 
 def _evaluate_saved(options: Namespace, model: Any) -> None:
@@ -192,7 +198,8 @@ def _saved_model(options: Namespace, training: str | None = None) -> TreeEstimat
     if not paths:
         return None
     unused = [*PARAMETERS, "algorithm", "regression", "categorical", "numeric", "ordered", "folds"]
-    used = ["rate_of", *["random_state", "verbose"] * (options.command == "stability" or bool(training))]
+    refits = options.command == "stability" or training
+    used = ["rate_of", "random_state", "verbose"] if refits else ["rate_of"]
     for name in given(options, (name for name in unused if name not in used and name in options)):
         raise ValueError(f"{flag_for(name)} is for learning a tree, but {paths[0]!r} holds a saved one.")
     model: TreeEstimator = load(paths[0]).set_params(**given(options, PREDICTION_PARAMETERS))

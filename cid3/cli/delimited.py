@@ -41,6 +41,7 @@ def as_utf8(content: bytes, encoding: str) -> bytes:
 def read_delimited(
     content: bytes, options: Namespace, lone_column: str | None = None, *, trusts_quotes: bool = False
 ) -> DataFile:
+    """Read UTF-8 text as a table. `lone_column` is as in `read_file`; `trusts_quotes` is for CSV that cid3 wrote."""
     has_header = not options.no_header
     layout = _layout_for(content, options, lone_column)
     above = re.compile(rb"(?:[^\r\n]*+(?:\r\n?|\n)){%d}" % layout.first.line).match(content)

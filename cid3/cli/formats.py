@@ -46,8 +46,8 @@ def read_feather(content: bytes, options: Namespace) -> DataFile:
     return _from_arrow(open_reader(pa.BufferReader(content)).read_all())
 
 
-def open_parquet_folder(folder: Path) -> tuple[Any, list[str]]:
-    """Return Arrow's dataset of a folder's parts, and the columns that subfolders such as year=2024 give."""
+def _parquet_files(folder: Path) -> list[str]:
+    """List a folder's Parquet files in the order of their names, and warn of any other files."""
     from pyarrow import dataset
 
     for log, kind in TABLE_LOGS.items():
@@ -62,6 +62,14 @@ def open_parquet_folder(folder: Path) -> tuple[Any, list[str]]:
     if len(named) < len(files):
         skipped = sorted(path.removeprefix(f"{base}/") for path in set(files) - set(named))
         warn(f"Skipped {some(skipped, 3)}, as only Parquet files are read.")
+    return parts
+
+
+def open_parquet_folder(folder: Path) -> tuple[Any, list[str]]:
+    """Return Arrow's dataset of a folder's parts, and the columns that subfolders such as year=2024 give."""
+    from pyarrow import dataset
+
+    parts, base = _parquet_files(folder), folder.resolve().as_posix()
     schemas = [fragment.physical_schema for fragment in dataset.dataset(parts).get_fragments()]
     for path, schema in zip(parts, schemas, strict=True):
         if odd := some(sorted(_named(schema.names) ^ _named(schemas[0].names))):
@@ -70,6 +78,7 @@ def open_parquet_folder(folder: Path) -> tuple[Any, list[str]]:
     plain = {f.name: f for s in schemas for f in s if f.type != pa.null() and not is_dictionary(f.type)}
     fields = [[plain.get(f.name, f) if is_dictionary(f.type) else f for f in s] for s in schemas]
     schema = pa.unify_schemas(list(map(pa.schema, fields)), promote_options="permissive")
+    # A subfolder's column holds integers if all its values are such.
     pairs = [pair for path in parts for pair in re.findall(r"([^/=]+)=([^/]*)/", path.removeprefix(base))]
     keys = {unquote(key): pa.int64() for key, _ in pairs}
     keys |= {unquote(key): pa.string() for key, value in pairs if not re.fullmatch(_WHOLE_KEY, value)}
@@ -168,7 +177,8 @@ def read_arff(content: bytes, options: Namespace) -> DataFile:
         if isinstance(kind, list):
             declared = pa.array(kind, pa.string())
             column = pa.DictionaryArray.from_arrays(pc.index_in(column, declared), declared)
-        data.columns[name], data.n_rows = column, len(column)
+        data.columns[name] = column
+        data.n_rows = len(column)
     return data
 
 
@@ -239,7 +249,8 @@ def _with_merged_cells(rows: list[list[Any]], start: tuple[int, int], ranges: li
     """Give each cell of a range its value. A heading stays in its first column, and an empty row empty."""
     width, n_empty = len(rows[0]), [row.count("") for row in rows]
     header = next((number for number, n in enumerate(n_empty) if 2 * n < width), 0)
-    for (top, left), (bottom, right) in ([(r - start[0], c - start[1]) for r, c in ends] for ends in ranges):
+    for ends in ranges:
+        (top, left), (bottom, right) = [(row - start[0], column - start[1]) for row, column in ends]
         is_heading = left < right and (top <= header or right - left + 1 >= width)
         for number in range(top, min(bottom + 1, len(rows))):
             if top >= 0 and 0 <= left < width and not is_heading and n_empty[number] < width:

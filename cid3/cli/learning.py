@@ -12,9 +12,8 @@ from typing import Any
 import numpy as np
 
 from cid3._typing import Array, Mask, Value
-from cid3.cli import output
 from cid3.cli.arguments import ALGORITHMS, PARAMETERS, PREDICTION_PARAMETERS, flag_for
-from cid3.cli.messages import say
+from cid3.cli.output import progress_bar, say
 from cid3.cli.spelling import column_spelled, label_spelled
 from cid3.display import wording
 from cid3.display.shortening import shortened
@@ -102,6 +101,7 @@ def given(options: Namespace, names: Iterable[str]) -> dict[str, Any]:
 
 
 def new_model(options: Namespace, table: LabelledTable) -> TreeEstimator:
+    """Build the estimator that the flags describe, and check its parameters against the table."""
     if options.regression and options.algorithm not in (None, "cart"):
         raise ValueError(f"--algorithm {options.algorithm} predicts classes. --regression needs --algorithm cart.")
     model: TreeEstimator = CARTRegressor() if options.regression else estimator_for(options.algorithm or "c45")()
@@ -183,7 +183,7 @@ NAMING_CLASSES: dict[str, Callable[[Any, list[Value]], Any]] = {
 
 
 def learn(model: TreeEstimator, table: LabelledTable, prefix: str = "") -> TreeEstimator:
-    with output.progress_bar(prefix) as bar:
+    with progress_bar(prefix) as bar:
         report = None if model.get_params()["verbose"] else bar
         fit_with_report(model, table.features, table.labels, table.weights, report, table.target, table.groups)
     keep_formats(model, table.formats)
@@ -192,7 +192,7 @@ def learn(model: TreeEstimator, table: LabelledTable, prefix: str = "") -> TreeE
 
 def stability_of(options: Namespace, model: TreeEstimator, table: LabelledTable) -> Stability:
     n_draws, seed = 100 if options.n_draws is None else options.n_draws, options.random_state or 0
-    with output.progress_bar() as bar:
+    with progress_bar() as bar:
         report = LineReport() if options.verbose else bar or silent
         rows = {"weights": table.weights, "groups": table.groups}
         return stability_with_report(model, table.features, table.labels, n_draws, report, seed, **rows)

@@ -1,9 +1,10 @@
-"""Writes the command's predictions, nested dict and progress bar."""
+"""Writes all that the command says: its results, and remarks, warnings and a progress bar on standard error."""
 
 import errno
 import re
 import sys
 import threading
+import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -12,8 +13,9 @@ from typing import Any
 import numpy as np
 
 from cid3._typing import Array, Value
+from cid3.cli.arguments import flag_for
 from cid3.display import wording
-from cid3.errors import some, warn
+from cid3.errors import InPython, Message, Option, some, warn
 from cid3.runtime.files import replacing
 from cid3.runtime.progress import Report
 from cid3.tree import Tree
@@ -29,6 +31,41 @@ _RUNNABLE = re.compile(
     re.VERBOSE,
 )
 _NEEDS_QUOTES = re.compile('[,"\r\n]')
+
+
+def say(text: str) -> None:
+    print("cid3: " + wording.shown(" ".join(text.splitlines()).strip()), file=sys.stderr)
+
+
+def worded(problem: BaseException | str) -> str:
+    """Word an error or a warning for someone who is not writing Python."""
+    message = problem.args[0] if isinstance(problem, BaseException) and problem.args else problem
+    return message.worded(_as_flag) if isinstance(message, Message) else str(problem)
+
+
+def _as_flag(part: Option | InPython) -> str:
+    if isinstance(part, InPython):
+        return part.in_command
+    if part.value is ... or part.value is True:
+        return flag_for(part.name)
+    if part.value is False:
+        return flag_for(f"no_{part.name}")
+    return f"{flag_for(part.name)} {'none' if part.value is None else part.value}"
+
+
+@contextmanager
+def each_warning_once() -> Iterator[None]:
+    said = set()
+
+    def show(message: Warning | str, *_: Any, **__: Any) -> None:
+        if (text := worded(message)) not in said:
+            said.add(text)
+            say(f"warning: {text}")
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", UserWarning)
+        warnings.showwarning = show
+        yield
 
 
 def write(content: str | bytes, path: str | None = None) -> None:

@@ -14,8 +14,8 @@ from cid3._typing import Array
 from cid3.cli.column_reader import ColumnReader, FileConventions
 from cid3.cli.data_file import DataFile, TextColumn
 from cid3.cli.learning import LabelledTable
-from cid3.cli.messages import say
 from cid3.cli.opening import read_file
+from cid3.cli.output import say
 from cid3.cli.spelling import column_spelled
 from cid3.display import wording
 from cid3.errors import brief, invalid, some, warn
@@ -61,7 +61,7 @@ class TableReader:
         regression = self._options.regression
         if both := sorted(numeric & categorical):
             raise ValueError(f"Both --numeric and --categorical name {some(both)}. Choose one.")
-        if both := sorted(dict(map(self._date_flag, self._options.date)).keys() & (numeric | categorical)):
+        if both := sorted({self._date_flag(text)[0] for text in self._options.date} & (numeric | categorical)):
             raise ValueError(f"Both --date and --numeric or --categorical name {some(both)}. Choose one.")
         if both := sorted(self._orders.keys() & {*numeric, *self._dates}):
             raise ValueError(f"Both --ordered and --numeric or --date name {some(both)}. Choose one.")
@@ -169,6 +169,7 @@ class TableReader:
         return None
 
     def for_scoring(self, tree: Tree, target: str, *, refits: bool = False) -> LabelledTable:
+        """Read the features and the target as a saved model knows them."""
         self._drop_missing(target, tree.is_regression)
         features = self.for_model(tree, refits=refits)
         labels = self._columns[target].target(tree.is_regression, tree.labels)

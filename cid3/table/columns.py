@@ -151,7 +151,7 @@ def _from_objects(cells: Array, where: str) -> Column:
     number_types = [kind for kind in types - {bool} if issubclass(kind, Number)]
     if number_types and not all(isinstance(value, str) for value in column.values):
         # 1.0 hides behind an earlier 1, and NumPy's NaNs are gaps, so the cells themselves must tell.
-        floats = tuple(kind for kind in number_types if not issubclass(kind, Integral))
+        floats: tuple[Any, ...] = tuple(kind for kind in number_types if not issubclass(kind, Integral))
         has_floats = bool(floats) and any(isinstance(cell, floats) and cell == cell for cell in cells)
         column.kind = "mixed" if has_text else "float" if has_floats else "integer"
         if np.float32 in floats or np.float16 in floats:
@@ -230,10 +230,8 @@ def plain_value(cell: Any, where: str, row: int | None) -> Value | None:
         return None if math.isnan(number) else number
     if pandas and isinstance(cell, pandas.Interval):  # what pd.cut makes
         return str(cell)
-    raise TypeError(
-        f"{where} holds a {type(cell).__name__}, but each cell of the argument must be a string, a number, "
-        "a boolean or missing."
-    )
+    rule = "each cell of the argument must be a string, a number, a boolean or missing"
+    raise TypeError(f"{where} holds a {type(cell).__name__}, but {rule}.")
 
 
 def recode(codes: Array, new_codes: Sequence[int], n_values: int) -> Array:

@@ -45,10 +45,8 @@ def read_table(X: Any, feature_names: Any = None) -> Source:
         if source.n_rows and len(names) != source.n_columns:
             raise ValueError(f"There are {len(names)} feature names for {source.n_columns} columns.")
         if source.names is not None and source.names not in (names, list(range(len(names)))):
-            raise ValueError(
-                f"The table names its columns ({some(source.names)}), and the feature names given differ "
-                f"({some(names)}). Rename the table's columns, or give no names."
-            )
+            found = f"its columns ({some(source.names)}), and the feature names given differ ({some(names)})"
+            raise ValueError(f"The table names {found}. Rename the table's columns, or give no names.")
         source.names = names
     return source
 

@@ -67,8 +67,9 @@ def from_ticks(ticks: Array, where: str) -> Floats:
         ticks = counts.clip(-(2**62) // tick, 2**62 // tick).astype(ticks.dtype)
     numbers = ticks.astype(f"{ticks.dtype.kind}8[us]", copy=False).view(np.int64).astype(np.float64)
     if tick == 0:  # The unit is finer than a microsecond.
-        step = np.count_nonzero(~gaps) // SAMPLE_CELLS + 1
-        if len(np.unique(numbers[~gaps][::step])) < 0.9 * len(np.unique(counts[~gaps][::step])):
+        known = np.flatnonzero(~gaps)
+        sample = known[:: len(known) // SAMPLE_CELLS + 1]
+        if len(np.unique(numbers[sample])) < 0.9 * len(np.unique(counts[sample])):
             problem = f"{where} has many values less than a microsecond apart, which count as equal."
             warn(f"{problem} To keep them apart, subtract the smallest and pass the column as integers.")
     numbers[gaps] = np.nan

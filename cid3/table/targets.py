@@ -107,10 +107,8 @@ def _as_one_column(y: Any, name: str) -> Any:
         return y
     table = read_table(y)
     if table.n_columns != 1:
-        raise ValueError(
-            f"{name} should be a 1d array of labels, but it has {table.n_columns} columns. Fit a tree for each, "
-            "as scikit-learn's MultiOutputClassifier and MultiOutputRegressor do."
-        )
+        advice = "Fit a tree for each, as scikit-learn's MultiOutputClassifier and MultiOutputRegressor do."
+        raise ValueError(f"{name} should be a 1d array of labels, but it has {table.n_columns} columns. {advice}")
     problem = "A column-vector y was passed when a 1d array was expected."
     warn(f"{problem} Pass the column itself, or y.ravel().", category=as_in_sklearn(DataConversionWarning))
     return table.raw_column(0)
@@ -133,20 +131,18 @@ def _check_label_types(new_labels: list[Value], classes: list[Value], all_new: b
         is_text = isinstance(label, str)
         if (all_new and is_text not in kinds) or twin_of_other_type(label, classes) is not None:
             fault = f"No label in {name} is" if all_new else f"Some labels in {name} are not"
-            raise ValueError(
-                f"{fault} among the model's classes, {some(classes, 10)}: it has {brief(label)}, which is "
-                f"{'text' if is_text else 'not text'}. Convert {name} to the type that it had in training."
-            )
+            found = f"it has {brief(label)}, which is {'text' if is_text else 'not text'}"
+            advice = f"Convert {name} to the type that it had in training."
+            raise ValueError(f"{fault} among the model's classes, {some(classes, 10)}: {found}. {advice}")
 
 
 def labels_to_score(y: Any, n_rows: int, classes: Array) -> Ints:
     """Return the labels' positions as `labels_among` does, and warn if no row can be predicted right."""
     labels = labels_among(y, n_rows, classes)
     if n_rows and labels.max() < 0:
-        warn(
-            f"No label in y is among the model's classes, {some(classes.tolist(), 10)}, so every answer counts "
-            "as wrong. Check how the labels are spelled, and shuffle a sorted table before splitting it."
-        )
+        found = f"No label in y is among the model's classes, {some(classes.tolist(), 10)}"
+        advice = "Check how the labels are spelled, and shuffle a sorted table before splitting it."
+        warn(f"{found}, so every answer counts as wrong. {advice}")
     return labels
 
 

@@ -23,7 +23,7 @@ HEAD_ROWS = 1000
 
 
 class TableOptions(Protocol):
-    """These parameters decide how a table is read."""
+    """An estimator's settings have these fields, which decide how a table is read."""
 
     categorical_features: str | list[Any] | None
     class_priority: list[Any]
@@ -185,7 +185,7 @@ def table_for_schema(
 
 
 class _WeighedRows(NamedTuple):
-    """These fields of a `TrainingTable` are known before its columns are read."""
+    """The weighed rows are the part of a `TrainingTable` that is known before its columns are read."""
 
     labels: Ints
     weights: Floats | None

@@ -16,8 +16,7 @@ from helpers import EXPECTED, needs_module
 import cid3
 from cid3.cli import main
 from cid3.cli.arguments import PARAMETERS, PREDICTION_PARAMETERS
-from cid3.cli.messages import worded
-from cid3.cli.output import as_csv, text_cells
+from cid3.cli.output import as_csv, text_cells, worded
 from cid3.errors import InPython, Message, Option
 
 

@@ -13,6 +13,7 @@ from helpers import needs_module
 
 import cid3
 from cid3.cli import output
+from cid3.methods import refits
 
 GRADES = ["<=5", "5,5 to 9", "10+"]
 ORDER = """--ordered 'grade=1=<=5, "5,5 to 9", 10+'"""
@@ -205,3 +206,26 @@ def test_errors(error_of, loans):
         ("show m.json --leaf", "only to --format sql"),
     ):
         assert message in error_of(line), line
+
+
+def test_threads_reach_the_refits_of_a_saved_model(run, loans, monkeypatch):
+    threads, learn = [], refits.learn
+    monkeypatch.setattr(
+        refits, "learn", lambda half, own, *rest: threads.append(own.n_threads) or learn(half, own, *rest)
+    )
+    run("stability m.json loans.csv --n-draws 2 --n-jobs 2")
+    assert threads == [2, 2]
+
+
+def test_drift_does_not_name_pythons_weights(run):
+    Path("a.csv").write_text("x,n,y\n" + "".join(f"{'uv'[i % 2]},{i + 1},{'ab'[i % 2]}\n" for i in range(8)))
+    run("fit a.csv --weight n -o m.json")
+    out = run("evaluate m.json a.csv --drop y --drop n")[0]
+    assert "Training shares count" in out
+    assert "_weight" not in out
+
+
+@pytest.mark.parametrize("command", ["", "fit", "evaluate", "stability", "gains", "compare"])
+def test_the_help_leads_with_cart(run, command):
+    description = run(f"{command} --help")[0].split("\n\n")[1]
+    assert "--algorithm cart" in " ".join(description.split())
