@@ -1,13 +1,16 @@
 # Copies a node's records, weights and sorted lists to its children.
 #
-# Which child an item goes to is as good as random, so these loops avoid branches: items that go nowhere are
-# written to a dummy, and a list entry is written to both sides and kept by one.
+# Each item falls in a bucket: bucket b + 1 goes down branch b, and bucket 0 has the gaps that are shared among all
+# branches. Which bucket is as good as random, so these loops avoid conditions: items that go nowhere are written to a
+# dummy, and a list entry is written to both sides and kept by one.
 
 cimport cython
 from libc.stdint cimport int32_t, uint8_t, uint32_t
 from libc.string cimport memcpy
 
-from cid3._growth.node_rows cimport LIST_SLACK, LISTED, RECORD_SLACK, Layout, NodeRows, class_start, list_of, read_cell
+from cid3._growth.node_rows cimport (
+    LIST_SLACK, NUMBER_LIST, RECORD_SLACK, FieldLayout, NodeRows, class_start, list_of, read_cell,
+)
 from cid3._growth.packing cimport RecordLayout
 from cid3._native.runtime cimport Memory, Pulse, beat, give_back, outgrown, weight_of
 from cid3._split cimport ITEM, NEW_VALUE
@@ -18,66 +21,67 @@ cdef extern from "list_loops.h" nogil:
         const uint32_t* entries, Py_ssize_t n, const void* sides, const uint8_t* packing, uint32_t** ends)
 
 cdef enum:
-    PIECE = 4 << 20
+    PIECE = 4 << 20  # bytes of a huge node's records that are copied before their memory is given back
 
-# For each byte, the positions of its set bits.
-cdef uint8_t PACKING[256 * 8]
+cdef uint8_t SET_BITS[256 * 8]  # for each byte, the positions of its set bits, for `split_list`
 for mask in range(256):
     for position, bit in enumerate([bit for bit in range(8) if mask >> bit & 1]):
-        PACKING[8 * mask + position] = bit
+        SET_BITS[8 * mask + position] = bit
 
-
-# A slot is a branch counted from 1, or 0 for the items that are shared among all branches.
-cdef struct Route:
-    NodeRows* child  # NULL if the slot's items go nowhere: it is a leaf, or in another wave
-    uint8_t* record
-    double* weight
-    uint32_t* entry
-    double share
-    int32_t n_items
+# The items of one branch, or the shared ones, and where they are being written.
+cdef struct Bucket:
+    NodeRows* child  # NULL if the items go nowhere: the branch is a leaf, or in another wave
+    uint8_t* records
+    double* weights
+    uint32_t* entry  # the next one of the sorted list that is being written
+    double share  # of the known weight, and so of each shared item
+    int32_t n_items  # without the shared
     int32_t step  # how far to move on after each item; 0 if they go nowhere
-    int32_t filled
-    uint32_t last_value
+    int32_t n_written
+    uint32_t last_value  # of the list's last entry, as a count of the distinct values so far
 
 # How one node's items are divided. The Divider owns what it points to.
-cdef struct Division:
-    int n_slots, n_opened
-    Route* routes  # by slot
-    Route** opened  # the routes that have a child
-    const int32_t* slots  # by item where `cell_size` is 0, else by the cell at `cell_at`
-    Py_ssize_t cell_at
+cdef struct Buckets:
+    int n, n_opened
+    Bucket* each
+    Bucket** opened  # those that have a child
+    const int32_t* lookup  # an item's bucket: by its cell of the tested feature or, if `cell_size` is 0, by item
+    Py_ssize_t cell_offset
     int cell_size
 
-cdef struct Target:
-    uint32_t slot
-    uint32_t item  # its number in the child or, in slot 0, among the shared
+# Where an item's record went.
+cdef struct Destination:
+    uint32_t bucket
+    uint32_t item  # its number in the child or, in bucket 0, among the shared
 
-# An item's number on each side of a two-way split, with the top bit set if it goes there.
-cdef struct Sides:
+# An item's number in each of two children, with the top bit set if it goes there.
+cdef struct SideItems:
     uint32_t left, right
 
-cdef union Placement:
-    Target target
-    Sides sides  # takes the target's place once `mark_sides` has run
+# What an item has become in the children, for renumbering the sorted lists.
+cdef union NewItem:
+    Destination destination
+    SideItems sides  # replaces the destination once `mark_sides` has run
 
 
-cdef inline int32_t slot_at(const int32_t* slots, Py_ssize_t item, const uint8_t* cell, int size) noexcept nogil:
-    return slots[read_cell(cell, size) if size else item]
+cdef inline int32_t bucket_of(const int32_t* lookup, Py_ssize_t item, const uint8_t* cell, int size) noexcept nogil:
+    """Return an item's bucket: by its cell of the tested feature or, if a cell's size is 0, by its number."""
+    return lookup[read_cell(cell, size) if size else item]
 
 
 @cython.final
 cdef class RowCopier:
-    """One thread's. Nothing in it outlasts the copying of a node."""
+    """Copies a node's items to its children, for one thread. Its buffers' contents last for one `copy`."""
 
-    cdef const Layout* layout
-    cdef Pulse* pulse
-    cdef bint vector
+    cdef const FieldLayout* layout
+    cdef Pulse* pulse  # the grower's
+    cdef bint vector  # whether to use AVX2
     cdef Memory memory
-    cdef uint8_t* dummy_record
+    cdef uint8_t* dummy_record  # These two take the items that go nowhere.
     cdef double dummy_weight
-    cdef uint8_t* shared_records
+    cdef uint8_t* shared_records  # These two gather bucket 0.
     cdef double* shared_weights
-    cdef Placement* placements  # by item
+    cdef NewItem* new_items  # by item; NULL if there are no lists
     cdef uint32_t* copies  # for each shared item, its number in each opened child
     cdef Py_ssize_t shared_room, item_room, copy_room
 
@@ -85,101 +89,87 @@ cdef class RowCopier:
         self.layout, self.vector, self.memory = &layout.layout, vector, Memory()
         self.dummy_record = <uint8_t*>self.memory.take(self.layout.stride + RECORD_SLACK, 1)
 
-    cdef int copy(self, const NodeRows* rows, const Division* division, bint is_last_use) except -1 nogil:
-        cdef Py_ssize_t stride = self.layout.stride, n_shared = division.routes[0].n_items, slot
-        cdef Route* route
+    cdef int copy(self, const NodeRows* rows, const Buckets* buckets, bint is_last_use) except -1 nogil:
+        """Fill the opened children with a node's items. On the node's last use, its records may be destroyed."""
+        cdef Py_ssize_t stride = self.layout.stride, n_shared = buckets.each[0].n_items, b
+        cdef Bucket* bucket
         if n_shared and outgrown(&self.shared_room, n_shared):
             self.shared_records = <uint8_t*>self.memory.renew(
                 self.shared_records, self.shared_room * stride + RECORD_SLACK, 1)
             self.shared_weights = <double*>self.memory.renew(self.shared_weights, self.shared_room, sizeof(double))
-        for slot in range(division.n_slots):
-            route = &division.routes[slot]
-            route.step = route.child != NULL or slot == 0
-            if route.child != NULL:
-                route.record, route.weight = route.child.records, route.child.weights
-            elif slot == 0:
-                route.record, route.weight = self.shared_records, self.shared_weights
+        for b in range(buckets.n):
+            bucket = &buckets.each[b]
+            bucket.step = bucket.child != NULL or b == 0
+            if bucket.child != NULL:
+                bucket.records, bucket.weights = bucket.child.records, bucket.child.weights
+            elif b == 0:
+                bucket.records, bucket.weights = self.shared_records, self.shared_weights
             else:
-                route.record, route.weight = self.dummy_record, &self.dummy_weight
+                bucket.records, bucket.weights = self.dummy_record, &self.dummy_weight
         if self.layout.n_lists == 0 and rows.weights == NULL and n_shared == 0:
-            copy_records(rows, division, stride, is_last_use)
+            copy_records(rows, buckets, stride, is_last_use)
             return 0
-        self.copy_items(rows, division)
-        return self.copy_lists(rows, division) if self.layout.n_lists else 0
+        self.copy_items(rows, buckets)
+        return self.copy_lists(rows, buckets) if self.layout.n_lists else 0
 
-    cdef int copy_items(self, const NodeRows* rows, const Division* division) except -1 nogil:
-        """Class by class, send the known items and gather the shared, then give each child a copy of those."""
-        cdef Route* routes = division.routes
-        cdef Py_ssize_t stride = self.layout.stride, n_opened = division.n_opened, first, filled, n, i, j
-        cdef bint weighted = rows.weights != NULL or routes[0].n_items > 0, has_lists = self.layout.n_lists > 0
+    cdef int copy_items(self, const NodeRows* rows, const Buckets* buckets) except -1 nogil:
+        """Copy a node's records and weights class by class, and give each child its share of each class's gaps."""
+        cdef const Bucket* shared = buckets.each
+        cdef Py_ssize_t stride = self.layout.stride, first, k
+        cdef bint weighted = rows.weights != NULL or shared.n_items > 0, has_lists = self.layout.n_lists > 0
         if has_lists and outgrown(&self.item_room, rows.n):
-            self.placements = <Placement*>self.memory.renew(self.placements, self.item_room, sizeof(Placement))
-        # `mark_sides` reads the first two for every item that is not shared, and discards them.
-        if has_lists and outgrown(&self.copy_room, max(n_opened * routes[0].n_items, 2)):
+            self.new_items = <NewItem*>self.memory.renew(self.new_items, self.item_room, sizeof(NewItem))
+        # `mark_sides` reads the first two copies for every item that is not shared, and discards them.
+        if has_lists and outgrown(&self.copy_room, max(<Py_ssize_t>buckets.n_opened * shared.n_items, 2)):
             self.copies = <uint32_t*>self.memory.renew(self.copies, self.copy_room, sizeof(uint32_t))
-        cdef uint32_t* copies = self.copies
-        cdef Route* route
-        cdef double* weights
-        cdef const double* shared_weights
-        cdef double share
-        cdef int k
         for k in range(rows.n_classes):
-            first = routes[0].filled
-            # Constant arguments let the compiler drop the tests from the common loops.
+            first = shared.n_written
+            # Constant arguments let the compiler drop the conditions from the common loops.
             if rows.weights == NULL:
-                send_class(rows, k, division, stride, NULL, weighted, self.placements)
+                copy_class(rows, k, buckets[0], stride, NULL, weighted, self.new_items)
             elif has_lists:
-                send_class(rows, k, division, stride, rows.weights, True, self.placements)
+                copy_class(rows, k, buckets[0], stride, rows.weights, True, self.new_items)
             else:
-                send_class(rows, k, division, stride, rows.weights, True, NULL)
-            n = routes[0].filled - first
-            for j in range(n_opened if n else 0):
-                route = division.opened[j]
-                memcpy(route.record + route.filled * stride, routes[0].record + first * stride, n * stride)
-                filled, share = route.filled, route.share
-                weights, shared_weights = route.weight + filled, routes[0].weight + first
-                for i in range(n):
-                    weights[i] = shared_weights[i] * share
-                for i in range(n if has_lists else 0):
-                    copies[(first + i) * n_opened + j] = filled + i
-                route.filled += n
-        return beat(self.pulse, rows.n + n_opened * routes[0].n_items)
+                copy_class(rows, k, buckets[0], stride, rows.weights, True, NULL)
+            if shared.n_written > first:
+                copy_shared(buckets, first, stride, self.copies)
+        return beat(self.pulse, rows.n + <Py_ssize_t>buckets.n_opened * shared.n_items)
 
-    cdef int copy_lists(self, const NodeRows* rows, const Division* division) except -1 nogil:
-        cdef const Layout* layout = self.layout
+    cdef int copy_lists(self, const NodeRows* rows, const Buckets* buckets) except -1 nogil:
+        """Deal each sorted list of a node to its children, in order, so that no child has to sort."""
+        cdef const FieldLayout* layout = self.layout
         cdef uint32_t nowhere[LIST_SLACK]
-        cdef Py_ssize_t i, j, n
-        cdef Route* route
-        cdef bint two_way = division.n_opened <= 2
         cdef uint32_t* ends[2]
-        if two_way:
-            mark_sides(self.placements, rows.n, self.copies, division)
+        cdef Py_ssize_t i, j
+        cdef Bucket* bucket
+        if buckets.n_opened <= 2:
+            mark_sides(self.new_items, rows.n, self.copies, buckets)
         for j in range(layout.n_lists):
-            n = rows.n_known[j]
-            if two_way:
-                ends[0] = list_of(division.opened[0].child, j)
-                ends[1] = list_of(division.opened[1].child, j) if division.n_opened == 2 else &nowhere[0]
-                if layout.places[layout.starts[<int>LISTED] + j].has_ties:
-                    split_tied_list(list_of(rows, j), n, self.placements, ends)
+            if buckets.n_opened <= 2:
+                ends[0] = list_of(buckets.opened[0].child, j)
+                ends[1] = list_of(buckets.opened[1].child, j) if buckets.n_opened == 2 else &nowhere[0]
+                if layout.fields[layout.starts[<int>NUMBER_LIST] + j].has_ties:
+                    split_tied_list(list_of(rows, j), rows.n_known[j], self.new_items, ends)
                 else:
-                    split_untied_list(list_of(rows, j), n, self.placements, ends, self.vector)
-                for i in range(division.n_opened):
-                    division.opened[i].entry = ends[i]
+                    split_untied_list(list_of(rows, j), rows.n_known[j], self.new_items, ends, self.vector)
+                for i in range(buckets.n_opened):
+                    buckets.opened[i].entry = ends[i]
             else:
-                for i in range(division.n_slots):
-                    route = &division.routes[i]
-                    route.entry = list_of(route.child, j) if route.child != NULL else &nowhere[0]
-                    route.last_value = 0
-                spread_list(list_of(rows, j), n, self.placements, self.copies, division)
-            for i in range(division.n_opened):
-                route = division.opened[i]
-                route.child.n_known[j] = route.entry - list_of(route.child, j)
+                for i in range(buckets.n):
+                    bucket = &buckets.each[i]
+                    bucket.entry = list_of(bucket.child, j) if bucket.child != NULL else &nowhere[0]
+                    bucket.last_value = 0
+                deal_list(list_of(rows, j), rows.n_known[j], self.new_items, self.copies, buckets)
+            for i in range(buckets.n_opened):
+                bucket = buckets.opened[i]
+                bucket.child.n_known[j] = bucket.entry - list_of(bucket.child, j)
             beat(self.pulse, rows.n)
         return 0
 
 
 cdef inline void copy_record(uint8_t* target, const uint8_t* source, Py_ssize_t stride) noexcept nogil:
-    if stride <= RECORD_SLACK // 4:  # A fixed size takes a few instructions, and every buffer has the slack.
+    """Copy one record. A short one is copied with bytes to spare, as a fixed size takes only a few instructions."""
+    if stride <= RECORD_SLACK // 4:
         memcpy(target, source, RECORD_SLACK // 4)
     elif stride <= RECORD_SLACK // 2:
         memcpy(target, source, RECORD_SLACK // 2)
@@ -189,151 +179,176 @@ cdef inline void copy_record(uint8_t* target, const uint8_t* source, Py_ssize_t 
         memcpy(target, source, stride)
 
 
-cdef inline const uint8_t* copy_two_ways(const uint8_t* source, const uint8_t* stop, const Division* division,
-                                         Py_ssize_t stride) noexcept nogil:
-    cdef Route* routes = division.routes
-    cdef size_t first = <size_t>routes[1].record, second = <size_t>routes[2].record, is_second
-    cdef size_t first_step = routes[1].step, second_step = routes[2].step
-    cdef const int32_t* slots = division.slots
-    cdef Py_ssize_t at = division.cell_at
-    cdef int size = division.cell_size
-    while source < stop:
-        is_second = 1 - <size_t>slots[read_cell(source + at, size)]  # all ones or none
-        copy_record(<uint8_t*>(first ^ (first ^ second) & is_second), source, stride)
-        first, second, source = first + (first_step & ~is_second), second + (second_step & is_second), source + stride
-    routes[1].record, routes[2].record = <uint8_t*>first, <uint8_t*>second
-    return source
-
-
-cdef void copy_records(const NodeRows* rows, const Division* division, Py_ssize_t stride,
+cdef void copy_records(const NodeRows* rows, const Buckets* buckets, Py_ssize_t stride,
                        bint is_last_use) noexcept nogil:
-    """For unweighted rows of which none is shared, with no lists to follow."""
+    """Copy a node's records to their buckets, where that is all there is to copy: no weights, shared items or lists."""
     cdef const uint8_t* source = rows.records
     cdef const uint8_t* end = source + rows.n * stride
     cdef const uint8_t* stop
-    cdef const int32_t* slots = division.slots
-    cdef Py_ssize_t at = division.cell_at, slot
-    cdef int size = division.cell_size
-    cdef Route* routes = division.routes
-    cdef Route* route
-    cdef uint8_t* record
-    for slot in range(division.n_slots):
-        routes[slot].step *= stride
+    cdef Py_ssize_t b
+    for b in range(buckets.n):
+        buckets.each[b].step *= stride
     while source < end:
-        stop = end if end - source < PIECE else source + PIECE
-        if division.n_slots == 3:
-            source = copy_two_ways(source, stop, division, stride)
-        while source < stop:
-            route = &routes[slots[read_cell(source + at, size)]]
-            record = route.record
-            route.record = record + route.step
-            copy_record(record, source, stride)
-            source += stride
+        stop = end if end - source < PIECE + stride else source + (PIECE // stride + 1) * stride
+        if buckets.n == 3:
+            copy_two_ways(source, stop, buckets[0], stride)
+        else:
+            copy_many_ways(source, stop, buckets[0], stride)
+        source = stop
         if is_last_use and rows.n * stride > 8 * PIECE:  # Otherwise a huge table would be held twice.
             give_back(rows.records, source)
 
 
-cdef inline void send_class(const NodeRows* rows, int k, const Division* division, Py_ssize_t stride,
-                            const double* weights, bint weighted, Placement* placements) noexcept nogil:
-    cdef Py_ssize_t start = class_start(rows, k), at = division.cell_at, i
-    cdef const uint8_t* source = rows.records + start * stride
-    cdef const int32_t* slots = division.slots
-    cdef int size = division.cell_size
-    cdef Route* routes = division.routes
-    cdef Route* route
+cdef inline void copy_many_ways(const uint8_t* source, const uint8_t* stop, Buckets buckets,
+                                Py_ssize_t stride) noexcept nogil:
+    """Append each record from `source` to `stop` to its bucket, whose `records` moves on by its `step` in bytes."""
+    cdef Bucket* bucket
     cdef uint8_t* record
-    cdef int32_t slot, item
-    for i in range(start, rows.class_end[k]):
-        slot = slot_at(slots, i, source + at, size)
-        route = &routes[slot]
-        item = route.filled
-        record = route.record + item * stride
-        route.filled = item + route.step
-        if weighted:
-            route.weight[item] = weight_of(weights, i)
-        if placements != NULL:
-            placements[i].target = Target(slot, item)
+    while source < stop:
+        bucket = &buckets.each[buckets.lookup[read_cell(source + buckets.cell_offset, buckets.cell_size)]]
+        record = bucket.records
+        bucket.records = record + bucket.step
         copy_record(record, source, stride)
         source += stride
 
 
-cdef void mark_sides(Placement* placements, Py_ssize_t n, const uint32_t* copies,
-                     const Division* division) noexcept nogil:
-    cdef bint both = division.n_opened == 2
-    cdef uint32_t left_slot = division.opened[0] - division.routes
-    cdef uint32_t right_slot = division.opened[1] - division.routes if both else 0
-    cdef uint32_t right_flag = NEW_VALUE if both else 0, missing
+cdef inline void copy_two_ways(const uint8_t* source, const uint8_t* stop, Buckets buckets,
+                               Py_ssize_t stride) noexcept nogil:
+    """Do as `copy_many_ways` for two branches, faster: both addresses stay in registers, and a mask picks one."""
+    cdef size_t left = <size_t>buckets.each[1].records, right = <size_t>buckets.each[2].records, is_right
+    cdef size_t left_step = buckets.each[1].step, right_step = buckets.each[2].step
+    while source < stop:
+        is_right = 1 - <size_t>buckets.lookup[read_cell(source + buckets.cell_offset, buckets.cell_size)]  # 0 or ~0
+        copy_record(<uint8_t*>(left ^ (left ^ right) & is_right), source, stride)
+        left += left_step & ~is_right
+        right += right_step & is_right
+        source += stride
+    buckets.each[1].records, buckets.each[2].records = <uint8_t*>left, <uint8_t*>right
+
+
+cdef inline void copy_class(const NodeRows* rows, int k, Buckets buckets, Py_ssize_t stride,
+                            const double* weights, bint weighted, NewItem* new_items) noexcept nogil:
+    """Append the k-th class's records to their buckets, and their weights if the children are `weighted`.
+
+    Unless `new_items` is NULL, note there where each item went.
+    """
+    cdef Py_ssize_t start = class_start(rows, k), i
+    cdef const uint8_t* source = rows.records + start * stride
+    cdef Bucket* bucket
+    cdef uint8_t* record
+    cdef int32_t b, item
+    for i in range(start, rows.class_end[k]):
+        b = bucket_of(buckets.lookup, i, source + buckets.cell_offset, buckets.cell_size)
+        bucket = &buckets.each[b]
+        item = bucket.n_written
+        record = bucket.records + item * stride
+        bucket.n_written = item + bucket.step
+        if weighted:
+            bucket.weights[item] = weight_of(weights, i)
+        if new_items != NULL:
+            new_items[i].destination = Destination(b, item)
+        copy_record(record, source, stride)
+        source += stride
+
+
+cdef inline void copy_shared(const Buckets* buckets, Py_ssize_t first, Py_ssize_t stride,
+                             uint32_t* copies) noexcept nogil:
+    """Append the shared items from `first` on to each opened child, each with the child's share of its weight.
+
+    Unless `copies` is NULL, note there each item's number in each child.
+    """
+    cdef Bucket shared = buckets.each[0], own
+    cdef Py_ssize_t n = shared.n_written - first, n_opened = buckets.n_opened, i, j
+    for j in range(n_opened):
+        own = buckets.opened[j][0]
+        memcpy(own.records + own.n_written * stride, shared.records + first * stride, n * stride)
+        for i in range(n):
+            own.weights[own.n_written + i] = shared.weights[first + i] * own.share
+        if copies != NULL:
+            for i in range(n):
+                copies[(first + i) * n_opened + j] = own.n_written + i
+        buckets.opened[j].n_written += n
+
+
+cdef void mark_sides(NewItem* new_items, Py_ssize_t n, const uint32_t* copies, const Buckets* buckets) noexcept nogil:
+    """Turn each item's destination into its numbers in one or two opened children, for splitting lists in two."""
+    cdef bint has_right = buckets.n_opened == 2
+    cdef uint32_t left = buckets.opened[0] - buckets.each, right = buckets.opened[1] - buckets.each if has_right else 0
+    cdef uint32_t right_flag = NEW_VALUE if has_right else 0, is_shared
     cdef const uint32_t* copy
-    cdef Target target
-    cdef Sides sides
+    cdef Destination went
     cdef Py_ssize_t i
     for i in range(n):
-        target = placements[i].target
-        missing = -<uint32_t>(target.slot == 0)  # all ones or none
-        copy = copies + (<size_t>(target.item & missing) << both)
-        sides.left = (copy[0] | NEW_VALUE) & missing | (
-            target.item | <uint32_t>(target.slot == left_slot) << 31) & ~missing
-        sides.right = (copy[both] | right_flag) & missing | (
-            target.item | <uint32_t>(target.slot == right_slot) << 31) & ~missing
-        placements[i].sides = sides
+        went = new_items[i].destination
+        is_shared = -<uint32_t>(went.bucket == 0)  # 0 or ~0
+        copy = copies + (<size_t>(went.item & is_shared) << has_right)
+        new_items[i].sides = SideItems(
+            (copy[0] | NEW_VALUE) & is_shared | (went.item | <uint32_t>(went.bucket == left) << 31) & ~is_shared,
+            (copy[has_right] | right_flag) & is_shared | (went.item | <uint32_t>(went.bucket == right) << 31)
+            & ~is_shared)
 
 
-cdef void split_untied_list(const uint32_t* entries, Py_ssize_t n, const Placement* placements,
-                            uint32_t** ends, bint vector) noexcept nogil:
-    """Every entry is a new value, so the bit that says "goes here" serves as its flag."""
+cdef void split_untied_list(const uint32_t* entries, Py_ssize_t n, const NewItem* new_items, uint32_t** ends,
+                            bint vector) noexcept nogil:
+    """Split a sorted list of distinct values between two children, whose lists' `ends` move on.
+
+    Every entry is a new value, so the top bit that says "goes here" serves as its NEW_VALUE flag.
+    """
     cdef Py_ssize_t done = n & ~7 if vector else 0, i
     if done:
-        split_list(entries, done, placements, PACKING, ends)
+        split_list(entries, done, new_items, SET_BITS, ends)
     cdef uint32_t* left = ends[0]
     cdef uint32_t* right = ends[1]
-    cdef Sides own
+    cdef SideItems sides
     for i in range(done, n):
-        own = placements[entries[i] & ITEM].sides
-        left[0], right[0] = own.left, own.right
-        left += own.left >> 31
-        right += own.right >> 31
+        sides = new_items[entries[i] & ITEM].sides
+        left[0], right[0] = sides.left, sides.right
+        left += sides.left >> 31
+        right += sides.right >> 31
     ends[0], ends[1] = left, right
 
 
-cdef void split_tied_list(const uint32_t* entries, Py_ssize_t n, const Placement* placements,
+cdef void split_tied_list(const uint32_t* entries, Py_ssize_t n, const NewItem* new_items,
                           uint32_t** ends) noexcept nogil:
-    """A flag waits for the next entry that each side keeps. Only the top bits of the waits matter."""
+    """Split a sorted list with repeated values between two children, whose lists' `ends` move on."""
     cdef uint32_t* left = ends[0]
     cdef uint32_t* right = ends[1]
-    cdef uint32_t left_wait = 0, right_wait = 0
-    cdef Sides own
+    cdef uint32_t left_flag = 0, right_flag = 0  # In the top bit, NEW_VALUE waits for the side's next entry.
+    cdef SideItems sides
     cdef Py_ssize_t i
     for i in range(n):
-        own = placements[entries[i] & ITEM].sides
-        left_wait |= entries[i]
-        right_wait |= entries[i]
-        left[0], right[0] = own.left & (left_wait | ITEM), own.right & (right_wait | ITEM)
-        left += own.left >> 31
-        right += own.right >> 31
-        left_wait &= ~own.left
-        right_wait &= ~own.right
+        sides = new_items[entries[i] & ITEM].sides
+        left_flag |= entries[i]
+        right_flag |= entries[i]
+        left[0], right[0] = sides.left & (left_flag | ITEM), sides.right & (right_flag | ITEM)
+        left += sides.left >> 31
+        right += sides.right >> 31
+        left_flag &= ~sides.left
+        right_flag &= ~sides.right
     ends[0], ends[1] = left, right
 
 
-cdef void spread_list(const uint32_t* entries, Py_ssize_t n, const Placement* placements,
-                      const uint32_t* copies, const Division* division) noexcept nogil:
+cdef void deal_list(const uint32_t* entries, Py_ssize_t n, const NewItem* new_items, const uint32_t* copies,
+                    const Buckets* buckets) noexcept nogil:
+    """Deal a sorted list's entries to any number of children: each to its own, and a shared item's to all."""
     cdef uint32_t value = 0  # counts the distinct values so far
-    cdef Py_ssize_t i, j, n_opened = division.n_opened
-    cdef Route* routes = division.routes
-    cdef Target target
+    cdef Py_ssize_t i, j, n_opened = buckets.n_opened
+    cdef Bucket* each = buckets.each
+    cdef Destination went
     for i in range(n):
         value += entries[i] >> 31
-        target = placements[entries[i] & ITEM].target
-        if target.slot:
-            append_entry(&routes[target.slot], target.item, value)
+        went = new_items[entries[i] & ITEM].destination
+        if went.bucket:
+            append_entry(&each[went.bucket], went.item, value)
         else:
             for j in range(n_opened):
-                append_entry(division.opened[j], copies[target.item * n_opened + j], value)
+                append_entry(buckets.opened[j], copies[went.item * n_opened + j], value)
 
 
-cdef inline void append_entry(Route* route, uint32_t item, uint32_t value) noexcept nogil:
-    cdef uint32_t* entry = route.entry
-    item |= <uint32_t>(value != route.last_value) << 31
-    route.last_value = value
-    route.entry = entry + route.step
+cdef inline void append_entry(Bucket* bucket, uint32_t item, uint32_t value) noexcept nogil:
+    """Append an item to a bucket's sorted list, flagged NEW_VALUE if its value differs from the last one there."""
+    cdef uint32_t* entry = bucket.entry
+    item |= <uint32_t>(value != bucket.last_value) << 31
+    bucket.last_value = value
+    bucket.entry = entry + bucket.step
     entry[0] = item

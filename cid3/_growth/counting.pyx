@@ -1,4 +1,8 @@
-"""Counts a node's rows into tables, or gets the tables of a larger child as its parent's less its sibling's."""
+"""Counts a node's rows into count tables, or gets the tables of a larger child as its parent's less its sibling's.
+
+Items are first added to dense tables, which have a row for every code. The rows that are not empty then move to count
+tables, which have a row only for each value that the node holds.
+"""
 
 cimport cython
 from libc.math cimport isnan, sqrt
@@ -6,7 +10,7 @@ from libc.stdint cimport uint32_t
 from libc.string cimport memcpy, memset
 
 from cid3._growth.node_rows cimport (
-    LISTED, LISTED_CODES, NARROW, Deviations, Place, class_start, is_spent, list_of, row_of, spend, target_of,
+    CODE_LIST, NUMBER_LIST, ONE_BYTE, Deviations, Field, class_start, exhaust, is_exhausted, list_of, row_of, target_of,
 )
 from cid3._growth.packing cimport RecordLayout
 from cid3._native.linked_tree cimport MEAN, SQUARED_ERROR, counts_of
@@ -15,148 +19,156 @@ from cid3._native.runtime cimport (
 )
 from cid3._split cimport ITEM, LANE_ROWS, width_for
 
-include "code_tables.pxi"
+include "dense_tables.pxi"
 
 cdef enum:
-    LABEL_STRETCH = 32
-    SPREAD_RATIO = 1024  # Deviations are measured anew in a node whose squared error has fallen this many times.
+    LABEL_BLOCK = 32  # labels that are written at a time
+    ERROR_RATIO = 1024  # Deviations are measured anew in a node whose squared error has fallen this many times.
 
 
 @cython.final
 cdef class Counter:
-    """One thread's counter. A table that no node owns lasts until it counts another, or is started at another node."""
+    """Makes count tables for one thread. A table that no node owns lasts until the next is counted, or `start`.
+
+    A node whose tables would take more than `round_cells` doubles is counted in several rounds.
+    """
 
     def __cinit__(self, RecordLayout layout not None, bint vector, bint gaps_split, Py_ssize_t round_cells):
         self.layout, self.vector, self.gaps_split, self.memory = &layout.layout, vector, gaps_split, Memory()
-        cdef Py_ssize_t n_classes = self.layout.n_classes, width = width_for(n_classes), n_rows = 0, widest = 0, place
-        for place in range(self.layout.starts[<int>LISTED]):
-            n_rows, widest = n_rows + self.layout.arities[place] + 2, max(widest, self.layout.arities[place] + 2)
-        self.dense_cells = max(widest, min(n_rows, BATCH_CELLS // width + 1)) * width
+        cdef Py_ssize_t width = width_for(self.layout.n_classes), n_rows = 0, longest = 0, index
+        for index in range(self.layout.starts[<int>NUMBER_LIST]):
+            n_rows += self.layout.arities[index] + 2  # with a row for the gaps, and a spare one
+            longest = max(longest, self.layout.arities[index] + 2)
+        self.dense_cells = max(longest, min(n_rows, BATCH_CELLS // width + 1)) * width
         self.whole = <int32_t*>self.memory.take_zeros(self.dense_cells, sizeof(int32_t))
         self.weighed = <double*>self.memory.take_zeros(self.dense_cells, sizeof(double))
         self.marks = <uint64_t*>self.memory.take_zeros(self.dense_cells // 64 + LANES, sizeof(uint64_t))
-        self.lanes = <int32_t*>self.memory.take(n_classes * LANE_ROWS * LANES, sizeof(int32_t))
-        self.places = <int32_t*>self.memory.take(self.layout.n_features, sizeof(int32_t))
-        self.own.each = <CountTable*>self.memory.take(self.layout.n_features, sizeof(CountTable))
+        self.lane_counts = <int32_t*>self.memory.take(self.layout.n_classes * LANE_ROWS * LANES, sizeof(int32_t))
+        self.to_count = <int32_t*>self.memory.take(self.layout.n_features, sizeof(int32_t))
+        self.scratch.each = <CountTable*>self.memory.take(self.layout.n_features, sizeof(CountTable))
         self.single.each = <CountTable*>self.memory.take(1, sizeof(CountTable))
-        self.own_cells = max(widest, min(n_rows, round_cells // width)) * width
-        renew_cells(self, &self.own, self.own_cells)
+        self.scratch_cells = max(longest, min(n_rows, round_cells // width)) * width
+        renew_cells(self, &self.scratch, self.scratch_cells)
 
     cdef int start(self, NodeRows* rows) except -1 nogil:
-        """Turn to a node. For a numeric target, `tables.deviations` then holds."""
-        cdef bint numeric = self.layout.target_at >= 0
-        self.rows, self.itemised, self.width = rows, NULL, width_for(0 if numeric else rows.n_classes)
-        self.first_lane, self.n_rounds, self.is_complete = -1, 0, rows.tables != NULL
-        self.tables, self.own.n = rows.tables if self.is_complete else &self.own, 0
+        """Make this the node that is counted. For a numeric target, also settle its `tables.deviations`."""
+        cdef bint numeric = self.layout.target_offset >= 0
+        self.rows, self.prepared, self.first_lane = rows, NULL, -1
+        self.width = width_for(0 if numeric else rows.n_classes)
+        self.n_rounds = self.scratch.n = 0
+        self.is_complete = rows.tables != NULL
+        self.tables = rows.tables if self.is_complete else &self.scratch
         if self.is_complete or not numeric:
             return 0
-        cdef double mean = counts_of(rows.node)[<int>MEAN], spread = counts_of(rows.node)[<int>SQUARED_ERROR]
-        cdef double rounder = 4 * sqrt(spread * rows.n) if rows.weights == NULL else 0  # above any sum of deviations
-        self.own.deviations = Deviations(mean + rounder - rounder, rounder, spread, 0)
-        return itemise(self, rows, &self.own.deviations.total)
+        cdef double mean = counts_of(rows.node)[<int>MEAN], error = counts_of(rows.node)[<int>SQUARED_ERROR]
+        cdef double rounder = 4 * sqrt(error * rows.n) if rows.weights == NULL else 0  # above any sum of deviations
+        self.scratch.deviations = Deviations(mean + rounder - rounder, rounder, error, 0)
+        return prepare_items(self, rows, &self.scratch.deviations.total)
 
     cdef const int32_t* count_lanes(self, int first, int stop) except NULL nogil:
-        """Count up to LANES narrow places of a node without weights, as counts[class, code, lane]."""
+        """Count up to LANES one-byte fields at once, in a node without weights. Returns counts[class, code, lane]."""
         cdef const NodeRows* rows = self.rows
         cdef Py_ssize_t stride = self.layout.stride, start, k
         for k in range(rows.n_classes):
             start = class_start(rows, k)
             count_lanes(self.vector, rows.records + start * stride + first, stride, rows.class_end[k] - start,
-                        stop - first, 1, self.layout.arities[stop - 1], self.lanes + k * LANE_ROWS * LANES)
-        self.first_lane, self.paths = first, self.paths | Path.LANES_PATH
+                        stop - first, 1, self.layout.arities[stop - 1], self.lane_counts + k * LANE_ROWS * LANES)
+        self.first_lane = first
+        self.paths |= Path.LANES_PATH
         beat(self.pulse, 8 * rows.n)
-        return self.lanes
+        return self.lane_counts
 
     cdef int count_tables(self, int first, bint keeps) except -1 nogil:
-        """Fill `tables` from that place on, as far as there is room, and return the place for the next round.
+        """Fill `tables` with the record's fields from `first` on, while there is room. Returns the next field to count.
 
-        If one round takes all and `keeps` is set, the node owns the tables.
+        If this one round takes them all and `keeps` is set, the node owns the tables.
         """
         cdef Py_ssize_t n_rows = 0, needed
-        cdef int place = first, stop = self.layout.starts[<int>LISTED], n = 0
+        cdef int index = first, stop = self.layout.starts[<int>NUMBER_LIST], n = 0
         if self.is_complete:
             return stop
-        while place < stop:
-            needed = (min(self.layout.arities[place], self.rows.n) + 2) * (not is_spent(self.rows, place))
-            if (n_rows + needed) * self.width > self.own_cells:
+        while index < stop:
+            needed = (min(self.layout.arities[index], self.rows.n) + 2) * (not is_exhausted(self.rows, index))
+            if (n_rows + needed) * self.width > self.scratch_cells:
                 self.paths |= Path.ROUNDS_PATH
                 break
-            self.places[n], n, n_rows, place = place, n + (needed > 0), n_rows + needed, place + 1
+            self.to_count[n] = index
+            n, n_rows, index = n + (needed > 0), n_rows + needed, index + 1
         self.n_rounds += 1
-        self.is_complete, self.own.n, self.own.n_rows = self.n_rounds == 1 and place == stop, 0, 0
+        self.is_complete = self.n_rounds == 1 and index == stop
+        self.scratch.n = self.scratch.n_rows = 0
         if keeps and self.is_complete:
-            self.tables = self.rows.tables = new_tables(n, n_rows, self.width, self.own.deviations)
-        count_places(self, n, self.tables)
-        return place
+            self.tables = self.rows.tables = new_tables(n, n_rows, self.width, self.scratch.deviations)
+        count_fields(self, n, self.tables)
+        return index
 
     cdef const CountTable* find_table(self, int feature) except NULL nogil:
-        """A feature's table at the node, which is counted if it is not among `tables`."""
-        cdef int place = self.layout.place_of[feature], j
+        """Return a feature's count table at the current node, and count it first if it is not among `tables`."""
+        cdef int index = self.layout.field_index[feature], j
         for j in range(self.tables.n):
             if self.tables.each[j].feature == feature:
                 return &self.tables.each[j]
-        cdef Py_ssize_t n_rows = min(<size_t>self.layout.arities[place], <size_t>self.rows.n) + 2
-        if outgrown(&self.single_cells, n_rows * self.width):
-            renew_cells(self, &self.single, self.single_cells)
-        self.single.n = self.single.n_rows = 0
-        if 0 <= self.first_lane <= place < self.layout.starts[<int>NARROW]:
-            copy_lane(self, place)
-        elif place >= self.layout.starts[<int>LISTED]:
-            count_list(self, &self.layout.places[place])
+        # As a size_t, the arity NUMERIC is no limit.
+        clear_single(self, min(<size_t>self.layout.arities[index], <size_t>self.rows.n))
+        if 0 <= self.first_lane <= index < self.layout.starts[<int>ONE_BYTE]:
+            copy_lane(self, index)
+        elif index >= self.layout.starts[<int>NUMBER_LIST]:
+            count_list(self, &self.layout.fields[index])
         else:
-            self.places[0] = place
-            count_places(self, 1, &self.single)
+            self.to_count[0] = index
+            count_fields(self, 1, &self.single)
         return self.single.each
 
     cdef const uint16_t* item_labels(self) except NULL nogil:
-        """Each item's class, as a column of the node's tables."""
-        itemise(self, self.rows, NULL)
+        """Return each item's class, as an index among the classes that are present in the current node."""
+        prepare_items(self, self.rows, NULL)
         return self.items.labels
 
-    cdef int hand_down(self, NodeRows* smaller, NodeRows* larger, bint to_both, bint is_last_use) except -1 nogil:
-        """Count one of two children, and so give the other its tables; with `to_both`, the first too, if it can be.
+    cdef int subtract(self, NodeRows* smaller, NodeRows* larger, bint to_both, bint is_last_use) except -1 nogil:
+        """Count the smaller of the current node's two children, and give the larger the node's tables less those.
 
-        The node has no weights, and its tables are complete. On its last use, the larger child's take their place.
+        The node has no weights, and its tables are complete; on its last use they are overwritten. With `to_both`, the
+        smaller child keeps its tables too. A child that fails `can_inherit` gets none, and is counted in its turn.
         """
         cdef CountTables parent = self.tables[0]
-        cdef Deviations counted = parent.deviations
+        cdef Deviations deviations = parent.deviations
         cdef int done = 0, n, j
         if not can_inherit(self, larger):
             return 0
         self.paths |= Path.SUBTRACTION_PATH
-        itemise(self, smaller, &counted.total)
-        cdef CountTables* first = &self.single  # where the rows that nobody wants are written
+        prepare_items(self, smaller, &deviations.total)
+        cdef CountTables* counted = &self.single  # where the smaller child's rows go if it does not keep them
         if to_both and can_inherit(self, smaller):
-            first = smaller.tables = new_tables(parent.n, parent.n_rows + 1, self.width, counted)
-        elif outgrown(&self.single_cells, (min(parent.n_rows, smaller.n) + 2) * self.width):
-            renew_cells(self, first, self.single_cells)
+            counted = smaller.tables = new_tables(parent.n, parent.n_rows + 1, self.width, deviations)
+        else:
+            clear_single(self, min(parent.n_rows, smaller.n))
         if is_last_use and self.rows.tables != NULL:
             larger.tables, self.rows.tables = self.rows.tables, NULL
         else:
             larger.tables = new_tables(parent.n, parent.n_rows + 1, self.width, parent.deviations)
         larger.tables.n = larger.tables.n_rows = 0
-        larger.tables.deviations.total -= counted.total
+        larger.tables.deviations.total -= deviations.total
         for j in range(parent.n):
-            self.places[j] = self.layout.place_of[parent.each[j].feature]
+            self.to_count[j] = self.layout.field_index[parent.each[j].feature]
         while done < parent.n:
-            n = tally_batch(self, smaller, self.places + done, parent.n - done, False)
+            n = count_batch(self, smaller, self.to_count + done, parent.n - done, False)
             for j in range(n):
                 self.single.n = self.single.n_rows = 0
-                move_out(self, j, smaller, first, &parent.each[done + j], larger)
+                move_table(self, j, smaller, counted, &parent.each[done + j], larger)
             done += n
-        self.itemised = NULL
+        self.prepared = NULL
         return 0
 
 
 cdef inline bint can_inherit(Counter counter, const NodeRows* child) noexcept nogil:
-    """Whether a child's tables can have its parent's columns, and its parent's measure of deviations."""
-    if counter.layout.target_at < 0:
+    """Say whether a child's tables can share the current node's class columns, or its rounding of the target."""
+    if counter.layout.target_offset < 0:
         return child.n_classes == counter.rows.n_classes
-    return counts_of(child.node)[<int>SQUARED_ERROR] * SPREAD_RATIO > counter.tables.deviations.spread
+    return counts_of(child.node)[<int>SQUARED_ERROR] * ERROR_RATIO > counter.tables.deviations.squared_error
 
 
 cdef CountTables* new_tables(int n, Py_ssize_t n_rows, Py_ssize_t width, Deviations deviations) except NULL nogil:
-    """Room for n tables with that many rows in all, in a block for the caller to free."""
+    """Allocate room for n count tables with that many rows in all, in one block for the caller to free."""
     cdef size_t head = (sizeof(CountTables) + n * sizeof(CountTable) + n_rows * sizeof(int32_t) + 15) // 16 * 16
     cdef CountTables* tables = <CountTables*>allocate(head + n_rows * width * sizeof(double))
     cdef CountTable* each = <CountTable*>(tables + 1)
@@ -165,84 +177,102 @@ cdef CountTables* new_tables(int n, Py_ssize_t n_rows, Py_ssize_t width, Deviati
 
 
 cdef int renew_cells(Counter counter, CountTables* tables, Py_ssize_t n_cells) except -1 nogil:
+    """Give the counter's scratch or single tables new buffers for that many cells, in rows of at least two."""
     tables.cells = <double*>counter.memory.renew(tables.cells, n_cells, sizeof(double))
     tables.codes = <int32_t*>counter.memory.renew(tables.codes, n_cells // 2, sizeof(int32_t))
     return 0
 
 
+cdef inline int clear_single(Counter counter, Py_ssize_t n_values) except -1 nogil:
+    """Drop the counter's single table, and make room there for a new one of up to that many values."""
+    counter.single.n = counter.single.n_rows = 0
+    if outgrown(&counter.single_cells, (n_values + 2) * counter.width):
+        renew_cells(counter, &counter.single, counter.single_cells)
+    return 0
+
+
 cdef inline Cursor next_table(Counter counter, const CountTables* tables) noexcept nogil:
+    """Return where the rows and codes of one more count table go, after those that `tables` has."""
     return Cursor(tables.cells + tables.n_rows * counter.width, tables.codes + tables.n_rows)
 
 
-cdef inline void close_table(Counter counter, NodeRows* rows, CountTables* tables, int place,
-                             Py_ssize_t n_values) noexcept nogil:
-    """Take in the rows at `next_table`, unless no test can come of them here or below."""
+cdef inline void close_table(Counter counter, NodeRows* rows, CountTables* tables, int index,
+                             const int32_t* end) noexcept nogil:
+    """Add to `tables` the table just written at `next_table`, whose codes stop at `end`, for the field at this index.
+
+    If the feature is constant in these rows, its table is left to be overwritten, and the field is marked exhausted.
+    """
     cdef Cursor start = next_table(counter, tables)
-    cdef bint is_live = n_values + (counter.gaps_split & (start.row[0] > 0)) >= 2
-    tables.each[tables.n] = CountTable(start.row, start.code + 1, n_values, counter.layout.features[place])
-    tables.n, tables.n_rows = tables.n + is_live, tables.n_rows + is_live * (n_values + 1)
-    if not is_live:
-        spend(rows, place, True)
+    cdef Py_ssize_t n_values = end - start.code - 1
+    tables.each[tables.n] = CountTable(start.row, start.code + 1, n_values, counter.layout.features[index])
+    if n_values + (counter.gaps_split & (start.row[0] > 0)) >= 2:
+        tables.n += 1
+        tables.n_rows += n_values + 1
+    else:
+        exhaust(rows, index)
 
 
-cdef inline void move_out(Counter counter, int j, NodeRows* rows, CountTables* tables, const CountTable* parent,
-                          NodeRows* sibling) noexcept nogil:
-    """Add the batch's j-th table to the `tables` of the counted rows, and any `parent` less that to the sibling's."""
-    cdef int place = counter.batch[j].place
-    cdef Move move
-    move.tally, move.addend, move.width = counter.batch[j], counter.items.addend, counter.width
-    move.counted, move.parent, move.is_marked = next_table(counter, tables), NULL, j >= counter.n_dense
-    move.n_values = counter.layout.arities[place]
+cdef inline void move_table(Counter counter, int j, NodeRows* rows, CountTables* tables, const CountTable* parent,
+                            NodeRows* sibling) noexcept nogil:
+    """Turn the batch's j-th dense table, counted from `rows`, into a count table at the end of `tables`.
+
+    Given their `parent`'s table, also add the difference of the two to the `sibling`'s tables.
+    """
+    cdef int index = counter.batch[j].index
+    cdef TableMove move
+    move.dense, move.is_marked = counter.batch[j], j >= counter.n_unmarked
+    move.addend, move.width = counter.items.addend, counter.width
+    move.parent, move.n_values, move.counted = NULL, counter.layout.arities[index], next_table(counter, tables)
     if parent != NULL:
         move.parent, move.parent_codes, move.n_values = parent.rows, parent.codes, parent.n_values
-        move.rest = next_table(counter, sibling.tables)
+        move.sibling = next_table(counter, sibling.tables)
     move_counts(&move)
-    close_table(counter, rows, tables, place, move.counted.code - tables.codes - tables.n_rows - 1)
+    close_table(counter, rows, tables, index, move.counted.code)
     if parent != NULL:
-        close_table(
-            counter, sibling, sibling.tables, place, move.rest.code - sibling.tables.codes - sibling.tables.n_rows - 1)
+        close_table(counter, sibling, sibling.tables, index, move.sibling.code)
 
 
-cdef inline int count_places(Counter counter, int n_places, CountTables* tables) except -1 nogil:
-    """Add the tables of the first so many of the counter's `places`."""
+cdef inline int count_fields(Counter counter, int n_fields, CountTables* tables) except -1 nogil:
+    """Count the first `n_fields` of `to_count` at the current node, batch by batch, and add them to `tables`."""
     cdef int done = 0, n, j
-    itemise(counter, counter.rows, NULL)
-    while done < n_places:
-        n = tally_batch(counter, counter.rows, counter.places + done, n_places - done, True)
+    prepare_items(counter, counter.rows, NULL)
+    while done < n_fields:
+        n = count_batch(counter, counter.rows, counter.to_count + done, n_fields - done, True)
         for j in range(n):
-            move_out(counter, j, counter.rows, tables, NULL, NULL)
+            move_table(counter, j, counter.rows, tables, NULL, NULL)
         done += n
     return 0
 
 
-cdef int count_list(Counter counter, const Place* place) except -1 nogil:
-    """Make a listed feature's table the counter's single one."""
+cdef int count_list(Counter counter, const Field* field) except -1 nogil:
+    """Count a feature from its sorted list at the current node, into the counter's single table."""
     cdef const NodeRows* rows = counter.rows
-    cdef const Column* column = &counter.layout.columns[place.feature]
-    cdef const uint32_t* entries = list_of(rows, place.at)
-    cdef Py_ssize_t n_entries = rows.n_known[place.at], width = counter.width, n = 0, row, i
-    cdef double* table = <double*>memset(
-        counter.single.cells, 0, (min(<size_t>place.arity, <size_t>n_entries) + 1) * width * sizeof(double))
+    cdef const Column* column = &counter.layout.columns[field.feature]
+    cdef const uint32_t* entries = list_of(rows, field.offset)
+    cdef Py_ssize_t n_entries = rows.n_known[field.offset], width = counter.width, n_values = 0, row, i
+    cdef double* table = counter.single.cells
     cdef int32_t* codes = counter.single.codes
-    itemise(counter, counter.rows, NULL)
-    cdef TalliedItems items = counter.items
+    memset(table, 0, (min(<size_t>field.arity, <size_t>n_entries) + 1) * width * sizeof(double))
+    prepare_items(counter, rows, NULL)
+    cdef CountedItems items = counter.items
     for i in range(n_entries):
-        n += entries[i] >> 31
-        codes[n] = entries[i] & ITEM
-        add_item(&items, entries[i] & ITEM, table + n * width)
-    if n_entries < rows.n:
+        n_values += entries[i] >> 31
+        codes[n_values] = entries[i] & ITEM
+        add_item(&items, entries[i] & ITEM, table + n_values * width)
+    if n_entries < rows.n:  # The list lacks the gaps.
         for i in range(rows.n):
             row = row_of(counter.layout, rows, i)
             if isnan(number_at(column, row)) if column.arity == NUMERIC else code_at(column, row) == MISSING:
                 add_item(&items, i, table)
-    if place.holding == LISTED_CODES:
-        for i in range(1, n + 1):
+    if field.storage == CODE_LIST:  # So far, each value is named by an item that has it.
+        for i in range(1, n_values + 1):
             codes[i] = code_at(column, row_of(counter.layout, rows, codes[i]))
-    close_table(counter, counter.rows, &counter.single, place - counter.layout.places, n)
+    close_table(counter, counter.rows, &counter.single, field - counter.layout.fields, codes + n_values + 1)
     return beat(counter.pulse, 4 * rows.n)
 
 
-cdef inline void add_item(const TalliedItems* items, Py_ssize_t item, double* row) noexcept nogil:
+cdef inline void add_item(const CountedItems* items, Py_ssize_t item, double* row) noexcept nogil:
+    """Add one item to a row of a count table: its weight to the total, and then to its class or as a deviation."""
     if items.addend == ADD_DEVIATION:
         row[0], row[1] = row[0] + items.amounts[2 * item], row[1] + items.amounts[2 * item + 1]
     else:
@@ -250,47 +280,52 @@ cdef inline void add_item(const TalliedItems* items, Py_ssize_t item, double* ro
         row[items.labels[item] + 1] += weight_of(items.amounts, item)
 
 
-cdef void copy_lane(Counter counter, int place) noexcept nogil:
-    """Make the counts of one lane the counter's single table."""
+cdef void copy_lane(Counter counter, int index) noexcept nogil:
+    """Copy a field's lane counts into the counter's single table, which saves counting the chosen feature again."""
     cdef const NodeRows* rows = counter.rows
-    cdef const int32_t* counts = counter.lanes + LANES + place - counter.first_lane
-    cdef Py_ssize_t n_codes = min(counter.layout.arities[place], rows.n), n = 1, code, k
-    cdef double* gaps = <double*>memset(counter.single.cells, 0, (n_codes + 2) * counter.width * sizeof(double))
+    cdef const int32_t* counts = counter.lane_counts + LANES + index - counter.first_lane
+    cdef Py_ssize_t arity = counter.layout.arities[index], n_rows = 1, code, k
+    cdef double* gaps = <double*>memset(
+        counter.single.cells, 0, (min(arity, rows.n) + 2) * counter.width * sizeof(double))
     cdef double* row
-    gaps[0] = rows.n
+    gaps[0] = rows.n  # Lanes do not count the gaps, which are what the values leave of the whole node.
     memcpy(gaps + 1, rows.class_weight, rows.n_classes * sizeof(double))
-    for code in range(counter.layout.arities[place]):
-        row = gaps + n * counter.width
+    for code in range(arity):
+        row = gaps + n_rows * counter.width
         for k in range(rows.n_classes):
             row[k + 1] = counts[(k * LANE_ROWS + code) * LANES]
-            row[0], gaps[k + 1] = row[0] + row[k + 1], gaps[k + 1] - row[k + 1]
-        gaps[0], counter.single.codes[n], n = gaps[0] - row[0], code, n + (row[0] > 0)
-    close_table(counter, counter.rows, &counter.single, place, n - 1)
+            row[0] += row[k + 1]
+            gaps[k + 1] -= row[k + 1]
+        gaps[0] -= row[0]
+        counter.single.codes[n_rows] = code
+        n_rows += row[0] > 0
+    close_table(counter, counter.rows, &counter.single, index, counter.single.codes + n_rows)
 
 
-cdef int itemise(Counter counter, const NodeRows* rows, double* total) except -1 nogil:
-    """Work out what each item of the node, or of its child, adds to the node's tables, unless that is known.
+cdef int prepare_items(Counter counter, const NodeRows* rows, double* total) except -1 nogil:
+    """Work out once, as `counter.items`, what each item of the current node or of a child adds to a table.
 
-    For a numeric target that is its weight and its weighted deviation, whose sum goes to any `total`.
+    That is its class's column or, for a numeric target, its weight and weighted deviation. The deviations' sum goes to
+    `total`, unless that is NULL.
     """
-    cdef const Layout* layout = counter.layout
+    cdef const FieldLayout* layout = counter.layout
     cdef Py_ssize_t column = 0, i
-    if counter.itemised == rows:
+    if counter.prepared == rows:
         return 0
-    counter.itemised = rows
-    if outgrown(&counter.item_room, 16 * rows.n if layout.target_at >= 0 else 2 * (rows.n + LABEL_STRETCH)):
-        counter.item_figures = counter.memory.renew(counter.item_figures, counter.item_room, 1)
-    if layout.target_at < 0:
-        counter.items = TalliedItems(rows.records, layout.stride, counter.width, <uint16_t*>counter.item_figures,
+    counter.prepared = rows
+    if outgrown(&counter.item_room, 16 * rows.n if layout.target_offset >= 0 else 2 * (rows.n + LABEL_BLOCK)):
+        counter.item_buffer = counter.memory.renew(counter.item_buffer, counter.item_room, 1)
+    if layout.target_offset < 0:
+        counter.items = CountedItems(rows.records, layout.stride, counter.width, <uint16_t*>counter.item_buffer,
                                      rows.weights, ADD_ONE if rows.weights == NULL else ADD_WEIGHT)
         for i in range(rows.n_classes):
-            while counter.rows.classes[column] != rows.classes[i]:
+            while counter.rows.classes[column] != rows.classes[i]:  # A child may lack some of the node's classes.
                 column += 1
-            fill_labels(<uint16_t*>counter.item_figures, class_start(rows, i), rows.class_end[i], column)
+            fill_labels(<uint16_t*>counter.item_buffer, class_start(rows, i), rows.class_end[i], column)
         return 0
-    cdef double* pairs = <double*>counter.item_figures
+    cdef double* pairs = <double*>counter.item_buffer
     cdef double origin = counter.tables.deviations.origin, rounder = counter.tables.deviations.rounder, summed = 0
-    counter.items = TalliedItems(rows.records, layout.stride, 2, NULL, pairs, ADD_DEVIATION)
+    counter.items = CountedItems(rows.records, layout.stride, 2, NULL, pairs, ADD_DEVIATION)
     for i in range(rows.n):
         pairs[2 * i] = weight_of(rows.weights, i)
         pairs[2 * i + 1] = pairs[2 * i] * (target_of(layout, rows, i)[0] - origin + rounder - rounder)
@@ -301,10 +336,10 @@ cdef int itemise(Counter counter, const NodeRows* rows, double* total) except -1
 
 
 cdef inline void fill_labels(uint16_t* labels, Py_ssize_t start, Py_ssize_t stop, uint16_t label) noexcept nogil:
-    """Fill whole stretches, so that a small class takes one turn. Up to LABEL_STRETCH - 1 past `stop` are spoiled."""
-    cdef uint64_t four = label * 0x0001000100010001ULL
+    """Set labels[start:stop] in whole blocks, so that a small class takes one turn. The last block runs past `stop`."""
+    cdef uint64_t four_labels = label * 0x0001000100010001ULL
     cdef Py_ssize_t i
     while start < stop:
-        for i in range(LABEL_STRETCH // 4):
-            memcpy(labels + start + 4 * i, &four, sizeof(four))
-        start += LABEL_STRETCH
+        for i in range(LABEL_BLOCK // 4):
+            memcpy(labels + start + 4 * i, &four_labels, sizeof(four_labels))
+        start += LABEL_BLOCK

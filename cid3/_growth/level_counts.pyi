@@ -1,7 +1,7 @@
 from cid3._native.runtime import Columns
 from cid3._typing import Array, Floats, Ints
 
-def group_items(nodes: Ints, slot_of_node: Ints, n_slots: int) -> tuple[Ints, Array]: ...
+def group_items(nodes: Ints, group_of_node: Ints, n_groups: int) -> tuple[Ints, Array]: ...
 def count_level(
     columns: Columns,
     rows: Ints,

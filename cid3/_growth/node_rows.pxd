@@ -2,116 +2,133 @@
 # fit in the cache.
 #
 # An item is a row, or the fraction of one that a missing value sent here. Items are numbered class by class, which
-# saves storing their labels. Each has a record:
+# saves storing their labels; a numeric target counts as one class. Each item has a record:
 #
-#     | a byte for each narrow feature | two for each broad one | target | row number |
+#     | a byte for each feature of few values | two bytes for each of more | target | row number |
 #
-# A cell holds a category's code, or a number's rank, plus 1; 0 is missing. The target is there only in regression,
-# and the row number only if a feature is listed. A listed feature is not in the record: it has a sorted list of the
-# items whose value is known.
+# A cell holds a category's code, or a number's rank, plus 1; 0 is missing. A feature of too many values is not in the
+# record: it has a sorted list of the items whose value is known. The target is there only in regression, and the row
+# number only if there are lists.
 
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.stdlib cimport free
 
 from cid3._native.linked_tree cimport LinkedNode
-from cid3._native.runtime cimport CHECKED, Column, allocate, number_at
+from cid3._native.runtime cimport CHECKED, Column, allocate, number_at, sum_of
 from cid3._split cimport Bounds, CountTable, Way
 
 cdef enum:
-    NARROW_ARITY = 15
     RECORD_SLACK = 64  # bytes that may be read or written from a record's start, however short it is
     LIST_SLACK = 8  # entries that may be written past the end of a list
 
-# How a feature is held. They are in this order in a layout.
-cdef enum Holding:
-    LANED  # narrow and tested BY_VALUE, so that whole counts can be scored where they lie
-    NARROW
-    BROAD
-    LISTED  # numbers that seldom repeat
-    LISTED_CODES  # categories too many for a table with a row for each
-    N_HOLDINGS
+# How a node stores a feature.
+cdef enum Storage:
+    ONE_BYTE_BY_VALUE  # tested with a branch for each value, so that its lane counts can be scored with no table
+    ONE_BYTE
+    TWO_BYTES
+    NUMBER_LIST  # a sorted list, for numbers that seldom repeat
+    CODE_LIST  # a sorted list, for categories too many for a table with a row for each
+    N_STORAGES
 
+# A feature, as every node stores it.
+cdef struct Field:
+    Storage storage
+    Way way  # how it may be tested
+    int32_t feature, arity
+    int32_t offset  # of its cell in a record, in bytes; or which of the node's lists is its own
+    bint has_ties  # whether a value repeats in its sorted list
+    const double* ranked  # the number that each rank stands for; NULL unless the feature is coded by rank
 
-cdef struct Place:
-    Holding holding
-    Way way
-    int32_t feature
-    int32_t at  # the offset in a record, or the number of the list
-    int32_t arity
-    bint has_ties  # in a list
-    const double* ranked  # for a number coded by rank, the value of each
-
-cdef struct Layout:
-    const Column* columns
-    Place* places  # by holding, then by arity
-    int32_t* place_of  # by feature
-    int32_t* features  # by place, like the next
+# Where each feature lies in a node's rows. A RecordLayout owns it, and what it points to.
+cdef struct FieldLayout:
+    const Column* columns  # the training table's, by feature
+    Field* fields  # in order of storage, then of arity, so that like features are counted together
+    int32_t* field_index  # by feature: its index in `fields`
+    int32_t* features  # by field, like the next: the search takes these two as plain arrays
     int32_t* arities
-    int[<int>N_HOLDINGS + 1] starts  # the first place of each holding
-    int n_features, n_lists
-    int n_classes
-    int n_counts  # the figures that describe a node
-    Py_ssize_t stride
-    Py_ssize_t target_at  # -1 unless the target is a number
+    int[<int>N_STORAGES + 1] starts  # the index of the first field of each storage
+    int n_features, n_lists, n_classes
+    int n_counts  # how many figures describe a node: its class weights, or its weight, mean and squared error
+    Py_ssize_t stride  # the size of a record
+    Py_ssize_t target_offset  # in a record; -1 unless the target is a number
 
-# How a numeric target enters count tables: less `origin`, and rounded by adding and subtracting `rounder`, which makes
-# every sum exact. Both suit the node where they were chosen, whose squared error was `spread`.
+# How a numeric target enters count tables: as its deviation from `origin`, rounded so that every sum is exact and
+# subtracting tables loses nothing. A node chooses these, and its descendants keep them while they subtract.
 cdef struct Deviations:
-    double origin, rounder, spread
-    double total  # in this node
+    double origin
+    double rounder  # Adding this and subtracting it again does the rounding.
+    double squared_error  # of the node that chose them
+    double total  # the weighted sum of the deviations in the node whose tables these are
 
-# A node's count tables, in one block. Each takes its rows from `cells`, and one of `codes` for each row.
+# Count tables that lie one after another in `cells`, with an entry of `codes` for each row.
 cdef struct CountTables:
     int n
-    Py_ssize_t n_rows
+    Py_ssize_t n_rows  # in all n tables
     Deviations deviations
     CountTable* each
     int32_t* codes
     double* cells
 
+# An open node: its items, and what growth must remember about it.
 cdef struct NodeRows:
-    NodeRows* next
+    NodeRows* next  # in a stack of open nodes
     LinkedNode* node
-    Py_ssize_t n
-    uint64_t spent  # of the first 64 places, those that have nothing more to offer
+    Py_ssize_t n  # items
+    uint64_t exhausted  # a bit for each of the first 64 fields, set if it can split neither this node nor any below
     int depth
-    int next_branch  # above 0 once the node has its test, while only some children have their rows
+    int next_branch  # the first child of the next wave; 0 unless the node has its test and some children still wait
     int n_classes  # only those that are present
-    double total
-    Bounds bounds
-    double* class_weight
-    int32_t* classes
-    int32_t* class_end
-    int32_t* n_known  # by list
-    double* weights  # NULL when all are 1
-    uint32_t* lists
+    double total  # the weight of all items
+    Bounds bounds  # on its answer, in a monotone tree
+    double* class_weight  # by present class, like the next two
+    int32_t* classes  # the label
+    int32_t* class_end  # one past the class's last item
+    int32_t* n_known  # the length of each sorted list
+    double* weights  # by item; NULL when all are 1
+    uint32_t* lists  # the sorted lists, which `list_of` finds
     uint8_t* records
-    CountTables* tables  # owned; NULL, or one for each feature in the records that is neither spent nor counted in lanes
+    CountTables* tables  # owned; NULL, or one for each field in the records that is not exhausted or counted in lanes
 
 
-cdef inline NodeRows* new_rows(const Layout* layout, Py_ssize_t n, int n_classes, bint weighted) except NULL nogil:
-    """For `free_rows` to free. All is in one block, but the checked build allocates the long parts apart."""
-    cdef size_t head = sizeof(NodeRows) + n_classes * (sizeof(double) + 2 * sizeof(int32_t))
+cdef inline NodeRows* new_rows(const FieldLayout* layout, int n_classes, const int32_t* classes, const int32_t* sizes,
+                               const double* class_weights, bint weighted) except NULL nogil:
+    """Allocate a node for sizes[k] items of each of the classes, for the caller to fill and `free_rows` to free.
+
+    All is in one block, but the checked build allocates the long parts apart, to catch overruns.
+    """
+    cdef Py_ssize_t n = 0, n_present = 0, k
+    for k in range(n_classes):
+        n += sizes[k]
+        n_present += sizes[k] > 0
+    cdef size_t head = sizeof(NodeRows) + n_present * (sizeof(double) + 2 * sizeof(int32_t))
     head += (layout.n_lists + 1) // 2 * 2 * sizeof(int32_t)
     cdef size_t weights = n * sizeof(double) if weighted else 0, records = n * layout.stride + RECORD_SLACK
     cdef size_t lists = (n + LIST_SLACK) * layout.n_lists * sizeof(uint32_t)
     cdef char* block = <char*>allocate(head if CHECKED else head + weights + lists + records)
     cdef NodeRows* rows = <NodeRows*>block
-    rows.next, rows.tables, rows.n, rows.n_classes = NULL, NULL, n, n_classes
-    rows.spent = rows.depth = rows.next_branch = 0
+    rows.next = rows.tables = NULL
+    rows.n = rows.n_classes = rows.exhausted = rows.depth = rows.next_branch = 0
+    rows.total = sum_of(class_weights, n_classes)
     rows.bounds = Bounds(-INFINITY, INFINITY)
     rows.class_weight = <double*>(rows + 1)
-    rows.classes = <int32_t*>(rows.class_weight + n_classes)
-    rows.class_end = rows.classes + n_classes
-    rows.n_known = rows.class_end + n_classes
+    rows.classes = <int32_t*>(rows.class_weight + n_present)
+    rows.class_end = rows.classes + n_present
+    rows.n_known = rows.class_end + n_present
     rows.weights = NULL if not weighted else <double*>(allocate(weights) if CHECKED else <void*>(block + head))
     rows.lists = <uint32_t*>(allocate(lists) if CHECKED else <void*>(block + head + weights))
     rows.records = <uint8_t*>(allocate(records) if CHECKED else <void*>(block + head + weights + lists))
+    for k in range(n_classes):
+        if sizes[k]:
+            rows.n += sizes[k]
+            rows.classes[rows.n_classes], rows.class_end[rows.n_classes] = classes[k], rows.n
+            rows.class_weight[rows.n_classes] = class_weights[k]
+            rows.n_classes += 1
     return rows
 
 
 cdef inline void free_rows(NodeRows* rows) noexcept nogil:
+    """Free an open node's items and count tables. Its LinkedNode belongs to the tree, and stays."""
     if CHECKED:
         free(rows.weights)
         free(rows.lists)
@@ -121,44 +138,53 @@ cdef inline void free_rows(NodeRows* rows) noexcept nogil:
 
 
 cdef inline uint32_t* list_of(const NodeRows* rows, Py_ssize_t index) noexcept nogil:
+    """Return the start of one of a node's sorted lists."""
     return rows.lists + index * (rows.n + LIST_SLACK)
 
 
 cdef inline Py_ssize_t class_start(const NodeRows* rows, int k) noexcept nogil:
+    """Return the first item of the k-th class that is present in a node."""
     return rows.class_end[k - 1] if k else 0
 
 
-cdef inline bint is_spent(const NodeRows* rows, int place) noexcept nogil:
-    return (place < 64) & rows.spent >> (place & 63)
+cdef inline bint is_exhausted(const NodeRows* rows, int index) noexcept nogil:
+    """Say whether the field at this index is known to be of no use at a node, so that counting may skip it."""
+    return (index < 64) & rows.exhausted >> (index & 63)
 
 
-cdef inline void spend(NodeRows* rows, int place, bint spent) noexcept nogil:
-    rows.spent |= <uint64_t>(spent & (place < 64)) << (place & 63)
+cdef inline void exhaust(NodeRows* rows, int index) noexcept nogil:
+    """Note that the field at this index is of no use at or below a node. Only the first 64 are remembered."""
+    rows.exhausted |= <uint64_t>(index < 64) << (index & 63)
 
 
-cdef inline const Place* place_for(const Layout* layout, int feature) noexcept nogil:
-    return &layout.places[layout.place_of[feature]]
+cdef inline Field* field_of(const FieldLayout* layout, int feature) noexcept nogil:
+    """Return the field that says how a feature is stored."""
+    return &layout.fields[layout.field_index[feature]]
 
 
-cdef inline int cell_size(Holding holding) noexcept nogil:
-    return 1 if holding <= NARROW else 2 if holding == BROAD else 0
+cdef inline int cell_size(Storage storage) noexcept nogil:
+    """Return the bytes that a field takes in a record, which is 0 if it has a sorted list."""
+    return 1 if storage <= ONE_BYTE else 2 if storage == TWO_BYTES else 0
 
 
 cdef inline Py_ssize_t read_cell(const uint8_t* cell, int size) noexcept nogil:
+    """Read a record's cell of one or two bytes: a code plus 1, or 0 for a gap."""
     return cell[0] if size == 1 else (<const uint16_t*>cell)[0]
 
 
-cdef inline const double* target_of(const Layout* layout, const NodeRows* rows, Py_ssize_t item) noexcept nogil:
-    return <const double*>(rows.records + item * layout.stride + layout.target_at)
+cdef inline double* target_of(const FieldLayout* layout, const NodeRows* rows, Py_ssize_t item) noexcept nogil:
+    """Return the address of the numeric target in an item's record."""
+    return <double*>(rows.records + item * layout.stride + layout.target_offset)
 
 
-cdef inline int32_t row_of(const Layout* layout, const NodeRows* rows, Py_ssize_t item) noexcept nogil:
+cdef inline int32_t row_of(const FieldLayout* layout, const NodeRows* rows, Py_ssize_t item) noexcept nogil:
+    """Return the row of the training table that an item came from. Records have it only if there are lists."""
     return (<const int32_t*>(rows.records + (item + 1) * layout.stride - sizeof(int32_t)))[0]
 
 
-cdef inline double value_of(const Layout* layout, const NodeRows* rows, const Place* place,
+cdef inline double value_of(const FieldLayout* layout, const NodeRows* rows, const Field* field,
                             int32_t code) noexcept nogil:
-    """The number, or the category's code, that a table's code stands for. A list of numbers has items for codes."""
-    if place.holding == LISTED:
-        return number_at(&layout.columns[place.feature], row_of(layout, rows, code))
-    return code if place.ranked == NULL else place.ranked[code]
+    """Return the number, or the category's code, that a count table's code stands for."""
+    if field.storage == NUMBER_LIST:  # Its table names each value by an item that has it.
+        return number_at(&layout.columns[field.feature], row_of(layout, rows, code))
+    return code if field.ranked == NULL else field.ranked[code]

@@ -1,129 +1,126 @@
-"""Lays out a table's records, and packs the training rows for the root."""
+"""Decides where each feature lies in a record, and packs the training rows into the root's records and lists."""
 
 from libc.stdint cimport int8_t, uint8_t, uint16_t, uint32_t
 from libc.string cimport memcpy
 
 from cid3._growth.node_rows cimport (
-    BROAD, LANED, LISTED, LISTED_CODES, N_HOLDINGS, NARROW, NARROW_ARITY, Holding, Place, cell_size,
-    class_start, free_rows, list_of, new_rows,
+    CODE_LIST, N_STORAGES, NUMBER_LIST, ONE_BYTE, ONE_BYTE_BY_VALUE, TWO_BYTES, Field, Storage, cell_size, field_of,
+    free_rows, list_of, new_rows,
 )
 from cid3._native.linked_tree cimport N_MOMENTS
-from cid3._native.runtime cimport NUMERIC, Column, code_at, sum_of
+from cid3._native.runtime cimport NUMERIC, Column, code_at
 from cid3._split cimport ITEM, NEW_VALUE, Way, width_for
 
 import numpy as np
 
 cdef enum:
     TILE = 256  # rows whose records stay in the cache while the columns are read in turn
-    BROAD_ARITY = 65535
-    BROAD_CELLS = 1 << 19  # the most in a broad feature's table
+    ONE_BYTE_ARITY = 15  # With the gap that makes 16 codes, as many as lane_counts.h can count.
+    TWO_BYTE_ARITY = 65535
+    MOST_DENSE_CELLS = 1 << 19  # A feature whose dense table would be larger gets a sorted list.
 
 
 cdef class RecordLayout:
-    """`ranked` has the values of each column that is coded by rank, else None; `ways` is the rules'."""
+    """The layout of the records and sorted lists of one training table, which all its nodes and threads share.
+
+    For each feature, `ranked` has the distinct values if it is coded by rank, else None, and `ways` has its `Way`.
+    """
 
     def __cinit__(self, Columns columns not None, list ranked not None, const uint8_t[::1] ways not None,
                   int n_classes, bint numeric_target):
         self.columns, self.ranked, self.memory = columns, list(ranked), Memory()
-        cdef Layout* layout = &self.layout
-        cdef int n = columns.n_features, feature, arity, place, size
+        cdef FieldLayout* layout = &self.layout
+        cdef int n = columns.n_features, feature, index, size
         cdef Py_ssize_t offset = 0
-        cdef Holding holding
+        cdef Storage storage
         cdef const double[::1] values
         layout.columns, layout.n_features, layout.n_classes = columns.columns, n, n_classes
         layout.n_counts = N_MOMENTS if numeric_target else n_classes
-        layout.places = <Place*>self.memory.take(n, sizeof(Place))
-        layout.place_of = <int32_t*>self.memory.take(n, sizeof(int32_t))
+        layout.fields = <Field*>self.memory.take(n, sizeof(Field))
+        layout.field_index = <int32_t*>self.memory.take(n, sizeof(int32_t))
         layout.features = <int32_t*>self.memory.take(n, sizeof(int32_t))
         layout.arities = <int32_t*>self.memory.take(n, sizeof(int32_t))
-        order = sorted([
-            (<int>holding_for(columns.columns[feature].arity, ways[feature], n_classes), columns.columns[feature].arity,
-             feature) for feature in range(n)
-        ])
-        for place, (holding, arity, feature) in enumerate(order):
-            size = cell_size(holding)
-            offset += -offset & max(size - 1, 0)
-            layout.places[place] = Place(
-                holding, <Way>ways[feature], feature, offset if size else layout.n_lists, arity, True, NULL)
-            layout.place_of[feature], layout.features[place], layout.arities[place] = place, feature, arity
+        arities = [columns.columns[feature].arity for feature in range(n)]
+        storages = [<int>storage_for(arities[feature], ways[feature], n_classes) for feature in range(n)]
+        for index, (storage, arity, feature) in enumerate(sorted(zip(storages, arities, range(n)))):
+            size = cell_size(storage)
+            offset += offset % 2 if size == 2 else 0
+            layout.fields[index] = Field(
+                storage, <Way>ways[feature], feature, arity, offset if size else layout.n_lists, True, NULL)
+            layout.field_index[feature], layout.features[index], layout.arities[index] = index, feature, arity
             offset += size
-            layout.n_lists += holding >= LISTED
-            for later in range(holding + 1, N_HOLDINGS + 1):
+            layout.n_lists += size == 0
+            for later in range(storage + 1, N_STORAGES + 1):
                 layout.starts[later] += 1
             if ranked[feature] is not None and arity:
                 values = ranked[feature]
-                layout.places[place].ranked = &values[0]
-        size = sizeof(double) if numeric_target else sizeof(int32_t)  # of the fields after the cells
-        offset += -offset & size - 1
-        layout.target_at = offset if numeric_target else -1
+                layout.fields[index].ranked = &values[0]
+        size = sizeof(double) if numeric_target else sizeof(int32_t)  # The target and row number are aligned to this.
+        offset = (offset + size - 1) // size * size
+        layout.target_offset = offset if numeric_target else -1
         layout.stride = max(offset + size * (numeric_target + (layout.n_lists > 0)), size)
 
     @property
     def listed(self):
-        """The features that need a sorted list."""
-        return [self.layout.features[j] for j in range(self.layout.starts[<int>LISTED], self.layout.n_features)]
+        """The features that need a sorted list, for `Root.fill_list`."""
+        return [self.layout.features[j] for j in range(self.layout.starts[<int>NUMBER_LIST], self.layout.n_features)]
 
     @property
     def n_counts(self):
-        """The figures that describe a node: its class weights, or its weight, mean and squared error."""
+        """How many figures describe a node: its class weights, or its weight, mean and squared error."""
         return self.layout.n_counts
 
 
-cdef inline Holding holding_for(Py_ssize_t arity, int way, int n_classes) noexcept:
+cdef inline Storage storage_for(Py_ssize_t arity, int way, int n_classes) noexcept:
+    """Choose how to store a feature: in the fewest bytes that hold its codes, or else as a sorted list."""
     if arity == NUMERIC:
-        return LISTED
-    if arity <= NARROW_ARITY:
-        return LANED if way == Way.BY_VALUE else NARROW
-    return BROAD if arity <= BROAD_ARITY and arity * width_for(n_classes) <= BROAD_CELLS else LISTED_CODES
+        return NUMBER_LIST
+    if arity <= ONE_BYTE_ARITY:
+        return ONE_BYTE_BY_VALUE if way == Way.BY_VALUE else ONE_BYTE
+    return TWO_BYTES if arity <= TWO_BYTE_ARITY and arity * width_for(n_classes) <= MOST_DENSE_CELLS else CODE_LIST
 
 
 cdef class Root:
-    """The rows marked in `included` (None for all), of which there is at least one, while they are packed.
+    """The root's items while they are packed: the rows marked in `included` (None for all), at least one.
 
-    Threads may fill different parts at once. `targets` is None unless the target is a number.
+    Making it numbers the items class by class. Threads may then fill different records and lists at once.
     """
 
     def __cinit__(self, RecordLayout layout not None, const int32_t[::1] labels not None, const double[::1] targets,
                   const double[::1] weights, const uint8_t[::1] included):
         self.owner, self.layout, self.targets = layout, &layout.layout, targets
         self.item_of_row = np.empty(labels.shape[0], np.int32)
-        cdef Py_ssize_t n_rows = labels.shape[0], n_classes = self.layout.n_classes, row, n = 0, item, k, n_present = 0
-        cdef bint everyone = included is None, weighted = weights is not None
-        cdef Py_ssize_t[::1] next_item = np.zeros(n_classes, np.intp)
+        cdef Py_ssize_t n_classes = self.layout.n_classes, row, item, k
+        cdef bint takes_all = included is None, weighted = weights is not None
+        cdef int32_t[::1] classes = np.arange(n_classes, dtype=np.int32), sizes = np.zeros(n_classes, np.int32)
+        cdef int32_t[::1] next_item = np.zeros(n_classes, np.int32)
+        cdef double[::1] class_weights = np.zeros(n_classes)
         cdef int32_t* item_of_row = &self.item_of_row[0]
-        cdef NodeRows* rows
         with nogil:
-            for row in range(n_rows):
-                next_item[labels[row]] += everyone or included[row]
+            for row in range(labels.shape[0]):
+                sizes[labels[row]] += takes_all or included[row]
+                if weighted and (takes_all or included[row]):
+                    class_weights[labels[row]] += weights[row]
             for k in range(n_classes):
-                n += next_item[k]
-                n_present += next_item[k] > 0
-            self.rows = rows = new_rows(self.layout, n, n_present, weighted)
-
-            n = n_present = 0
-            for k in range(n_classes):
-                if next_item[k]:
-                    n, next_item[k] = n + next_item[k], n
-                    rows.classes[n_present], rows.class_end[n_present] = k, n
-                    n_present += 1
-            for row in range(n_rows):
+                next_item[k] = next_item[k - 1] + sizes[k - 1] if k else 0
+                if not weighted:
+                    class_weights[k] = sizes[k]
+            self.rows = new_rows(self.layout, n_classes, &classes[0], &sizes[0], &class_weights[0], weighted)
+            for row in range(labels.shape[0]):
                 item = -1
-                if everyone or included[row]:
+                if takes_all or included[row]:
                     item = next_item[labels[row]]
                     next_item[labels[row]] += 1
                     if weighted:
-                        rows.weights[item] = weights[row]
+                        self.rows.weights[item] = weights[row]
                 item_of_row[row] = item
-            for k in range(n_present):
-                item, n = class_start(rows, k), rows.class_end[k] - class_start(rows, k)
-                rows.class_weight[k] = sum_of(rows.weights + item, n) if weighted else n
-            rows.total = sum_of(rows.class_weight, n_present)
 
     def __dealloc__(self):
         if self.rows != NULL:
             free_rows(self.rows)
 
     def fill_records(self, Py_ssize_t start, Py_ssize_t stop):
+        """Write the records of the included rows from `start` to `stop` of the training table."""
         cdef const double* targets = NULL
         if self.targets is not None:
             targets = &self.targets[0]
@@ -133,14 +130,14 @@ cdef class Root:
                 start += TILE
 
     def fill_list(self, int feature, const uint32_t[::1] sorted_rows not None, bint has_ties):
-        """Renumber a column's sorted list from rows to items."""
-        cdef Place* place = &self.layout.places[self.layout.place_of[feature]]
-        cdef uint32_t* entries = list_of(self.rows, place.at)
+        """Write a feature's sorted list of items from its sorted list of rows, skipping the rows that are left out."""
+        cdef Field* field = field_of(self.layout, feature)
+        cdef uint32_t* entries = list_of(self.rows, field.offset)
         cdef const int32_t* item_of_row = &self.item_of_row[0]
         cdef Py_ssize_t i, n = 0
-        cdef uint32_t flag = 0
+        cdef uint32_t flag = 0  # A skipped row passes its NEW_VALUE on to the next item.
         cdef int32_t item
-        place.has_ties = has_ties
+        field.has_ties = has_ties
         with nogil:
             for i in range(sorted_rows.shape[0]):
                 item = item_of_row[sorted_rows[i] & ITEM]
@@ -148,53 +145,55 @@ cdef class Root:
                 entries[n] = item | flag
                 n += item >= 0
                 flag = 0 if item >= 0 else flag
-        self.rows.n_known[place.at] = n
+        self.rows.n_known[field.offset] = n
 
 
-cdef void fill_tile(const Layout* layout, NodeRows* rows, const int32_t* item_of_row, const double* targets,
+cdef void fill_tile(const FieldLayout* layout, NodeRows* rows, const int32_t* item_of_row, const double* targets,
                     Py_ssize_t start, Py_ssize_t n_rows) noexcept nogil:
-    cdef uint8_t* records[TILE]
-    cdef int32_t numbers[TILE]
-    cdef uint32_t words[TILE]
-    cdef Py_ssize_t i, n = 0, j = 0, at
+    """Write the records of up to TILE rows from `start`, a column at a time, so that each column is read in order."""
+    cdef int32_t included[TILE]  # the rows that become items
+    cdef uint8_t* records[TILE]  # their records
+    cdef uint32_t quads[TILE]  # four cells of each row in the tile
+    cdef Py_ssize_t i, n = 0, index = 0, offset
     cdef Column column
     for i in range(start, start + n_rows):
-        numbers[n], records[n] = i, rows.records + max(item_of_row[i], 0) * layout.stride
+        included[n], records[n] = i, rows.records + max(item_of_row[i], 0) * layout.stride
         n += item_of_row[i] >= 0
     for i in range(n):
         if layout.n_lists:
-            (<int32_t*>(records[i] + layout.stride - sizeof(int32_t)))[0] = numbers[i]
+            (<int32_t*>(records[i] + layout.stride - sizeof(int32_t)))[0] = included[i]
         if targets != NULL:
-            (<double*>(records[i] + layout.target_at))[0] = targets[numbers[i]]
-    while j < layout.starts[<int>LISTED]:
-        column, at = layout.columns[layout.features[j]], layout.places[j].at
-        if j + 4 <= layout.starts[<int>BROAD] and interleave(layout, j, start, n_rows, <uint8_t*>words):
+            (<double*>(records[i] + layout.target_offset))[0] = targets[included[i]]
+    while index < layout.starts[<int>NUMBER_LIST]:
+        column, offset = layout.columns[layout.features[index]], layout.fields[index].offset
+        if index + 4 <= layout.starts[<int>TWO_BYTES] and interleave(layout, index, start, n_rows, <uint8_t*>quads):
             for i in range(n):
-                memcpy(records[i] + at, &words[numbers[i] - start], 4)
-            j += 3
-        elif layout.places[j].holding <= NARROW:
+                memcpy(records[i] + offset, &quads[included[i] - start], 4)
+            index += 3
+        elif layout.fields[index].storage <= ONE_BYTE:
             for i in range(n):
-                records[i][at] = code_at(&column, numbers[i]) + 1
+                records[i][offset] = code_at(&column, included[i]) + 1
         else:
             for i in range(n):
-                (<uint16_t*>(records[i] + at))[0] = code_at(&column, numbers[i]) + 1
-        j += 1
+                (<uint16_t*>(records[i] + offset))[0] = code_at(&column, included[i]) + 1
+        index += 1
 
 
-cdef inline bint interleave(const Layout* layout, Py_ssize_t first, Py_ssize_t start, Py_ssize_t n,
-                            uint8_t* out) noexcept nogil:
-    """Zip four columns of consecutive bytes, in a loop that compilers vectorise. False if they are not."""
+cdef inline bint interleave(const FieldLayout* layout, Py_ssize_t first, Py_ssize_t start, Py_ssize_t n,
+                            uint8_t* cells) noexcept nogil:
+    """Write the cells of four one-byte fields side by side for n rows from `start`, in a loop that vectorises.
+
+    Returns False, having written nothing, unless all four columns are contiguous bytes.
+    """
     cdef const int8_t* codes[4]
     cdef const Column* column
-    cdef Py_ssize_t i
-    for i in range(4):
-        column = &layout.columns[layout.features[first + i]]
+    cdef Py_ssize_t i, j
+    for j in range(4):
+        column = &layout.columns[layout.features[first + j]]
         if column.step != 1:
             return False
-        codes[i] = <const int8_t*>column.data + start
+        codes[j] = <const int8_t*>column.data + start
     for i in range(n):
-        out[4 * i] = codes[0][i] + 1
-        out[4 * i + 1] = codes[1][i] + 1
-        out[4 * i + 2] = codes[2][i] + 1
-        out[4 * i + 3] = codes[3][i] + 1
+        for j in range(4):
+            cells[4 * i + j] = codes[j][i] + 1
     return True

@@ -1,7 +1,7 @@
 """Prepares a numeric column once, for every node and every fold: as ranks if its values repeat, else sorted."""
 
 from libc.math cimport isnan
-from libc.stdint cimport int16_t, uint32_t, uint64_t
+from libc.stdint cimport INT16_MAX, int16_t, uint32_t, uint64_t
 from libc.stdlib cimport qsort
 from libc.string cimport memcpy
 
@@ -11,71 +11,74 @@ from cid3._split cimport NEW_VALUE
 import numpy as np
 
 cdef enum:
-    MOST_RANKS = 32767
-    SLOTS_PER_VALUE = 8  # so that a look-up seldom has to try a second slot
+    ENTRIES_PER_VALUE = 8  # in the hash table, so that a look-up seldom has to try a second entry
 
-cdef uint64_t GOLDEN = 0x9E3779B97F4A7C15ULL
-cdef uint64_t NO_VALUE = 0x7FF8C1D3C1D3C1D3ULL  # a NaN, so a cell with these very bits is rightly given number 0
-
-
-cdef inline Py_ssize_t slot_for(const uint64_t* keys, int bits, uint64_t key) noexcept nogil:
-    cdef uint64_t slot = (key ^ key >> 32) * GOLDEN >> 64 - bits
-    while keys[slot] != key and keys[slot] != NO_VALUE:
-        slot = (slot + 1) & ((<uint64_t>1 << bits) - 1)
-    return slot
+cdef uint64_t GOLDEN = 0x9E3779B97F4A7C15ULL  # the multiplier of Fibonacci hashing
+cdef uint64_t EMPTY = 0x7FF8C1D3C1D3C1D3ULL  # marks a free entry. It is a NaN, so a row with these bits is a gap.
 
 
-cdef Py_ssize_t number_values(const double[:] values, int16_t* numbers, uint64_t* distinct, Py_ssize_t most,
-                              Memory memory) except -1 nogil:
-    """Number the values from 1 in order of first sight, and list their bits. Returns above `most` if it gives up."""
+cdef inline Py_ssize_t probe(const uint64_t* keys, int bits, uint64_t key) noexcept nogil:
+    """Find a key in a hash table of 2**bits entries, or else the free entry where it belongs."""
+    cdef uint64_t entry = (key ^ key >> 32) * GOLDEN >> 64 - bits
+    while keys[entry] != key and keys[entry] != EMPTY:
+        entry = (entry + 1) & ((<uint64_t>1 << bits) - 1)
+    return entry
+
+
+cdef Py_ssize_t code_values(const double[:] values, int16_t* codes, uint64_t* distinct, Py_ssize_t most,
+                            Memory memory) except -1 nogil:
+    """Give each row its value's code, from 1 in order of first sight, and put each code's bits in `distinct`.
+
+    Returns how many codes there are, or gives up and returns `most` + 1.
+    """
     cdef uint64_t* keys = NULL
-    cdef int16_t* key_numbers = NULL
-    cdef Py_ssize_t row = 0, n_rows = values.shape[0], n = 0, slot, i
+    cdef int16_t* key_codes = NULL
+    cdef Py_ssize_t row = 0, n_rows = values.shape[0], n = 0, entry, i
     cdef int bits = 10
     cdef uint64_t key
-    while row < n_rows and n <= most:
+    while row < n_rows and n <= most:  # Each turn makes a hash table four times as large.
         bits += 2
         keys = <uint64_t*>memory.renew(keys, 1 << bits, sizeof(uint64_t))
-        key_numbers = <int16_t*>memory.renew(key_numbers, 1 << bits, sizeof(int16_t))
-        for slot in range(1 << bits):
-            keys[slot], key_numbers[slot] = NO_VALUE, 0
+        key_codes = <int16_t*>memory.renew(key_codes, 1 << bits, sizeof(int16_t))
+        for entry in range(1 << bits):
+            keys[entry], key_codes[entry] = EMPTY, 0
         for i in range(1, n + 1):
-            slot = slot_for(keys, bits, distinct[i])
-            keys[slot], key_numbers[slot] = distinct[i], i
+            entry = probe(keys, bits, distinct[i])
+            keys[entry], key_codes[entry] = distinct[i], i
         while row < n_rows:
             memcpy(&key, &values[row], sizeof(key))
-            slot = slot_for(keys, bits, key)
-            if keys[slot] != key:
+            entry = probe(keys, bits, key)
+            if keys[entry] != key:
                 if n == most:
                     return most + 1
-                if n * SLOTS_PER_VALUE >= 1 << bits:
+                if n * ENTRIES_PER_VALUE >= 1 << bits:
                     break
                 n += 1
-                keys[slot], key_numbers[slot], distinct[n] = key, n, key
-            numbers[row] = key_numbers[slot]
+                keys[entry], key_codes[entry], distinct[n] = key, n, key
+            codes[row] = key_codes[entry]
             row += 1
     return n
 
 
 def rank_column(const double[:] values not None, Py_ssize_t most):
-    """Each row's rank among the distinct values, or -1, and those values; None if there are more than `most`."""
-    most = min(max(most, 0), <Py_ssize_t>MOST_RANKS)
+    """Return each row's rank, or -1 for a gap, and the sorted distinct values; None if they are more than `most`."""
+    most = min(max(most, 0), <Py_ssize_t>INT16_MAX)
     rank_array, found = np.empty(values.shape[0] + 1, np.int16), np.empty(most + 1, np.uint64)
     cdef int16_t[::1] ranks = rank_array
     cdef uint64_t[::1] distinct = found
     cdef Memory memory = Memory()
     cdef Py_ssize_t n, row, n_ranks = 0, i
-    distinct[0] = NO_VALUE
+    distinct[0] = EMPTY
     with nogil:
-        n = number_values(values, &ranks[0], &distinct[0], most, memory)
+        n = code_values(values, &ranks[0], &distinct[0], most, memory)
     if n > most:
         return None
     found = found[:n + 1].view(np.float64)
-    cdef const double[::1] seen = found
+    cdef const double[::1] seen = found  # Told apart by their bits, these may include both zeros and several NaNs.
     cdef const Py_ssize_t[::1] order = found.argsort()  # NaN comes last.
     ranked_array = np.empty(n + 1)
     cdef double[::1] ranked = ranked_array
-    cdef int16_t* rank_of = <int16_t*>memory.take(n + 1, sizeof(int16_t))
+    cdef int16_t* rank_of = <int16_t*>memory.take(n + 1, sizeof(int16_t))  # by code
     with nogil:
         for i in range(n + 1):
             ranked[n_ranks] = seen[order[i]] + 0.0
@@ -87,6 +90,7 @@ def rank_column(const double[:] values not None, Py_ssize_t most):
 
 
 cdef inline uint64_t ordered_bits(double value) noexcept nogil:
+    """Map a number to an unsigned integer that sorts as the number does."""
     cdef uint64_t bits
     value += 0.0  # -0.0 and 0.0 are one value.
     memcpy(&bits, &value, 8)
@@ -94,11 +98,11 @@ cdef inline uint64_t ordered_bits(double value) noexcept nogil:
 
 
 def sorted_list(const double[:] values not None):
-    """The rows with a value, lowest first and flagged where the value changes; and whether any are tied.
+    """Return the rows that have a value, lowest first and flagged where the value changes; and whether any are tied.
 
     Each row becomes one integer, its value's leading bits followed by its row number, because NumPy sorts plain
-    integers several times faster than it finds a sorting order. Rows that agree in the leading bits are then put
-    right.
+    integers several times faster than it finds a sorting order. Rows that agree in the leading bits are then sorted
+    again by the other bits.
     """
     cdef Py_ssize_t n = 0, row, start = 0, stop, i, n_distinct = 0
     cdef uint64_t row_mask = (1 << int(values.shape[0]).bit_length()) - 1
@@ -107,7 +111,7 @@ def sorted_list(const double[:] values not None):
     with nogil:
         for row in range(values.shape[0]):
             keys[n] = ordered_bits(values[row]) & ~row_mask | row
-            n += values[row] == values[row]
+            n += not isnan(values[row])
     key_array[:n].sort()
 
     entry_array = np.empty(n, np.uint32)
@@ -139,4 +143,5 @@ def sorted_list(const double[:] values not None):
 
 
 cdef int compare_keys(const void* a, const void* b) noexcept nogil:
+    """Compare two unsigned 64-bit integers, for qsort."""
     return ((<const uint64_t*>a)[0] > (<const uint64_t*>b)[0]) - ((<const uint64_t*>a)[0] < (<const uint64_t*>b)[0])

@@ -1,4 +1,4 @@
-/* Counts 32 one-byte features at once. A lane is one of those bytes of a record. */
+/* Counts 32 one-byte features at once. 32 bytes of a record fill a vector, so each feature has one lane of it. */
 #ifndef CID3_LANE_COUNTS_H
 #define CID3_LANE_COUNTS_H
 
@@ -8,21 +8,22 @@
 
 #if CID3_X86_64
 
-/* Widens 32 byte counters into counts, adding to what is there unless `fresh`. */
-CID3_AVX2 inline void cid3_flush(__m256i bytes, int32_t *counts, int fresh) {
+/* Widens 32 one-byte counters into `counts`, adding to what is there unless `is_first`. */
+CID3_AVX2 inline void cid3_widen(__m256i bytes, int32_t *counts, int is_first) {
     uint8_t parts[32];
     CID3_STORE(parts, bytes);
 #pragma GCC unroll 4
     for (int i = 0; i < 32; i += 8) {
         __m256i wide = _mm256_cvtepu8_epi32(_mm_loadl_epi64((const __m128i *)(parts + i)));
-        CID3_STORE(counts + i, fresh ? wide : _mm256_add_epi32(wide, CID3_LOAD(counts + i)));
+        CID3_STORE(counts + i, is_first ? wide : _mm256_add_epi32(wide, CID3_LOAD(counts + i)));
     }
 }
 
 /* Sliding a 16-byte window over this gives a table that maps one code to 1 and the next to 16. */
 static const uint8_t cid3_pair_tables[32] = {[16] = 1, [17] = 16};
 
-/* Counts two values with each shuffle, one in each half of a byte, for codes below 16. */
+/* Counts n records' codes from `lowest` on, in pairs: one shuffle adds 1 to the low half of a byte for a pair's first
+ * code, and to the high half for its second. Halves are emptied into bytes every 15 records, and bytes every 255. */
 CID3_INLINE void cid3_count_pairs(const uint8_t *record, ptrdiff_t stride, ptrdiff_t n, int lowest,
                                   const int n_pairs, int32_t *counts) {
     const __m256i low_half = _mm256_set1_epi8(15);
@@ -50,10 +51,11 @@ CID3_INLINE void cid3_count_pairs(const uint8_t *record, ptrdiff_t stride, ptrdi
                 bytes[2 * p + 1] = _mm256_add_epi8(bytes[2 * p + 1], high);
             }
         }
-        for (int v = 0; v < 2 * n_pairs; v++) cid3_flush(bytes[v], counts + 32 * v, start == 0);
+        for (int v = 0; v < 2 * n_pairs; v++) cid3_widen(bytes[v], counts + 32 * v, start == 0);
     }
 }
 
+/* Does the work of cid3_count_lanes in AVX2, by the loop for the number of pairs of codes. */
 CID3_AVX2 void cid3_count_lanes_avx2(const uint8_t *records, ptrdiff_t stride, ptrdiff_t n, int lowest, int highest,
                                      int32_t *counts) {
     counts += 32 * lowest;
@@ -69,26 +71,7 @@ CID3_AVX2 void cid3_count_lanes_avx2(const uint8_t *records, ptrdiff_t stride, p
     }
 }
 
-#endif
-
-static inline void cid3_count_lanes_portable(const uint8_t *record, ptrdiff_t stride, ptrdiff_t n, int n_lanes,
-                                             int highest, int32_t *counts) {
-    memset(counts, 0, sizeof(int32_t) * 32 * (highest + 1));
-    for (; n > 0; n--, record += stride)
-        for (int lane = 0; lane < n_lanes; lane++) counts[32 * record[lane] + lane]++;
-}
-
-/* counts[v][lane] = how many of n > 0 records hold v in that lane, for v from `lowest` (0 or 1) to `highest`
- * (below 16). Rows up to highest + 1 may be written, and 32 bytes of each record may be read. */
-static inline void cid3_count_lanes(int vector, const uint8_t *records, ptrdiff_t stride, ptrdiff_t n, int n_lanes,
-                                    int lowest, int highest, int32_t *counts) {
-    CID3_EITHER(vector, cid3_count_lanes_avx2(records, stride, n, lowest, highest, counts),
-                cid3_count_lanes_portable(records, stride, n, n_lanes, highest, counts));
-}
-
-#if CID3_X86_64
-
-/* sums[v][lane] += weight * counts[v][lane], in rows of 32 lanes. */
+/* Adds a run of items of one weight to the sums: sums[code][lane] += weight * counts[code][lane]. */
 CID3_AVX2 void cid3_add_scaled(const int32_t *counts, double weight, int n_rows, int n_lanes, double *sums) {
     const __m256d scale = _mm256_set1_pd(weight);
     for (int v = 0; v < n_rows; v++, counts += 32, sums += 32)
@@ -101,4 +84,21 @@ CID3_AVX2 void cid3_add_scaled(const int32_t *counts, double weight, int n_rows,
 #else
 #define cid3_add_scaled(...) ((void)0)
 #endif
+
+/* Does the work of cid3_count_lanes on any processor, one cell at a time. */
+static inline void cid3_count_lanes_portable(const uint8_t *record, ptrdiff_t stride, ptrdiff_t n, int n_lanes,
+                                             int highest, int32_t *counts) {
+    memset(counts, 0, sizeof(int32_t) * 32 * (highest + 1));
+    for (; n > 0; n--, record += stride)
+        for (int lane = 0; lane < n_lanes; lane++) counts[32 * record[lane] + lane]++;
+}
+
+/* Sets counts[v][lane] to how many of n > 0 records hold v in that lane, for v from `lowest` (0 or 1) to `highest`
+ * (below 16). Rows up to highest + 1 may be written, and 32 bytes of each record may be read. */
+static inline void cid3_count_lanes(int vector, const uint8_t *records, ptrdiff_t stride, ptrdiff_t n, int n_lanes,
+                                    int lowest, int highest, int32_t *counts) {
+    CID3_EITHER(vector, cid3_count_lanes_avx2(records, stride, n, lowest, highest, counts),
+                cid3_count_lanes_portable(records, stride, n, n_lanes, highest, counts));
+}
+
 #endif

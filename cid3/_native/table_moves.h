@@ -1,6 +1,6 @@
-/* Moves counts out of a dense table, which has a row for every code, into count tables, which have a row only for the
- * values that a node holds. That leaves the dense table zero again. Its rows are like a count table's, but those of
- * classes have no total. Each choice of the constant arguments becomes a loop of its own. */
+/* Moves counts out of a dense table, which has a row for every code, into a count table, which has a row only for each
+ * value that a node holds. That leaves the dense table zero again. Its rows are like a count table's, but those of
+ * classes have no total. Each choice of the constant arguments compiles to a loop of its own. */
 #ifndef CID3_TABLE_MOVES_H
 #define CID3_TABLE_MOVES_H
 
@@ -8,16 +8,17 @@
 
 #include "tally_loops.h"
 
-#if CID3_GNU_C /* Two doubles are handled as one, as any processor can. */
-typedef double cid3_pair __attribute__((vector_size(16), aligned(8), may_alias));
-#define CID3_PAIR_OF(wholes) ((cid3_pair){(wholes)[0], (wholes)[1]})
-#define CID3_PAIR_SUM(pair) ((pair)[0] + (pair)[1])
+/* A chunk is the doubles that one instruction moves: two where the compiler has vector types, else one. */
+#if CID3_GNU_C
+typedef double cid3_chunk __attribute__((vector_size(16), aligned(8), may_alias));
+#define CID3_CHUNK_OF(integers) ((cid3_chunk){(integers)[0], (integers)[1]})
+#define CID3_CHUNK_SUM(chunk) ((chunk)[0] + (chunk)[1])
 #else
-typedef double cid3_pair;
-#define CID3_PAIR_OF(wholes) (wholes)[0]
-#define CID3_PAIR_SUM(pair) (pair)
+typedef double cid3_chunk;
+#define CID3_CHUNK_OF(integers) (integers)[0]
+#define CID3_CHUNK_SUM(chunk) (chunk)
 #endif
-#define CID3_PAIR_SIZE (ptrdiff_t)(sizeof(cid3_pair) / 8)
+#define CID3_CHUNK_SIZE (ptrdiff_t)(sizeof(cid3_chunk) / sizeof(double))
 
 /* Where the next row of a count table goes, and its code. One row past the table's last may be written. */
 typedef struct {
@@ -25,75 +26,90 @@ typedef struct {
     int32_t *code;
 } cid3_cursor;
 
-/* With a `parent` table, the counts are those of one child, and the other gets the `rest`, which may overwrite it. */
+/* The move of one feature's counts. */
 typedef struct {
-    cid3_tally tally;
-    cid3_addend addend;
-    ptrdiff_t width, n_values; /* the feature's arity, or the number of the parent's values */
-    int is_marked;
-    const double *parent;
-    const int32_t *parent_codes;
-    cid3_cursor counted, rest;
+    cid3_tally dense;
+    cid3_addend addend;          /* what each item added to the dense table */
+    ptrdiff_t width, n_values;   /* the cells in a row; the feature's arity, or the number of the parent's values */
+    int is_marked;               /* whether the dense table's marks say which rows are not empty */
+    const double *parent;        /* NULL, or the rows of the count table of the counted node's parent */
+    const int32_t *parent_codes; /* the codes of those rows, after the gaps' */
+    cid3_cursor counted;         /* where the dense table's rows go */
+    cid3_cursor sibling;         /* where the parent's rows less those go; it may overwrite the parent's */
 } cid3_move;
 
+/* Gives the row just written its code, and steps past it if it is kept. No branch, as empty rows come at random. */
 CID3_ALWAYS_INLINE void cid3_advance(cid3_cursor *cursor, int32_t code, ptrdiff_t width, ptrdiff_t is_kept) {
     *cursor->code = code;
-    cursor->code += is_kept, cursor->row += width & -is_kept;
+    cursor->code += is_kept;
+    cursor->row += width & -is_kept;
 }
 
-/* Moves the row of one code, or of -1 for the gaps, which is kept even if it is empty. */
+/* Moves the row of one code and, if it `subtracts`, writes the sibling's. Empty rows are dropped, but for the gaps'. */
 CID3_ALWAYS_INLINE void cid3_move_row(cid3_move *move, ptrdiff_t code, const ptrdiff_t width, const cid3_addend addend,
                                       const int subtracts) {
-    int32_t *whole = move->tally.whole + (code + 1) * width;
-    double *weighed = move->tally.weighed + (code + 1) * width, *own = move->counted.row, *rest = move->rest.row;
-    const double before = subtracts ? move->parent[0] : 0, weight = addend == CID3_DEVIATION ? weighed[0] : 0;
-    cid3_pair sums = {0};
-    for (ptrdiff_t k = 0; k < width; k += CID3_PAIR_SIZE) {
-        cid3_pair counts;
-        if (addend == CID3_ONE) counts = CID3_PAIR_OF(whole + k), memset(whole + k, 0, 4 * CID3_PAIR_SIZE);
-        else counts = *(cid3_pair *)(weighed + k), *(cid3_pair *)(weighed + k) = (cid3_pair){0};
-        *(cid3_pair *)(own + k) = counts, sums += counts;
-        if (subtracts) *(cid3_pair *)(rest + k) = *(const cid3_pair *)(move->parent + k) - counts;
+    int32_t *whole = move->dense.whole + (code + 1) * width;
+    double *weighed = move->dense.weighed + (code + 1) * width, *own = move->counted.row, *sibling = move->sibling.row;
+    const double parent_total = subtracts ? move->parent[0] : 0, weight = addend == CID3_DEVIATION ? weighed[0] : 0;
+    cid3_chunk sums = {0};
+    for (ptrdiff_t k = 0; k < width; k += CID3_CHUNK_SIZE) {
+        const cid3_chunk counts = addend == CID3_ONE ? CID3_CHUNK_OF(whole + k) : *(cid3_chunk *)(weighed + k);
+        if (addend == CID3_ONE) memset(whole + k, 0, sizeof(int32_t) * CID3_CHUNK_SIZE);
+        else *(cid3_chunk *)(weighed + k) = (cid3_chunk){0};
+        *(cid3_chunk *)(own + k) = counts;
+        sums += counts;
+        if (subtracts) *(cid3_chunk *)(sibling + k) = *(const cid3_chunk *)(move->parent + k) - counts;
     }
-    const double total = addend == CID3_DEVIATION ? weight : CID3_PAIR_SUM(sums);
+    const double total = addend == CID3_DEVIATION ? weight : CID3_CHUNK_SUM(sums);
     if (addend != CID3_DEVIATION) own[0] = total;
-    if (addend != CID3_DEVIATION && subtracts) rest[0] = before - total;
     cid3_advance(&move->counted, code, width, (total > 0) | (code < 0));
-    if (subtracts) cid3_advance(&move->rest, code, width, (before > total) | (code < 0)), move->parent += width;
+    if (!subtracts) return;
+    if (addend != CID3_DEVIATION) sibling[0] = parent_total - total;
+    cid3_advance(&move->sibling, code, width, (parent_total > total) | (code < 0));
+    move->parent += width;
 }
 
+/* Moves the row of each marked code, in order, and clears the marks. */
+CID3_ALWAYS_INLINE void cid3_move_marked(cid3_move *move, const ptrdiff_t width, const cid3_addend addend) {
+    uint64_t *marks = move->dense.marks;
+    marks[0] &= ~(uint64_t)1; /* The gaps' row has been moved. */
+    for (ptrdiff_t first = 0, n_words = (move->n_values >> 6) + 1; first < n_words; first += 64) {
+        uint64_t words = 0; /* a bit for each word that has marks, so that skipping the others takes no branch */
+        for (ptrdiff_t i = 0; i < n_words - first && i < 64; i++) words |= (uint64_t)(marks[first + i] != 0) << i;
+        for (; words; words &= words - 1) {
+            const ptrdiff_t word = first + cid3_lowest_bit(words);
+            for (uint64_t bits = marks[word]; bits; bits &= bits - 1)
+                cid3_move_row(move, (uint32_t)(64 * word + cid3_lowest_bit(bits) - 1), width, addend, 0);
+            marks[word] = 0;
+        }
+    }
+}
+
+/* Moves the gaps' row, and then those of the parent's codes, of the marked codes, or else of all codes. */
 CID3_ALWAYS_INLINE void cid3_move_rows(cid3_move *shared, const ptrdiff_t width, const cid3_addend addend) {
-    cid3_move move = *shared;
-    uint64_t *marks = move.tally.marks;
+    cid3_move move = *shared; /* A copy stays in registers. */
     if (move.parent && addend != CID3_WEIGHT) {
         cid3_move_row(&move, -1, width, addend, 1);
         for (ptrdiff_t i = 0; i < move.n_values; i++)
             cid3_move_row(&move, (uint32_t)move.parent_codes[i], width, addend, 1);
     } else {
         cid3_move_row(&move, -1, width, addend, 0);
-        for (ptrdiff_t code = 0; code < move.n_values && !move.is_marked; code++)
-            cid3_move_row(&move, code, width, addend, 0);
-        marks[0] &= ~(uint64_t)1;
-        for (ptrdiff_t first = 0, n = (move.n_values >> 6) + 1; first < n && move.is_marked; first += 64) {
-            uint64_t words = 0;
-            for (ptrdiff_t i = 0; i < n - first && i < 64; i++) words |= (uint64_t)(marks[first + i] != 0) << i;
-            for (; words; words &= words - 1) {
-                const ptrdiff_t word = first + cid3_lowest_bit(words);
-                for (uint64_t bits = marks[word]; bits; bits &= bits - 1)
-                    cid3_move_row(&move, (uint32_t)(64 * word + cid3_lowest_bit(bits) - 1), width, addend, 0);
-                marks[word] = 0;
-            }
-        }
+        if (move.is_marked) cid3_move_marked(&move, width, addend);
+        else
+            for (ptrdiff_t code = 0; code < move.n_values; code++) cid3_move_row(&move, code, width, addend, 0);
     }
-    shared->counted = move.counted, shared->rest = move.rest;
+    shared->counted = move.counted;
+    shared->sibling = move.sibling;
 }
 
+/* Moves a dense table's counts, and leaves the cursors at the tables' ends. Common widths get unrolled loops. */
 static inline void cid3_move_counts(cid3_move *move) {
     if (move->addend == CID3_DEVIATION) cid3_move_rows(move, 2, CID3_DEVIATION);
     else if (move->addend == CID3_WEIGHT && move->width == 4) cid3_move_rows(move, 4, CID3_WEIGHT);
     else if (move->addend == CID3_WEIGHT) cid3_move_rows(move, move->width, CID3_WEIGHT);
     else if (move->width == 4) cid3_move_rows(move, 4, CID3_ONE);
-    else move->width == 8 ? cid3_move_rows(move, 8, CID3_ONE) : cid3_move_rows(move, move->width, CID3_ONE);
+    else if (move->width == 8) cid3_move_rows(move, 8, CID3_ONE);
+    else cid3_move_rows(move, move->width, CID3_ONE);
 }
 
 #endif

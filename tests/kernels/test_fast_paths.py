@@ -30,13 +30,13 @@ from cid3._native.runtime import processor_has_avx2
 pytestmark = pytest.mark.filterwarnings("ignore:.*(looks like an identifier|is a single leaf|seldom repeat)")
 
 # The depth; noisy_table's rows, arities, numeric columns and classes; then how many categories are declared.
-# The limits that they pass are in cid3/_growth/code_tables.pxi and its neighbours.
+# The limits that they pass are in cid3/_growth/dense_tables.pxi and its neighbours.
 SHAPES = {
     "lanes, past a byte's 255": (3, 700, (2, 7, 14, 15), 0, 2),
     "lanes for three classes": (3, 200, (2, 3, 5, 9), 0, 3),
     "three sets of lanes, long records": (2, 70, (2, 3, 4, 6, 8, 10, 12) * 10, 0, 5),
     "runs of equal weight": (3, 600, (2, 2, 3, 3, 3, 5, 8, 11), 0, 2),
-    "broad features, dense and marked": (3, 400, (3, 16, 40, 200), 1, 3),
+    "two-byte features, dense and marked": (3, 400, (3, 16, 40, 200), 1, 3),
     "several batches, marks beyond 4,096": (2, 200, (9, 12, 30), 0, 3, 12_000),
     "listed categories": (2, 200, (4, 9), 1, 30, 17_000),
     "small nodes": (30, 90, (3, 5, 20), 3, 3),
@@ -49,9 +49,9 @@ SHAPES = {
 MEANT_FOR = {
     **{(shape, "whole"): FastPath.LANES_PATH for shape in SHAPES if "lanes" in shape},
     ("runs of equal weight", "gaps"): FastPath.RUNS_PATH,
-    ("broad features, dense and marked", "whole"): FastPath.SUBTRACTION_PATH | FastPath.ROUGH_PATH,
+    ("two-byte features, dense and marked", "whole"): FastPath.SUBTRACTION_PATH | FastPath.ROUGH_PATH,
     ("listed categories", "gaps"): FastPath.SPARSE_PATH,
-    ("broad features, dense and marked", "gaps"): FastPath.ROUNDS_PATH,
+    ("two-byte features, dense and marked", "gaps"): FastPath.ROUNDS_PATH,
     ("halving long lists", "weighted"): FastPath.LIST_SEARCH_PATH,
     ("the wide screen", "whole"): FastPath.LIST_SCREEN_PATH,
 }

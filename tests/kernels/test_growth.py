@@ -76,7 +76,7 @@ def test_midpoints_round_as_printing_twelve_digits_does():
 
 @pytest.mark.parametrize(("n_classes", "weights"), [(2, [1]), (5, [1.5]), (9, [0.25, 1, 3])])
 def test_count_tables(n_classes, weights, instructions):
-    """Narrow, broad and listed features, and all again after a search, which must leave no counts behind."""
+    """Features in each storage are counted, and again after a search, which must leave no counts behind."""
     rng = np.random.default_rng(n_classes)
     arities = [0, 1, 2, 7, 15, 16, 200, 300, 5000, 9000, 66_000]
     columns = [np.where(rng.random(700) < 0.1, -1, rng.integers(-1, arity, 700)) for arity in arities]

@@ -1,0 +1,117 @@
+# What the look-ahead (cid3/fit/lookahead.py) needs beyond the Grower of grower.pyx: splits to try at a node other than
+# its best, and dividing a node more than once.
+
+cimport cython
+from libc.stdint cimport int32_t
+from libc.stdlib cimport free
+
+from cid3._growth.node_rows cimport Field, NodeRows, field_of, is_exhausted, value_of
+from cid3._native.branching cimport is_above
+from cid3._split cimport CountTable, Split, Way
+
+cdef enum:
+    TABLES_TO_ROWS = 4  # A node that waits keeps its tables only if they take at most this many times its rows' room.
+
+
+@cython.final
+cdef class Trial:
+    """A two-way split that the look-ahead may try at a node."""
+
+    cdef Split split
+    cdef readonly int feature
+    cdef readonly double score, charge  # the impurity that it removes, less its charge; that charge
+    cdef readonly double saving  # by how much it lowers the look-ahead's objective
+    cdef readonly double threshold  # NaN for a test of categories
+
+    @property
+    def key(self):
+        """A tuple that tells this split from the node's others."""
+        return self.feature, self.split.position, self.split.leader, self.split.gap_branch
+
+
+@cython.final
+cdef class TrialGrower(Grower):
+    """A grower that tries two-way splits. Several may share a node, once `best_trial` has searched it."""
+
+    cdef Trial trial_of(self, const NodeRows* rows, const Split* split):
+        """Make a `Trial` of a split of the current node, or return None if there is no split or it gains too little."""
+        if split == NULL or not self.search.gains_enough(split):
+            return None
+        cdef Trial trial = Trial.__new__(Trial)
+        cdef PlannedTest plan
+        self.divider.plan(rows, split, &plan)
+        trial.split, trial.feature, trial.threshold = split[0], split.feature, plan.threshold
+        trial.score, trial.charge = split.removed - split.charge, split.charge
+        trial.saving = self.search.saving(plan.table[0], split, self.classes_of(rows), plan.values.branches)
+        return trial
+
+    cdef inline const int32_t* classes_of(self, const NodeRows* rows) noexcept nogil:
+        """Return a node's classes, which tell the search to count errors too; NULL if the objective has no errors."""
+        return rows.classes if self.counts_errors else NULL
+
+    def loss(self, OpenNodes node not None):
+        """Return the node's impurity times its weight."""
+        self.turn_to(node)
+        return self.search.loss
+
+    def best_trial(self, OpenNodes node not None):
+        """Return the node's best split, or None. The node keeps its count tables for later trials, if small."""
+        cdef NodeRows* rows = node.top
+        cdef const Split* split
+        self.current = None
+        with nogil:
+            split = self.find_split(rows, True)
+        trial = self.trial_of(rows, split)
+        if rows.tables != NULL and (
+                rows.tables.n_rows * self.counter.width * 8 > TABLES_TO_ROWS * max(rows.n * self.layout.stride, 8192)):
+            free(rows.tables)
+            rows.tables = NULL
+        return trial
+
+    def scores(self, OpenNodes node not None):
+        """List the features that can split the node, each with its score and how many categories and gaps it groups."""
+        cdef const CountTable* table
+        cdef const Split* split
+        scores = []
+        self.turn_to(node)
+        for feature in range(self.layout.n_features):
+            if is_exhausted(node.top, self.layout.field_index[feature]):
+                continue
+            table = self.counter.find_table(feature)
+            split = self.search.offer_of(table[0], NULL)
+            if split != NULL:
+                is_cut = field_of(self.layout, feature).way == Way.BY_CUT
+                n_grouped = 0 if is_cut else table.n_values + (table.rows[0] > 0)
+                scores.append((feature, split.removed - split.charge, n_grouped))
+        return scores
+
+    def trials(self, OpenNodes node not None, int feature, bint with_middle):
+        """List a feature's split that lowers the objective most and, `with_middle`, its most even cut, if any."""
+        self.turn_to(node)
+        cdef CountTable table = self.counter.find_table(feature)[0]
+        found = [self.trial_of(node.top, self.search.offer_of(table, self.classes_of(node.top)))]
+        if found[0] and with_middle and field_of(self.layout, feature).way == Way.BY_CUT:
+            table = self.counter.find_table(feature)[0]
+            found.append(self.trial_of(node.top, self.search.cut_at(table, self.search.middle_position(table))))
+        return [trial for trial in found if trial]
+
+    def trial_at(self, OpenNodes node not None, int feature, double threshold):
+        """Return the cut that parts a feature's values as this threshold does; None if the rules forbid it."""
+        self.turn_to(node)
+        cdef const CountTable* table = self.counter.find_table(feature)
+        cdef const Field* field = field_of(self.layout, feature)
+        cdef Py_ssize_t n = 0
+        while n < table.n_values and not is_above(value_of(self.layout, node.top, field, table.codes[n]), threshold):
+            n += 1
+        return self.trial_of(node.top, self.search.cut_at(table[0], n))
+
+    def children(self, OpenNodes node not None, Trial trial not None):
+        """Give the node this test, replacing any other, and keep its rows. Returns both children, None for a leaf."""
+        cdef OpenNodes opened = OpenNodes(), child
+        self.turn_to(node)
+        with nogil:
+            self.divider.divide(node.top, &trial.split, &opened.top, False)
+        children = [None, None]
+        for child in opened.bundles(0):
+            children[child.top == self.divider.buckets.each[2].child] = child
+        return children
