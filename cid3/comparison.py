@@ -10,8 +10,9 @@ from cid3.display.branches import path_text
 from cid3.estimators import TreeEstimator, settings_of
 from cid3.reference import tree as reference_tree
 from cid3.reference.fit import fit
-from cid3.reference.nested_dict import threshold_keys
-from cid3.reference.table import Options, Table, make_table, options_for
+from cid3.reference.nested_dict import keys_of
+from cid3.reference.table import Options, PlainTable, make_table, options_for
+from cid3.reference.tree import PlainNode
 from cid3.table import dates, targets
 from cid3.table.columns import Coded, Column, as_list
 from cid3.table.containers import Source, read_column, read_table
@@ -23,12 +24,21 @@ ROWS_TO_PREDICT = 1000
 
 @dataclass(frozen=True, repr=False)
 class Comparison:
+    """The result of `compare`. It prints as a report.
+
+    Attributes:
+        first_difference: Where and how the two trees first differ, or None if they don't.
+        compiled_seconds: The time that the compiled fit took.
+        reference_seconds: The time that the reference's fit took.
+    """
+
     first_difference: str | None
     compiled_seconds: float
     reference_seconds: float
 
     @property
     def identical(self) -> bool:
+        """Whether the two trees agree in every node, and on every row that was tried."""
         return self.first_difference is None
 
     def __repr__(self) -> str:
@@ -51,7 +61,22 @@ def compare(
     y_val: Any = None,
     groups: Any = None,
 ) -> Comparison:
-    """Fit a copy of `model` and `cid3.reference`; compare every node, and up to 1,000 rows' answers."""
+    """Fit a copy of a model and the plain-Python reference, and compare every node and up to 1,000 rows' answers.
+
+    Args:
+        model: One of cid3's estimators, fitted or not. It is left as it is.
+        X: The training table, in any form that `fit` takes.
+        y: The target.
+        sample_weight: Each row's weight.
+        feature_names: The columns' names, if `X` has none.
+        X_val: The validation rows, for `pruning="pre"` or `"post"`.
+        y_val: The validation rows' labels.
+        groups: Each row's group. A group stays in one fold.
+
+    Examples:
+        >>> cid3.compare(cid3.C45Classifier(), X, y).identical
+        True
+    """
     if not isinstance(model, TreeEstimator):
         raise TypeError(f"compare needs one of cid3's estimators, such as ID3Classifier(); got {model!r}.")
     if model.__sklearn_is_fitted__() and model.tree_.notes.teaching is not None:
@@ -67,15 +92,15 @@ def compare(
     copy.fit(source, y, sample_weight, X_val=validation_source, y_val=y_val, groups=groups)
     compiled_seconds = time.perf_counter() - started
 
-    columns = _columns(copy.tree_, source)
+    tree = copy.tree_
+    columns = _columns(tree, source)
     declared = {name: c.values for name, c in columns.items() if isinstance(c, Coded) and c.kind == "declared"}
     cells = {name: _cells(column) for name, column in columns.items()}
-    tree = copy.tree_
     labels = targets.read_numbers(y, source.n_rows).tolist() if tree.is_regression else _plain_labels(y)
     weights = targets.read_weights(sample_weight, source.n_rows)
     validation: tuple[Any, Any] = (None, None)
     if validation_source is not None:
-        held_out = _columns(copy.tree_, validation_source)
+        held_out = _columns(tree, validation_source)
         validation = ({name: _cells(column) for name, column in held_out.items()}, _plain_labels(y_val))
     ordered = [feature.name for feature in tree.schema.features if feature.kind == "scale" and tree.is_two_way]
     options = _reference_options(copy)
@@ -99,11 +124,13 @@ def _reference_options(model: TreeEstimator) -> Options:
 
 
 def _columns(tree: Tree, source: Source) -> dict[Any, Column]:
+    """Return the columns that the tree was trained on, by name."""
     positions = tree.schema.locate(source, "the model")
     return {name: source.column(position, name) for name, position in zip(tree.schema.names, positions, strict=True)}
 
 
 def _cells(column: Column) -> list[Any]:
+    """Return a column as a list of Python values, with None for gaps."""
     if isinstance(column, Coded) or column.date_type is None:
         return as_list(column)
     return [None if math.isnan(n) else dates.from_number(n, column.date_type) for n in column.array.tolist()]
@@ -118,22 +145,17 @@ def _close(first: Iterable[float], second: Iterable[float]) -> bool:
     return all(math.isclose(a, b, rel_tol=1e-9, abs_tol=1e-9) for a, b in zip(first, second, strict=True))
 
 
-def _tree_difference(tree: Tree, root: reference_tree.Node, table: Table) -> str | None:
+def _tree_difference(tree: Tree, root: PlainNode, table: PlainTable) -> str | None:
+    """Describe the first node, in level order, at which the two trees differ; None if there is none."""
     pairs = [(tree.root, root)]
     for node, twin in pairs:
         keys: dict[int, list[Any]] = {}
         for key, child in node.children.items():
             keys.setdefault(child.id, []).append(key)
-        if twin.gap_child is not None:
-            twin_keys = [[key] for key in reference_tree.two_way_keys(twin, table)]
-        else:
-            twin_keys = twin.groups
-            if twin.threshold is not None:
-                twin_keys = [[key] for key in threshold_keys(table.value_at(twin.feature, twin.threshold))]
         counts = node.counts.tolist()
         for what, compiled, reference in (
             ("feature", node.feature, table.names[twin.feature] if twin.children else None),
-            ("branches", list(keys.values()), twin_keys),
+            ("branches", list(keys.values()), keys_of(twin, table)),
             ("counts", counts, counts if _close(counts, twin.counts) else twin.counts),
             ("mean" if tree.is_regression else "label", node.label, _answer(twin, table, tree, node.label)),
         ):
@@ -144,15 +166,16 @@ def _tree_difference(tree: Tree, root: reference_tree.Node, table: Table) -> str
     return None
 
 
-def _answer(twin: reference_tree.Node, table: Table, tree: Tree, compiled: Any) -> Any:
-    """The reference's label or mean; the compiled mean if that differs only by rounding."""
+def _answer(twin: PlainNode, table: PlainTable, tree: Tree, compiled: Any) -> Any:
+    """Return the reference's label or mean, or the compiled mean if that differs only by rounding."""
     if twin.mean is None:
         return table.classes[reference_tree.most_likely(twin.counts, table)]
     is_close = math.isclose(compiled, twin.mean, rel_tol=1e-12, abs_tol=1e-9 * (tree.spread(0) or 0))
     return compiled if is_close else twin.mean
 
 
-def _prediction_difference(model: Any, root: reference_tree.Node, table: Table) -> str | None:
+def _prediction_difference(model: Any, root: PlainNode, table: PlainTable) -> str | None:
+    """Describe the first of a spread of training rows that the two trees answer differently; None if there is none."""
     numbers = [row for row, _ in table.rows[:: math.ceil(len(table.rows) / ROWS_TO_PREDICT)]]
     rows = [[column[row] for column in table.columns] for row in numbers]
     given = [[cell if cell is None else table.value_at(j, cell) for j, cell in enumerate(row)] for row in rows]

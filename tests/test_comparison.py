@@ -41,12 +41,13 @@ def test_a_difference_is_reported(watermelon, monkeypatch, module, name, wrong, 
     assert found in str(result)
 
 
-def test_the_reference_imports_only_the_standard_library():
+def test_the_reference_imports_only_the_standard_library_and_the_spelling_of_keys():
     imported = set()
     for path in Path(cid3.reference.__file__).parent.glob("*.py"):
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
             if isinstance(node, ast.Import):
-                imported.update(alias.name for alias in node.names)
+                imported.update((path.name, alias.name) for alias in node.names)
             elif isinstance(node, ast.ImportFrom) and node.level != 1:
-                imported.add(node.module)
-    assert {name.partition(".")[0] for name in imported} <= sys.stdlib_module_names
+                imported.add((path.name, node.module))
+    others = {(file, module) for file, module in imported if module.partition(".")[0] not in sys.stdlib_module_names}
+    assert others == {("nested_dict.py", "cid3.table.dates"), ("nested_dict.py", "cid3.table.dict_keys")}

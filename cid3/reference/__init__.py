@@ -1,9 +1,10 @@
 """ID3, C4.5 and CART in plain Python, written to be read beside the book.
 
-It imports only the standard library and shares no arithmetic with the compiled kernels, which is why
-their agreement counts as evidence. It is slow, and takes lists, tuples and dicts only. A good order to
-read it in: measures, splits, grow, tree, prune; then for CART two_way, cart, lookahead, sizes,
-folds, outliers.
+It learns with the standard library alone and shares no arithmetic with the compiled kernels, which is why their
+agreement counts as evidence. Only nested_dict borrows from the rest of cid3: the spelling of a dict's keys.
+
+It is slow, and takes lists, tuples and dicts only. A good order to read it in: measures, splits, grow, tree, prune;
+then for CART two_way, cart, lookahead, prune_cart, folds, outliers.
 """
 
 from .nested_dict import classify, subtable

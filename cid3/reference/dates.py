@@ -2,23 +2,21 @@
 
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Any
 
 _START, _TICK = datetime(1970, 1, 1), timedelta(microseconds=1)
 _STEPS = (86_400_000_000, 3_600_000_000, 60_000_000, 1_000_000, 1000, 1)  # a day, an hour, and so on
-_UNITS = {"day": "days", "days": "days", "h": "hours", "min": "minutes", "s": "seconds"}
 
 
 def is_date(cell: Any) -> bool:
-    """Whether the cell is a date, time or duration of Python, NumPy or pandas."""
+    """Return whether the cell is a date, time or duration of Python, NumPy or pandas."""
     others = ("datetime64", "timedelta64", "Period")
     return isinstance(cell, date | time | timedelta) or type(cell).__name__ in others
 
 
 def _as_span(cell: Any) -> tuple[timedelta, str]:
-    """How far the cell lies from its zero, and the type of the cells that it can be compared with."""
+    """Return how far the cell lies from its zero, and the type of the cells that it can be compared with."""
     if hasattr(cell, "astype"):
         cell = cell.astype(f"{cell.dtype.kind}8[us]").item()
     cell = getattr(cell, "start_time", cell)
@@ -47,7 +45,7 @@ def from_number(number: float, date_type: str) -> Any:
 
 
 def type_of_column(name: Any, column: Sequence[Any]) -> str | None:
-    """One of "date", "datetime", "utc", "time" and "duration"; None for a column without dates."""
+    """Return "date", "datetime", "utc", "time" or "duration", or None for a column without dates."""
     known = [cell for cell in column if cell is not None]
     if (date_type := next((_as_span(cell)[1] for cell in known if is_date(cell)), None)) is None:
         return None
@@ -59,7 +57,7 @@ def type_of_column(name: Any, column: Sequence[Any]) -> str | None:
 
 
 def converted(column: Sequence[Any], *, as_categories: bool) -> list[Any]:
-    """The column with its dates as text or as numbers."""
+    """Return the column with its dates as text or as numbers."""
     return [(as_category if as_categories else to_number)(cell) if is_date(cell) else cell for cell in column]
 
 
@@ -68,7 +66,7 @@ def as_category(cell: Any) -> str:
 
 
 def roundest(low: float, high: float) -> float:
-    """The multiple of the longest step that lies in [low, high): the nearest to the middle, or the earlier."""
+    """Return the roundest time in [low, high). Of several it is the nearest to the middle, or the earlier."""
     for step in _STEPS:
         below = int(low + high) // 2 // step * step
         if inside := [float(t) for t in (below, below + step) if low <= float(t) < high]:
@@ -77,6 +75,7 @@ def roundest(low: float, high: float) -> float:
 
 
 def written(moment: Any) -> str:
+    """Write a date or time in ISO 8601, and a duration as in "3 days 4 h", without needless zeros."""
     if isinstance(moment, timedelta):
         size = abs(moment)
         minutes, seconds = divmod(size.seconds, 60)
@@ -85,24 +84,3 @@ def written(moment: Any) -> str:
         text = " ".join(part for part in parts if part.split()[0] != "0") or "0 s"
         return text if moment == size else f"-{text}"
     return re.sub(r"(?:(?<=:\d\d):00|(?<=\.\d{3})000)(?=\+|$)", "", str(moment))
-
-
-def read(text: str) -> Any:
-    """The date, time or duration that the text spells; None if it spells none."""
-    with suppress(ValueError, KeyError, OverflowError):
-        if re.match(r"\d{4}-\d\d-\d\d", text):
-            return datetime.fromisoformat(text)
-        if re.fullmatch(r"\d\d:[\d:.]+", text):
-            return time.fromisoformat(text)
-        if re.fullmatch(r"-?([\d.]+ [a-z]+( |$))+", text):
-            parts = {_UNITS[unit]: float(count) for count, unit in re.findall(r"([\d.]+) ([a-z]+)", text)}
-            return -timedelta(**parts) if text[0] == "-" else timedelta(**parts)
-    return None
-
-
-def is_at_most(text: Any, threshold: Any) -> bool | None:
-    """Whether a date's text is at most the threshold; None if the two can't be compared."""
-    moment = read(text) if isinstance(text, str) else None
-    if moment is None or _as_span(moment)[1] != _as_span(threshold)[1]:
-        return None
-    return to_number(moment) <= to_number(threshold)

@@ -7,20 +7,20 @@ from itertools import pairwise
 from math import inf, sqrt
 from typing import Any
 
-from . import cart, constraints, dates, folds, lookahead, outliers, prune, sizes
+from . import cart, constraints, dates, folds, lookahead, outliers, prune, prune_cart
 from .grow import grow
 from .measures import EPSILON
-from .nested_dict import is_missing
-from .table import Options, Rows, Table
-from .tree import Node, with_short_thresholds
+from .table import Options, PlainTable, Rows, is_missing, total_weight
+from .tree import PlainNode, with_short_thresholds
 
 
 def fit(
-    table: Table,
+    table: PlainTable,
     options: Options,
     validation_columns: Mapping[Any, Sequence[Any]] | None = None,
     validation_labels: Sequence[Any] | None = None,
-) -> Node:
+) -> PlainNode:
+    """Grow and prune the tree that the options ask for, and return its root."""
     if (validation_columns is None) != (validation_labels is None):
         raise ValueError("X_val and y_val go together: give both or neither.")
     if options.algorithm == "cart" and validation_columns is None:
@@ -47,8 +47,8 @@ def fit(
     return root
 
 
-def fit_cart(table: Table, options: Options) -> tuple[Node, list[sizes.Size]]:
-    """The fitted tree, and all the sizes that pruning could have given it, largest first."""
+def fit_cart(table: PlainTable, options: Options) -> tuple[PlainNode, list[prune_cart.PrunedTree]]:
+    """Return the fitted CART tree, and all the sizes that pruning could have given it, largest first."""
     table, steps = constraints.with_signs(table, options), constraints.steps_of(table, options)
     options = constraints.with_smallest_leaf(table, options)
     clipped = outliers.clipped(table) if options.pruning and not table.signs else table
@@ -59,26 +59,30 @@ def fit_cart(table: Table, options: Options) -> tuple[Node, list[sizes.Size]]:
     constraints.round_thresholds(root, steps)
     if clipped is not table:
         outliers.charge_for_outliers(root, table, clipped)
-    path = sizes.pruning_path(with_short_thresholds(root, table), searched, options)
+    path = prune_cart.pruning_path(with_short_thresholds(root, table), searched, options)
     if options.ccp_alpha is not None:
-        root = sizes.Pruner(root, root, options).pruned(options.ccp_alpha)
+        root = prune_cart.WeakestLinks(root, root, options).pruned(options.ccp_alpha)
     elif options.pruning is not None and options.max_leaf_nodes is None and len(table.rows) > 1:
-        path = sizes.cross_validate(path, root, folds.deal(table, options), searched, options)
+        path = prune_cart.cross_validate(path, root, folds.deal(table, options), searched, options)
         share = folds.training_share(table, options)
-        root = (sizes.choose_for_risk(path, table) if options.risk else sizes.choose(path, share)).tree
+        chosen = prune_cart.choose_for_risk(path, table) if options.risk else prune_cart.choose(path, share)
+        root = chosen.tree
     elif options.pruning is not None and options.risk:
-        root = sizes.Pruner(root, root, options).pruned(sizes.price(root, table, 1))
-    return root if clipped is table else outliers.with_true_means(root, table, options), path
+        root = prune_cart.WeakestLinks(root, root, options).pruned(prune_cart.risk_alpha(root, table, 1))
+    if clipped is not table:
+        outliers.restore_true_means(root, table, options)
+    return root, path
 
 
-def _grow_and_raise(table: Table, rows: Rows, options: Options) -> Node:
+def _grow_and_raise(table: PlainTable, rows: Rows, options: Options) -> PlainNode:
     root = grow(table, rows, options)
     if options.pruning == "pessimistic" or (options.pruning == "cost_complexity" and options.group_values):
         prune.pessimistic_prune(root, table, rows, options)
     return root
 
 
-def _cross_validate(table: Table, options: Options) -> float:
+def _cross_validate(table: PlainTable, options: Options) -> float:
+    """Return the alpha at which ID3 or C4.5 gets the most held-out weight right; on a tie, the largest."""
     path = prune.cut_weakest_links(_grow_and_raise(table, table.rows, options), inf)
     if len(path) == 1:
         return 0.0
@@ -90,11 +94,12 @@ def _cross_validate(table: Table, options: Options) -> float:
             prune.cut_weakest_links(root, alpha)
             _, staying = prune.weight_right(root, table, held_out)
             right[position] += sum(staying.values())
-    margin = EPSILON * sum(weight for _, weight in table.rows)
+    margin = EPSILON * total_weight(table.rows)
     return max(alpha for alpha, score in zip(candidates, right, strict=True) if score >= max(right) - margin)
 
 
-def _draw_validation(table: Table, options: Options) -> tuple[Rows, Rows]:
+def _draw_validation(table: PlainTable, options: Options) -> tuple[Rows, Rows]:
+    """Hold out a share of each class, but never its last row. Return the training and the validation rows."""
     sizes = Counter(table.labels[row] for row, _ in table.rows)
     wanted = {label: min(int(n * options.validation_fraction + 0.5), n - 1) for label, n in sizes.items()}
     training: Rows = []
@@ -106,8 +111,8 @@ def _draw_validation(table: Table, options: Options) -> tuple[Rows, Rows]:
     return sorted(training), validation
 
 
-def _validation_table(table: Table, columns: Mapping[Any, Sequence[Any]], labels: Sequence[Any]) -> Table:
-    """A row of a class that training never saw is wrong in every tree, so it is left out."""
+def _validation_table(table: PlainTable, columns: Mapping[Any, Sequence[Any]], labels: Sequence[Any]) -> PlainTable:
+    """Return the validation rows as a table. Those of a new class are wrong in every tree, so they are left out."""
     for name in table.names:
         if name not in columns or len(columns[name]) != len(labels):
             raise ValueError(f"X_val needs the column {name!r}, with one value for each label in y_val.")

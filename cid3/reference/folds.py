@@ -1,4 +1,8 @@
-"""Random draws of rows, and the folds of cross-validation."""
+"""Random draws of rows, and the folds of cross-validation.
+
+A *cell* is the rows with equal features, and *copies* have an equal target too. `sizes` counts the copies of each
+distinct row, by (features, target, class).
+"""
 
 import random
 from collections import Counter, defaultdict
@@ -8,7 +12,7 @@ from math import ceil, gcd, prod
 from statistics import mean
 from typing import Any, TypeVar
 
-from .table import Options, Rows, Table
+from .table import Options, PlainTable, Rows, total_weight
 
 T = TypeVar("T")
 
@@ -16,7 +20,7 @@ FEWEST_CELLS = 30
 
 
 def _mix(state: int) -> int:
-    """SplitMix64's output function (Steele, Lea and Flood, 2014)."""
+    """Hash an integer with SplitMix64's output function (Steele, Lea and Flood, 2014)."""
     state %= 2**64
     state = (state ^ state >> 30) * 0xBF58476D1CE4E5B9 % 2**64
     state = (state ^ state >> 27) * 0x94D049BB133111EB % 2**64
@@ -24,13 +28,14 @@ def _mix(state: int) -> int:
 
 
 def shuffled_by_class(items: Sequence[T], labels: Sequence[int], options: Options) -> list[T]:
+    """Sort the items by class, and within a class by a hash of the seed and their position."""
     start = _mix(random.getrandbits(32) if options.random_state is None else options.random_state)
     order = sorted(range(len(items)), key=lambda i: (labels[i], _mix(start + (i + 1) * 0x9E3779B97F4A7C15)))
     return [items[i] for i in order]
 
 
-def deal(table: Table, options: Options) -> list[tuple[Rows, Rows]]:
-    """Each fold's training rows and held-out rows."""
+def deal(table: PlainTable, options: Options) -> list[tuple[Rows, Rows]]:
+    """Return each fold's training rows and held-out rows."""
     if isinstance(options.cv, list):
         folds = [(_listed(table, training), _listed(table, held_out)) for training, held_out in options.cv]
         return [fold for fold in folds if all(fold)]
@@ -43,15 +48,16 @@ def deal(table: Table, options: Options) -> list[tuple[Rows, Rows]]:
     ]
 
 
-def training_share(table: Table, options: Options) -> float:
-    """The share of the table's weight that a fold's tree is grown on."""
+def training_share(table: PlainTable, options: Options) -> float:
+    """Return the share of the table's weight that a fold's tree is grown on."""
     if not isinstance(options.cv, list):
         return 1 - 1 / options.cv
-    weights = [sum(weight for _, weight in _listed(table, training)) for training, _ in options.cv]
-    return mean(filter(None, weights)) / sum(weight for _, weight in table.rows)
+    weights = [total_weight(_listed(table, training)) for training, _ in options.cv]
+    return mean(filter(None, weights)) / total_weight(table.rows)
 
 
-def _listed(table: Table, rows: list[int]) -> Rows:
+def _listed(table: PlainTable, rows: list[int]) -> Rows:
+    """Return the rows that a splitter lists, each weighted by how often it is listed."""
     times = Counter(rows)
     return [(row, weight * times[row]) for row, weight in table.rows if row in times]
 
@@ -64,18 +70,18 @@ def _joined(units: list[Rows]) -> Rows:
     return sorted(weights.items())
 
 
-def observations(table: Table) -> list[Rows]:
-    """What is dealt: each item is a group of rows, a single row, or a part of one."""
+def observations(table: PlainTable) -> list[Rows]:
+    """List the units that are dealt to the folds: each is a group of rows, a single row, or a part of one."""
     if table.groups is not None:
         return _grouped(table, [table.groups[row] for row, _ in table.rows])
     targets: Sequence[float] = table.targets or table.labels
-    # A key is the row's cell (its features), its target and its class.
     keys = [(tuple(column[row] for column in table.columns), targets[row], table.labels[row]) for row, _ in table.rows]
     sizes = Counter(keys)
     if _copies_matter(sizes):
         if not _are_by_chance(sizes, table):
             return _grouped(table, [cell for cell, _, _ in keys])
-        if max((multiples := _multiples(sizes)).values()) > 1:
+        multiples = _multiples(sizes)
+        if max(multiples.values()) > 1:  # A class was repeated whole, so each of its rows goes with its repeats.
             seen, runs = Counter[Any](), []
             for key in keys:
                 runs.append((key, seen[key] % (sizes[key] // multiples[key[2]])))
@@ -85,15 +91,15 @@ def observations(table: Table) -> list[Rows]:
     return [[(row, weight / n)] for (row, weight), n in zip(table.rows, pieces, strict=True) for _ in range(n)]
 
 
-def _grouped(table: Table, groups: Sequence[Hashable]) -> list[Rows]:
+def _grouped(table: PlainTable, groups: Sequence[Hashable]) -> list[Rows]:
     members = defaultdict[Hashable, Rows](list)
     for group, item in zip(groups, table.rows, strict=True):
         members[group].append(item)
     return list(members.values())
 
 
-def _pieces(table: Table, keys: list[Any]) -> list[int]:
-    """How many parts each row is dealt in: 1, unless the table is one of counts."""
+def _pieces(table: PlainTable, keys: list[Any]) -> list[int]:
+    """Return how many parts each row is dealt in: 1, unless the weights are counts of rows."""
     weights = [table.sample_weights[row] for row, _ in table.rows]
     counts, sizes = [max(round(weight), 1) for weight in weights], Counter[Any]()
     for key, count in zip(keys, counts, strict=True):
@@ -117,6 +123,7 @@ def _by_class(sizes: Counter[Any]) -> dict[int, list[int]]:
 
 
 def _copies_matter(sizes: Counter[Any]) -> bool:
+    """Return whether copies are common enough, in the table or in one class, to mislead cross-validation."""
     for part in (list(sizes.values()), *_by_class(sizes).values()):
         copied, extra = sum(size > 1 for size in part), sum(part) - len(part)
         are_common = 10 * copied >= len(part) or (100 * copied >= len(part) and 2 * extra >= len(part))
@@ -126,6 +133,7 @@ def _copies_matter(sizes: Counter[Any]) -> bool:
 
 
 def _has_oversampled_class(sizes: Counter[Any]) -> bool:
+    """Return whether nearly every row of one class has copies, while many of a comparable class have none."""
     classes = [own for own in _by_class(sizes).values() if len(own) >= FEWEST_CELLS]
     saturated = [sum(own) for own in classes if 20 * own.count(1) <= len(own)]
     varied = [sum(own) for own in classes if 4 * own.count(1) >= len(own)]
@@ -133,7 +141,7 @@ def _has_oversampled_class(sizes: Counter[Any]) -> bool:
 
 
 def _multiples(sizes: Counter[Any]) -> dict[int, int]:
-    """By class, the number of times that a sample of rows seems to have been repeated whole."""
+    """Return for each class the number of times that its rows seem to have been repeated whole."""
     multiples = {}
     for label, own in _by_class(sizes).items():
         is_sample = len(own) >= FEWEST_CELLS and len(set(own)) >= 4
@@ -141,31 +149,33 @@ def _multiples(sizes: Counter[Any]) -> dict[int, int]:
     return multiples
 
 
-def _are_by_chance(sizes: Counter[Any], table: Table) -> bool:
+def _are_by_chance(sizes: Counter[Any], table: PlainTable) -> bool:
+    """Return whether independent draws would give this many copies, because the table has few possible cells."""
     cells = defaultdict[Any, list[int]](list)
     for (cell, _, _), size in sizes.items():
         cells[cell].append(size)
-    by_column = list(zip(zip(*cells, strict=True), table.spaces, strict=True))
-    is_look_up = any(space is not None and len(set(values)) == len(cells) for values, space in by_column)
+    by_column = list(zip(zip(*cells, strict=True), table.categories, strict=True))
+    is_look_up = any(categories is not None and len(set(values)) == len(cells) for values, categories in by_column)
     if _has_oversampled_class(sizes):
         return False
     if len(cells) == 1 or (sizes.total() >= 5 * len(cells) and (len(cells) < FEWEST_CELLS or is_look_up)):
         return True
-    n_repeated, n_mixed = (sum(sum(own) > 1 for own in cells.values()), sum(len(own) > 1 for own in cells.values()))
+    n_repeated = sum(sum(own) > 1 for own in cells.values())
+    n_mixed = sum(len(own) > 1 for own in cells.values())
     if n_mixed >= 0.25 * (1 - _agreement([target for _, target, _ in sizes])) * n_repeated:
         return True
-    chance = prod(max(_agreement(values), _even_chance(values, space)) for values, space in by_column)
+    chance = prod(max(_agreement(values), _even_chance(values, categories)) for values, categories in by_column)
     return 2 * len(cells) ** 2 * chance >= n_repeated
 
 
 def _agreement(values: Collection[Any]) -> float:
-    """The chance that two of the values are equal."""
+    """Return the chance that two of the values are equal."""
     return sum(n * (n - 1) for n in Counter(values).values()) / (len(values) * (len(values) - 1))
 
 
-def _even_chance(values: Collection[Any], space: list[Any] | None) -> float:
-    """The same for an even draw from the categories, or from a grid as fine as these numbers."""
-    if space is not None:
+def _even_chance(values: Collection[Any], categories: list[Any] | None) -> float:
+    """Return the chance that two even draws agree, from the categories or from a grid as fine as the numbers."""
+    if categories is not None:
         return 1 / len(set(values))
     halves: list[float] = [value / 2 for value in sorted(set(values) - {None})]
     step = min((high - low for low, high in pairwise(halves)), default=0)

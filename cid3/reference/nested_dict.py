@@ -1,13 +1,21 @@
-"""Reads the textbooks' nested dict, {feature: {value: subtree or label}}, and their lists of rows."""
+"""Writes and reads the textbooks' nested dict, {feature: {value: subtree or label}}.
+
+How a test is spelled as keys is a format and not a rule of learning, so it is taken from the rest of cid3.
+"""
 
 import json
 import struct
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from math import isclose, isfinite
+from math import isclose
 from typing import Any
 
+from cid3.table.dates import number_among, to_number
+from cid3.table.dict_keys import Side, feature_and_branches, side_key, sides_of, threshold_keys
+
 from . import dates
+from .table import PlainTable, is_missing
+from .tree import PlainNode, most_likely, top_down
 
 _NO_DEFAULT: Any = object()
 _STRUCT_CODES = {"float32": "f", "float16": "e"}
@@ -17,54 +25,55 @@ _JSON_ADVICE = (
 )
 
 
-def is_missing(value: Any) -> bool:
-    try:
-        return value is None or bool(value != value)
-    except TypeError:  # pandas' NA refuses to be true or false.
-        return True
+def keys_of(node: PlainNode, table: PlainTable) -> list[list[Any]]:
+    """Return for each of a node's children the keys that lead to it."""
+    if node.gap_child is None and node.threshold is None:
+        return node.groups
+    if node.threshold is not None:
+        threshold = table.value_at(node.feature, node.threshold)
+        if node.gap_child is None:
+            return [[key] for key in threshold_keys(threshold)]
+        sides = [Side("<=", threshold), Side(">", threshold)]
+    elif node.groups:
+        sides = [Side("in", values=tuple(group)) for group in node.groups]
+    else:
+        sides = [Side("is not missing"), Side("is missing")]
+    return [
+        [side_key(side._replace(takes_missing=child == node.gap_child, takes_other=child == node.other_child))]
+        for child, side in enumerate(sides)
+    ]
 
 
-def threshold_keys(threshold: Any) -> tuple[str, str]:
-    text = dates.written(threshold) if dates.is_date(threshold) else repr(threshold)
-    return f"<={text}", f">{text}"
-
-
-def read_threshold(key: Any, sign: str) -> Any:
-    """The threshold in a key that is exactly `sign` followed by a number's repr or a date; otherwise None."""
-    if isinstance(key, str) and key.startswith(sign):
-        text = key.removeprefix(sign)
-        with suppress(ValueError):
-            number = float(text)
-            if isfinite(number) and text in (repr(number), repr(int(number))):
-                return number
-        return dates.read(text)
-    return None
-
-
-def threshold_of(branches: Mapping[Any, Any]) -> tuple[Any, Any, Any] | None:
-    """The threshold and the lower and upper subtrees, if the keys are exactly such a pair."""
-    if len(branches) == 2:
-        for key in branches:
-            if (threshold := read_threshold(key, "<=")) is not None and f">{key[2:]}" in branches:
-                return threshold, branches[key], branches[f">{key[2:]}"]
-    return None
-
-
-def feature_and_branches(tree: Mapping[Any, Any]) -> tuple[Any, Mapping[Any, Any]]:
-    """A subtree's feature and branches."""
-    if len(tree) != 1:
-        raise ValueError(f"A subtree must be {{feature: branches}} with one key; found {list(tree)[:5]!r}.")
-    [(feature, branches)] = tree.items()
-    if not isinstance(branches, Mapping) or not branches:
-        raise ValueError(f"Feature {feature!r} must lead to a dict of {{value: subtree or label}}.")
-    return feature, branches
+def to_dict(root: PlainNode, table: PlainTable, empty_branches: bool = True) -> Any:
+    """Write a tree as a nested dict. With `empty_branches`, a category that no row had gets its node's label."""
+    written: dict[PlainNode, Any] = {}
+    for node in reversed(top_down(root)):
+        written[node] = label = table.classes[most_likely(node.counts, table)] if node.mean is None else node.mean
+        if not node.children:
+            continue
+        children = zip(keys_of(node, table), node.children, strict=True)
+        branches = {key: written[child] for keys, child in children for key in keys}
+        if node.groups and node.gap_child is None:
+            values = table.categories[node.feature] or []
+            branches = {value: branches.get(value, label) for value in values if empty_branches or value in branches}
+        written[node] = {table.names[node.feature]: branches}
+    return written[root]
 
 
 def classify(tree: Any, names: Iterable[Any] | None, row: Any, default: Any = _NO_DEFAULT) -> Any:
-    """The label that a nested dict gives a row: a sequence in the order of `names`, or a mapping by name.
+    """Return the label that a nested dict gives one row.
 
-    A dict holds no counts, so a missing or unseen value gives `default`, or without one a ValueError. A CART
-    tree's keys say where such values go.
+    Args:
+        tree: A nested dict, from `create_tree` or `to_dict`.
+        names: The columns' names, in the row's order. They are not needed if the row is a mapping.
+        row: A sequence of values, or a mapping by name.
+        default: The answer for a missing or unseen value, unless CART's keys give it a side. A dict holds no
+            counts to fall back on, so without a default such a value is a ValueError. Keys that JSON has
+            turned into text are always an error.
+
+    Examples:
+        >>> cid3.classify({"outlook": {"sunny": "no", "overcast": "yes"}}, ["outlook"], ["sunny"])
+        'no'
     """
     cells = _by_name(names, row)
     visited = set()
@@ -80,10 +89,8 @@ def classify(tree: Any, names: Iterable[Any] | None, row: Any, default: Any = _N
         value = category = cells[feature]
         if dates.is_date(value) and not is_missing(value) and value not in branches:
             category = dates.as_category(value)
-        if not is_missing(value) and category in branches:
-            tree = branches[category]
-            continue
-        if (key := _two_way_key(branches, category)) is not None:
+        key = category if not is_missing(value) and category in branches else _two_way_key(branches, category)
+        if key is not None:
             tree = branches[key]
             continue
         if is_missing(value):
@@ -97,37 +104,33 @@ def classify(tree: Any, names: Iterable[Any] | None, row: Any, default: Any = _N
     return tree
 
 
-def _two_way_key(branches: Mapping[Any, Any], value: Any) -> str | None:
-    """The key that a value follows at a threshold or at one of CART's tests; None if there is none."""
-    if len(branches) != 2 or not all(isinstance(key, str) for key in branches):
+def _two_way_key(branches: Mapping[Any, Any], value: Any) -> Any:
+    """Return the key that a value follows at a threshold or at one of CART's tests, or None if there is none."""
+    sides = sides_of({key: key for key in branches}) if len(branches) == 2 else None
+    if sides is None or all(side.takes_missing for side, _ in sides):
         return None
-    if set(branches) == {"is missing", "is not missing"}:
-        return "is missing" if is_missing(value) else "is not missing"
-    # A key is a head, perhaps followed by " or missing" and then by " or other".
-    key_of = {key.removesuffix(" or other").removesuffix(" or missing"): key for key in branches}
-    takes_gaps = [key for key in branches if key.removesuffix(" or other").endswith(" or missing")]
-    takes_others = [key for key in branches if key.endswith(" or other")]
-    cut, groups = threshold_of(key_of), {key: _read_group(head) for head, key in key_of.items()}
-    is_grouped = len(groups) == 2 and None not in groups.values()
-    if not (is_grouped or (cut and not takes_others)) or len(takes_gaps) > 1:
-        return None
+    (first, first_key), (_, second_key) = sides
     if is_missing(value):
-        chosen = takes_gaps
-    elif cut:
-        threshold, lower, upper = cut
-        if dates.is_date(threshold):
-            is_lower = dates.is_at_most(value, threshold)
-        else:
-            learned_as = _STRUCT_CODES.get(getattr(lower, "float_type", ""))
-            is_lower = None if isinstance(value, str) else _is_at_most(value, threshold, learned_as)
-        chosen = [] if is_lower is None else [lower if is_lower else upper]
-    else:
-        chosen = [key for key, group in groups.items() if value in (group or ())] or takes_others
-    return chosen[0] if chosen else None
+        return next((key for side, key in sides if side.takes_missing), None)
+    if first.threshold is None:
+        listing = [key for side, key in sides if value in side.values]
+        return next(iter(listing or [key for side, key in sides if side.takes_other]), None)
+    if isinstance(first.threshold, float | int):
+        if isinstance(value, str):
+            return None
+        learned_as = _STRUCT_CODES.get(getattr(first_key, "float_type", ""))
+        return first_key if _is_at_most(value, first.threshold, learned_as) else second_key
+    threshold, date_type = to_number(first.threshold)
+    with suppress(ValueError):  # The value may be no date, or one of another type.
+        return first_key if number_among(value, date_type, "The row") <= threshold else second_key
+    return None
 
 
 def _is_at_most(value: Any, threshold: float, learned_as: str | None) -> bool:
-    """A float32's 0.1 is a little more than 0.1, so the two are compared at the narrower one's precision."""
+    """Compare a value with a threshold at the narrower one's precision, since a float32's 0.1 is a little over 0.1.
+
+    `learned_as` is the struct code of the training column's type, if that was narrower than float64.
+    """
     number, code = float(value), getattr(getattr(value, "dtype", None), "char", None)
     if number > threshold and learned_as and code not in ("e", learned_as):
         # A threshold that is a rounded training value takes all that rounds to it.
@@ -135,32 +138,22 @@ def _is_at_most(value: Any, threshold: float, learned_as: str | None) -> bool:
         shortest = next((t for t in spellings if _narrowed(t, learned_as) == threshold), threshold)
         return shortest != threshold and _narrowed(number, learned_as) == threshold
     if number > threshold and code in ("e", "f") and code != learned_as:
-        with suppress(OverflowError):
-            rounded, below = struct.unpack(
-                f"={code * 2}", struct.pack(f"={code * 2}", threshold, 2 * threshold - number)
-            )
-            # The midpoint of two adjacent narrow floats was put there to keep them apart.
-            separates = below < number and isclose(threshold, (below + number) / 2, rel_tol=1e-11)
-            return bool(rounded == number and not separates)
+        # The midpoint of two adjacent narrow floats was put there to keep them apart.
+        below = _narrowed(2 * threshold - number, code)
+        separates = below < number and isclose(threshold, (below + number) / 2, rel_tol=1e-11)
+        return _narrowed(threshold, code) == number and not separates
     return number <= threshold
 
 
 def _narrowed(number: float, code: str) -> float:
+    """Round a number to the float type of a struct code, unless it is too large for that."""
     with suppress(OverflowError):
         return float(struct.unpack(f"={code}", struct.pack(f"={code}", number))[0])
     return number
 
 
-def _read_group(head: str) -> list[Any] | None:
-    """The categories in a head such as 'in ["red", "pink"]'."""
-    if head.startswith("in ["):
-        with suppress(ValueError, RecursionError):
-            return list(json.loads(head.removeprefix("in ")))
-    return None
-
-
 def _read_json_key(key: Any) -> float | None:
-    """The number or boolean that JSON would have turned into this key."""
+    """Return the number or boolean that JSON would have turned into this key, if there is one."""
     with suppress(TypeError, ValueError, RecursionError):
         if isinstance(meaning := json.loads(key), int | float):
             return meaning
@@ -168,7 +161,7 @@ def _read_json_key(key: Any) -> float | None:
 
 
 def _check_keys_are_not_text(feature: Any, branches: Mapping[Any, Any], value: Any) -> None:
-    """Every row would miss its branch, so `default` must not hide this."""
+    """Raise if JSON has turned the value's key into text. Every row would miss it, so `default` must not hide that."""
     if isinstance(value, str) or not all(isinstance(key, str) for key in branches):
         return
     for key in branches:
@@ -179,6 +172,7 @@ def _check_keys_are_not_text(feature: Any, branches: Mapping[Any, Any], value: A
 
 
 def _by_name(names: Iterable[Any] | None, row: Any) -> Mapping[Any, Any]:
+    """Return a row as a mapping from names to cells."""
     listed = None if names is None else list(names)
     # A pandas row is a mapping too, unless it is merely numbered.
     if isinstance(row, Mapping) or (hasattr(row, "keys") and list(row.keys()) != list(range(len(row)))):
@@ -192,7 +186,18 @@ def _by_name(names: Iterable[Any] | None, row: Any) -> Mapping[Any, Any]:
 
 
 def subtable(rows: Iterable[Sequence[Any]], index: int, value: Any, drop: bool = False) -> list[list[Any]]:
-    """Copies of the rows that have `value` in column `index`; `drop=True` removes that column."""
+    """Return copies of the rows that have a given value in one column.
+
+    Args:
+        rows: The table, as a sequence of rows.
+        index: The column's position.
+        value: The value to look for. A missing value finds every missing cell.
+        drop: Whether to remove that column from the copies.
+
+    Examples:
+        >>> cid3.subtable([["sunny", "no"], ["rainy", "yes"]], 0, "sunny", drop=True)
+        [['no']]
+    """
     chosen = []
     for number, row in enumerate(rows):
         cells = list(row)

@@ -6,12 +6,12 @@ from math import log
 
 from .cart import grow, new_node
 from .measures import EPSILON
-from .table import Options, Rows, Table, options_for
-from .tree import Node, leaves, top_down
+from .table import Options, PlainTable, Rows, options_for, total_weight
+from .tree import PlainNode, leaves, top_down
 
 
-def clipped(table: Table) -> Table:
-    """The table with its outliers moved to the ends of the usual range."""
+def clipped(table: PlainTable) -> PlainTable:
+    """Return the table with its outliers moved to the ends of the usual range, or itself if they do no harm."""
     if (targets := table.targets) is None:
         return table
     rows, n_rows = table.rows, len(table.rows)
@@ -31,20 +31,21 @@ def clipped(table: Table) -> Table:
 
 
 def _moments(targets: list[float], rows: Rows) -> tuple[float, float]:
-    total = sum(weight for _, weight in rows)
+    """Return the weighted mean and variance of the rows' targets."""
+    total = total_weight(rows)
     mean = sum(targets[row] * weight for row, weight in rows) / total
     return mean, sum((targets[row] - mean) ** 2 * weight for row, weight in rows) / total
 
 
 def _past_tail(rows: Rows) -> int:
-    """The first row that is not wholly within the tail."""
+    """Return the first of the sorted rows that is not wholly within the outer 2% of their weight."""
     sums = list(accumulate(weight for _, weight in rows))
     tail = min(max(0.02, 1 / len(rows)) + EPSILON, 0.5) * sums[-1]
     return next(row for (row, _), total in zip(rows, sums, strict=True) if total >= tail)
 
 
-def _accounted_for(sides: Table, n_far: int) -> set[int]:
-    """The rows that a tree sets apart, beyond chance, with others that are far out on the same side."""
+def _accounted_for(sides: PlainTable, n_far: int) -> set[int]:
+    """Return the far rows that a tree sets apart, beyond chance. Targets are -1, 0 and 1: below, usual, above."""
     assert sides.targets is not None
     n_rows, found = len(sides.rows), set[int]()
     plain = options_for("cart", {"regression": True, "pruning": None})
@@ -55,10 +56,10 @@ def _accounted_for(sides: Table, n_far: int) -> set[int]:
     return found
 
 
-def charge_for_outliers(root: Node, table: Table, searched: Table) -> None:
+def charge_for_outliers(root: PlainNode, table: PlainTable, searched: PlainTable) -> None:
     """Charge each test of a small node for putting outliers in still smaller ones."""
 
-    def harm(node: Node) -> float:
+    def harm(node: PlainNode) -> float:
         assert table.targets is not None and searched.targets is not None
         excess = [(table.targets[row] - searched.targets[row]) * weight for row, weight in node.rows]
         return sum(each * each for each in excess) / sum(node.counts)
@@ -68,8 +69,8 @@ def charge_for_outliers(root: Node, table: Table, searched: Table) -> None:
             node.charge += sum(map(harm, node.children)) - harm(node)
 
 
-def with_true_means(root: Node, table: Table, options: Options) -> Node:
+def restore_true_means(root: PlainNode, table: PlainTable, options: Options) -> None:
+    """Give each node the mean and loss of its unclipped targets."""
     for node in top_down(root):
         true = new_node(table, node.rows, node.depth, options)
         node.mean, node.loss = true.mean, true.loss
-    return root

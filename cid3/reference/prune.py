@@ -1,23 +1,25 @@
-"""The four pruning methods. Each changes the tree in place."""
+"""The four ways to prune an ID3 or C4.5 tree. Each changes the tree in place."""
 
 from math import inf, sqrt
 from statistics import NormalDist
 
 from .grow import subtree_errors
 from .measures import EPSILON, Counts, error
-from .table import Options, Rows, Table
-from .tree import Node, divide, leaves, most_likely, top_down
+from .table import Options, PlainTable, Rows, total_weight
+from .tree import PlainNode, divide, leaves, most_likely, top_down
 
 
-def weight_right(root: Node, table: Table, rows: Rows) -> tuple[dict[Node, float], dict[Node, float]]:
-    """The held-out weight that each node gets right: as a leaf, and among the rows that stay with it."""
+def weight_right(
+    root: PlainNode, table: PlainTable, rows: Rows
+) -> tuple[dict[PlainNode, float], dict[PlainNode, float]]:
+    """Return the held-out weight that each node gets right: as a leaf, and among the rows that end there."""
     as_leaf, staying = {}, {}
     pending = [(root, rows)]
     while pending:
         node, rows = pending.pop()
         label = most_likely(node.counts, table)
         right = [(row, weight) for row, weight in rows if table.labels[row] == label]
-        as_leaf[node] = staying[node] = sum(weight for _, weight in right)
+        as_leaf[node] = staying[node] = total_weight(right)
         if node.children:
             column = table.columns[node.feature]
             staying[node] = sum(w for row, w in right if column[row] is not None and node.branch(column[row]) is None)
@@ -25,7 +27,7 @@ def weight_right(root: Node, table: Table, rows: Rows) -> tuple[dict[Node, float
     return as_leaf, staying
 
 
-def pre_prune(root: Node, table: Table, validation: Rows) -> None:
+def pre_prune(root: PlainNode, table: PlainTable, validation: Rows) -> None:
     """Keep a split only if its children, as leaves, get strictly more right than the node does."""
     as_leaf, staying = weight_right(root, table, validation)
     for node in top_down(root):
@@ -33,7 +35,7 @@ def pre_prune(root: Node, table: Table, validation: Rows) -> None:
             node.make_leaf()
 
 
-def post_prune(root: Node, table: Table, validation: Rows) -> None:
+def post_prune(root: PlainNode, table: PlainTable, validation: Rows) -> None:
     """Bottom up, replace a subtree with a leaf only if the leaf gets strictly more right."""
     as_leaf, right = weight_right(root, table, validation)
     for node in reversed(top_down(root)):
@@ -44,26 +46,26 @@ def post_prune(root: Node, table: Table, validation: Rows) -> None:
 
 
 def added_errors(weight: float, errors: float, confidence: float) -> float:
-    """How many more errors than it shows a leaf may really make, at this confidence."""
+    """Return how many more errors than it shows a leaf may really make, at this confidence."""
     if errors < 1:
         at_zero = weight * (1 - float(confidence ** (1 / weight)))
         return at_zero + errors * (added_errors(weight, 1, confidence) - at_zero)
     if errors + 0.5 >= weight:
         return max(weight - errors, 0)
     z, rate = -NormalDist().inv_cdf(confidence), (errors + 0.5) / weight
-    wilson = (rate + z**2 / (2 * weight) + z * sqrt(rate * (1 - rate) / weight + (z / (2 * weight)) ** 2)) / (
-        1 + z**2 / weight
-    )
+    half_width = z * sqrt(rate * (1 - rate) / weight + (z / (2 * weight)) ** 2)
+    wilson = (rate + z**2 / (2 * weight) + half_width) / (1 + z**2 / weight)
     return weight * wilson - errors
 
 
-def charge(counts: Counts, confidence: float) -> float:
+def estimated_errors(counts: Counts, confidence: float) -> float:
+    """Return C4.5's pessimistic estimate of a leaf's errors."""
     return error(counts) + added_errors(sum(counts), error(counts), confidence)
 
 
-def resettled(subtree: Node, table: Table, rows: Rows) -> Node:
-    """A copy of the subtree with the counts that these rows give it, and new leaves where they need them."""
-    top = Node(table.counts(rows))
+def recounted(subtree: PlainNode, table: PlainTable, rows: Rows) -> PlainNode:
+    """Copy a subtree, with the counts that these rows give it and a new leaf for each category that it lacks."""
+    top = PlainNode(table.counts(rows))
     pending = [(subtree, top, rows)]
     while pending:
         old, new, rows = pending.pop()
@@ -71,22 +73,25 @@ def resettled(subtree: Node, table: Table, rows: Rows) -> Node:
             continue
         new.feature, new.threshold = old.feature, old.threshold
         column, children = table.columns[old.feature], old.children
-        if (space := table.spaces[old.feature]) is not None:
-            strays = {column[row] for row, _ in rows if column[row] is not None and old.branch(column[row]) is None}
-            branches = [*zip(old.groups, children, strict=True), *(([value], Node([])) for value in strays)]
-            branches.sort(key=lambda branch: space.index(branch[0][0]))
+        if (categories := table.categories[old.feature]) is not None:
+            unlisted = {column[row] for row, _ in rows if column[row] is not None and old.branch(column[row]) is None}
+            branches = [*zip(old.groups, children, strict=True), *(([value], PlainNode([])) for value in unlisted)]
+            branches.sort(key=lambda branch: categories.index(branch[0][0]))
             new.groups, children = [group for group, _ in branches], [child for _, child in branches]
         for child, part in zip(children, divide(new, column, rows), strict=True):
-            new.children.append(Node(table.counts(part)))
+            new.children.append(PlainNode(table.counts(part)))
             pending.append((child, new.children[-1], part))
     return top
 
 
-def pessimistic_prune(root: Node, table: Table, training: Rows, options: Options) -> None:
-    """Under any other `pruning` it only raises subtrees, and leaves the cutting to that method."""
+def pessimistic_prune(root: PlainNode, table: PlainTable, training: Rows, options: Options) -> None:
+    """Bottom up, replace a subtree with a leaf or with its heaviest child, unless that adds estimated errors.
 
-    def total_charge(subtree: Node) -> float:
-        return sum(charge(leaf.counts, options.confidence) for leaf in leaves(subtree))
+    Under any other `pruning` it only raises subtrees, and leaves the cutting to that method.
+    """
+
+    def total_estimate(subtree: PlainNode) -> float:
+        return sum(estimated_errors(leaf.counts, options.confidence) for leaf in leaves(subtree))
 
     pending = [(root, training, False)]
     while pending:
@@ -100,9 +105,9 @@ def pessimistic_prune(root: Node, table: Table, training: Rows, options: Options
             continue
         most = max(sum(child.counts) for child in node.children)
         heaviest = [child for child in node.children if sum(child.counts) >= most - EPSILON][-1]
-        raised = resettled(heaviest, table, rows)
-        as_leaf, as_tree = charge(node.counts, options.confidence), total_charge(node)
-        as_raised = total_charge(raised) if options.subtree_raising and raised.children else inf
+        raised = recounted(heaviest, table, rows)
+        as_leaf, as_tree = estimated_errors(node.counts, options.confidence), total_estimate(node)
+        as_raised = total_estimate(raised) if options.subtree_raising and raised.children else inf
         if options.pruning == "pessimistic" and as_leaf <= min(as_tree, as_raised) + 0.1 + EPSILON:
             node.make_leaf()
         elif as_raised <= as_tree + 0.1 + EPSILON:
@@ -110,15 +115,15 @@ def pessimistic_prune(root: Node, table: Table, training: Rows, options: Options
             pending.append((node, rows, False))
 
 
-def link_strengths(root: Node) -> dict[Node, float]:
-    """For each test, the training errors that cutting it adds, per leaf removed."""
-    errors, n_leaves = subtree_errors(root), dict[Node, int]()
+def link_strengths(root: PlainNode) -> dict[PlainNode, float]:
+    """Return for each test the training errors that cutting it adds, per leaf removed."""
+    errors, n_leaves = subtree_errors(root), dict[PlainNode, int]()
     for node in reversed(top_down(root)):
         n_leaves[node] = sum(n_leaves[child] for child in node.children) or 1
     return {node: (error(node.counts) - errors[node]) / (n_leaves[node] - 1) for node in errors if node.children}
 
 
-def cut_weakest_links(root: Node, alpha: float) -> list[float]:
+def cut_weakest_links(root: PlainNode, alpha: float) -> list[float]:
     """Cut links, weakest first, while their strength as an error rate is at most `alpha`.
 
     Returns 0 and then each higher strength at which links were cut.

@@ -7,10 +7,20 @@ from numbers import Integral, Number, Real
 from typing import Any, TypeAlias
 
 from . import dates
-from .nested_dict import is_missing
 
 # Some of a table's rows, as (row number, weight). Missing values make the weights fractional.
 Rows: TypeAlias = list[tuple[int, float]]
+
+
+def total_weight(rows: Rows) -> float:
+    return sum(weight for _, weight in rows)
+
+
+def is_missing(value: Any) -> bool:
+    try:
+        return value is None or bool(value != value)
+    except TypeError:  # pandas' NA refuses to be true or false.
+        return True
 
 
 @dataclass
@@ -44,8 +54,8 @@ class Options:
     round_cuts: Any = False
     risk: bool = False
     rate_of: Any = None
-    chooses_leaf_size: bool = False
-    least_step: float = 0  # between two answers that are in order
+    chooses_leaf_size: bool = False  # whether a risk tree was given no min_samples_leaf
+    least_step: float = 0  # by which two answers must differ to be in order, in a monotone tree
     random_state: int | None = 0
     handle_unknown: str = "warn"
     n_jobs: int | None = 1
@@ -63,16 +73,21 @@ _NOT_PARAMETERS = {
 
 
 def options_for(algorithm: str, params: Mapping[str, Any]) -> Options:
-    """`regression=True` among the parameters gives CART a numeric target."""
+    """Check the parameters and fill in the algorithm's defaults. `regression=True` gives CART a numeric target."""
     if algorithm not in _NOT_PARAMETERS:
         raise ValueError(f"algorithm must be 'id3', 'c45', 'cart' or 'risk'; got {algorithm!r}.")
     for name in _NOT_PARAMETERS[algorithm]:
         if name in params:
             raise TypeError(f"{name} is not a parameter of algorithm={algorithm!r}.")
     if algorithm == "risk":
-        return _cart_options({"criterion": "entropy", **params, "risk": True})
-    if algorithm == "cart":
-        return _cart_options(params)
+        params = {"criterion": "entropy", **params, "risk": True}
+    options = _cart_options(params) if algorithm in ("cart", "risk") else _multiway_options(algorithm, params)
+    if options.ccp_alpha is not None and options.pruning != "cost_complexity":
+        raise ValueError("ccp_alpha is used only by pruning='cost_complexity'.")
+    return options
+
+
+def _multiway_options(algorithm: str, params: Mapping[str, Any]) -> Options:
     c45 = algorithm == "c45"
     arguments = {"pruning": "pessimistic" if c45 else None, **params}
     if arguments.get("min_samples_leaf") is None:
@@ -82,8 +97,6 @@ def options_for(algorithm: str, params: Mapping[str, Any]) -> Options:
         raise ValueError(f"criterion must be 'entropy', 'gini' or 'gain_ratio'; got {options.criterion!r}.")
     if options.pruning not in (None, "pre", "post", "pessimistic", "cost_complexity"):
         raise ValueError(f"There is no pruning method {options.pruning!r}.")
-    if options.ccp_alpha is not None and options.pruning != "cost_complexity":
-        raise ValueError("ccp_alpha is used only by pruning='cost_complexity'.")
     if not 0 < options.confidence <= 0.5:
         raise ValueError(f"confidence must be above 0 and at most 0.5; got {options.confidence!r}.")
     return options
@@ -103,36 +116,37 @@ def _cart_options(params: Mapping[str, Any]) -> Options:
         raise ValueError(f"criterion must be one of {criteria}; got {options.criterion!r}.")
     if options.pruning not in (None, "cost_complexity"):
         raise ValueError(f"CART's pruning is 'cost_complexity' or None; got {options.pruning!r}.")
-    if options.ccp_alpha is not None and options.pruning is None:
-        raise ValueError("ccp_alpha is used only by pruning='cost_complexity'.")
     if options.max_leaf_nodes is not None and options.max_leaf_nodes < 1:
         raise ValueError(f"max_leaf_nodes must be at least 1; got {options.max_leaf_nodes!r}.")
     return options
 
 
 @dataclass
-class Table:
+class PlainTable:
+    """The training table, as lists."""
+
     names: list[Any]
-    columns: list[list[Any]]  # None where a value is missing
-    spaces: list[list[Any] | None]  # each categorical feature's values; None for a numeric feature
     labels: list[int]  # positions in `classes`
     classes: list[Any]
-    tie_order: list[int]
+    tie_order: list[int]  # the classes, the winner of ties first
     class_weights: list[float]
-    rows: Rows
+    sample_weights: list[float]  # as the user gave them
+    rows: Rows  # those that have weight
+    targets: list[float] | None  # for regression, where all rows are of one class
+    columns: list[list[Any]] = field(default_factory=list)  # None where a value is missing
+    categories: list[list[Any] | None] = field(default_factory=list)  # each feature's values; None if it is numeric
     ordered: set[int] = field(default_factory=set)  # the categorical features whose order means something
-    targets: list[float] | None = None  # for regression, where all rows are of one class
     costs: list[list[float]] | None = None  # [true class][predicted class]
-    sample_weights: list[float] = field(default_factory=list)  # as the user gave them
     date_types: dict[int, str] = field(default_factory=dict)  # of the features that are dates, held as numbers
     groups: Sequence[Any] | None = None  # whose rows stay in one fold
     signs: dict[int, int] = field(default_factory=dict)  # how the mean or the second class's rate follows a feature
 
     def value_at(self, feature: int, threshold: float) -> Any:
-        """A threshold as a number or, if the feature holds dates, as one of those."""
+        """Return a threshold as a number or, if the feature holds dates, as one of those."""
         return dates.from_number(threshold, self.date_types[feature]) if feature in self.date_types else threshold
 
     def counts(self, rows: Rows) -> list[float]:
+        """Return the weight of each class among these rows."""
         counts = [0.0] * len(self.classes)
         for row, weight in rows:
             counts[self.labels[row]] += weight
@@ -140,6 +154,7 @@ class Table:
 
 
 def in_order(values: Iterable[Any]) -> list[Any]:
+    """Return the distinct values, sorted, with numbers before text."""
     return sorted(set(values), key=lambda value: (isinstance(value, str), value))
 
 
@@ -150,8 +165,8 @@ def make_table(
     options: Options,
     declared: Mapping[Any, Sequence[Any]] | None = None,
     ordered: Collection[Any] = (),
-) -> Table:
-    """`declared` gives the categories of the columns that come with them; `ordered` names some of those."""
+) -> PlainTable:
+    """Check and weigh the rows. `declared` has the categories that columns come with; `ordered` names some of those."""
     weights = [1.0] * len(labels) if sample_weight is None else [float(weight) for weight in sample_weight]
     _check(columns, labels, weights)
     targets = _targets(labels) if options.regression else None
@@ -164,46 +179,38 @@ def make_table(
     rows = [(row, weight) for row, weight in rows if weight > 0]
     if not rows:
         raise ValueError("Every row's weight is zero.")
-    mean = sum(weight for _, weight in rows) / len(rows)
-    rows = [(row, weight / min(mean, 1)) for row, weight in rows if weight / min(mean, 1) >= 1e-100]
+    unit = min(total_weight(rows) / len(rows), 1)  # Light rows are scaled up to average 1.
+    rows = [(row, weight / unit) for row, weight in rows if weight / unit >= 1e-100]
 
-    names = list(columns)
-    cells = [[None if is_missing(cell) else cell for cell in column] for column in columns.values()]
-    spaces: list[list[Any] | None] = []
-    date_types = {}
-    for feature, (name, column) in enumerate(zip(names, cells, strict=True)):
-        if date_type := dates.type_of_column(name, column):
-            column[:] = dates.converted(column, as_categories=_is_listed(name, names, options))
-            if not _is_listed(name, names, options):
-                date_types[feature] = date_type
-        in_use = [column[row] for row, _ in rows if column[row] is not None]
-        if declared and name in declared:
-            spaces.append(list(declared[name]))
-        else:
-            spaces.append(in_order(in_use) if _is_categorical(name, names, column, in_use, options) else None)
-    cells = [
-        column if space is not None else [None if cell is None else float(cell) + 0.0 for cell in column]
-        for column, space in zip(cells, spaces, strict=True)
-    ]
     favoured = [position_of[label] for label in options.class_priority or [] if label in position_of]
     tie_order = [*favoured, *range(len(classes))]
-    scales = {names.index(name) for name in ordered}
-    costs = _cost_matrix(options.costs, classes) if options.costs else None
-    return Table(
-        names,
-        cells,
-        spaces,
-        positions,
-        classes,
-        tie_order,
-        class_weights,
-        rows,
-        scales,
-        targets,
-        costs,
-        weights,
-        date_types,
-    )
+    table = PlainTable(list(columns), positions, classes, tie_order, class_weights, weights, rows, targets)
+    for name, column in columns.items():
+        _add_column(table, name, column, (declared or {}).get(name), options)
+    table.ordered = {table.names.index(name) for name in ordered}
+    table.costs = _cost_matrix(options.costs, classes) if options.costs else None
+    return table
+
+
+def _add_column(
+    table: PlainTable, name: Any, column: Sequence[Any], declared: Sequence[Any] | None, options: Options
+) -> None:
+    """Append a feature to the table, as categories or as floats."""
+    cells = [None if is_missing(cell) else cell for cell in column]
+    is_listed = _is_listed(name, table.names, options)
+    if date_type := dates.type_of_column(name, cells):
+        cells = dates.converted(cells, as_categories=is_listed)
+        if not is_listed:
+            table.date_types[len(table.columns)] = date_type
+    in_use = [cells[row] for row, _ in table.rows if cells[row] is not None]
+    if declared is not None:
+        table.categories.append(list(declared))
+    elif is_listed or _looks_categorical(name, cells, in_use, options):
+        table.categories.append(in_order(in_use))
+    else:
+        table.categories.append(None)
+        cells = [None if cell is None else float(cell) + 0.0 for cell in cells]
+    table.columns.append(cells)
 
 
 def _targets(values: Sequence[Any]) -> list[float]:
@@ -214,6 +221,7 @@ def _targets(values: Sequence[Any]) -> list[float]:
 
 
 def _cost_matrix(costs: Mapping[tuple[Any, Any], float], classes: list[Any]) -> list[list[float]]:
+    """Return the costs by true and predicted class, in units of the cheapest mistake."""
     for (true, predicted), cost in costs.items():
         if true not in classes or predicted not in classes:
             raise ValueError(f"costs names {(true, predicted)!r}, but the labels are {classes!r}.")
@@ -253,6 +261,7 @@ def _class_weights(class_weight: Any, classes: list[Any], labels: list[int], wei
 
 
 def _is_listed(name: Any, names: list[Any], options: Options) -> bool:
+    """Return whether `categorical_features` includes a column, by name, by position or in a mask."""
     listed = options.categorical_features
     if listed == "from_dtype":  # Columns with declared categories need no listing.
         return False
@@ -263,13 +272,13 @@ def _is_listed(name: Any, names: list[Any], options: Options) -> bool:
     return listed == "all" or name in (listed or [])
 
 
-def _is_categorical(name: Any, names: list[Any], column: list[Any], in_use: list[Any], options: Options) -> bool:
-    listed, is_listed = options.categorical_features, _is_listed(name, names, options)
+def _looks_categorical(name: Any, column: list[Any], in_use: list[Any], options: Options) -> bool:
+    """Return whether a column that the user has not listed is categorical all the same."""
     numbers = [cell for cell in column if isinstance(cell, Number) and not isinstance(cell, bool)]
-    if numbers and not is_listed and any(isinstance(cell, str) for cell in column):
-        raise ValueError(f"Column {name!r} mixes numbers with text. List it in categorical_features.")
-    if not numbers or is_listed:
+    if not numbers:
         return True
+    if any(isinstance(cell, str) for cell in column):
+        raise ValueError(f"Column {name!r} mixes numbers with text. List it in categorical_features.")
     # Textbook tables code their categories as small integers.
     whole = all(isinstance(cell, Integral) for cell in numbers)
-    return listed is None and options.algorithm == "id3" and whole and len(set(in_use)) <= 20
+    return options.categorical_features is None and options.algorithm == "id3" and whole and len(set(in_use)) <= 20

@@ -12,6 +12,7 @@ from helpers import public_file
 from cid3 import C45Classifier
 from cid3.reference import tree as reference_tree
 from cid3.reference.fit import fit
+from cid3.reference.nested_dict import to_dict
 from cid3.reference.table import make_table, options_for
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(looks like an identifier|is a single leaf)")
@@ -42,6 +43,6 @@ def test_reference():
         options = options_for("c45", expected["params"])
         table = make_table(columns, case["labels"], None, options, declared)
         root = fit(table, options)
-        assert reference_tree.to_dict(root, table) == expected["tree"]
+        assert to_dict(root, table) == expected["tree"]
         proba = [reference_tree.probabilities(root, probe) for probe in case["probes"]]
         np.testing.assert_allclose(proba, expected["proba"], rtol=0, atol=1e-9)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from cid3 import _prune
-from cid3.reference.prune import charge
+from cid3.reference.prune import estimated_errors
 
 #       0
 #     1   2
@@ -15,25 +15,25 @@ from cid3.reference.prune import charge
 CHILD_START = np.array([1, 3, 5, 8, 8, 8, 8, 8, 8], np.int32)
 
 
-def leaf_charge(counts, confidence):
+def compiled_estimate(counts, confidence):
     z = -NormalDist().inv_cdf(confidence)
     return _prune.estimated_errors(sum(counts), sum(counts) - max(counts), math.log(confidence), z)
 
 
 def test_j48s_charges():
     for counts, expected in (([6, 0], 1.237797), ([9, 5], 6.761120)):
-        assert leaf_charge(counts, 0.25) == pytest.approx(expected, abs=1e-6)
-        assert charge(counts, 0.25) == pytest.approx(expected, abs=1e-6)
-    assert leaf_charge([0, 0], 0.25) == 0
+        assert compiled_estimate(counts, 0.25) == pytest.approx(expected, abs=1e-6)
+        assert estimated_errors(counts, 0.25) == pytest.approx(expected, abs=1e-6)
+    assert compiled_estimate([0, 0], 0.25) == 0
 
 
 @pytest.mark.parametrize("confidence", [0.05, 0.1, 0.25, 0.5])
 def test_adding_rows_never_lowers_a_leafs_charge(confidence):
-    """Raising stops sending rows down once the charge is too high, which is right only if this holds."""
+    """Raising stops sending rows down once the estimated_errors is too high, which is right only if this holds."""
     weights = [*np.arange(0.01, 3, 0.07).tolist(), *np.geomspace(3, 1e6, 15).tolist()]
     leaves = [[a, b, c] for a in weights for b in (0, *weights) for c in (0, 0.3, 0.9)]
-    charges = np.array([leaf_charge(counts, confidence) for counts in leaves])
-    assert charges[::7] == pytest.approx([charge(counts, confidence) for counts in leaves[::7]])
+    charges = np.array([compiled_estimate(counts, confidence) for counts in leaves])
+    assert charges[::7] == pytest.approx([estimated_errors(counts, confidence) for counts in leaves[::7]])
     for axis in range(3):
         assert np.diff(charges.reshape(len(weights), -1, 3), axis=axis).min() > -1e-9
 

@@ -7,11 +7,12 @@ import numpy as np
 import pytest
 
 from cid3.reference import create_tree
-from cid3.reference.cart import Grower
+from cid3.reference.cart import CARTGrower
 from cid3.reference.fit import fit_cart
 from cid3.reference.lookahead import objective
+from cid3.reference.nested_dict import to_dict
 from cid3.reference.table import make_table, options_for
-from cid3.reference.tree import leaf_for, leaves, probabilities, to_dict, top_down
+from cid3.reference.tree import leaf_for, leaves, probabilities, top_down
 
 FULL = {"pruning": None, "min_samples_leaf": 1}
 
@@ -175,7 +176,7 @@ def test_look_ahead_is_never_worse_than_best_first():
         greedy, _, table = fitted(columns, y, max_leaf_nodes=5, lookahead=False, **params)
         searched, _, _ = fitted(columns, y, max_leaf_nodes=5, **params)
         assert len(leaves(searched)) <= 5
-        grower = Grower(table, options_for("cart", params), greedy)
+        grower = CARTGrower(table, options_for("cart", params), greedy)
         savings.append(objective(greedy, grower) - objective(searched, grower))
     assert min(savings) >= 0 < max(savings)
 

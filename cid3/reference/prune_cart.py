@@ -4,41 +4,42 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from math import inf, log2, nan, sqrt
 
-from .cart import grow, impurity
+from .cart import grow
 from .measures import EPSILON
-from .table import Options, Rows, Table
-from .tree import Node, leaf_for, leaves, top_down
+from .table import Options, PlainTable, Rows, total_weight
+from .tree import PlainNode, leaf_for, leaves, top_down
 
-TOLERANCE = 0.1  # about this many standard errors
+TOLERANCE = 0.1  # A smaller tree may be worse than the best by about this many standard errors.
 
 
 @dataclass(frozen=True)
-class Size:
-    """A row of `pruning_table_`, with its tree."""
+class PrunedTree:
+    """One of the trees that pruning can give, with its row of `pruning_table_`."""
 
-    tree: Node
+    tree: PlainNode
     leaves: int
     alpha: float
     training_error: float
     cv_error: float = nan
 
 
-def worth(test: Node, options: Options) -> float:
+def worth(test: PlainNode, options: Options) -> float:
+    """Return the loss that a test removes, less its charge where pruning counts that."""
     gain = max(test.loss - sum(child.loss for child in test.children), 0.0)
     if options.pruning is None or (options.max_leaf_nodes is not None and not options.risk) or not options.charge:
         return gain
-    return gain - test.charge - (impurity(test) if options.regression else 0)
+    return gain - test.charge - (test.impurity if options.regression else 0)
 
 
-class Pruner:
-    """Finds each test's alpha in the tree under `root`. `whole` is the root of the whole training table."""
+class WeakestLinks:
+    """Finds the alpha at which each test under `root` is cut. `whole` is the root of the whole training table."""
 
-    def __init__(self, root: Node, whole: Node, options: Options) -> None:
-        self.root, self.margin = root, EPSILON * impurity(whole)
-        self.alphas: dict[Node, float] = {}
+    def __init__(self, root: PlainNode, whole: PlainNode, options: Options) -> None:
+        self.root, self.margin = root, EPSILON * whole.impurity
+        self.alphas: dict[PlainNode, float] = {}
         tests = {node: worth(node, options) for node in reversed(top_down(root)) if node.children}
         while tests:
-            total, size = dict[Node, float](), dict[Node, int]()
+            total, size = dict[PlainNode, float](), dict[PlainNode, int]()
             for test, own in tests.items():  # children first
                 total[test] = own + sum(total.get(child, 0) for child in test.children)
                 size[test] = 1 + sum(size.get(child, 0) for child in test.children)
@@ -48,8 +49,8 @@ class Pruner:
                 if tests.pop(node, None) is not None:
                     self.alphas[node] = max(strengths[weakest], 0.0) / sum(root.counts)
 
-    def pruned(self, alpha: float) -> Node:
-        """A copy of the tree without the tests whose alpha is at most this."""
+    def pruned(self, alpha: float) -> PlainNode:
+        """Return a copy of the tree without the tests whose alpha is at most this."""
         pairs = [(self.root, replace(self.root))]
         for node, copy in pairs:
             if node.children and self.alphas[node] > alpha + self.margin:
@@ -60,7 +61,8 @@ class Pruner:
         return pairs[0][1]
 
 
-def squared_error(root: Node, rows: Rows, table: Table) -> float:
+def squared_error(root: PlainNode, rows: Rows, table: PlainTable) -> float:
+    """Return the tree's weighted squared error on these rows. For classes, that is the Brier score."""
     total = 0.0
     for row, weight in rows:
         leaf = leaf_for(root, [column[row] for column in table.columns])
@@ -72,51 +74,53 @@ def squared_error(root: Node, rows: Rows, table: Table) -> float:
     return total
 
 
-def pruning_path(root: Node, table: Table, options: Options) -> list[Size]:
-    pruner, alphas = Pruner(root, root, options), [0.0]
-    for alpha in sorted(pruner.alphas.values()):
-        if alpha > alphas[-1] + pruner.margin:
+def pruning_path(root: PlainNode, table: PlainTable, options: Options) -> list[PrunedTree]:
+    """List the trees that rising alphas cut the grown one to, largest first."""
+    links, alphas = WeakestLinks(root, root, options), [0.0]
+    for alpha in sorted(links.alphas.values()):
+        if alpha > alphas[-1] + links.margin:
             alphas.append(alpha)
     return [
-        Size(tree, len(leaves(tree)), alpha, squared_error(tree, root.rows, table) / sum(root.counts))
-        for alpha, tree in zip(alphas, map(pruner.pruned, alphas), strict=True)
+        PrunedTree(tree, len(leaves(tree)), alpha, squared_error(tree, root.rows, table) / sum(root.counts))
+        for alpha, tree in zip(alphas, map(links.pruned, alphas), strict=True)
     ]
 
 
 def cross_validate(
-    path: list[Size], whole: Node, folds: list[tuple[Rows, Rows]], table: Table, options: Options
-) -> list[Size]:
-    """The path with its held-out errors filled in."""
+    path: list[PrunedTree], whole: PlainNode, folds: list[tuple[Rows, Rows]], table: PlainTable, options: Options
+) -> list[PrunedTree]:
+    """Return the path with its held-out errors filled in."""
     errors = [0.0] * len(path)
     for training, held_out in folds:
-        pruner = Pruner(grow(table, training, options), whole, options)
+        links = WeakestLinks(grow(table, training, options), whole, options)
         for position, alpha in enumerate(_midway(path)):
-            errors[position] += squared_error(pruner.pruned(alpha), held_out, table)
-    judged = sum(weight for _, held_out in folds for _, weight in held_out)
+            errors[position] += squared_error(links.pruned(alpha), held_out, table)
+    judged = total_weight([row for _, held_out in folds for row in held_out])
     return [replace(size, cv_error=e / judged) for size, e in zip(path, errors, strict=True)]
 
 
-def choose(path: list[Size], training_share: float) -> Size:
+def choose(path: list[PrunedTree], training_share: float) -> PrunedTree:
     """Find the smallest size that is nearly as good as the best, and allow for the whole table's greater weight."""
     root = path[-1].tree
     allowed = min(size.cv_error for size in path) * (1 + TOLERANCE / sqrt(sum(root.counts)))
     pairs = zip(path, _midway(path), strict=True)
     alpha = [alpha for size, alpha in pairs if size.cv_error <= allowed + EPSILON * path[-1].cv_error][-1]
-    return [size for size in path if size.alpha <= alpha * training_share + EPSILON * impurity(root)][-1]
+    return [size for size in path if size.alpha <= alpha * training_share + EPSILON * root.impurity][-1]
 
 
-def price(root: Node, table: Table, bits: int = 2) -> float:
-    """Give the alpha that a risk tree's tests must reach: some bits, and those that name a column."""
+def risk_alpha(root: PlainNode, table: PlainTable, bits: int = 2) -> float:
+    """Return the alpha that a risk tree's tests must reach: some bits, and those that name a column."""
     return (bits + log2(len(table.names))) / sum(root.counts)
 
 
-def choose_for_risk(path: list[Size], table: Table) -> Size:
-    """Find the largest size that pays the price, and that the folds do not clearly speak against."""
+def choose_for_risk(path: list[PrunedTree], table: PlainTable) -> PrunedTree:
+    """Find the largest size whose tests reach `risk_alpha`, and that the folds do not clearly speak against."""
     root = path[-1].tree
-    first = max(i for i, size in enumerate(path) if size.alpha <= price(root, table) + EPSILON * impurity(root))
+    first = max(i for i, size in enumerate(path) if size.alpha <= risk_alpha(root, table) + EPSILON * root.impurity)
     allowed = min(size.cv_error for size in path[first:]) * (1 + 2 / sqrt(sum(root.counts)))
     return next(size for size in path[first:] if size.cv_error <= allowed + EPSILON * path[-1].cv_error)
 
 
-def _midway(path: list[Size]) -> list[float]:
+def _midway(path: list[PrunedTree]) -> list[float]:
+    """Return for each size the geometric middle of the alphas that give it."""
     return [sqrt(size.alpha) * sqrt(smaller.alpha) for size, smaller in pairwise(path)] + [inf]
