@@ -19,12 +19,15 @@ def class_number(tree: Tree, option: str, label: Any, default: int | None = None
     if label is None:
         return default
     if tree.is_regression:
-        problem = " names a class, but this tree predicts a number. Leave it out."
-    elif np.ndim(label) or label not in tree.labels:
-        problem = f" is {brief(label)}, but the classes are {some(tree.labels, 10)}."
-    else:
-        return tree.labels.index(label)
-    raise invalid(Option(option), problem)
+        raise invalid(Option(option), " names a class, but this tree predicts a number. Leave it out.")
+    return position_among(tree.labels, Option(option), label, "classes")
+
+
+def position_among(values: list[Any], option: Option, value: Any, noun: str) -> int:
+    """Find the class or the feature that an option names, or raise an error that lists them."""
+    if np.ndim(value) or value not in values:
+        raise invalid(option, f" is {brief(value)}, but the {noun} are {some(values, 10)}.")
+    return values.index(value)
 
 
 def rated_class(tree: Tree, rate_of: Any) -> int | None:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from cid3._typing import Threshold, Value
-from cid3.errors import Message, Option, invalid
+from cid3.errors import Option, invalid
 from cid3.table import dates
 from cid3.table.schema import Feature
 from cid3.tree import EPSILON, Tree
@@ -93,6 +93,7 @@ def rounded(number: float, digits: int = 4, scale: float = 0.0) -> str:
 
 
 def grouped(number: float) -> str:
+    """Write a weight as `amount` does or, from 1,000 up, whole and with commas."""
     return f"{number:,.0f}" if number >= 1000 else amount(number)
 
 
@@ -122,7 +123,7 @@ def aligned(rows: Sequence[Sequence[str]], alignment: str) -> str:
 
 def too_large(tree: Tree, what: str, found: str, limit: str, *, can_cut: bool = False) -> ValueError:
     """Make the error for a tree that is past a format's limit. `can_cut` is whether that takes a max_depth."""
-    advice = Message("Pass a smaller ", Option("max_depth"), ", or prune") if can_cut else "Prune"
+    advice = ("Pass a smaller ", Option("max_depth"), ", or prune") if can_cut else ("Prune",)
     example = Option("max_leaf_nodes", 100) if tree.is_two_way else Option("pruning", "cost_complexity")
     problem = f"The tree is too large for {what}: {found}, and the limit is {limit}. "
-    return invalid(problem, advice, " it, for example with ", example, ".")
+    return invalid(problem, *advice, " it, for example with ", example, ".")

@@ -12,7 +12,7 @@ from cid3._typing import Floats, Name, Threshold
 from cid3.display import branches, nodes, wording
 from cid3.display.figures import Measure
 from cid3.display.tables import Printable, TextTable
-from cid3.errors import Option, brief, invalid, some, warn
+from cid3.errors import Option, warn
 from cid3.explain.one_feature import FeatureWorker, FeatureWorking
 from cid3.fit.node_counts import NodeCounts
 from cid3.fit.search_replay import FeatureScore, NodeSearch, Replay, Stop, Verdict
@@ -160,7 +160,8 @@ class Working:
 
         With `as_grown`, the row marked as chosen is the search's winner, whatever pruning made of it.
         """
-        index = None if feature is None else self._position_of(feature)
+        names = self._tree.schema.names
+        index = None if feature is None else nodes.position_among(names, Option("feature"), feature, "features")
         rows = self._replay.rows_at(node)
         if len(rows.numbers) == 0:
             raise ValueError(f"No row of this table reaches node {node}. Pass the table that the model was fitted on.")
@@ -171,15 +172,9 @@ class Working:
         worker = FeatureWorker(self._replay, search.node, index, scores[index], table._measure)
         return worker.working(table.caption, table[index].note)
 
-    def _position_of(self, feature: Any) -> int:
-        names = self._tree.schema.names
-        if np.ndim(feature) or feature not in names:
-            raise invalid(Option("feature"), f" is {brief(feature)}, but the features are {some(names, 10)}.")
-        return names.index(feature)
-
     def all_tables(self) -> Iterator[tuple[int, GainTable]]:
         """Yield the id and the gain table of the root, and of every other test that some row reaches."""
-        pending = [iter([(0, self._replay.root_rows)])]
+        pending = [iter([(0, self._replay.root_rows)])]  # One iterator a level, so only one path's rows are held.
         while pending:
             node, rows = next(pending[-1], (0, None))
             if rows is None:

@@ -129,16 +129,12 @@ class Drift(Findings):
         chosen, left_out = leaf_table.largest(shares, most_lines, "weight" if self._weighted else "rows")
         leaves = self._leaves(chosen, LeafRules(tree, self._oddities, brief=True))
         columns = {
-            "node": [str(leaf.node) for leaf in leaves],
-            "rows": [wording.amount(leaf.rows) for leaf in leaves],
             "share": [wording.percent(leaf.share) for leaf in leaves],
             "in training": [wording.percent(share) for share in before[chosen] if self.psi is not None],
             "expected": [leaf_table.figure(tree, leaf.expected) for leaf in leaves],
-            "label": [wording.shown(leaf.label) for leaf in leaves if leaf_table.shows_labels(tree)],
-            "rule": [leaf.rule for leaf in leaves],
         }
         caption = f"leaves, with each one's {what}{leaf_table.BY_WEIGHT * tree.weighted}{left_out}"
-        table = TextTable.of("leaves", caption, columns, "label", "rule")
+        table = leaf_table.table_of(tree, leaves, caption, columns)
         return [lines + leaf_table.source_of_answers(tree), table, self._columns() if self.gaps else []]
 
     def _columns(self) -> TextTable:

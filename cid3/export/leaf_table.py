@@ -1,5 +1,6 @@
 """A report's table of leaves: what the tree expects in each, beside what the rows show."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -132,8 +133,6 @@ class LeafTable:
         has_interval = any(leaf.low is not None for leaf in leaves)
         marks = ["*" if is_outside else " " * bool(outside.any()) for is_outside in outside]
         columns = {
-            "node": [str(leaf.node) for leaf in leaves],
-            "rows": [wording.amount(leaf.rows) for leaf in leaves],
             "weight": [wording.amount(leaf.weight) for leaf in leaves if self._weighted],
             "expected": [figure(tree, leaf.expected) + marks[n] for n, leaf in enumerate(leaves)],
             "observed": [figure(tree, leaf.observed) for leaf in leaves],
@@ -143,10 +142,8 @@ class LeafTable:
                 if has_interval
             ],
             "lift": ["-" if leaf.lift is None else f"{leaf.lift:.2f}" for leaf in leaves if has_lift],
-            "label": [wording.shown(leaf.label) for leaf in leaves if shows_labels(tree)],
-            "rule": [leaf.rule for leaf in leaves],
         }
-        table = TextTable.of("leaves", self._caption + left_out, columns, "label", "rule")
+        table = table_of(tree, leaves, self._caption + left_out, columns)
         return table._replace(bold=set(np.flatnonzero(outside).tolist()))
 
 
@@ -165,9 +162,18 @@ def figure(tree: Tree, number: float | None) -> str:
     return nodes.mean(tree, number) if tree.is_regression else wording.percent(number)
 
 
-def shows_labels(tree: Tree) -> bool:
-    """Tell whether leaves list their labels. Those of a tree that ranks an event are a decision only with costs."""
-    return not tree.is_regression and (tree.notes.event is None or tree.costs is not None)
+def table_of(tree: Tree, leaves: Sequence[Any], caption: str, figures: dict[str, list[str]]) -> TextTable:
+    """Lay out a table of leaves: each one's id and rows, then the columns of `figures`, then its label and rule."""
+    # The labels of a tree that ranks an event are a decision only with costs.
+    shows_labels = not tree.is_regression and (tree.notes.event is None or tree.costs is not None)
+    columns = {
+        "node": [str(leaf.node) for leaf in leaves],
+        "rows": [wording.amount(leaf.rows) for leaf in leaves],
+        **figures,
+        "label": [wording.shown(leaf.label) for leaf in leaves if shows_labels],
+        "rule": [leaf.rule for leaf in leaves],
+    }
+    return TextTable.of("leaves", caption, columns, "label", "rule")
 
 
 def source_of_answers(tree: Tree) -> list[str]:

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from cid3._typing import Array, Floats
-from cid3.display import wording
+from cid3.display import nodes, wording
 from cid3.display.tables import NO_MATH, TextTable
-from cid3.errors import Option, brief, invalid, some, warn
+from cid3.errors import Option, invalid, some, warn
 from cid3.explain import scores
 from cid3.explain.evaluation import Evaluation
 from cid3.explain.scores import Answers, Curves, Ranking
@@ -58,6 +58,7 @@ class Findings:
 
 
 def report_html(report: Findings, most_lines: int = LEAVES_IN_PAGE) -> str:
+    """Write a report, a drift or a stability as HTML, with up to so many lines in its longest table."""
     first, *others = (
         f'<div style="overflow-x:auto">{part.html(in_report=True)}</div>'
         if isinstance(part, TextTable)
@@ -274,9 +275,7 @@ def class_to_show(tree: Tree, labels: list[Any], own: Array, known: list[int], r
     `own` are the indices of the tree's classes among the labels, and `known` those of any fold's tree.
     """
     if rate_of is not None:
-        if not isinstance(rate_of, str | int | float | np.generic) or rate_of not in labels:
-            raise invalid(Option("rate_of"), f" is {brief(rate_of)}, but the classes are {some(labels, 10)}.")
-        return labels.index(rate_of)
+        return nodes.position_among(labels, Option("rate_of"), rate_of, "classes")
     if tree.notes.event is not None:
         return int(own[tree.notes.event])
     if len(known) != 2:

@@ -15,6 +15,7 @@ def indented(lines: Lines) -> Lines:
 
 
 def affixed(before: str, lines: Lines, after: str = "") -> Lines:
+    """Put text before the first line and after the last."""
     lines = [before + lines[0], *lines[1:]]
     lines[-1] += after
     return lines

@@ -23,9 +23,9 @@ class Svg(str):
 
 
 def to_svg(tree: Tree, max_depth: int | None, orientation: str | None = None, rate_of: Any = None) -> Svg:
-    width, height, lines, groups = draw(tree, View(max_depth, orientation, rate_of))
-    path = " ".join(f"M{a:.1f} {b:.1f}L{c:.1f} {d:.1f}" for (a, b), (c, d) in lines)
-    return Svg("\n".join([
+    width, height, segments, groups = draw(tree, View(max_depth, orientation, rate_of))
+    path = " ".join(f"M{a:.1f} {b:.1f}L{c:.1f} {d:.1f}" for (a, b), (c, d) in segments)
+    lines = [
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width:.0f}" height="{height:.0f}" '
         f'viewBox="0 0 {width:.0f} {height:.0f}" font-family="{FONTS}" fill="{INK}" role="img" '
         'aria-label="Decision tree">',
@@ -33,7 +33,8 @@ def to_svg(tree: Tree, max_depth: int | None, orientation: str | None = None, ra
         f'<path fill="none" stroke="{LINE}" d="{path}"/>',
         *map(_group, groups),
         "</svg>\n",
-    ]))  # fmt: skip
+    ]
+    return Svg("\n".join(lines))
 
 
 def _group(group: Group) -> str:
