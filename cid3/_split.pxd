@@ -1,3 +1,5 @@
+# The types that go into the search for a split and come out of it. _split.pyx defines the terms.
+
 cimport cython
 from libc.stdint cimport int8_t, int32_t, uint8_t, uint16_t, uint32_t, uint64_t
 
@@ -13,32 +15,32 @@ cdef extern from *:
     const uint32_t ITEM "CID3_ITEM"
 
 cdef enum:
-    LANES = 32  # features that are counted at once
-    LANE_ROWS = 17  # missing, up to 15 values, and one that the vector loop may spoil
-    SMALL_ROWS = 31  # the most in a SmallNode
-    ABREAST = 4  # features of a SmallNode that are bounded at once
+    LANES = 32  # features that one vector counts at once
+    LANE_ROWS = 17  # counts for each lane and class: missing, up to 15 values, and one that the vector loop overwrites
+    SMALL_ROWS = 31  # the most rows in a SmallNode
+    ABREAST = 4  # features of a SmallNode that one vector bounds at once
 
 cpdef enum Impurity:
     ENTROPY
     GINI
     VARIANCE
 
-# How a feature may be tested.
+# How a feature may split a node.
 cpdef enum Way:
     BY_VALUE  # a branch for each value
     BY_CUT  # two branches: up to a value, and above it
     BY_GROUPS  # two branches, each a group of values
 
-# How far a feature got at a node.
+# The outcome of scoring a feature at a node.
 cpdef enum Verdict:
-    ONE_VALUE
-    SMALL_BRANCHES
+    ONE_VALUE  # The feature is constant.
+    SMALL_BRANCHES  # No split leaves enough weight in two branches.
     OUTSCORED  # The search stopped early, as this feature cannot win.
-    BELOW_PENALTY
-    BELOW_MEAN
+    BELOW_PENALTY  # The penalty takes all the gain.
+    BELOW_MEAN  # The gain is below the mean, so the gain ratio does not count.
     CANDIDATE
 
-# Why a node is a leaf whatever its features offer.
+# Why a node is a leaf before any feature is scored.
 cpdef enum Stop:
     NO_STOP
     PURE
@@ -46,117 +48,124 @@ cpdef enum Stop:
     FEW_ROWS
 
 
-# The fields are described at cid3.fit.rules.SearchRules.
-cdef struct Rules:
+# A copy of cid3.fit.algorithms.SearchRules, which describes the fields.
+cdef struct SplitRules:
     Impurity impurity
     int max_depth
     Py_ssize_t min_rows
-    double min_weight, min_leaf
-    double side_share, side_cap
-    bint charges_choice
-    bint by_ratio
-    double mean_margin, min_gain, min_removed, min_ratio
-    bint raises_subtrees, two_way, charges_in_bits
+    double min_weight, min_leaf, side_share, side_cap
+    bint two_way, charges_choice, charges_in_bits, by_ratio
     double cut_charge, group_charge, pure_share
-    double root_variance  # set through Search.root_variance
+    double mean_margin, min_gain, min_removed, min_ratio
 
-# In a monotone tree, what the answers of a node and of all below it lie between: means, or the second class's rates.
+# In a monotone tree, the range for the predictions of a node and its descendants: means, or the second class's rates.
 cdef struct Bounds:
     double lower, upper
 
-# What a feature offers at a node.
+# One feature's best split of a node.
 cdef struct Split:
-    double gain  # what features are compared by: (removed - charge) as a share of the search's `scale`
-    double removed  # impurity times weight
-    double charge
-    double split_information
+    double gain  # what features are compared by: (removed - charge) / Search.gain_unit
+    double removed  # by how much the split lowers the loss
+    double charge  # the penalty
+    double split_information  # the divisor of the gain ratio; set only if that is needed
     Verdict verdict
     int32_t feature
-    int32_t position  # For a cut, how many values go first; for groups, the last value on the lower side.
-    int32_t leader  # for groups, the column whose share puts the values in order
-    bint tests_gaps  # The test is "is missing".
-    int32_t gap_branch
-    int32_t other_branch
+    int32_t position  # for a cut, how many values take the first branch; for groups, the last value of the lower group
+    int32_t leader  # for groups, the table's column whose share of the weight sorts the values
+    bint tests_gaps  # whether the test is "is missing"
+    int32_t gap_branch  # the branch for a missing value, or SHARED
+    int32_t other_branch  # the branch for a category that the node never saw, or STAYS
 
 # One feature's count table: row 0 for the missing values, then a row for each value that the node holds, in
 # order. A row is its weight, then a weight for each class and zeros up to `width_for` them; or, for a numeric
 # target, its weight and the weighted sum of its targets' deviations from some number near their mean.
 cdef struct CountTable:
     const double* rows
-    const int32_t* codes  # which values those are; the search does not look
+    const int32_t* codes  # by value; the search does not read them
     int32_t n_values
     int32_t feature
 
-# A node's items, numbered class by class, and a sorted list of those with a value for each of some features.
+# A node's items, numbered class by class, and for each of some features a sorted list of the items that have a value.
 cdef struct SortedLists:
     Py_ssize_t n_items, n_lists, step  # The lists start `step` entries apart.
     const uint32_t* entries
-    const int32_t* n_entries  # by list, like the next
-    const int32_t* features
-    const int32_t* class_end
-    const uint16_t* labels  # by item: its class, as a column of the node's tables
-    const double* weights  # NULL when all are 1
+    const int32_t* n_entries  # by list
+    const int32_t* features  # by list
+    const int32_t* class_end  # by class: the number after that of its last item
+    const uint16_t* labels  # by item: its class, counted among those that the node holds
+    const double* weights  # by item; NULL when all are 1
 
-# A node of a few rows that weigh 1 each, under two-way rules. A lane is a position in a row's ranks.
+# A node of a few rows that weigh 1 each, under two-way rules. A row has each feature's rank in one lane.
 cdef struct SmallNode:
     int n_rows
     int n_cut_lanes, n_lanes  # multiples of ABREAST; the features that are cut come first
-    const int32_t* features  # by lane. A cut feature with gaps has two lanes: they rank lowest, then highest.
-    const int32_t* lane_of  # by feature: its first lane, less n_cut_lanes
-    const double* ranks[<int>SMALL_ROWS + <int>ABREAST]  # by row; those past the last must be readable too
-    int32_t columns[<int>SMALL_ROWS]  # by row: which column of a table it adds to, and how much
-    double amounts[<int>SMALL_ROWS]
+    const int32_t* features  # by lane. A cut feature with gaps has two lanes: the gaps rank lowest, then highest.
+    const int32_t* lane_of  # by feature: its first lane less n_cut_lanes, and so negative if it is cut
+    const double* ranks[<int>SMALL_ROWS + <int>ABREAST]  # by row and lane; rows past the last must be readable too
+    int32_t columns[<int>SMALL_ROWS]  # by row: the column of a count table that it adds to
+    double amounts[<int>SMALL_ROWS]  # by row: what it adds there, 1 or its target's deviation
 
-# A cut's cost is the impurity that it leaves on its two sides, times their weight.
+# A division of rows that lie in order: the first `position` of them go left, and weigh `left_weight`.
 cdef struct Cut:
     double cost
     double left_weight
     Py_ssize_t position
 
 
-# Other modules only call its methods.
+# Other modules only call the methods.
 @cython.final
 cdef class Search:
-    cdef Rules rules
-    cdef bint vector, scores_all
-    cdef int n_features, most_columns
-    cdef int32_t least_rows  # in a branch, if each weighs 1
-    cdef const uint8_t[::1] ways, in_mean
-    cdef const int8_t[::1] signs  # set only if the tree `is_monotone`
+    cdef SplitRules rules
+    cdef bint vector  # whether to use AVX2
+    cdef bint scores_all  # whether to finish scoring the features that cannot win
     cdef bint is_monotone
+    cdef int n_features, max_columns
+    cdef int32_t min_leaf_rows  # `min_leaf` for rows that weigh 1 each
+    cdef const uint8_t[::1] ways, in_mean  # by feature, as in SearchRules
+    cdef const int8_t[::1] signs  # as in SearchRules; set only if the tree is monotone
     cdef Costs costs  # None if every error costs 1
+    cdef public double root_variance  # of a numeric target in the whole table; the grower sets it
+    cdef readonly int paths  # a bit for each fast path that has run
     cdef Memory memory
-    cdef object list_search  # made when it is first needed
-    cdef readonly int paths
+    cdef object list_search  # a ListSearch, made when it is first needed
 
-    # Of the node being searched; set by `start`.
-    cdef int n_columns
-    cdef Py_ssize_t width
-    cdef double* totals
-    cdef const double* whole_terms  # NULL unless every count is whole
-    cdef double impurity, scale, tolerance, best_gain, total_term
-    cdef double cut_bit_price, group_bit_price
-    cdef const int32_t* classes  # of the columns, while a cut is also to pay for its errors; else NULL
+    # These describe the node being searched, and last until the next `start`.
+    cdef int n_columns  # the classes that the node holds, or 1 for a numeric target
+    cdef Py_ssize_t width  # the doubles in a row of its tables
+    cdef double* totals  # the sum of the rows of any of its tables
+    cdef const double* xlogx_table  # NULL unless every count is a whole number
+    cdef readonly double loss
+    cdef double total_xlogx  # x log2 x of the node's weight
+    cdef double gain_unit  # the loss that is a gain of 1: the node's weight or, under two-way rules, its loss
+    cdef double tolerance  # Costs closer than this are tied.
+    cdef double cut_bit_penalty, group_bit_penalty  # for each bit that it takes to name a cut, or two groups
     cdef Bounds bounds  # in the unit of the tables' last column
-    cdef double least_step  # by which two answers must differ to be in order
-    cdef int32_t sign, n_ordered  # of the feature being cut: the sides of its positions below `n_ordered` need an order
-    cdef int32_t unbeatable  # No later feature can win.
+    cdef double min_step  # by which two predictions must differ to be in monotone order
     cdef Split* splits  # by feature
-    cdef int32_t* candidates
+    cdef int32_t* candidates  # the features whose splits could win
     cdef int n_candidates
-    cdef double* ceilings  # by lane of a SmallNode; then, as small_nodes.h fills them, merits, n_values and cut_merits
-    cdef double merit_unit, merit_base  # A merit of m is a gain of m * unit - base.
+    cdef double best_gain  # a gain that some split is sure to reach
+    cdef int32_t first_perfect  # the first feature that removes all the loss, which no later one can beat
 
-    # Scratch, which lasts while one table is scored.
-    cdef double* known
-    cdef double* left
-    cdef double* spare  # for three rows
-    cdef Py_ssize_t value_room, key_room, cell_room
-    cdef float* rough_costs
-    cdef Cut* cuts
-    cdef uint64_t* keys
-    cdef int32_t* last_values
-    cdef double* ordered
+    # These are filled for a SmallNode, by lane; small_nodes.h describes the purities.
+    cdef double* gain_bounds
+    cdef double* purities
+    cdef double* cut_purities
+    cdef double* n_values
+    cdef double purity_scale, purity_offset  # A purity of p is a gain of p * scale - offset.
+
+    # These last while one table is scored.
+    cdef const int32_t* error_classes  # by column: its class, if a cut's cost includes its errors; else NULL
+    cdef int32_t sign, n_ordered  # Cuts at positions below `n_ordered` must rise (sign 1) or fall (-1).
+    cdef double* known  # one row: the node's totals less the missing values
+    cdef double* left  # one row: a cut's first side
+    cdef double* scratch  # three rows
+    cdef Cut* cuts  # those that have been scored
+    cdef float* rough_costs  # by cut
+    cdef uint64_t* keys  # by value, to sort by
+    cdef double* sorted_rows  # the table's rows in the order of the keys
+    cdef int32_t* last_values  # by sorted row: the last value that was added to it
+    cdef Py_ssize_t cut_capacity, key_capacity, cell_capacity  # of the five buffers above
 
     cdef Stop stop_at(self, const double* counts, int n_counts, Py_ssize_t n_rows, int depth) noexcept nogil
     cdef void start(self, const double* columns, int n_columns, double total, bint whole,
@@ -181,5 +190,5 @@ cdef class Search:
 
 
 cdef inline Py_ssize_t width_for(int n_classes) noexcept nogil:
-    """The doubles in a row of a count table. A numeric target has no classes."""
+    """Return the doubles in a row of a count table: whole vectors of four, or two for a numeric target (0 classes)."""
     return (n_classes + 4) & ~3 if n_classes else 2

@@ -1,4 +1,5 @@
-/* x log2 x, exactly and roughly, and the passes over a count table that are mostly that.
+/* The loops over a count table that are mostly x log2 x: exact ones in AVX2, whose portable twins are beside their
+ * callers, and the rough pass, which estimates the cost of every cut in float32.
  *
  * A table's row is `width` doubles, a multiple of four: its total, a weight for each class, then zeros. */
 #ifndef CID3_LOGARITHMS_H
@@ -9,20 +10,20 @@
 
 #include "platform.h"
 
-/* How far a rough cost can be from the true one, as a share of the table's weight. The logarithm's error of
+/* Return how far a rough cost can be from the true one, as a share of the table's weight. The logarithm's error of
  * 3e-5 acts on that weight twice, as the two sides and as their classes; the rest is for float32's rounding, which
  * can add half a unit in the last place, of a sum below 16 times the weight, for each column. Gini's impurity
  * has only the rounding, of sums below the weight. */
 static inline double cid3_rough_error(int gini, ptrdiff_t width) { return gini ? 3e-7 * width : 1e-4 + 1e-6 * width; }
 
-/* The bits of a float, read as an integer, are its logarithm but for this curve in the mantissa. */
+/* The bits of a float, read as an integer, are its logarithm but for this polynomial in the mantissa. */
 #define CID3_CURVE_1 0.44187984f
 #define CID3_CURVE_2 -0.70886455f
 #define CID3_CURVE_3 0.41524326f
 #define CID3_CURVE_4 -0.19351345f
 #define CID3_CURVE_5 0.04526690f
 
-/* The bits of the power of two at or below x. Logarithms relative to it are small, and so round well. */
+/* Return the float32 bits of the power of two at or below x. Logarithms relative to that unit round well. */
 static inline int32_t cid3_unit_bits(double x) {
     float single = (float)x;
     int32_t bits;
@@ -32,7 +33,7 @@ static inline int32_t cid3_unit_bits(double x) {
 
 #if CID3_X86_64
 
-/* log2(x / unit), and finite even for 0. */
+/* Return log2(x / unit) of eight floats, to within 3e-5. The result is finite even for 0. */
 CID3_INLINE __m256 cid3_rough_log2(__m256 x, __m256i unit_bits) {
     __m256i bits = _mm256_castps_si256(x);
     __m256 line = _mm256_cvtepi32_ps(_mm256_sub_epi32(bits, unit_bits));
@@ -45,7 +46,7 @@ CID3_INLINE __m256 cid3_rough_log2(__m256 x, __m256i unit_bits) {
     return _mm256_fmadd_ps(line, _mm256_set1_ps(0x1p-23f), _mm256_mul_ps(m, curve));
 }
 
-/* To double precision, with 0 for 0. */
+/* Return x log2 x of four doubles, to full precision, with 0 for 0. */
 CID3_INLINE __m256d cid3_xlogx_four(__m256d x) {
     const __m256d one = _mm256_set1_pd(1.0);
     /* x = m * 2^e with m between sqrt(1/2) and sqrt(2), where the series converges fastest. */
@@ -68,67 +69,74 @@ CID3_INLINE __m256d cid3_xlogx_four(__m256d x) {
     return _mm256_mul_pd(x, _mm256_fmadd_pd(_mm256_mul_pd(s, twice_log2e), _mm256_fmadd_pd(odd, square, even), e));
 }
 
-CID3_AVX2 void cid3_xlogx_many_avx2(double *x, ptrdiff_t n) {
+/* Replace each of n doubles with x log2 x. The array needs room for three more, which are overwritten. */
+CID3_AVX2 void cid3_xlogx_avx2(double *x, ptrdiff_t n) {
+    x[n] = x[n + 1] = x[n + 2] = 0;
     for (ptrdiff_t i = 0; i < n; i += 4) _mm256_storeu_pd(x + i, cid3_xlogx_four(_mm256_loadu_pd(x + i)));
 }
 
+/* Return the sum of a vector's four doubles. */
 CID3_INLINE double cid3_sum_of_four(__m256d four) {
     __m128d two = _mm_add_pd(_mm256_castpd256_pd128(four), _mm256_extractf128_pd(four, 1));
     return _mm_cvtsd_f64(_mm_add_sd(two, _mm_unpackhi_pd(two, two)));
 }
 
-CID3_AVX2 double cid3_row_entropies_avx2(const double *row, ptrdiff_t n_rows, ptrdiff_t width, double *total_terms) {
-    __m256d heads = _mm256_setzero_pd(), others = heads;
+/* Return the rows' entropies times their weights, added up. `weights_xlogx` gets the sum of their totals' x log2 x. */
+CID3_AVX2 double cid3_rows_entropy_avx2(const double *row, ptrdiff_t n_rows, ptrdiff_t width, double *weights_xlogx) {
+    __m256d first_four = _mm256_setzero_pd(), others = first_four;
     for (; n_rows > 0; n_rows--, row += width) {
-        heads = _mm256_add_pd(heads, cid3_xlogx_four(_mm256_loadu_pd(row)));
+        first_four = _mm256_add_pd(first_four, cid3_xlogx_four(_mm256_loadu_pd(row)));
         for (ptrdiff_t k = 4; k < width; k += 4)
             others = _mm256_add_pd(others, cid3_xlogx_four(_mm256_loadu_pd(row + k)));
     }
-    *total_terms = _mm256_cvtsd_f64(heads);
-    return cid3_sum_of_four(_mm256_fmsub_pd(heads, _mm256_setr_pd(1, -1, -1, -1), others));
+    *weights_xlogx = _mm256_cvtsd_f64(first_four);
+    return cid3_sum_of_four(_mm256_fmsub_pd(first_four, _mm256_setr_pd(1, -1, -1, -1), others));
 }
 
+/* Return the entropy times weight of the two rows `left` and known - left, added up. */
 CID3_AVX2 double cid3_cut_entropy_avx2(const double *left, const double *known, ptrdiff_t width) {
     __m256d terms = _mm256_setzero_pd(), signs = _mm256_setr_pd(1, -1, -1, -1);
     for (ptrdiff_t k = 0; k < width; k += 4, signs = _mm256_set1_pd(-1)) {
-        __m256d own = _mm256_loadu_pd(left + k);
-        __m256d other = _mm256_max_pd(_mm256_sub_pd(_mm256_loadu_pd(known + k), own), _mm256_setzero_pd());
-        terms = _mm256_fmadd_pd(_mm256_add_pd(cid3_xlogx_four(own), cid3_xlogx_four(other)), signs, terms);
+        __m256d first = _mm256_loadu_pd(left + k);
+        __m256d second = _mm256_max_pd(_mm256_sub_pd(_mm256_loadu_pd(known + k), first), _mm256_setzero_pd());
+        terms = _mm256_fmadd_pd(_mm256_add_pd(cid3_xlogx_four(first), cid3_xlogx_four(second)), signs, terms);
     }
     return cid3_sum_of_four(terms);
 }
 
-/* Four columns on one side of a cut, and then on the other. */
-CID3_INLINE __m256 cid3_sides(__m256d left, const double *known) {
+/* Return as floats four columns on the left of a cut, and then the same four on its right. */
+CID3_INLINE __m256 cid3_both_sides(__m256d left, const double *known) {
     return _mm256_insertf128_ps(_mm256_castps128_ps256(_mm256_cvtpd_ps(left)),
                                 _mm256_cvtpd_ps(_mm256_sub_pd(_mm256_loadu_pd(known), left)), 1);
 }
 
-CID3_INLINE __m256 cid3_rough_terms_of(__m256 x, const int gini, __m256i unit_bits) {
+/* Return x^2 of eight weights for Gini's impurity, or roughly x log2 x for entropy. */
+CID3_INLINE __m256 cid3_rough_terms(__m256 x, const int gini, __m256i unit_bits) {
     return _mm256_mul_ps(x, gini ? x : cid3_rough_log2(x, unit_bits));
 }
 
-/* A side costs its weight's term less its classes' terms: x log2 x, or for Gini's impurity x^2 over the weight. */
-CID3_INLINE float cid3_rough_cuts_as(const int gini, const double *row, ptrdiff_t n_cuts, const ptrdiff_t width,
+/* Run cid3_rough_cuts a cut at a time, with the first eight columns of `left` in registers. A side costs its total's
+ * term less its classes' terms; for Gini's impurity, that is then divided by the total. */
+CID3_INLINE float cid3_rough_cuts_loop(const int gini, const double *row, ptrdiff_t n_cuts, const ptrdiff_t width,
                                      const double *known, double *left, float *costs) {
     const __m256i unit_bits = _mm256_set1_epi32(cid3_unit_bits(known[0]));
-    const __m256 signs = _mm256_setr_ps(1, -1, -1, -1, 1, -1, -1, -1), least = _mm256_set1_ps(known[0] * 1e-9);
-    __m256d head = _mm256_loadu_pd(left), next = width > 4 ? _mm256_loadu_pd(left + 4) : head;
+    const __m256 signs = _mm256_setr_ps(1, -1, -1, -1, 1, -1, -1, -1), min_weight = _mm256_set1_ps(known[0] * 1e-9);
+    __m256d left_0_to_3 = _mm256_loadu_pd(left), left_4_to_7 = width > 4 ? _mm256_loadu_pd(left + 4) : left_0_to_3;
     __m128 lowest = _mm_set_ss(INFINITY);
     for (ptrdiff_t cut = 0; cut < n_cuts; cut++, row += width) {
-        head = _mm256_add_pd(head, _mm256_loadu_pd(row));
-        const __m256 first = cid3_sides(head, known);
-        __m256 terms = _mm256_mul_ps(cid3_rough_terms_of(first, gini, unit_bits), signs);
+        left_0_to_3 = _mm256_add_pd(left_0_to_3, _mm256_loadu_pd(row));
+        const __m256 first = cid3_both_sides(left_0_to_3, known);
+        __m256 terms = _mm256_mul_ps(cid3_rough_terms(first, gini, unit_bits), signs);
         if (width > 4) {
-            next = _mm256_add_pd(next, _mm256_loadu_pd(row + 4));
-            terms = _mm256_sub_ps(terms, cid3_rough_terms_of(cid3_sides(next, known + 4), gini, unit_bits));
+            left_4_to_7 = _mm256_add_pd(left_4_to_7, _mm256_loadu_pd(row + 4));
+            terms = _mm256_sub_ps(terms, cid3_rough_terms(cid3_both_sides(left_4_to_7, known + 4), gini, unit_bits));
         }
         for (ptrdiff_t k = 8; k < width; k += 4) {
-            __m256d own = _mm256_add_pd(_mm256_loadu_pd(left + k), _mm256_loadu_pd(row + k));
-            _mm256_storeu_pd(left + k, own);
-            terms = _mm256_sub_ps(terms, cid3_rough_terms_of(cid3_sides(own, known + k), gini, unit_bits));
+            __m256d on_left = _mm256_add_pd(_mm256_loadu_pd(left + k), _mm256_loadu_pd(row + k));
+            _mm256_storeu_pd(left + k, on_left);
+            terms = _mm256_sub_ps(terms, cid3_rough_terms(cid3_both_sides(on_left, known + k), gini, unit_bits));
         }
-        if (gini) terms = _mm256_div_ps(terms, _mm256_max_ps(_mm256_permute_ps(first, 0), least));
+        if (gini) terms = _mm256_div_ps(terms, _mm256_max_ps(_mm256_permute_ps(first, 0), min_weight));
         __m128 cost = _mm_add_ps(_mm256_castps256_ps128(terms), _mm256_extractf128_ps(terms, 1));
         cost = _mm_add_ps(cost, _mm_movehl_ps(cost, cost));
         cost = _mm_add_ss(cost, _mm_movehdup_ps(cost));
@@ -138,39 +146,22 @@ CID3_INLINE float cid3_rough_cuts_as(const int gini, const double *row, ptrdiff_
     return _mm_cvtss_f32(lowest);
 }
 
+/* Run cid3_rough_cuts with AVX2. Constant arguments give each common case a loop of its on_left. */
 CID3_AVX2 float cid3_rough_cuts_avx2(int gini, const double *rows, ptrdiff_t n_cuts, ptrdiff_t width,
                                      const double *known, double *left, float *costs) {
-    if (gini) return cid3_rough_cuts_as(1, rows, n_cuts, width, known, left, costs);
-    if (width == 4) return cid3_rough_cuts_as(0, rows, n_cuts, 4, known, left, costs);
-    return cid3_rough_cuts_as(0, rows, n_cuts, width, known, left, costs);
+    if (gini) return cid3_rough_cuts_loop(1, rows, n_cuts, width, known, left, costs);
+    if (width == 4) return cid3_rough_cuts_loop(0, rows, n_cuts, 4, known, left, costs);
+    return cid3_rough_cuts_loop(0, rows, n_cuts, width, known, left, costs);
 }
 
+#else
+#define cid3_xlogx_avx2(...) ((void)0)
+#define cid3_rows_entropy_avx2(...) 0.0
+#define cid3_cut_entropy_avx2(...) 0.0
 #endif
 
-static inline double cid3_xlogx(double x) { return x > 0 ? x * log2(x) : 0; }
-
-static inline void cid3_xlogx_many_portable(double *x, ptrdiff_t n) {
-    for (ptrdiff_t i = 0; i < n; i++) x[i] = cid3_xlogx(x[i]);
-}
-
-static inline double cid3_row_entropies_portable(const double *row, ptrdiff_t n_rows, ptrdiff_t width,
-                                                 double *total_terms) {
-    double heads = 0, others = 0;
-    for (; n_rows > 0; n_rows--, row += width) {
-        heads += cid3_xlogx(row[0]);
-        for (ptrdiff_t k = 1; k < width; k++) others += cid3_xlogx(row[k]);
-    }
-    *total_terms = heads;
-    return heads - others;
-}
-
-static inline double cid3_cut_entropy_portable(const double *left, const double *known, ptrdiff_t width) {
-    double cost = cid3_xlogx(left[0]) + cid3_xlogx(known[0] - left[0]);
-    for (ptrdiff_t k = 1; k < width; k++) cost -= cid3_xlogx(left[k]) + cid3_xlogx(known[k] - left[k]);
-    return cost;
-}
-
-CID3_ALWAYS_INLINE float cid3_rough_xlogx_one(float x, int32_t unit_bits) {
+/* Return roughly x log2(x / unit) of one float, by the polynomial that cid3_rough_log2 uses. */
+CID3_ALWAYS_INLINE float cid3_rough_xlogx(float x, int32_t unit_bits) {
     uint32_t bits;
     memcpy(&bits, &x, 4);
     float m = (float)(int32_t)(bits & 0x7fffff) * 0x1p-23f;
@@ -178,27 +169,31 @@ CID3_ALWAYS_INLINE float cid3_rough_xlogx_one(float x, int32_t unit_bits) {
     return x * ((float)(int32_t)(bits - (uint32_t)unit_bits) * 0x1p-23f + m * curve);
 }
 
-/* A stretch of cuts and a column at a time, in loops that compilers vectorise for any processor. */
+/* Run cid3_rough_cuts 64 cuts and one column at a time, in loops that compilers vectorise for any processor. */
 static inline float cid3_rough_cuts_portable(int gini, const double *rows, ptrdiff_t n_cuts, ptrdiff_t width,
                                              const double *known, double *left, float *costs) {
     const int32_t unit_bits = cid3_unit_bits(known[0]);
-    const float least = known[0] * 1e-9;
-    float lowest = INFINITY, sides[2][64], shares[2][64], sums[64];
+    const float min_weight = known[0] * 1e-9;
+    float lowest = INFINITY, sides[2][64], inverses[2][64], sums[64];
     for (ptrdiff_t start = 0; start < n_cuts; start += 64) {
         const ptrdiff_t n = n_cuts - start < 64 ? n_cuts - start : 64, padded = (n + 3) & ~3;
         for (ptrdiff_t k = 0; k < width; k++) {
             if (known[k] <= 0) continue;
-            double own = left[k];
+            double on_left = left[k];
             for (ptrdiff_t i = 0; i < padded; i++) {
-                own += i < n ? rows[(start + i) * width + k] : 0;
-                sides[0][i] = (float)own, sides[1][i] = (float)(known[k] - own);
+                on_left += i < n ? rows[(start + i) * width + k] : 0;
+                sides[0][i] = (float)on_left;
+                sides[1][i] = (float)(known[k] - on_left);
             }
-            left[k] = own;
+            left[k] = on_left;
             for (ptrdiff_t i = 0; i < padded; i++) {
                 const float x = sides[0][i], y = sides[1][i];
-                if (gini && k == 0) shares[0][i] = 1 / (fabsf(x) + least), shares[1][i] = 1 / (fabsf(y) + least);
-                const float terms = gini ? x * x * shares[0][i] + y * y * shares[1][i]
-                                         : cid3_rough_xlogx_one(x, unit_bits) + cid3_rough_xlogx_one(y, unit_bits);
+                if (gini && k == 0) {
+                    inverses[0][i] = 1 / (fabsf(x) + min_weight);
+                    inverses[1][i] = 1 / (fabsf(y) + min_weight);
+                }
+                const float terms = gini ? x * x * inverses[0][i] + y * y * inverses[1][i]
+                                         : cid3_rough_xlogx(x, unit_bits) + cid3_rough_xlogx(y, unit_bits);
                 sums[i] = k ? sums[i] - terms : terms;
             }
         }
@@ -210,26 +205,9 @@ static inline float cid3_rough_cuts_portable(int gini, const double *rows, ptrdi
     return lowest;
 }
 
-/* Replaces each x with x log2 x, up to n rounded up to a multiple of four. */
-static inline void cid3_xlogx_many(int vector, double *x, ptrdiff_t n) {
-    CID3_EITHER(vector, cid3_xlogx_many_avx2(x, n), cid3_xlogx_many_portable(x, n));
-}
-
-/* The rows' entropies times their weights, added up. `total_terms` gets the sum of x log2 x over their totals. */
-static inline double cid3_row_entropies(int vector, const double *rows, ptrdiff_t n_rows, ptrdiff_t width,
-                                        double *total_terms) {
-    return CID3_EITHER(vector, cid3_row_entropies_avx2(rows, n_rows, width, total_terms),
-                       cid3_row_entropies_portable(rows, n_rows, width, total_terms));
-}
-
-/* The same for the two rows `left` and known - left. */
-static inline double cid3_cut_entropy(int vector, const double *left, const double *known, ptrdiff_t width) {
-    return CID3_EITHER(vector, cid3_cut_entropy_avx2(left, known, width),
-                       cid3_cut_entropy_portable(left, known, width));
-}
-
-/* Adds each row in turn to `left`, which is spoiled, and notes roughly the impurity times weight that is then on both
- * sides. Returns the lowest. The square of known[0] must be well inside float32's range. */
+/* cid3_rough_cuts(vector, gini, rows, n_cuts, width, known, left, costs) adds each row in turn to `left`, writes to
+ * `costs` an estimate of the impurity times weight that is then on both sides, and returns the lowest estimate.
+ * It leaves `left` undefined. The square of known[0] must be well inside float32's range. */
 #define cid3_rough_cuts(vector, ...) \
     CID3_EITHER(vector, cid3_rough_cuts_avx2(__VA_ARGS__), cid3_rough_cuts_portable(__VA_ARGS__))
 

@@ -4,39 +4,46 @@
  * rows. The others count each class or, for a numeric target, hold the deviation from the mean in fixed point.
  * Adding the rows that rank above a row gives one side of a cut; adding those that rank the same gives its category.
  *
- * A set of rows has a merit, which rises by as much as its impurity times its weight falls: the squared sum of its
- * deviations, or of each class's count, over its size; or minus its entropy times its size. */
+ * The purity of a set of rows is minus its impurity times its size, but for a term that no split changes: the squared
+ * sum of its deviations, or the sum of its squared class counts, over its size; or minus its entropy times its size.
+ * The purity of a split is the sum of its branches' purities. */
 #ifndef CID3_SMALL_NODES_H
 #define CID3_SMALL_NODES_H
 
 #include "platform.h"
 
-enum { CID3_FIELD_BITS = 5, CID3_FIELD = 31, CID3_PIVOTS = 4 };
+enum { CID3_FIELD_BITS = 5, CID3_FIELD_MASK = 31 };
+enum { CID3_PIVOTS = 4 };                        /* rows that are compared with all the others in one pass */
 enum { CID3_ENTROPY, CID3_GINI, CID3_VARIANCE }; /* as in `Impurity` */
 
+/* A small node's rows, and the arrays for the results. Each lane holds one feature, as in `SmallNode`. */
 typedef struct {
-    const double *const *ranks; /* by row and feature; CID3_PIVOTS - 1 more rows may be read */
-    const uint64_t *packed;
-    uint64_t all;
-    int n_rows, n_cut, n_features, n_classes, impurity, cuts_pay, least_side;
-    const double *terms;        /* n log2 n */
-    double *merits, *n_values;  /* to be filled, by feature */
-    double *cut_merits;         /* by row and cut feature: of the cut just above that row, where it is admissible */
+    const double *const *ranks; /* by row and lane; CID3_PIVOTS - 1 more rows may be read */
+    const uint64_t *packed;     /* by row */
+    uint64_t packed_sum;        /* of all the rows; not needed for CID3_VARIANCE */
+    int n_rows, n_cut_lanes, n_lanes, n_classes, impurity;
+    int counts_cut_values;      /* whether cut lanes need `n_values`, for a penalty */
+    int min_leaf;               /* the rows that each side must have */
+    const double *xlogx_table;  /* n log2 n */
+    double *purities;           /* by lane */
+    double *cut_purities;       /* by row and cut lane: the purity of the cut just above that row */
+    double *n_values;           /* by lane: the number of distinct ranks */
 } cid3_packed_rows;
 
-/* The loops are written once, for vectors that hold one number for each of CID3_WIDTH features. */
+/* The loops are written once, for vectors of CID3_WIDTH lanes, or for plain numbers where the compiler has no vectors.
+ * MASK turns a comparison into all ones or zeros, SELECT picks by such a mask, and LANE is one element. */
 #if CID3_GNU_C
 #define CID3_VECTOR __attribute__((vector_size(8 * CID3_WIDTH), aligned(8), may_alias))
-#define CID3_WHERE(comparison) ((integers)(comparison))
-#define CID3_REAL(x) ((reals)((x) + 0x4338000000000000) - 0x1.8p52) /* for signed integers below 2^51 */
-#define CID3_CHOOSE(where, a, b) ((reals)((integers)(b) ^ (((integers)(a) ^ (integers)(b)) & (where))))
-#define CID3_AT(vector, f) (vector)[f]
+#define CID3_MASK(comparison) ((integers)(comparison))
+#define CID3_TO_REAL(x) ((reals)((x) + 0x4338000000000000) - 0x1.8p52) /* for signed integers below 2^51 */
+#define CID3_SELECT(mask, a, b) ((reals)((integers)(b) ^ (((integers)(a) ^ (integers)(b)) & (mask))))
+#define CID3_LANE(vector, lane) (vector)[lane]
 #else
 #define CID3_VECTOR
-#define CID3_WHERE(comparison) (0 - (uint64_t)(comparison))
-#define CID3_REAL(x) ((double)(int64_t)(x))
-#define CID3_CHOOSE(where, a, b) ((where) ? (a) : (b))
-#define CID3_AT(vector, f) (vector)
+#define CID3_MASK(comparison) (0 - (uint64_t)(comparison))
+#define CID3_TO_REAL(x) ((double)(int64_t)(x))
+#define CID3_SELECT(mask, a, b) ((mask) ? (a) : (b))
+#define CID3_LANE(vector, lane) (vector)
 #endif
 
 #define CID3_WIDTH (CID3_GNU_C ? 2 : 1)
@@ -49,14 +56,13 @@ typedef struct {
 #define CID3_NAMED(name) name##_avx2
 #define CID3_LOOP CID3_INLINE
 #include "small_node_loops.h"
-CID3_AVX2 void cid3_bound_in_avx2(const cid3_packed_rows *rows) { cid3_bound_avx2(rows); }
+CID3_AVX2 void cid3_find_purities_avx2(const cid3_packed_rows *rows) { cid3_fill_purities_avx2(rows); }
 #else
-#define cid3_bound_in_avx2 cid3_bound_portable
+#define cid3_find_purities_avx2 cid3_fill_purities_portable
 #endif
 
-/* The first `n_cut` features get the merit of their best cut, and the others that of a branch for each value, which no
- * two groups exceed; or -1e200 if no split is admissible. Both kinds come in multiples of four. Features that are cut
- * count their values only if `cuts_pay`. */
-#define cid3_bound(vector, rows) ((vector) ? cid3_bound_in_avx2(rows) : cid3_bound_portable(rows))
+/* Fill a small node's purities and `n_values`. A cut lane gets the purity of its best cut, and any other that of a
+ * branch for each value, which no two groups exceed. A split that is not allowed has a purity of -1e200. */
+#define cid3_find_purities(vector, rows) ((vector) ? cid3_find_purities_avx2(rows) : cid3_fill_purities_portable(rows))
 
 #endif

@@ -1,5 +1,5 @@
-/* Adds a node's items to the tables of up to eight features in one pass. It is a template: each choice of the constant
- * arguments becomes a loop of its own, with the features' places in registers. */
+/* Adds a node's items to the count tables of up to eight features in one pass. The functions are templates: each choice
+ * of their `const int` arguments becomes a loop of its own, with the features' offsets in registers. */
 #ifndef CID3_TALLY_LOOPS_H
 #define CID3_TALLY_LOOPS_H
 
@@ -14,26 +14,29 @@ typedef enum {
     CID3_DEVIATION /* its pair of weight and weighted deviation, in `weighed` */
 } cid3_addend;
 
+/* Where one feature is counted. Its table has a row for every code, and is in `whole` or in `weighed`. */
 typedef struct {
-    int32_t *whole; /* a row for each code, like the next */
-    double *weighed;
-    uint64_t *marks; /* a bit for each code that is met */
-    ptrdiff_t at;    /* of its cell in a record */
-    int place;
+    int32_t *whole;  /* counts of rows that weigh 1 each */
+    double *weighed; /* sums of weights, or of weights and deviations */
+    uint64_t *marks; /* a bit for each code that is met, so that the other rows need not be read */
+    ptrdiff_t at;    /* the offset of the feature's cell in a record, in bytes */
+    int place;       /* the feature's index in the layout, for the caller */
 } cid3_tally;
 
+/* The items to be counted. */
 typedef struct {
     const uint8_t *records;
-    ptrdiff_t stride, width;
-    const uint16_t *labels;
-    const double *amounts; /* weights or pairs */
+    ptrdiff_t stride, width; /* the bytes in a record; the cells in a row of a table */
+    const uint16_t *labels;  /* by item: its class */
+    const double *amounts;   /* by item: its weight, or its pair of weight and weighted deviation */
     cid3_addend addend;
 } cid3_items;
 
-CID3_ALWAYS_INLINE void cid3_tally_exactly(cid3_items items, ptrdiff_t start, ptrdiff_t stop, const cid3_tally *shared,
+/* Add the items from `start` up to `stop` to the tables of exactly n features, whose cells have `size` bytes. */
+CID3_ALWAYS_INLINE void cid3_tally_exactly(cid3_items items, ptrdiff_t start, ptrdiff_t stop, const cid3_tally *tallies,
                                            const int n, const int size, const int marking, const cid3_addend addend) {
-    cid3_tally own[8];
-    for (int j = 0; j < n; j++) own[j] = shared[j];
+    cid3_tally own[8]; /* Local copies can stay in registers. */
+    for (int j = 0; j < n; j++) own[j] = tallies[j];
     const uint8_t *record = items.records + start * items.stride;
     for (ptrdiff_t i = start; i < stop; i++, record += items.stride) {
         const ptrdiff_t label = addend == CID3_DEVIATION ? 0 : items.labels[i] + 1;
@@ -53,10 +56,12 @@ CID3_ALWAYS_INLINE void cid3_tally_exactly(cid3_items items, ptrdiff_t start, pt
     }
 }
 
-CID3_ALWAYS_INLINE void cid3_tally_some(const cid3_items *items, ptrdiff_t start, ptrdiff_t stop,
-                                        const cid3_tally *tallies, int n, const int size, const int marking,
-                                        const cid3_addend addend) {
-    for (; n >= 8 && addend != CID3_ONE; n -= 8, tallies += 8) /* Adding to the same double again takes that long. */
+/* Add the items to the tables of any number of features, in batches of up to four. Sums of doubles take eight, since
+ * adding to the same double again must wait that long. */
+CID3_ALWAYS_INLINE void cid3_tally_batches(const cid3_items *items, ptrdiff_t start, ptrdiff_t stop,
+                                           const cid3_tally *tallies, int n, const int size, const int marking,
+                                           const cid3_addend addend) {
+    for (; n >= 8 && addend != CID3_ONE; n -= 8, tallies += 8)
         cid3_tally_exactly(*items, start, stop, tallies, 8, size, marking, addend);
     for (; n >= 4; n -= 4, tallies += 4) cid3_tally_exactly(*items, start, stop, tallies, 4, size, marking, addend);
     if (n == 3) cid3_tally_exactly(*items, start, stop, tallies, 3, size, marking, addend);
@@ -64,19 +69,21 @@ CID3_ALWAYS_INLINE void cid3_tally_some(const cid3_items *items, ptrdiff_t start
     if (n == 1) cid3_tally_exactly(*items, start, stop, tallies, 1, size, marking, addend);
 }
 
+/* Add the items to the tables 512 at a time, so that their records stay in the cache while the batches take turns. */
 CID3_ALWAYS_INLINE void cid3_tally_by(const cid3_items *items, ptrdiff_t start, ptrdiff_t stop,
                                       const cid3_tally *tallies, int n_unmarked, int n, int size,
                                       const cid3_addend addend) {
-    while (start < stop) { /* in stretches that stay in the cache while the features take turns */
+    while (start < stop) {
         const ptrdiff_t end = stop - start > 512 ? start + 512 : stop;
-        if (size == 1) cid3_tally_some(items, start, end, tallies, n, 1, 0, addend);
-        if (size == 2) cid3_tally_some(items, start, end, tallies, n_unmarked, 2, 0, addend);
-        if (size == 2) cid3_tally_some(items, start, end, tallies + n_unmarked, n - n_unmarked, 2, 1, addend);
+        if (size == 1) cid3_tally_batches(items, start, end, tallies, n, 1, 0, addend);
+        if (size == 2) cid3_tally_batches(items, start, end, tallies, n_unmarked, 2, 0, addend);
+        if (size == 2) cid3_tally_batches(items, start, end, tallies + n_unmarked, n - n_unmarked, 2, 1, addend);
         start = end;
     }
 }
 
-/* For n features whose cells have `size` bytes. Those of two bytes, after the first `n_unmarked`, are marked. */
+/* Add the items from `start` up to `stop` to the tables of n features, whose cells have `size` bytes.
+ * Features of two bytes, after the first `n_unmarked`, also get their `marks`. */
 static inline void cid3_tally_items(const cid3_items *items, ptrdiff_t start, ptrdiff_t stop, const cid3_tally *tallies,
                                     int n_unmarked, int n, int size) {
     if (items->addend == CID3_ONE) cid3_tally_by(items, start, stop, tallies, n_unmarked, n, size, CID3_ONE);

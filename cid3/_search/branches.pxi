@@ -1,104 +1,115 @@
-# A branch for each value, scored from a table, from lanes or from a sorted list. It builds on scoring.pxi.
+# Splits with a branch for each value, scored from a count table, from a lane of counts or from a sorted list.
 
 from libc.string cimport memset
 
-from cid3._native.impurity cimport N_WHOLE_TERMS, any_xlogx, impurity_of, whole_xlogx
 from cid3._native.runtime cimport EPSILON, Path, sum_of, weight_of
 
-# What a lane's counts add up to.
+# What one feature's counts add up to.
 cdef struct LaneSums:
-    double branch_terms, cell_terms
-    Py_ssize_t known, largest
-    int n_large  # branches that reach min_leaf
+    double branches_xlogx, cells_xlogx  # sums of x log2 x: over the values' counts, and over each class's within them
+    Py_ssize_t n_known, largest  # the rows of all the values, and of the commonest
+    int n_large  # the values that reach `min_leaf`
 
 
-cdef void score_values(Search search, CountTable table) noexcept nogil:
+cdef void score_branches(Search search, CountTable table) noexcept nogil:
+    """Enter a branch for each of a table's values as a candidate, if two of the branches reach `min_leaf`."""
     cdef const double* rows = table.rows + search.width
-    cdef double large = search.rules.min_leaf - EPSILON, branch_terms
+    cdef double min_leaf = search.rules.min_leaf - EPSILON, branches_xlogx
     cdef Py_ssize_t n_large = 0, i
-    if large > 0:
+    if min_leaf > 0:
         for i in range(table.n_values):
-            n_large += rows[i * search.width] >= large
+            n_large += rows[i * search.width] >= min_leaf
         if n_large < 2:
-            reject(search, table.feature, Verdict.SMALL_BRANCHES)
+            search.splits[table.feature].verdict = Verdict.SMALL_BRANCHES
             return
     cdef const double* known = known_row(search, table)
-    cdef double after = impurity_of_rows(search, rows, table.n_values, &branch_terms)
-    offer(search, table.feature, max(impurity_before(search, known) - after, 0.0), 0, branch_terms, known[0])
+    cdef double after = loss_of_rows(search, rows, table.n_values, &branches_xlogx)
+    add_candidate(search, table.feature, max(loss_before(search, known) - after, 0.0), 0, branches_xlogx, known[0])
 
 
 cdef inline bint score_lane(Search search, int feature, const int32_t* cells, int arity) noexcept nogil:
-    """Score whole counts that lie LANES apart, empty values included. True if there is just one value."""
-    cdef const double* terms = search.whole_terms
-    cdef int n_classes = search.n_columns, large = search.least_rows, k, value
+    """Enter a branch for each value as a candidate, by entropy, and say whether the feature is constant.
+
+    `cells` are the feature's counts by class and value, absent values included, and lie LANES apart.
+    """
+    cdef const double* table = search.xlogx_table
+    cdef int n_classes = search.n_columns, k, value
     cdef LaneSums sums
     # Constant arguments let the compiler unroll the common cases.
-    if search.totals[0] >= N_WHOLE_TERMS or n_classes > 3 or n_classes < 2:
-        sums = add_lane(cells, arity, n_classes, large, terms, False)
+    if search.totals[0] >= XLOGX_TABLE_SIZE or n_classes > 3 or n_classes < 2:
+        sums = sum_lane(cells, arity, n_classes, search.min_leaf_rows, table, False)
     elif n_classes == 3:
-        sums = add_lane(cells, arity, 3, large, terms, True)
+        sums = sum_lane(cells, arity, 3, search.min_leaf_rows, table, True)
     else:
-        sums = add_lane(cells, arity, 2, large, terms, True)
+        sums = sum_lane(cells, arity, 2, search.min_leaf_rows, table, True)
     if sums.n_large < 2:
-        reject(search, feature, Verdict.SMALL_BRANCHES if sums.largest < sums.known else Verdict.ONE_VALUE)
-        return sums.largest == sums.known
-    cdef double before = search.impurity
-    cdef Py_ssize_t known
-    if sums.known < search.totals[0]:
-        before = whole_xlogx(terms, sums.known)
+        search.splits[feature].verdict = Verdict.SMALL_BRANCHES if sums.largest < sums.n_known else Verdict.ONE_VALUE
+        return sums.largest == sums.n_known
+    cdef double before = search.loss, after = sums.branches_xlogx - sums.cells_xlogx
+    cdef Py_ssize_t n_in_class
+    if sums.n_known < search.totals[0]:
+        before = whole_xlogx(table, sums.n_known)
         for k in range(n_classes):
-            known = 0
+            n_in_class = 0
             for value in range(arity):
-                known += cells[(k * LANE_ROWS + value) * LANES]
-            before -= whole_xlogx(terms, known)
-    offer(search, feature, max(before - (sums.branch_terms - sums.cell_terms), 0.0), 0, sums.branch_terms,
-          sums.known)
+                n_in_class += cells[(k * LANE_ROWS + value) * LANES]
+            before -= whole_xlogx(table, n_in_class)
+    add_candidate(search, feature, max(before - after, 0.0), 0, sums.branches_xlogx, sums.n_known)
     return False
 
 
-cdef inline LaneSums add_lane(const int32_t* cells, int arity, int n_classes, int32_t large, const double* terms,
-                              bint looked_up) noexcept nogil:
+cdef inline LaneSums sum_lane(const int32_t* cells, int arity, int n_classes, int32_t min_leaf, const double* table,
+                              bint all_in_table) noexcept nogil:
+    """Add up one feature's counts for `score_lane`. `all_in_table` promises that x log2 x can be looked up for each."""
     cdef LaneSums sums = LaneSums(0, 0, 0, 0, 0)
-    cdef double own
+    cdef double value_xlogx
     cdef Py_ssize_t size, cell
     cdef int k
     for _ in range(arity):
         size = cells[0]
-        own = terms[size] if looked_up else whole_xlogx(terms, size)
+        value_xlogx = table[size] if all_in_table else whole_xlogx(table, size)
         for k in range(1, n_classes):
             cell = cells[k * LANE_ROWS * LANES]
             size += cell
-            own += terms[cell] if looked_up else whole_xlogx(terms, cell)
-        sums.cell_terms += own
-        sums.branch_terms += terms[size] if looked_up else whole_xlogx(terms, size)
-        sums.known += size
+            value_xlogx += table[cell] if all_in_table else whole_xlogx(table, cell)
+        sums.cells_xlogx += value_xlogx
+        sums.branches_xlogx += table[size] if all_in_table else whole_xlogx(table, size)
+        sums.n_known += size
         sums.largest = max(sums.largest, size)
-        sums.n_large += size >= large
+        sums.n_large += size >= min_leaf
         cells += LANES
     return sums
 
 
-cdef void score_listed_values(Search search, const SortedLists* lists, Py_ssize_t index) noexcept nogil:
-    """Score a list of categories, each in order of class, whose table would be huge and nearly all zeros."""
+cdef void score_list_branches(Search search, const SortedLists* lists, Py_ssize_t index) noexcept nogil:
+    """Enter a branch for each value as a candidate, from a list sorted by category and then by class.
+
+    Each run of one category and class is a cell of the count table, which would be huge and nearly all zeros.
+    """
     cdef const uint32_t* entries = lists.entries + index * lists.step
+    cdef const double* table = search.xlogx_table
     cdef bint gini = search.rules.impurity == Impurity.GINI, ends_value
-    cdef double* known = <double*>memset(search.known, 0, search.n_columns * sizeof(double))
-    cdef double cell = 0, branch = 0, cell_terms = 0, branch_terms = 0, after = 0
-    cdef Py_ssize_t n = lists.n_entries[index], n_values = 0, n_large = 0, label, i
+    cdef double* by_class = <double*>memset(search.known, 0, search.n_columns * sizeof(double))
+    cdef double cell = 0, branch = 0, cell_terms = 0, branches_xlogx = 0, after = 0, removed
+    cdef Py_ssize_t n = lists.n_entries[index], feature = lists.features[index], n_values = 0, n_large = 0, label, i
     search.paths |= Path.SPARSE_PATH
     for i in range(n):
-        label, ends_value = lists.labels[entries[i] & ITEM], i + 1 == n or entries[i + 1] & NEW_VALUE
+        label = lists.labels[entries[i] & ITEM]
         cell += weight_of(lists.weights, entries[i] & ITEM)
+        ends_value = i + 1 == n or entries[i + 1] & NEW_VALUE
         if ends_value or lists.labels[entries[i + 1] & ITEM] != label:
-            cell_terms += cell * cell if gini else any_xlogx(search.whole_terms, cell)
-            known[label], branch, cell = known[label] + cell, branch + cell, 0
+            cell_terms += cell * cell if gini else xlogx(table, cell)
+            by_class[label] += cell
+            branch += cell
+            cell = 0
         if ends_value and branch > 0:
-            after += branch - cell_terms / branch if gini else any_xlogx(search.whole_terms, branch) - cell_terms
-            branch_terms += any_xlogx(search.whole_terms, branch)
-            n_values, n_large = n_values + 1, n_large + (branch >= search.rules.min_leaf - EPSILON)
+            after += branch - cell_terms / branch if gini else xlogx(table, branch) - cell_terms
+            branches_xlogx += xlogx(table, branch)
+            n_values += 1
+            n_large += branch >= search.rules.min_leaf - EPSILON
             branch = cell_terms = 0
     if n_large >= 2:
-        after -= impurity_of(known, search.n_columns, gini, search.whole_terms)
-        offer(search, lists.features[index], max(-after, 0.0), 0, branch_terms, sum_of(known, search.n_columns))
+        removed = max(loss_of_classes(by_class, search.n_columns, gini, table) - after, 0.0)
+        add_candidate(search, feature, removed, 0, branches_xlogx, sum_of(by_class, search.n_columns))
     elif n_values >= 2:
-        reject(search, lists.features[index], Verdict.SMALL_BRANCHES)
+        search.splits[feature].verdict = Verdict.SMALL_BRANCHES

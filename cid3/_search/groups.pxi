@@ -1,5 +1,5 @@
-# Two branches, each a group of values: put the values in order by a class's share, and cut once.
-# docs/rules.md states the rules. It builds on scoring.pxi and cuts.pxi.
+# Splits into two groups of values: sort the values by one class's share, or by their mean target, and cut that order.
+# With more than two classes, each of the heaviest is tried. docs/rules.md states the rules.
 
 from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport int64_t
@@ -8,164 +8,180 @@ from libc.string cimport memcpy, memset
 from cid3._native.runtime cimport EPSILON, highest_bit, outgrown
 
 cdef enum:
-    MOST_ORDERS = 8
-    MOST_TWO_WAY_ORDERS = 3
-    KEY_STEPS = 1 << 30  # Keys are rounded to this many steps, so that rounding errors can't reorder them.
-    FEW_KEYS = 20
-    MOST_BUCKETS = 256
+    MAX_ORDERS = 8  # classes to sort by
+    MAX_TWO_WAY_ORDERS = 3
+    KEY_STEPS = 1 << 30  # A share is rounded to this many steps, so that rounding errors can't reorder the values.
+    FEW_KEYS = 20  # are left to insertion sort
+    MAX_BUCKETS = 256
+
+# The recipe for the keys that sort a table's values. The missing values count as value number `n_values`.
+cdef struct Ordering:
+    const double* rows  # the table's
+    Py_ssize_t width, n_values
+    int column  # the one whose share of a row's weight is sorted by
+    int value_bits  # how many of a key's lowest bits hold the value's number
+    double origin, scale, max_steps  # The bits above hold (share - origin) * scale, clipped to this many steps.
+
+
+cdef inline Py_ssize_t n_rows_to_divide(Search search, CountTable table) noexcept nogil:
+    """Count the rows of a table that a split divides: its values and, under two-way rules, any missing values."""
+    return table.n_values + (search.rules.two_way and table.rows[0] > 0)
 
 
 cdef int score_groups(Search search, CountTable table) except -1 nogil:
-    cdef const double* rows = table.rows + search.width
-    cdef double penalty = search.group_bit_price * log2_divisions(table.n_values), before
+    """Enter the best two groups of a table's known values as a candidate, for rules that share out the missing ones."""
+    cdef double penalty = search.group_bit_penalty * bits_to_group(table.n_values)
     cdef Cut cut
-    reject(search, table.feature, Verdict.OUTSCORED)
+    search.splits[table.feature].verdict = Verdict.OUTSCORED
     if penalty > search.totals[0] and not search.scores_all:  # Two groups remove at most a bit for each row.
         return 0
     clear_row(search.known, search.width)
-    add_rows(search.known, rows, table.n_values, search.width)
-    before = search.impurity if table.rows[0] == 0 else impurity_before(search, search.known)
-    if best_grouping(search, table, search.known, cut_limit(search, before, penalty), &cut):
-        offer_cut(search, table.feature, &cut, before, penalty, search.known[0])
+    add_rows(search.known, table.rows + search.width, table.n_values, search.width)
+    cdef double before = search.loss if table.rows[0] == 0 else loss_before(search, search.known)
+    if best_grouping(search, table, search.known, cost_limit(search, before, penalty), &cut):
+        add_cut(search, table.feature, &cut, before, penalty, search.known[0])
     return 0
 
 
 cdef bint best_grouping(Search search, CountTable table, const double* known, double limit, Cut* best) except -1 nogil:
-    """False if none costs at most `limit`. Sets the split's leader; the position of `best` is the split's."""
-    cdef Py_ssize_t n = table.n_values + (search.rules.two_way and table.rows[0] > 0)
-    cdef int leaders[MOST_ORDERS]
-    cdef double lowest[MOST_ORDERS]
-    cdef Cut cuts[MOST_ORDERS]
-    cdef double least = INFINITY
-    if limit < 0 or ((n > 3 or search.rules.two_way) and limit < INFINITY
-                     and least_cost(search, table) > limit + search.tolerance):
+    """Find a table's best two groups, and say whether they cost at most `limit`. Ties go to the heavier class's order.
+
+    `best` gets the cut, and the feature's `Split` gets the column that sorted the values.
+    """
+    cdef Py_ssize_t n_rows = n_rows_to_divide(search, table)
+    cdef int columns[MAX_ORDERS]
+    cdef double costs[MAX_ORDERS]
+    cdef Cut cuts[MAX_ORDERS]
+    cdef double lowest = INFINITY
+    if limit < 0 or ((n_rows > 3 or search.rules.two_way) and limit < INFINITY
+                     and grouping_lower_bound(search, table) > limit + search.tolerance):
         return False
-    cdef int n_orders = heaviest_classes(search, known, leaders), order = 0, i
+    cdef int n_orders = choose_sort_columns(search, known, columns), order = 0, i
     for i in range(n_orders):
-        lowest[i] = best_cut_in_order(search, table, known, leaders[i], min(limit, least + search.tolerance), &cuts[i])
-        least = min(least, lowest[i])
-        if n == 2 and least < INFINITY:
+        costs[i] = best_cut_in_order(search, table, known, columns[i], min(limit, lowest + search.tolerance), &cuts[i])
+        lowest = min(lowest, costs[i])
+        if n_rows == 2 and lowest < INFINITY:  # Every order makes the same two groups.
             break
-    if least == INFINITY:
-        reject(search, table.feature, Verdict.SMALL_BRANCHES)
+    if lowest == INFINITY:
+        search.splits[table.feature].verdict = Verdict.SMALL_BRANCHES
         return False
-    while lowest[order] > least + search.tolerance:
+    while costs[order] > lowest + search.tolerance:
         order += 1
-    if cuts[order].cost > least + search.tolerance:  # It was tied only with the best of its own order.
-        best_cut_in_order(search, table, known, leaders[order], least + search.tolerance, &cuts[order])
-    best[0], search.splits[table.feature].leader = cuts[order], leaders[order]
+    if cuts[order].cost > lowest + search.tolerance:  # This cut tied only with the best of its own order.
+        best_cut_in_order(search, table, known, columns[order], lowest + search.tolerance, &cuts[order])
+    best[0] = cuts[order]
+    search.splits[table.feature].leader = columns[order]
     return True
 
 
-cdef inline double least_cost(Search search, CountTable table) noexcept nogil:
-    """No two groups leave less impurity than a branch for each value does."""
-    cdef Py_ssize_t first = not (search.rules.two_way and table.rows[0] > 0), i
-    cdef double cost = search.impurity + search.totals[1] * search.totals[1] / search.totals[0]
+cdef inline double grouping_lower_bound(Search search, CountTable table) noexcept nogil:
+    """Return the loss that a branch for each value leaves. No two groups of those values can cost less."""
+    cdef Py_ssize_t first = table.n_values + 1 - n_rows_to_divide(search, table), i
+    cdef double loss = search.loss + search.totals[1] * search.totals[1] / search.totals[0], unused
     if search.rules.impurity != Impurity.VARIANCE:
-        return impurity_of_rows(search, table.rows + first * search.width, table.n_values + 1 - first, &cost)
+        return loss_of_rows(search, table.rows + first * search.width, table.n_values + 1 - first, &unused)
     for i in range(first, table.n_values + 1):
-        cost -= table.rows[2 * i + 1] * table.rows[2 * i + 1] / table.rows[2 * i]
-    return cost
+        loss -= table.rows[2 * i + 1] * table.rows[2 * i + 1] / table.rows[2 * i]
+    return loss
 
 
-cdef int heaviest_classes(Search search, const double* known, int* leaders) noexcept nogil:
-    """The columns to order by, heaviest first. With two classes, one order is the other reversed."""
-    cdef double* waiting = search.spare
-    cdef double most
+cdef int choose_sort_columns(Search search, const double* known, int* columns) noexcept nogil:
+    """Write the columns of the classes to sort the values by, heaviest first, and return how many there are."""
+    cdef double* unchosen = search.scratch  # by column: its weight, until it is chosen
+    cdef double heaviest
     cdef int n_present = 0, k
-    leaders[0] = 1
     if search.n_columns == 1:
+        columns[0] = 1
         return 1
     for k in range(1, search.n_columns + 1):
-        waiting[k] = known[k] if known[k] > 0 else -INFINITY
+        unchosen[k] = known[k] if known[k] > 0 else -INFINITY
         n_present += known[k] > 0
-    cdef int n_orders = MOST_TWO_WAY_ORDERS if search.rules.two_way else MOST_ORDERS
-    n_orders = 1 if n_present <= 2 else min(n_present, n_orders)
+    cdef int max_orders = MAX_TWO_WAY_ORDERS if search.rules.two_way else MAX_ORDERS
+    cdef int n_orders = 1 if n_present <= 2 else min(n_present, max_orders)  # Two classes give one order, reversed.
     for order in range(n_orders):
-        most = 0
+        heaviest = 0
         for k in range(1, search.n_columns + 1):
-            most = max(most, waiting[k])
+            heaviest = max(heaviest, unchosen[k])
         k = 1
-        while waiting[k] < most - EPSILON * search.totals[0]:
+        while unchosen[k] < heaviest - EPSILON * search.totals[0]:
             k += 1
-        leaders[order], waiting[k] = k, -INFINITY
+        columns[order] = k
+        unchosen[k] = -INFINITY
     return n_orders
 
 
-# How a table's values are put in order. A key has the value's position in its lowest `bits`; gaps come last.
-cdef struct Ordering:
-    const double* rows
-    Py_ssize_t width, n_values
-    int leader, bits
-    double origin, unit, reach
-
-
-cdef inline Ordering ordering_for(Search search, CountTable table, int leader) noexcept nogil:
-    """By a class's share or, for a numeric target, by the mean in standard deviations."""
-    cdef Ordering ordering = Ordering(
-        table.rows, search.width, table.n_values, leader, highest_bit(table.n_values | 1) + 1, 0, KEY_STEPS, 0)
-    ordering.reach = <double>(<int64_t>1 << min(62 - ordering.bits, 51))
+cdef inline Ordering ordering_for(Search search, CountTable table, int column) noexcept nogil:
+    """Return the recipe that sorts a table's values by a class's share, or by their mean in standard deviations."""
+    cdef int value_bits = highest_bit(table.n_values | 1) + 1
+    cdef double origin = 0, scale = KEY_STEPS, max_steps = <int64_t>1 << min(62 - value_bits, 51)
     if search.rules.impurity == Impurity.VARIANCE:
-        ordering.origin = search.totals[1] / search.totals[0]
-        ordering.unit = KEY_STEPS / sqrt(search.impurity / search.totals[0]) if search.impurity > 0 else 0
-    return ordering
+        origin = search.totals[1] / search.totals[0]
+        scale = KEY_STEPS / sqrt(search.loss / search.totals[0]) if search.loss > 0 else 0
+    return Ordering(table.rows, search.width, table.n_values, column, value_bits, origin, scale, max_steps)
 
 
-cdef inline const double* row_in(const Ordering* ordering, Py_ssize_t value) noexcept nogil:
+cdef inline const double* row_of_value(const Ordering* ordering, Py_ssize_t value) noexcept nogil:
+    """Return the table's row for a value, where the number after the last value stands for the missing ones."""
     return ordering.rows + (value + 1) * (value < ordering.n_values) * ordering.width
 
 
-cdef inline uint64_t key_of(const Ordering* ordering, Py_ssize_t value) noexcept nogil:
-    cdef const double* row = row_in(ordering, value)
-    cdef double steps = (row[ordering.leader] / row[0] - ordering.origin) * ordering.unit + 0.5
-    steps = max(min(steps, ordering.reach), -ordering.reach)
-    cdef int64_t whole = <int64_t>steps
-    return <uint64_t>(whole - (whole > steps) + <int64_t>ordering.reach) << ordering.bits | value
+cdef inline uint64_t sort_key(const Ordering* ordering, Py_ssize_t value) noexcept nogil:
+    """Return an integer that sorts a value by its rounded share or mean, and among equals by the value's number."""
+    cdef const double* row = row_of_value(ordering, value)
+    cdef double steps = (row[ordering.column] / row[0] - ordering.origin) * ordering.scale + 0.5
+    steps = max(min(steps, ordering.max_steps), -ordering.max_steps)
+    cdef int64_t rounded = <int64_t>steps - (<int64_t>steps > steps)  # floor(steps), without the call
+    return <uint64_t>(rounded + <int64_t>ordering.max_steps) << ordering.value_bits | value
 
 
-cdef double best_cut_in_order(Search search, CountTable table, const double* known, int leader, double limit,
+cdef double best_cut_in_order(Search search, CountTable table, const double* known, int column, double limit,
                               Cut* best) except? -1 nogil:
-    """Returns the lowest cost, or infinity."""
-    cdef Py_ssize_t n = put_in_order(search, table, leader)
-    cdef double side = search.rules.min_leaf - EPSILON, lowest = INFINITY
-    cdef const Cut* cut = best_cut(
-        search, search.ordered, known, admissible(search.ordered, n, search.width, side, side), limit, &lowest)
-    if cut != NULL:
-        best[0] = Cut(cut.cost, cut.left_weight, search.last_values[cut.position - 1])
+    """Sort a table's values by a column, and return the lowest cost of a cut in that order, as `best_cut` does.
+
+    The position that `best` gets is the number of the last value on its left.
+    """
+    cdef Py_ssize_t n_rows = sort_rows(search, table, column)
+    cdef double min_side = search.rules.min_leaf - EPSILON
+    cdef Positions allowed = allowed_positions(search.sorted_rows, n_rows, search.width, min_side, min_side)
+    cdef double lowest = best_cut(search, search.sorted_rows, known, allowed, limit, best)
+    if lowest < INFINITY:
+        best.position = search.last_values[best.position - 1]
     return lowest
 
 
-cdef Py_ssize_t put_in_order(Search search, CountTable table, int leader) except -1 nogil:
-    """Fill `ordered` with the table's rows, and `last_values` with whose they are. Returns their number.
+cdef Py_ssize_t sort_rows(Search search, CountTable table, int column) except -1 nogil:
+    """Sort a table's rows by a column into `search.sorted_rows`, fill `last_values`, and return the number of rows.
 
-    Unless the search is two-way, values of equal share are never parted, and so make one row.
+    Unless the rules are two-way, values of equal share are never parted, and so are added into one row.
     """
     cdef bint two_way = search.rules.two_way
-    cdef Py_ssize_t width = search.width, n_keys = table.n_values + (two_way and table.rows[0] > 0), n = -1, value, i
-    cdef Ordering ordering = ordering_for(search, table, leader)
-    if outgrown(&search.key_room, n_keys):
-        search.keys = <uint64_t*>search.memory.renew(search.keys, 2 * search.key_room, sizeof(uint64_t))
-        search.last_values = <int32_t*>search.memory.renew(search.last_values, search.key_room, sizeof(int32_t))
-    if outgrown(&search.cell_room, n_keys * width):
-        search.ordered = <double*>search.memory.renew(search.ordered, search.cell_room, sizeof(double))
+    cdef Py_ssize_t width = search.width, n_keys = n_rows_to_divide(search, table), row = 0, value, i
+    cdef Ordering ordering = ordering_for(search, table, column)
+    if outgrown(&search.key_capacity, n_keys):
+        search.keys = <uint64_t*>search.memory.renew(search.keys, 2 * search.key_capacity, sizeof(uint64_t))
+        search.last_values = <int32_t*>search.memory.renew(search.last_values, search.key_capacity, sizeof(int32_t))
+    if outgrown(&search.cell_capacity, n_keys * width):
+        search.sorted_rows = <double*>search.memory.renew(search.sorted_rows, search.cell_capacity, sizeof(double))
     cdef uint64_t* keys = search.keys
-    cdef double* ordered = search.ordered
     for i in range(n_keys):
-        keys[i] = key_of(&ordering, i)
+        keys[i] = sort_key(&ordering, i)
     sort_keys(keys, keys + n_keys, n_keys)
-    memset(ordered, 0, n_keys * width * sizeof(double))
+    memset(search.sorted_rows, 0, n_keys * width * sizeof(double))
     for i in range(n_keys):
-        n += two_way | (i == 0) | ((keys[i] ^ keys[max(i - 1, 0)]) >> ordering.bits != 0)
-        search.last_values[n] = value = keys[i] & ((<uint64_t>1 << ordering.bits) - 1)
-        add_rows(ordered + n * width, row_in(&ordering, value), 1, width)
-    return n + 1
+        if i > 0:
+            row += two_way | ((keys[i] ^ keys[i - 1]) >> ordering.value_bits != 0)
+        value = keys[i] & ((<uint64_t>1 << ordering.value_bits) - 1)
+        search.last_values[row] = value
+        add_rows(search.sorted_rows + row * width, row_of_value(&ordering, value), 1, width)
+    return row + 1
 
 
-cdef void sort_keys(uint64_t* keys, uint64_t* spare, Py_ssize_t n) noexcept nogil:
+cdef void sort_keys(uint64_t* keys, uint64_t* scratch, Py_ssize_t n) noexcept nogil:
+    """Sort n keys by insertion, after a bucket sort has brought them near their places if they are many."""
     cdef Py_ssize_t i, j
     cdef uint64_t key
     if n > FEW_KEYS:
-        sort_roughly(keys, spare, n)
+        sort_into_buckets(keys, scratch, n)
     for i in range(1, n):
         key, j = keys[i], i
         while j and keys[j - 1] > key:
@@ -174,14 +190,15 @@ cdef void sort_keys(uint64_t* keys, uint64_t* spare, Py_ssize_t n) noexcept nogi
         keys[j] = key
 
 
-cdef void sort_roughly(uint64_t* keys, uint64_t* spare, Py_ssize_t n) noexcept nogil:
-    """Deal the keys to buckets, and crowded buckets again, until none is more than FEW_KEYS from its place."""
-    cdef int32_t ends[MOST_BUCKETS + 1]
+cdef void sort_into_buckets(uint64_t* keys, uint64_t* scratch, Py_ssize_t n) noexcept nogil:
+    """Sort keys into buckets by their highest bits, and crowded buckets again, until none has over FEW_KEYS."""
+    cdef int32_t ends[MAX_BUCKETS + 1]
     cdef uint64_t low = keys[0], high = keys[0]
-    cdef Py_ssize_t n_buckets = min(2 * n, <Py_ssize_t>MOST_BUCKETS), n_falls = 0, start = 0, i
+    cdef Py_ssize_t n_buckets = min(2 * n, <Py_ssize_t>MAX_BUCKETS), n_descents = 0, start = 0, i
     for i in range(1, n):
-        low, high, n_falls = min(low, keys[i]), max(high, keys[i]), n_falls + (keys[i] < keys[i - 1])
-    if n_falls == 0:
+        low, high = min(low, keys[i]), max(high, keys[i])
+        n_descents += keys[i] < keys[i - 1]
+    if n_descents == 0:
         return
     cdef int shift = max(highest_bit(high - low) + 1 - highest_bit(n_buckets), 0)
     n_buckets = (high - low >> shift) + 1
@@ -190,24 +207,25 @@ cdef void sort_roughly(uint64_t* keys, uint64_t* spare, Py_ssize_t n) noexcept n
         ends[(keys[i] - low >> shift) + 1] += 1
     for i in range(n_buckets):
         ends[i + 1] += ends[i]
-    for i in range(n):
-        spare[ends[keys[i] - low >> shift]] = keys[i]
+    for i in range(n):  # Each bucket's start moves on to its end.
+        scratch[ends[keys[i] - low >> shift]] = keys[i]
         ends[keys[i] - low >> shift] += 1
-    memcpy(keys, spare, n * sizeof(uint64_t))
+    memcpy(keys, scratch, n * sizeof(uint64_t))
     for i in range(n_buckets):
         if ends[i] - start > FEW_KEYS:
-            sort_roughly(keys + start, spare, ends[i] - start)
+            sort_into_buckets(keys + start, scratch, ends[i] - start)
         start = ends[i]
 
 
-cdef inline int32_t group_of(const Ordering* ordering, const Split* split, Py_ssize_t value) noexcept nogil:
-    """The group of the first value is the first branch."""
-    cdef uint64_t last = key_of(ordering, split.position)
-    return (key_of(ordering, value) > last) != (key_of(ordering, 0) > last)
+cdef inline int32_t branch_of(const Ordering* ordering, const Split* split, Py_ssize_t value) noexcept nogil:
+    """Return the branch of a value in a split into groups. The group with the table's first value is branch 0."""
+    cdef uint64_t last = sort_key(ordering, split.position)
+    return (sort_key(ordering, value) > last) != (sort_key(ordering, 0) > last)
 
 
 cdef void assign_groups(Search search, CountTable table, const Split* split, int32_t* branch_of_value) noexcept nogil:
+    """Write the branch that each of a table's values takes in a split into groups."""
     cdef Ordering ordering = ordering_for(search, table, split.leader)
     cdef Py_ssize_t i
     for i in range(table.n_values):
-        branch_of_value[i] = group_of(&ordering, split, i)
+        branch_of_value[i] = branch_of(&ordering, split, i)

@@ -1,6 +1,5 @@
-# In a small node, rules out most listed features, and most cuts of the others, by a rough pass.
-# A node counts as small by the rows that carry its weight: missing values add many light ones. It builds on
-# scoring.pxi.
+# Before a small node's sorted lists are searched, a pass in float32 rules out most lists, and most cuts of the others.
+# A node counts as small by the rows that carry its weight, since missing values add many light ones.
 
 from libc.math cimport ceil
 from libc.string cimport memset
@@ -8,124 +7,122 @@ from libc.string cimport memset
 from cid3._native.runtime cimport EPSILON, Path, outgrown, weight_of
 
 
-cdef extern from "list_screen.h" nogil:
+cdef extern from "list_screen.h" nogil:  # which describes these
     const double SCREEN_UNIT "CID3_SCREEN_UNIT"
-    ctypedef struct Window "cid3_window":
+    ctypedef struct CutWindow "cid3_cut_window":
         Py_ssize_t first, last
-        double at_least, at_most
-    ctypedef struct Screening "cid3_screen":
-        const int32_t* items
-        int width, step
+        double min_gain, max_gain
+    ctypedef struct ScreenBuffers "cid3_screen":
+        int32_t* items
+        int block_size
         double error
-        int32_t* lefts
-        int32_t* starts
-        float* bounds
+        int32_t* block_sums
+        float* block_bounds
+        int32_t* positions
         float* costs
     double screen_error "cid3_screen_error"(Py_ssize_t n_items)
-    void narrow "cid3_narrow"(const Screening* screening, const uint32_t* entries, Py_ssize_t n, Window* window)
+    void narrow_window "cid3_narrow_window"(
+        const ScreenBuffers* screen, const uint32_t* entries, Py_ssize_t n, CutWindow* window)
 
 cdef enum:
-    MOST_SCREENED_CLASSES = 7
-    MOST_SCREENED_ITEMS = 32768
-    MOST_EFFECTIVE_ROWS = 1024
+    SCREEN_WIDTH = 8  # integers in a vector: up to seven classes, and their total
+    MAX_SCREENED_ITEMS = 32768
+    MAX_SCREENED_ROWS = 1024  # by the effective sample size
 
 
-cdef inline Window admissible_entries(const double* weights, const uint32_t* entries, Py_ssize_t n,
-                                      double side) noexcept nogil:
-    """The positions that leave `side` on both sides. A position is the number of entries that go first."""
+cdef inline CutWindow allowed_list_cuts(const double* weights, const uint32_t* entries, Py_ssize_t n,
+                                        double min_side) noexcept nogil:
+    """Return the positions in a sorted list of n entries that leave a weight of `min_side` on both sides."""
     cdef Py_ssize_t first = 0, last = n
     cdef double left = 0, right = 0
-    if weights == NULL or side <= 0:
-        first = <Py_ssize_t>min(max(ceil(side), 1.0), <double>n + 1)
-        return Window(first, n - first, 0, 0)
-    while first < n and left < side:
+    if weights == NULL or min_side <= 0:
+        first = <Py_ssize_t>min(max(ceil(min_side), 1.0), <double>n + 1)
+        return CutWindow(first, n - first, 0, 0)
+    while first < n and left < min_side:
         left += weights[entries[first] & ITEM]
         first += 1
-    while last > 0 and right < side:
+    while last > 0 and right < min_side:
         last -= 1
         right += weights[entries[last] & ITEM]
-    return Window(max(first, 1), last, 0, 0)
+    return CutWindow(max(first, 1), last, 0, 0)
+
+
+cdef inline Py_ssize_t count_new_values(const uint32_t* entries, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
+    """Count the entries of a sorted list, from `start` up to `stop`, that begin a new value and so allow a cut."""
+    cdef Py_ssize_t n = 0, i
+    for i in range(start, stop):
+        n += entries[i] >> 31
+    return n
 
 
 @cython.final
 cdef class ListScreen:
-    """One thread's. Its windows last until it screens another node."""
+    """One thread's float32 screen of sorted lists. The windows that it returns last until it screens another node."""
 
     cdef Memory memory
-    cdef Window* windows  # by list
-    cdef Screening screening
-    cdef int32_t* items
-    cdef Py_ssize_t item_room
+    cdef CutWindow* windows  # by list
+    cdef ScreenBuffers buffers
+    cdef Py_ssize_t capacity  # of the buffers, in items
 
     def __cinit__(self, Py_ssize_t n_lists):
         self.memory = Memory()
-        self.windows = <Window*>self.memory.take(n_lists, sizeof(Window))
+        self.windows = <CutWindow*>self.memory.take(n_lists, sizeof(CutWindow))
 
-    cdef int make_room(self, Py_ssize_t n_items) except -1 nogil:
-        cdef Screening* screening = &self.screening
-        if outgrown(&self.item_room, n_items):
-            n_items = self.item_room + 64  # as list_screen.h asks
-            screening.items = self.items = <int32_t*>self.memory.renew(self.items, self.item_room, 8 * sizeof(int32_t))
-            screening.lefts = <int32_t*>self.memory.renew(screening.lefts, n_items // 4, 8 * sizeof(int32_t))
-            screening.starts = <int32_t*>self.memory.renew(screening.starts, n_items // 4, sizeof(int32_t))
-            screening.bounds = <float*>self.memory.renew(screening.bounds, n_items // 4, sizeof(float))
-            screening.costs = <float*>self.memory.renew(screening.costs, n_items, sizeof(float))
-        return 0
+    cdef double load_items(self, const SortedLists* lists, double total) except -1 nogil:
+        """Write each item's weight in fixed point, and return the node's effective sample size, (sum w)^2 / sum w^2."""
+        cdef ScreenBuffers* buffers = &self.buffers
+        cdef Py_ssize_t vector_size = SCREEN_WIDTH * sizeof(int32_t), padded, i
+        if outgrown(&self.capacity, lists.n_items):
+            padded = self.capacity + 64  # as list_screen.h asks
+            buffers.items = <int32_t*>self.memory.renew(buffers.items, self.capacity, vector_size)
+            buffers.block_sums = <int32_t*>self.memory.renew(buffers.block_sums, padded // 4, vector_size)
+            buffers.block_bounds = <float*>self.memory.renew(buffers.block_bounds, padded // 4, sizeof(float))
+            buffers.positions = <int32_t*>self.memory.renew(buffers.positions, padded // 4, sizeof(int32_t))
+            buffers.costs = <float*>self.memory.renew(buffers.costs, padded, sizeof(float))
+        cdef int32_t* item = <int32_t*>memset(buffers.items, 0, lists.n_items * vector_size)
+        cdef double scale = SCREEN_UNIT / total
+        cdef long long squares = 0
+        cdef int32_t weight
+        for i in range(lists.n_items):
+            weight = <int32_t>(weight_of(lists.weights, i) * scale + 0.5)
+            item[lists.labels[i]] = item[SCREEN_WIDTH - 1] = weight
+            item += SCREEN_WIDTH
+            squares += <long long>weight * weight
+        return SCREEN_UNIT * SCREEN_UNIT / squares
 
-    cdef const Window* screen(self, Search search, const SortedLists* lists) except? NULL nogil:
-        """Each list's window, empty if it can't matter; NULL if the node is not screened. Raises `best_gain`."""
-        cdef const Rules* rules = &search.rules
-        cdef Py_ssize_t n = lists.n_items, j
-        if (not search.vector or rules.impurity != Impurity.ENTROPY or search.n_columns > MOST_SCREENED_CLASSES
-                or search.scores_all or n > (MOST_SCREENED_ITEMS if lists.weights != NULL else MOST_EFFECTIVE_ROWS)):
-            return NULL
-        cdef Screening* screening = &self.screening
-        self.make_room(n)
-        screening.width, screening.error = 4 if search.n_columns < 4 else 8, screen_error(n)
-        if fill_states(search, lists, self.items, screening.width) > MOST_EFFECTIVE_ROWS:
+    cdef const CutWindow* screen(self, Search search, const SortedLists* lists) except? NULL nogil:
+        """Return for each list the cuts that could affect the choice, or NULL if the screen does not suit the node.
+
+        The search's `best_gain` is raised to a gain that one of those cuts is sure to reach.
+        """
+        cdef const SplitRules* rules = &search.rules
+        cdef Py_ssize_t n = lists.n_items, n_cuts, j
+        if (not search.vector or rules.impurity != Impurity.ENTROPY or search.n_columns >= SCREEN_WIDTH
+                or search.scores_all or n > (MAX_SCREENED_ITEMS if lists.weights != NULL else MAX_SCREENED_ROWS)
+                or self.load_items(lists, search.totals[0]) > MAX_SCREENED_ROWS):
             return NULL
         search.paths |= Path.LIST_SCREEN_PATH
-        screening.step = 4  # Longer blocks need fewer bounds, but looser ones.
-        while screening.step < 32 and 6 * screening.step * screening.step < n:
-            screening.step *= 2
+        self.buffers.error = screen_error(n)
+        self.buffers.block_size = 4  # Longer blocks need fewer bounds, but looser ones.
+        while self.buffers.block_size < 32 and 6 * self.buffers.block_size * self.buffers.block_size < n:
+            self.buffers.block_size *= 2
 
         # A list's known weight is at most the node's, so no cut needs more than this on a side.
-        cdef double side = max(least_side(search, search.totals[0] * (1 + 1e-12)), rules.min_leaf - EPSILON)
-        cdef Window* windows = self.windows
+        cdef double min_side = max(min_side_weight(search, search.totals[0] * (1 + 1e-12)), rules.min_leaf - EPSILON)
+        cdef CutWindow* windows = self.windows
         cdef const uint32_t* entries
         for j in range(lists.n_lists):
             entries = lists.entries + j * lists.step
-            windows[j] = admissible_entries(lists.weights, entries, lists.n_entries[j], side)
+            windows[j] = allowed_list_cuts(lists.weights, entries, lists.n_entries[j], min_side)
             if not rules.by_ratio:
-                windows[j].at_least = search.best_gain
-            elif rules.charges_choice:
-                windows[j].at_least = least_penalty(entries, &windows[j]) / search.totals[0]
-            narrow(screening, entries, lists.n_entries[j], &windows[j])
+                windows[j].min_gain = search.best_gain
+            elif rules.charges_choice:  # A cut must gain its penalty, which is for at least this many cuts.
+                n_cuts = count_new_values(entries, windows[j].first, windows[j].last + 1)
+                windows[j].min_gain = bits_to_choose(n_cuts) / search.totals[0]
+            narrow_window(&self.buffers, entries, lists.n_entries[j], &windows[j])
             if not rules.by_ratio:
-                search.best_gain = windows[j].at_least
+                search.best_gain = windows[j].min_gain
         for j in range(lists.n_lists):
-            if not rules.by_ratio and windows[j].at_most < search.best_gain:
+            if not rules.by_ratio and windows[j].max_gain < search.best_gain:
                 windows[j].last = -1
         return windows
-
-
-cdef double fill_states(Search search, const SortedLists* lists, int32_t* items, Py_ssize_t width) noexcept nogil:
-    """Returns how many rows of equal weight would spread the node's weight as its items do."""
-    cdef double units = SCREEN_UNIT / search.totals[0]
-    cdef long long squares = 0
-    cdef int32_t weight
-    cdef Py_ssize_t i
-    memset(items, 0, sizeof(int32_t) * width * lists.n_items)
-    for i in range(lists.n_items):
-        weight = <int32_t>(weight_of(lists.weights, i) * units + 0.5)
-        items[i * width + lists.labels[i]] = items[i * width + width - 1] = weight
-        squares += <long long>weight * weight
-    return SCREEN_UNIT * SCREEN_UNIT / squares
-
-
-cdef inline double least_penalty(const uint32_t* entries, const Window* sure) noexcept nogil:
-    """No more than will be charged for choosing among the list's cuts."""
-    cdef Py_ssize_t n_cuts = 0, i
-    for i in range(sure.first, sure.last + 1):
-        n_cuts += entries[i] >> 31
-    return log2_of(n_cuts)

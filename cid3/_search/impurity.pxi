@@ -1,0 +1,182 @@
+# Arithmetic on the rows of a count table: sums, losses and costs.
+# With f(x) = x log2 x, entropy times weight is f(weight) less the sum of f(each class's weight).
+
+from libc.math cimport INFINITY, log2
+
+from cid3._native.runtime cimport error_of
+
+
+cdef extern from "logarithms.h" nogil:
+    void xlogx_avx2 "cid3_xlogx_avx2"(double* x, Py_ssize_t n)
+    double rows_entropy_avx2 "cid3_rows_entropy_avx2"(
+        const double* rows, Py_ssize_t n_rows, Py_ssize_t width, double* weights_xlogx)
+    double cut_entropy_avx2 "cid3_cut_entropy_avx2"(const double* left, const double* known, Py_ssize_t width)
+
+cdef enum:
+    XLOGX_TABLE_SIZE = 16384
+    LOG2_TABLE_SIZE = 1024
+
+cdef double XLOGX_TABLE[XLOGX_TABLE_SIZE]
+cdef double LOG2_TABLE[LOG2_TABLE_SIZE]
+for count in range(1, XLOGX_TABLE_SIZE):
+    XLOGX_TABLE[count] = xlogx(NULL, count)
+for count in range(1, LOG2_TABLE_SIZE):
+    LOG2_TABLE[count] = log2(count)
+
+
+cdef inline double whole_xlogx(const double* table, Py_ssize_t n) noexcept nogil:
+    """Return n log2 n for a whole number, from the table if that reaches so far."""
+    return table[n] if n < XLOGX_TABLE_SIZE else n * log2(<double>n)
+
+
+cdef inline double xlogx(const double* table, double x) noexcept nogil:
+    """Return x log2 x, with 0 for 0. `table` must be NULL unless x is sure to be a whole number."""
+    if table != NULL:
+        return whole_xlogx(table, <Py_ssize_t>x)
+    return x * log2(x) if x > 0 else 0
+
+
+cdef inline double bits_to_choose(Py_ssize_t n) noexcept nogil:
+    """Return log2 n, the bits that it takes to name one of n choices; 0 if there are none."""
+    return LOG2_TABLE[n] if n < LOG2_TABLE_SIZE else log2(<double>n)
+
+
+cdef inline double bits_to_group(Py_ssize_t n) noexcept nogil:
+    """Return the bits that it takes to name one of the 2^(n - 1) - 1 ways to make two groups of n values."""
+    return n - 1 if n >= 60 else bits_to_choose((<Py_ssize_t>1 << n - 1) - 1)
+
+
+cdef inline void add_rows(double* sums, const double* rows, Py_ssize_t n_rows, Py_ssize_t width) noexcept nogil:
+    """Add consecutive rows of a table to the row `sums`, two columns at a time so that the sums stay in registers."""
+    cdef double first, second
+    cdef Py_ssize_t k, i
+    for k in range(0, width, 2):
+        first, second = sums[k], sums[k + 1]
+        for i in range(n_rows):
+            first += rows[i * width + k]
+            second += rows[i * width + k + 1]
+        sums[k], sums[k + 1] = first, second
+
+
+cdef inline void clear_row(double* row, Py_ssize_t width) noexcept nogil:
+    """Set a row of a table to zeros. A short row skips the loop, which compilers turn into a slow call of memset."""
+    cdef Py_ssize_t k
+    row[0] = row[1] = row[width - 2] = row[width - 1] = 0
+    for k in range(2, width - 2):
+        row[k] = 0
+
+
+cdef inline double loss_of_classes(const double* weights, int n, bint gini, const double* table) noexcept nogil:
+    """Return the entropy in bits, or the Gini impurity, of n class weights, times their sum."""
+    cdef double total = 0, terms = 0
+    cdef int k
+    for k in range(n):
+        total += weights[k]
+        terms += weights[k] * weights[k] if gini else xlogx(table, weights[k])
+    if gini:
+        return total - terms / total if total > 0 else 0
+    return xlogx(table, total) - terms
+
+
+cdef inline double gini_loss(const double* row, Py_ssize_t n_classes) noexcept nogil:
+    """Return a row's Gini impurity times weight. Adding up pairs of classes keeps the digits of a nearly pure row."""
+    cdef double pairs = 0, total = 0
+    cdef Py_ssize_t k
+    for k in range(1, n_classes + 1):
+        pairs += row[k] * total
+        total += row[k]
+    return 2 * pairs / total if total > 0 else 0
+
+
+cdef double loss_of_rows(Search search, const double* rows, Py_ssize_t n_rows, double* weights_xlogx) noexcept nogil:
+    """Return the total loss of a table's rows, which is what a branch for each of them leaves.
+
+    `weights_xlogx` gets the sum of x log2 x over the rows' weights, for the split information.
+    """
+    cdef const double* table = search.xlogx_table
+    cdef Py_ssize_t width = search.width, n_classes = search.n_columns, k
+    cdef double weight_terms = 0, class_terms = 0, loss = 0, row_terms
+    if search.rules.impurity != Impurity.ENTROPY:
+        for _ in range(n_rows):
+            loss += gini_loss(rows, n_classes)
+            if search.scores_all:
+                weight_terms += xlogx(table, rows[0])
+            rows += width
+    elif table == NULL and search.vector:
+        return rows_entropy_avx2(rows, n_rows, width, weights_xlogx)
+    else:
+        for _ in range(n_rows):
+            weight_terms += xlogx(table, rows[0])
+            row_terms = 0
+            for k in range(1, n_classes + 1):
+                row_terms += xlogx(table, rows[k])
+            class_terms += row_terms
+            rows += width
+        loss = weight_terms - class_terms
+    weights_xlogx[0] = weight_terms
+    return loss
+
+
+cdef inline const double* known_row(Search search, CountTable table) noexcept nogil:
+    """Return the sum of a table's rows without the missing values. It is `search.totals` itself if there are none."""
+    cdef double* known = search.known
+    cdef Py_ssize_t k
+    if table.rows[0] == 0:
+        return search.totals
+    for k in range(search.width):
+        known[k] = max(search.totals[k] - table.rows[k], 0.0)
+    return known
+
+
+cdef inline double loss_before(Search search, const double* known) noexcept nogil:
+    """Return the loss of a feature's known rows before they are split, given their sum."""
+    cdef double unused
+    return search.loss if known == search.totals else loss_of_rows(search, known, 1, &unused)
+
+
+cdef double error_cost(Search search, const double* row) noexcept nogil:
+    """Return what the errors cost if the rows that add up to `row` all get their cheapest label."""
+    if search.costs is None:
+        return error_of(row + 1, search.n_columns)
+    cdef double* by_class = search.scratch + width_for(search.max_columns)  # `row` may be the first row of scratch.
+    cdef double* by_label = by_class + search.max_columns
+    cdef double least = INFINITY
+    cdef Py_ssize_t k
+    for k in range(search.max_columns):
+        by_class[k] = 0
+    for k in range(search.n_columns):
+        by_class[search.error_classes[k]] = row[k + 1]
+    search.costs.of_labels(by_class, by_label)
+    for k in range(search.max_columns):
+        least = min(least, by_label[k])
+    return least
+
+
+cdef inline double cut_entropy(Search search, const double* left, const double* known) noexcept nogil:
+    """Return the entropy times weight of the two rows `left` and `known - left`, added up."""
+    cdef const double* table = search.xlogx_table
+    cdef double loss = 0
+    cdef Py_ssize_t k, n_left
+    if table != NULL and known[0] < XLOGX_TABLE_SIZE:
+        for k in range(1, search.n_columns + 1):
+            n_left = <Py_ssize_t>left[k]
+            loss -= table[n_left] + table[<Py_ssize_t>known[k] - n_left]
+    elif table == NULL and search.vector:
+        return cut_entropy_avx2(left, known, search.width)
+    else:
+        for k in range(1, search.n_columns + 1):
+            loss -= xlogx(table, left[k]) + xlogx(table, known[k] - left[k])
+    return loss + (xlogx(table, left[0]) + xlogx(table, known[0] - left[0]))
+
+
+cdef inline double cost_of_cut(Search search, const double* left, const double* known) noexcept nogil:
+    """Return the loss of the two rows `left` and `known - left`, plus the cost of their errors if those count."""
+    cdef bint gini = search.rules.impurity == Impurity.GINI
+    cdef double* right = search.scratch
+    cdef Py_ssize_t n = search.n_columns, k
+    if not gini and search.error_classes == NULL:
+        return cut_entropy(search, left, known)
+    for k in range(n + 1):
+        right[k] = max(known[k] - left[k], 0.0)
+    cdef double loss = gini_loss(left, n) + gini_loss(right, n) if gini else cut_entropy(search, left, known)
+    return loss if search.error_classes == NULL else loss + error_cost(search, left) + error_cost(search, right)
