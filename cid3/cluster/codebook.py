@@ -11,7 +11,6 @@ from dask.sizeof import sizeof
 from cid3._native.runtime import Columns
 from cid3._typing import Array, Floats, Ints, Name, Value
 from cid3.cluster import grid
-from cid3.cluster.date_grid import DateScale
 from cid3.cluster.partitions import Census, ColumnCensus, Partition, bytes_in
 from cid3.errors import InPython, Message, brief, some, warn
 from cid3.model.parameters import Settings
@@ -26,6 +25,8 @@ ROWS_TO_DOUBT = 11
 
 
 class Weighting(IntEnum):
+    """What the rows' weights are like. PassCounts add up exactly unless some are fractions."""
+
     NONE = 0
     WHOLE = 1
     FRACTIONS = 2
@@ -46,8 +47,10 @@ sizeof.register(CodedRows, bytes_in)
 
 @dataclass
 class Codebook:
+    """The coding that all partitions share, and what a fit must know about the whole table."""
+
     schema: Schema
-    scales: list[grid.Scale | None]  # None for a categorical feature
+    bins: list[grid.Bins | None]  # None for a categorical feature
     classes: Array
     class_factors: Floats | None
     mean_weight: float  # of a row, with its class's factor
@@ -58,17 +61,17 @@ class Codebook:
     @cached_property
     def arities(self) -> Ints:
         """Each feature's number of codes."""
-        pairs = zip(self.schema.arities, self.scales, strict=True)
-        return np.array([arity if scale is None else len(scale.last_keys) for arity, scale in pairs], np.int32)
+        pairs = zip(self.schema.arities, self.bins, strict=True)
+        return np.array([arity if bins is None else len(bins.last_keys) for arity, bins in pairs], np.int32)
 
     def bounds_of(self, feature: int) -> Floats:
-        """The least and the greatest value of each of a numeric feature's codes."""
-        scale = self.scales[feature]
-        assert scale is not None
-        return np.append(scale.lowest(), scale.highest())
+        """Return the least and the greatest value of each of a numeric feature's codes."""
+        bins = self.bins[feature]
+        assert bins is not None
+        return np.append(bins.lowest(), bins.highest())
 
     def empty_table(self, settings: Settings) -> TrainingTable:
-        """The training table without its rows, which is all that the rules and a `Tree` are made from."""
+        """Return the training table without its rows, which is all that the rules and a `Tree` are made from."""
         arrays = [np.empty(0, np.float64 if arity < 0 else np.int8) for arity in self.schema.arities]
         return TrainingTable(
             Columns(arrays, self.schema.arities.tolist(), 0),
@@ -84,9 +87,10 @@ class Codebook:
         )
 
     def warn(self) -> None:
+        """Warn of doubtful categories, and of numeric columns that are cut on a grid."""
         self.doubts.warn()
-        pairs = zip(self.schema.names, self.scales, strict=True)
-        if names := [name for name, scale in pairs if scale and scale.shift]:
+        pairs = zip(self.schema.names, self.bins, strict=True)
+        if names := [name for name, bins in pairs if bins and bins.shift]:
             warn(
                 f"With more than {grid.MOST_EXACT_VALUES:,} different values, {some(names)} can be cut only "
                 f"between {grid.N_BINS:,} bins of about as many rows each and finer ones at the ends, so the "
@@ -96,6 +100,7 @@ class Codebook:
 
 
 def make_codebook(census: Census, settings: Settings) -> Codebook:
+    """Decide each column's kind and codes, and the classes, from the whole table's census."""
     parts = [part for part in census.classes if len(part.classes)]
     partition_rows = [int(part.n_rows.sum()) for part in census.classes]
     if (n_rows := sum(partition_rows)) == 0:
@@ -110,7 +115,7 @@ def make_codebook(census: Census, settings: Settings) -> Codebook:
 
     listed, doubts = listed_positions(settings.categorical_features, census.names), DoubtfulCategories()
     features: list[Feature] = []
-    scales: list[grid.Scale | None] = []
+    bins: list[grid.Bins | None] = []
     for position, (name, column) in enumerate(zip(census.names, census.columns, strict=True)):
         is_listed = None if listed is None else position in listed
         date_type = _date_type_of(column, name)
@@ -118,25 +123,26 @@ def make_codebook(census: Census, settings: Settings) -> Codebook:
         had_gaps = bool(n_known < n_rows)
         kind, values = _kind_of(column, name, is_listed), list(column.categories)
         coded = Coded(np.arange(len(values), dtype=np.int32), values, kind, column.ordered)
-        has_numbers = column.numbers is not None and len(column.numbers.keys) > 0
-        if not has_numbers and is_categorical(coded, is_listed, settings):
+        if not column.has_numbers and is_categorical(coded, is_listed, settings):
             coded = coded if kind == "declared" else in_sorted_order(coded)
+            # The checks want a column, so a short one is made of the categories in use.
             used = np.flatnonzero([column.categories[value] for value in coded.values]).astype(np.int32)
             coded.codes = np.resize(used, min(n_rows, ROWS_TO_DOUBT * len(values)) if len(used) else 0)
             doubts.look_at(coded, name, is_listed=bool(is_listed), trusts_text=False)
             features.append(Feature(name, tuple(coded.values), coded.ordered, None, date_type, had_gaps))
-            scales.append(None)
+            bins.append(None)
         else:
             tally = _as_numbers(column, name)[1]
-            narrow = next(iter(column.narrows)) if len(column.narrows) == 1 else None
+            narrow = next(iter(column.float_types)) if len(column.float_types) == 1 else None
             features.append(Feature(name, None, False, narrow, date_type, had_gaps))
-            scale = grid.scale_for(grid.add_tallies(tally, column.numbers) if column.numbers else tally)
-            scales.append(DateScale(*scale) if date_type else scale)
+            tally = grid.add_tallies(tally, column.numbers) if column.numbers else tally
+            bins.append(grid.bins_for(tally, are_dates=date_type is not None))
     schema = Schema(tuple(features), "names")
-    return Codebook(schema, scales, classes, factors, mean_weight, mean_target, partition_rows, doubts)
+    return Codebook(schema, bins, classes, factors, mean_weight, mean_target, partition_rows, doubts)
 
 
 def _date_type_of(column: ColumnCensus, name: Name) -> dates.DateType | None:
+    """Return the type of dates that all partitions of a column hold, or None if it has no dates."""
     found = sorted(date_type for date_type in column.date_types if date_type)
     if found and (None in column.date_types or not dates.shared_type(found)):
         example = f", such as {some(list(column.categories), 1)}" if column.categories else ""
@@ -148,12 +154,11 @@ def _date_type_of(column: ColumnCensus, name: Name) -> dates.DateType | None:
 
 
 def _kind_of(column: ColumnCensus, name: Name, is_listed: bool | None) -> Kind:
-    """The kind that the column would have if its partitions were joined."""
-    has_numbers = column.numbers is not None and len(column.numbers.keys) > 0
-    if "declared" in column.kinds and not has_numbers:
+    """Return the kind that a column would have if its partitions were joined."""
+    if "declared" in column.kinds and not column.has_numbers:
         return "declared"
     text = next((value for value in column.categories if isinstance(value, str)), None)
-    has_numbers = has_numbers or "integer" in column.kinds
+    has_numbers = column.has_numbers or "integer" in column.kinds
     if text is not None and has_numbers and not is_listed:
         raise ValueError(
             Message(
@@ -167,25 +172,26 @@ def _kind_of(column: ColumnCensus, name: Name, is_listed: bool | None) -> Kind:
     return "float" if "float" in column.kinds else "integer"
 
 
-def _as_numbers(column: ColumnCensus, name: Name) -> tuple[Array, grid.Tally]:
-    """The values that some partitions took for categories: each one's position in a tally, and that tally."""
+def _as_numbers(column: ColumnCensus, name: Name) -> tuple[Array, grid.ValueCounts]:
+    """Count as numbers the values that some partitions took for categories. Return their positions and counts."""
     values: list[Value] = list(column.categories)
     numbers = as_floats(Coded(np.arange(len(values)), values, "float"), f"Column {name!r}")
     return grid.tally_of(numbers, np.array(list(column.categories.values()), np.float64))
 
 
 def recode_partition(partition: Partition, book: Codebook) -> CodedRows:
+    """Translate a partition from its own codes to the codebook's, and apply the class weights."""
     census, codes = partition.census, []
-    for own, column, feature, scale, arity in zip(
-        partition.codes, census.columns, book.schema.features, book.scales, book.arities.tolist(), strict=True
+    for own, column, feature, bins, arity in zip(
+        partition.codes, census.columns, book.schema.features, book.bins, book.arities.tolist(), strict=True
     ):
-        if scale is None:
+        if bins is None:
             new_codes = np.array([feature.code_of[value] for value in column.categories], np.intp)
         elif column.numbers is None:
             positions, tally = _as_numbers(column, feature.name)
-            new_codes = scale.codes_of(tally)[positions]
+            new_codes = bins.codes_of(tally)[positions]
         else:
-            new_codes = scale.codes_of(column.numbers)
+            new_codes = bins.codes_of(column.numbers)
         codes.append(grid.recoded(own, new_codes, arity))
     position_of = {label: position for position, label in enumerate(book.classes.tolist())}
     new_labels = np.array([position_of[label] for label in census.classes[0].classes.tolist()], np.intp)

@@ -1,9 +1,9 @@
 """What a worker does in a pass: it sends a partition's rows down the tree so far, and counts them at some leaves."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, reduce
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -15,20 +15,22 @@ from cid3.cluster.codebook import CodedRows, Weighting
 from cid3.fit.traversal import NO_ROWS, RowsAtTest, WeightedRows, descend
 from cid3.tree import TreeArrays
 
-ITEMS_PER_WAVE = 1 << 20
+ITEMS_PER_WAVE = 1 << 20  # Shares of rows with gaps are counted this many at a time, to bound the memory.
+
+T = TypeVar("T")
 
 
 @dataclass
-class Request:
-    """A *slot* is a position in `leaves`."""
+class CountRequest:
+    """What one pass is to count."""
 
-    arrays: TreeArrays  # whose thresholds are codes
+    arrays: TreeArrays  # the tree so far, whose thresholds are codes
     arities: Ints
-    leaves: Ints
-    n_tabled: int  # Later slots want only their figures.
-    origins: Floats | None  # by slot: what a numeric target's deviations are measured from
+    leaves: Ints  # the nodes to count at
+    n_tabled: int  # This many of the leaves get count tables, and the rest only totals.
+    origins: Floats | None  # by leaf: what a numeric target's deviations are measured from
     fold: int | None = None  # whose rows are left out
-    held_out: bool = False  # or are the only ones counted
+    held_out: bool = False  # whether that fold's rows are instead the only ones counted
 
     def __getstate__(self) -> dict[str, object]:
         return {name: value for name, value in vars(self).items() if name != "router"}
@@ -38,11 +40,13 @@ class Request:
         return Router(self.arrays, self.arities, np.arange(self.arrays.counts.shape[1], dtype=np.int32))
 
 
-class Counts(NamedTuple):
-    keys: Array  # as `count_level` gives them
-    sums: Floats
-    figures: Floats  # by slot: the class weights, or the sums of weight, × deviation, and × its square
-    reach: Floats  # by slot: a numeric target's highest value, and the negative of its lowest
+class PassCounts(NamedTuple):
+    """The result of a pass, for one partition or for several added up."""
+
+    keys: Array  # the rows of all the count tables, as `count_level` gives them
+    sums: Floats  # by key
+    totals: Floats  # by leaf: the class weights, or the sums of weight, weight × deviation and weight × its square
+    extremes: Floats  # by leaf: a numeric target's highest value, and the negative of its lowest
     weighting: Weighting
 
 
@@ -54,89 +58,99 @@ class _Items(NamedTuple):
     shares: Floats | None = None
 
 
-def count_partition(partition: CodedRows, folds: Array | None, request: Request) -> Counts:
+def count_partition(partition: CodedRows, folds: Array | None, request: CountRequest) -> PassCounts:
+    """Send a partition's rows down the tree, and count those that reach the requested leaves."""
     n_rows, arrays = len(partition.labels), request.arrays
     columns = Columns(partition.codes, request.arities.tolist(), n_rows)
     nodes = np.zeros(n_rows, np.int32)
     if len(arrays.feature) > 1:
         request.router.route(columns, None, 0, n_rows, StopSignal(), nodes, None, None)
     if folds is not None and request.fold is not None:
-        nodes[(folds == request.fold) != request.held_out] = len(arrays.feature)
+        nodes[(folds == request.fold) != request.held_out] = len(arrays.feature)  # which is no node
     counts = _count(partition, columns, _Items(nodes), request)
     if arrays.gap_child is None:
-        for wave in _in_waves(_shared_items(nodes, columns, request)):
-            counts = add(counts, _count(partition, columns, wave, request))
+        for wave in in_batches(_shared_items(nodes, columns, request), lambda items: len(items.nodes), ITEMS_PER_WAVE):
+            items = _Items(*map(np.concatenate, zip(*wave, strict=True)))
+            counts = add(counts, _count(partition, columns, items, request))
     return counts
 
 
-def add(*parts: Counts) -> Counts:
+def add(*parts: PassCounts) -> PassCounts:
+    """Add up the counts of several partitions."""
     keys, sums = reduce(lambda a, b: add_counts(*a, *b), [(part.keys, part.sums) for part in parts])
-    figures, reach = np.sum([part.figures for part in parts], 0), np.max([part.reach for part in parts], 0)
-    return Counts(keys, sums, figures, reach, max(part.weighting for part in parts))
+    totals, extremes = np.sum([part.totals for part in parts], 0), np.max([part.extremes for part in parts], 0)
+    return PassCounts(keys, sums, totals, extremes, max(part.weighting for part in parts))
 
 
-def _count(partition: CodedRows, columns: Columns, items: _Items, request: Request) -> Counts:
-    n_slots, n_classes = len(request.leaves), request.arrays.counts.shape[1]
-    slot_of_node = np.full(len(request.arrays.feature) + 1, -1, np.int32)
-    slot_of_node[request.leaves] = np.arange(n_slots)
-    order, starts = group_items(items.nodes, slot_of_node, n_slots)
+def _group_by_node(nodes: Ints, wanted: Array, request: CountRequest) -> tuple[Array, Array]:
+    """Return the items that are at the wanted nodes, node by node, and where each node's items start."""
+    index_of_node = np.full(len(request.arrays.feature) + 1, -1, np.int32)
+    index_of_node[wanted] = np.arange(len(wanted))
+    return group_items(nodes, index_of_node, len(wanted))
+
+
+def _count(partition: CodedRows, columns: Columns, items: _Items, request: CountRequest) -> PassCounts:
+    """Make the count tables and totals of the items that are at the requested leaves."""
+    n_leaves, n_classes = len(request.leaves), request.arrays.counts.shape[1]
+    order, starts = _group_by_node(items.nodes, request.leaves, request)
     rows = order if items.rows is None else items.rows[order].astype(np.int32)
     weights = None if partition.weights is None else partition.weights.take(rows)
     if items.shares is not None:
         weights = items.shares[order] * (1 if weights is None else weights)
     tabled, sizes = starts[: request.n_tabled + 1], np.diff(starts)
-    reach = np.full((n_slots, 2), -np.inf)
+    extremes = np.full((n_leaves, 2), -np.inf)
 
     if partition.targets is None or request.origins is None:
         labels = partition.labels.take(rows).astype(np.int32)
         keys, sums = count_level(columns, rows, tabled, labels, weights, None, n_classes)
-        cells = np.repeat(np.arange(n_slots) * n_classes, sizes) + labels
-        figures = np.bincount(cells, weights, n_slots * n_classes).reshape(n_slots, -1).astype(np.float64)
+        cells = np.repeat(np.arange(n_leaves) * n_classes, sizes) + labels
+        totals = np.bincount(cells, weights, n_leaves * n_classes).reshape(n_leaves, -1).astype(np.float64)
     else:
         numbers = partition.targets.take(rows)
         weights = np.ones(len(rows)) if weights is None else weights
         deviations = numbers - np.repeat(request.origins, sizes)
         moments = weights * deviations
         keys, sums = count_level(columns, rows, tabled, None, weights, moments, 2)
-        figures, firsts = np.zeros((n_slots, 3)), starts[:-1][sizes > 0]
+        totals, firsts = np.zeros((n_leaves, 3)), starts[:-1][sizes > 0]
         for column, terms in enumerate((weights, moments, moments * deviations)):
-            figures[sizes > 0, column] = np.add.reduceat(terms, firsts)
-        reach[sizes > 0, 0] = np.maximum.reduceat(numbers, firsts)
-        reach[sizes > 0, 1] = -np.minimum.reduceat(numbers, firsts)
-    return Counts(keys, sums, figures, reach, partition.weighting)
+            totals[sizes > 0, column] = np.add.reduceat(terms, firsts)
+        extremes[sizes > 0, 0] = np.maximum.reduceat(numbers, firsts)
+        extremes[sizes > 0, 1] = -np.minimum.reduceat(numbers, firsts)
+    return PassCounts(keys, sums, totals, extremes, partition.weighting)
 
 
-def _shared_items(halts: Ints, columns: Columns, request: Request) -> Iterator[tuple[int, Array, Floats]]:
-    """The rows that a gap halted at a test go on down every branch. Yields a leaf, rows, and their shares."""
+def _shared_items(halts: Ints, columns: Columns, request: CountRequest) -> Iterator[_Items]:
+    """Send the rows that halted at a gap on down every branch, and yield their shares at each requested leaf."""
     arrays, wanted = request.arrays, set(request.leaves.tolist())
     tests, weights = np.flatnonzero(arrays.feature >= 0), arrays.counts.sum(axis=1)
-    slot_of_node = np.full(len(weights) + 1, -1, np.int32)
-    slot_of_node[tests] = np.arange(len(tests))
-    halted, starts = group_items(halts, slot_of_node, len(tests))
+    halted, starts = _group_by_node(halts, tests, request)
 
     def below(node: int, parts: WeightedRows) -> Iterator[tuple[int, WeightedRows]]:
         if node in wanted:
             return
-        own = halted[starts[slot_of_node[node]] : starts[slot_of_node[node] + 1]]
+        index = tests.searchsorted(node)
+        own = halted[starts[index] : starts[index + 1]]
         children = range(*arrays.child_start[node : node + 2].tolist())
-        fork = RowsAtTest(request.router, columns, node, children, parts.plus(WeightedRows(own, np.ones(len(own)))))
+        at_test = RowsAtTest(request.router, columns, node, children, parts.plus(WeightedRows(own, np.ones(len(own)))))
         for child in children:
             if child in wanted or arrays.feature[child] >= 0:
-                yield child, fork.into(child, weights[child] / weights[node])
+                yield child, at_test.into(child, weights[child] / weights[node])
 
     if len(halted):
-        yield from ((node, *parts) for node, parts in descend(below, 0, NO_ROWS) if node in wanted)
+        for node, (rows, shares) in descend(below, 0, NO_ROWS):
+            if node in wanted and len(rows):
+                yield _Items(np.full(len(rows), node, np.int32), rows, shares)
 
 
-def _in_waves(arrivals: Iterator[tuple[int, Array, Floats]]) -> Iterator[_Items]:
-    while True:
-        wave, size = [], 0
-        for arrival in arrivals:
-            wave.append(arrival)
-            if (size := size + len(arrival[1])) >= ITEMS_PER_WAVE:
-                break
-        if size == 0:
-            return
-        leaves, rows, shares = zip(*wave, strict=True)
-        nodes = np.repeat(np.array(leaves, np.int32), list(map(len, rows)))
-        yield _Items(nodes, np.concatenate(rows), np.concatenate(shares))
+def in_batches(things: Iterable[T], size_of: Callable[[T], int], limit: int) -> Iterator[list[T]]:
+    """Yield the things in order, in batches whose sizes add up to at most `limit`, unless one alone is larger."""
+    batch: list[T] = []
+    size = 0
+    for thing in things:
+        if batch and size + size_of(thing) > limit:
+            yield batch
+            batch, size = [], 0
+        batch.append(thing)
+        size += size_of(thing)
+    if batch:
+        yield batch

@@ -1,4 +1,4 @@
-"""Deals the same folds as `draw_folds`, without any one process holding all the labels.
+"""Deals the same folds as a fit in memory, without any one process holding all the labels.
 
 A row's fold is its rank by class and hash, modulo the number of folds. Runs of partitions send their labels to
 *buckets*, which are ranges of hashes. Each bucket ranks its own rows, and sends the ranks back.
@@ -20,7 +20,7 @@ MOST_BUCKETS = 128  # There are tasks for each pair of a run and a bucket.
 
 
 def deal_folds(table: PartitionedTable, n_folds: int, seed: int) -> list[Any]:
-    """A task for each partition's folds."""
+    """Return a task for each partition, which gives the fold of each of its rows."""
     starts, n_classes = np.cumsum([0, *table.book.partition_rows]).tolist(), len(table.book.classes)
     n_buckets = min(-(-starts[-1] // ROWS_PER_BUCKET), MOST_BUCKETS)
     labels = [task(attrgetter("labels"), part) for part in table.parts]
@@ -41,18 +41,20 @@ def deal_folds(table: PartitionedTable, n_folds: int, seed: int) -> list[Any]:
 
 
 def _rows_by_bucket(hashes: Array, n_buckets: int) -> list[Array]:
+    """Return for each bucket the rows whose hashes fall in its range."""
     buckets = ((hashes >> np.uint64(32)) * np.uint64(n_buckets) >> np.uint64(32)).astype(np.uint8)
     return np.split(np.argsort(buckets, kind="stable"), np.bincount(buckets, minlength=n_buckets).cumsum()[:-1])
 
 
 def _send(parts: Sequence[Array], start: int, seed: int, n_buckets: int) -> list[tuple[Array, Array]]:
+    """Return a run's labels and hashes, divided by bucket. `start` is the number of its first row."""
     labels = np.concatenate(parts)
     hashes = row_hashes(start, len(labels), seed)
     return [(labels[rows], hashes[rows]) for rows in _rows_by_bucket(hashes, n_buckets)]
 
 
 def _rank(pieces: Sequence[tuple[Array, Array]], n_classes: int, n_folds: int) -> list[Array]:
-    """For each piece, its rows' ranks in their class within this bucket; and last, the classes' sizes."""
+    """Rank one bucket's rows within their classes. Return each run's ranks, and last the classes' sizes."""
     labels, hashes = (np.concatenate(arrays) for arrays in zip(*pieces, strict=True))
     sizes, ranks = np.bincount(labels, minlength=n_classes), np.empty(len(labels), np.int16)
     in_class = np.arange(len(labels)) - np.repeat(sizes.cumsum() - sizes, sizes)
@@ -61,7 +63,7 @@ def _rank(pieces: Sequence[tuple[Array, Array]], n_classes: int, n_folds: int) -
 
 
 def _offsets(sizes: Sequence[Array], n_folds: int) -> Array:
-    """By bucket and class, the fold of the first such row."""
+    """Return by bucket and class the fold of the first such row."""
     by_class = np.array(sizes).T
     return np.asarray((by_class.cumsum().reshape(by_class.shape) - by_class).T % n_folds)
 
@@ -69,6 +71,7 @@ def _offsets(sizes: Sequence[Array], n_folds: int) -> Array:
 def _deal(
     parts: Sequence[Array], start: int, seed: int, ranks: Sequence[Array], offsets: Array, n_folds: int
 ) -> list[Array]:
+    """Return the folds of each of a run's partitions, from the ranks that the buckets sent back."""
     labels = np.concatenate(parts)
     folds = np.empty(len(labels), np.int8 if n_folds < 2**7 else np.int16)
     for bucket, rows in enumerate(_rows_by_bucket(row_hashes(start, len(labels), seed), len(ranks))):

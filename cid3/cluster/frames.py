@@ -18,7 +18,7 @@ KEEP_PARTITIONS = {"optimization.tune.active": False}
 
 
 class MustCollect(Exception):
-    """The work can't be done where the rows are. The argument says why, and then what to change."""
+    """The work can't be done where the rows are. The two arguments say why, and what to change."""
 
 
 @dataclass
@@ -38,7 +38,7 @@ def warn_of_collecting(reason: MustCollect) -> None:
 
 
 def collect(reason: MustCollect, X: Any, y: Any, weights: Any) -> tuple[Any, Any, Any]:
-    """In one go, so that what they share is read once. Anything that is not Dask's is passed through."""
+    """Warn, and bring X, y and the weights into memory. One call computes them, so what they share is read once."""
     warn_of_collecting(reason)
     lazy = X, y, weights
     X, y, weights = dask.compute(*map(computable, lazy), traverse=False)
@@ -65,7 +65,7 @@ def computable(data: Any) -> Any:
 
 
 def for_each_partition(function: Callable[..., Any], X: Any, y: Any, weights: Any) -> list[Any]:
-    """Tasks that call `function(X, y, weights)` with pandas objects. Pass each result through `checked`."""
+    """Return tasks that call `function(X, y, weights)` with pandas objects. Pass each result through `checked`."""
     if isinstance(X, Loaders):
         return [dask.delayed(_load_and_call, pure=False)(function, load) for load in X.functions]
     X, given = computable(X), [y] if weights is None else [y, weights]
@@ -85,19 +85,22 @@ def for_each_partition(function: Callable[..., Any], X: Any, y: Any, weights: An
 
 
 def checked(result: Any, number: int) -> Any:
-    """The task that meets an error does not know its partition's number, so it returns it to be raised here."""
+    """Return a task's result, or raise it if it is an error. The task did not know its partition's number."""
     if isinstance(result, Exception):
         raise in_partition(result, f"partition {number}")
     return result
 
 
 def in_partition(error: Exception, which: str) -> Exception:
+    """Add to an error that names a row which partition the row is counted in."""
     if type(error) not in (ValueError, TypeError) or not re.search(r"\brow \d", str(error)):
         return error
     return type(error)(Message(error.args[0], f" (Rows are counted from the start of {which}.)"))
 
 
 def _call(function: Callable[..., Any], indexed: list[bool], X: Any, *others: Any) -> Any:
+    """Call `function` on one partition of X, y and perhaps the weights, after checking that they line up."""
+
     def load() -> tuple[Any, Any, Any]:
         _check_indexes(X, others, indexed)
         return X, others[0], others[1] if len(others) > 1 else None
@@ -112,7 +115,7 @@ def _has_index(data: Any) -> bool:
 
 
 def _check_indexes(X: Any, others: Sequence[Any], indexed: list[bool]) -> None:
-    """Rows are paired by position, and Dask may put them in another order each time that it shuffles."""
+    """Raise if the rows may be out of step. They are paired by position, and each shuffle may reorder them."""
     for name, other, has_index in zip(("y", "sample_weight"), others, indexed, strict=False):
         if not has_index or len(other) != len(X) or X.index.equals(other.index):
             continue
@@ -126,6 +129,7 @@ def _check_indexes(X: Any, others: Sequence[Any], indexed: list[bool]) -> None:
 
 
 def _load_and_call(function: Callable[..., Any], load: Callable[[], tuple[Any, Any, Any]]) -> Any:
+    """Call `function` on what `load` gives. An error in the data is returned, for `checked` to raise."""
     try:
         return function(*load())
     except (ValueError, TypeError) as error:

@@ -13,17 +13,19 @@ from cid3.model.description import Description
 from cid3.tree import TreeArrays
 
 
-class Tables(NamedTuple):
-    """All of a node's count tables. A key is feature << 32 | code + 1."""
+class NodeTables(NamedTuple):
+    """All of a node's count tables, row by row. A row's key is feature << 32 | code + 1."""
 
     keys: Array
     sums: Floats
 
 
-class Test(NamedTuple):
+class ClusterTest(NamedTuple):
+    """The best test that the search found for a node."""
+
     feature: int
     threshold: float  # in the column's own units; NaN unless the test is a cut
-    code_threshold: float
+    code_threshold: float  # in codes, for the workers
     gap_branch: int
     other_branch: int
     removed: float  # impurity times weight
@@ -31,18 +33,18 @@ class Test(NamedTuple):
 
 
 @dataclass(eq=False, slots=True)
-class Node:
-    """A node has its best test, and its children, as soon as it has been searched."""
+class ClusterNode:
+    """A node as the client holds it. It has its best test, and its children, as soon as it has been searched."""
 
-    parent: "Node | None"
+    parent: "ClusterNode | None"
     counts: Floats  # the class weights, or a numeric target's weight, mean and squared error
     codes: Array  # of the categories that lead to it
     depth: int = 0
-    most_keys: int = 0  # that its tables can have
+    most_keys: int = 0  # an upper bound on the rows of its tables
     is_whole: bool = False  # whether its counts are whole numbers, and so add up exactly
-    tables: Tables | None = None  # if they are kept to subtract from
-    test: Test | None = None
-    children: list["Node"] = field(default_factory=list)
+    tables: NodeTables | None = None  # if they are kept to subtract from
+    test: ClusterTest | None = None
+    children: list["ClusterNode"] = field(default_factory=list)
 
     @property
     def score(self) -> float:
@@ -50,13 +52,16 @@ class Node:
 
 
 def flatten(
-    root: Node, is_split: Callable[[Node], bool], description: Description, *, in_codes: bool = False
-) -> tuple[Grown, list[Node]]:
-    """The tree whose tests are those that `is_split` accepts, and its nodes in their order."""
+    root: ClusterNode, is_split: Callable[[ClusterNode], bool], description: Description, *, in_codes: bool = False
+) -> tuple[Grown, list[ClusterNode]]:
+    """Return the flat tree of the tests that `is_split` accepts, and the nodes in its order."""
     nodes, tests = [root], []
     for node in nodes:
-        tests.append(node.test if node.test and is_split(node) else _NO_TEST)
-        nodes += [] if tests[-1] is _NO_TEST else node.children
+        if node.test and is_split(node):
+            tests.append(node.test)
+            nodes += node.children
+        else:
+            tests.append(_NO_TEST)
     arrays = TreeArrays.from_sizes(
         [test.feature for test in tests],
         [test.code_threshold if in_codes else test.threshold for test in tests],
@@ -71,4 +76,4 @@ def flatten(
     return flattened(*fields, two_way=description.is_two_way, regression=description.is_regression), nodes
 
 
-_NO_TEST = Test(-1, math.nan, math.nan, 0, 0, 0.0, 0.0)
+_NO_TEST = ClusterTest(-1, math.nan, math.nan, 0, 0, 0.0, 0.0)

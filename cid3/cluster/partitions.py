@@ -8,7 +8,7 @@ import numpy as np
 from dask.sizeof import sizeof
 
 from cid3._typing import Array, Floats, Name, Value
-from cid3.cluster import date_grid, grid
+from cid3.cluster import grid
 from cid3.cluster.frames import checked
 from cid3.errors import InPython, Message
 from cid3.model.parameters import Settings
@@ -23,33 +23,39 @@ MOST_CATEGORIES = 1_000_000
 
 
 class ColumnCensus(NamedTuple):
-    """Whether a column is categorical may hang on other partitions, so a sum can have values of both forms."""
+    """The values of one column. Partitions may disagree on its kind, so a sum can have categories and numbers."""
 
     kinds: frozenset[Kind]
-    narrows: frozenset[Narrow | None]
+    float_types: frozenset[Narrow | None]  # None stands for float64, and for all that is no float
     categories: dict[Value, int]  # rows by value, in the order of the codes
-    numbers: grid.Tally | None = None
+    numbers: grid.ValueCounts | None = None
     ordered: bool = False
     date_types: frozenset[DateType | None] = frozenset()  # of the partitions that have values
 
+    @property
+    def has_numbers(self) -> bool:
+        return self.numbers is not None and len(self.numbers.keys) > 0
+
 
 class ClassCensus(NamedTuple):
-    """Of the rows that have weight, and before `class_weight`. A numeric target has the one class 0."""
+    """One partition's rows and weight by class, before `class_weight`. A numeric target has the one class 0."""
 
     classes: Array
     n_rows: Array
     weights: Floats
-    target_sum: float
+    target_sum: float  # weighted
 
 
 class Census(NamedTuple):
+    """A summary of one or more partitions, from which the whole table's coding is made."""
+
     names: list[Name]
     columns: list[ColumnCensus]
     classes: list[ClassCensus]  # one for each partition
 
 
 class Partition(NamedTuple):
-    """The rows that have weight. Codes and labels are positions in this partition's own census."""
+    """A partition's rows that have weight. Codes and labels are positions in its own census."""
 
     census: Census
     codes: list[Array]
@@ -59,7 +65,7 @@ class Partition(NamedTuple):
 
 
 def bytes_in(value: Any) -> int:
-    """Spilling goes by this. Dask's own estimate would only sample the columns."""
+    """Estimate a value's size, which Dask spills by. Its own estimate would only sample the columns."""
     if isinstance(value, np.ndarray):
         return value.nbytes
     if isinstance(value, tuple | list):
@@ -71,11 +77,13 @@ sizeof.register((Census, Partition), bytes_in)
 
 
 def census_of(partition: Partition | Exception, number: int) -> Census:
+    """Return a partition's census, or raise the error that reading it met."""
     census: Census = checked(partition, number).census
     return census
 
 
 def read_partition(settings: Settings, X: Any, y: Any, sample_weight: Any) -> Partition:
+    """Check one partition of the user's table, drop its rows without weight, and code the rest."""
     source = read_table(X)
     n_rows, names = source.n_rows, source.names or []
     if settings.regression:
@@ -84,12 +92,10 @@ def read_partition(settings: Settings, X: Any, y: Any, sample_weight: Any) -> Pa
     else:
         numbers, (labels, classes) = None, targets.read_labels(y, n_rows)
     weights = targets.read_weights(sample_weight, n_rows, may_be_zero=True)
-    kept = None if weights is None else weights > 0
+    has_weight = np.ones(n_rows, bool) if weights is None else weights > 0
     if isinstance(factors := settings.class_weight, dict):
-        has_weight = np.array([factors.get(label, 1) > 0 for label in classes.tolist()], bool)[labels]
-        kept = has_weight if kept is None else kept & has_weight
-    if kept is not None and kept.all():
-        kept = None
+        has_weight &= np.array([factors.get(label, 1) > 0 for label in classes.tolist()], bool)[labels]
+    kept = None if has_weight.all() else has_weight
 
     listed, coded = listed_positions(settings.categorical_features, names), []
     for position, name in enumerate(names):
@@ -97,14 +103,15 @@ def read_partition(settings: Settings, X: Any, y: Any, sample_weight: Any) -> Pa
         check_values(column, name, is_listed)
         coded.append(_code(column if kept is None else select_rows(column, kept), name, is_listed, settings))
     if kept is not None:
-        labels, weights, numbers = (None if a is None else a[kept] for a in (labels, weights, numbers))  # type: ignore[assignment]
+        labels = labels[kept]
+        weights, numbers = (None if each is None else each[kept] for each in (weights, numbers))
     totals = ClassCensus(
         classes,
         np.bincount(labels, minlength=len(classes)),
         np.bincount(labels, weights, len(classes)).astype(np.float64),
         0.0 if numbers is None else float(np.sum(numbers if weights is None else numbers * weights)),
     )
-    columns = [column if n_rows else column._replace(narrows=frozenset()) for _, column in coded]
+    columns = [column if n_rows else column._replace(float_types=frozenset()) for _, column in coded]
     # A copy lets go of the frame's memory, which these may be views of.
     return Partition(
         Census(names, columns, [totals]),
@@ -116,7 +123,8 @@ def read_partition(settings: Settings, X: Any, y: Any, sample_weight: Any) -> Pa
 
 
 def _code(column: Column, name: Name, is_listed: bool | None, settings: Settings) -> tuple[Array, ColumnCensus]:
-    kinds, narrows = frozenset([column.kind]), frozenset([column.narrow])
+    """Code one column of a partition by its own values, and count them."""
+    kinds, float_types = frozenset([column.kind]), frozenset([column.narrow])
     date_types = frozenset([date_type_of(column)])
     if is_categorical(column, is_listed, settings):
         coded = as_coded(column)
@@ -125,19 +133,19 @@ def _code(column: Column, name: Name, is_listed: bool | None, settings: Settings
         n_rows = np.bincount(coded.codes + np.intp(1), minlength=len(coded.values) + 1)[1:]
         categories = dict(zip(coded.values, n_rows.tolist(), strict=True))
         census = ColumnCensus(
-            kinds, narrows, categories, None, coded.ordered, date_types if categories else frozenset()
+            kinds, float_types, categories, None, coded.ordered, date_types if categories else frozenset()
         )
         return coded.codes.astype(grid.code_type(len(categories))), census
     numbers = as_floats(column, f"Column {name!r}")
     if column.kind == "integer":
         check_integers_stay_apart(column, numbers, name)
-    codes, tally = grid.code_numbers(date_grid.padded(numbers) if column.kind == "date" else numbers)
+    codes, tally = grid.code_numbers(grid.padded(numbers) if column.kind == "date" else numbers)
     kinds = kinds if len(tally.keys) else kinds - {"integer"}
-    return codes, ColumnCensus(kinds, narrows, {}, tally, False, date_types if len(tally.keys) else frozenset())
+    return codes, ColumnCensus(kinds, float_types, {}, tally, False, date_types if len(tally.keys) else frozenset())
 
 
 def add_censuses(*parts: Census) -> Census:
-    """They must come in the partitions' order, which is that of the declared categories that they add."""
+    """Add up censuses. They must come in the partitions' order, which becomes that of declared categories."""
     names = parts[0].names
     for part in parts:
         if part.names != names:
@@ -156,7 +164,7 @@ def _add_columns(parts: list[ColumnCensus], name: Name) -> ColumnCensus:
     tallies = [part.numbers for part in parts if part.numbers is not None]
     return ColumnCensus(
         frozenset().union(*(part.kinds for part in parts)),
-        frozenset().union(*(part.narrows for part in parts)),
+        frozenset().union(*(part.float_types for part in parts)),
         categories,
         reduce(grid.add_tallies, tallies) if tallies else None,
         all(part.ordered and list(part.categories) == list(categories) for part in parts),

@@ -16,7 +16,7 @@ Answer = Literal["nodes", "predictions", "proba"]
 
 
 def predict_lazily(tree: Tree, X: Any, answer: Answer, options: PredictOptions, target: str | None) -> Any:
-    """Missing columns are an error now, and bad cells when it is computed. Only tested columns are read."""
+    """Return lazy answers, which read only the tested columns. A missing column raises now, and a bad cell later."""
     positions = tree.schema.locate(read_table(X._meta), options.owner, tree.tested_features)
     wanted = [X.columns[positions[feature]] for feature in tree.tested_features] or list(X.columns[:1])
     predictor = _Predictor(tree, answer, options._replace(n_threads=1), target)
@@ -26,6 +26,8 @@ def predict_lazily(tree: Tree, X: Any, answer: Answer, options: PredictOptions, 
 
 @dataclass
 class _Predictor:
+    """Answers for one partition, given as the tested columns in the order of `tree.tested_features`."""
+
     tree: Tree
     answer: Answer
     options: PredictOptions
@@ -35,9 +37,9 @@ class _Predictor:
         if len(tested) == 0:
             return self.empty(tested.index)
         tree, column_at = self.tree, read_table(tested).raw_column
-        place_of = {feature: place for place, feature in enumerate(tree.tested_features)}
+        position_of = {feature: position for position, feature in enumerate(tree.tested_features)}
         names = tree.schema.names
-        source = Source(names, len(tested), len(names), lambda feature: column_at(place_of[feature]))
+        source = Source(names, len(tested), len(names), lambda feature: column_at(position_of[feature]))
         output: Any = self.answer
         if self.answer == "predictions":
             output = "nodes" if tree.is_regression else "labels"
@@ -51,6 +53,7 @@ class _Predictor:
         return self._wrapped(np.empty(shape) if self.answer == "proba" else np.empty(0, np.intp), index)
 
     def _wrapped(self, routed: Array, index: Any) -> Any:
+        """Turn node ids, class numbers or probabilities into the series or frame that the user gets."""
         if self.answer == "proba":
             return pd.DataFrame(routed, index, pd.Index(self.tree.labels))
         if self.answer == "nodes":

@@ -17,19 +17,21 @@ MOST_CELLS = 2_000_000
 
 
 def share_to_gather(rows: PartitionedTable) -> float:
+    """Return the share of the rows that fits in MOST_CELLS."""
     return min(MOST_CELLS / (sum(rows.book.partition_rows) * len(rows.book.arities)), 1.0)
 
 
 def gather(rows: PartitionedTable, settings: Settings) -> TrainingTable:
-    """The rows whose features' hash falls in a share of its range. So a row comes with all of its copies."""
+    """Bring a sample to the client. Rows are chosen by a hash of their features, so each comes with its copies."""
     book = rows.book
     parts = dask.compute(*(task(_sample, part, share_to_gather(rows)) for part in rows.parts))
     labels = np.concatenate([part.labels for part in parts]).astype(np.int32)
     arrays = [np.concatenate(codes) for codes in zip(*(part.codes for part in parts), strict=True)]
-    for feature, scale in enumerate(book.scales):
-        if scale is not None:
-            arrays[feature] = np.append(scale.highest(), np.nan)[arrays[feature]]
+    for feature, bins in enumerate(book.bins):
+        if bins is not None:
+            arrays[feature] = np.append(bins.highest(), np.nan)[arrays[feature]]
     weights = np.concatenate([np.ones(len(part.labels)) if part.weights is None else part.weights for part in parts])
+    # The checks for counts want the weights as the user gave them.
     given = weights * min(book.mean_weight, 1) / (1 if book.class_factors is None else book.class_factors[labels])
     return replace(
         book.empty_table(settings),
@@ -43,18 +45,18 @@ def gather(rows: PartitionedTable, settings: Settings) -> TrainingTable:
 
 
 def gather_targets(rows: PartitionedTable) -> Floats:
-    """Evenly spaced targets, and each partition's lowest and highest."""
+    """Bring evenly spaced targets to the client, with each partition's lowest and highest."""
     step = round(1 / share_to_gather(rows))
     return np.concatenate(dask.compute(*(task(_some_targets, part, step) for part in rows.parts)))
 
 
 def folds_by_hash(part: CodedRows, n_folds: int, seed: int) -> Array:
-    """Each row's fold, the same for all rows of equal features."""
+    """Return each row's fold, which is the same for all rows with equal features."""
     return (_hashes(part, seed) % np.uint64(n_folds)).astype(np.int16)
 
 
 def _hashes(part: CodedRows, seed: int) -> Array:
-    """32 bits for each row."""
+    """Hash each row's features to 32 bits."""
     hashes = np.full(len(part.labels), seed, np.uint64)
     for codes in part.codes:
         stir(hashes, codes)

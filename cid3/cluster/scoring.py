@@ -14,7 +14,7 @@ from cid3.tree import Tree
 
 
 def score_partitions(tree: Tree, X: Any, y: Any, weights: Any, options: PredictOptions) -> float:
-    """The accuracy, or R²."""
+    """Return the accuracy, or for a numeric target R²."""
     sums = partial(_sums, tree, options._replace(n_threads=1))
     try:
         tasks = for_each_partition(sums, X, y, weights)
@@ -33,7 +33,7 @@ def score_partitions(tree: Tree, X: Any, y: Any, weights: Any, options: PredictO
 
 
 def _sums(tree: Tree, options: PredictOptions, X: Any, y: Any, sample_weight: Any) -> tuple[float, ...] | None:
-    """The partition's weight, mean loss, and its target's mean and variance."""
+    """Return a partition's weight, its mean loss, and its target's mean and variance; None if it has no weight."""
     weights = targets.read_weights(sample_weight, len(X), may_be_zero=True)
     if (size := len(X) if weights is None else float(weights.sum())) == 0:
         return None

@@ -1,7 +1,6 @@
 """A fit on a Dask frame: whether it can be done where the rows are, and its stages if so."""
 
 from dataclasses import replace
-from itertools import compress
 from operator import attrgetter
 from typing import Any
 
@@ -14,7 +13,7 @@ from cid3._typing import Floats, Ints
 from cid3.cluster import sample
 from cid3.cluster.folds import deal_folds
 from cid3.cluster.frames import Loaders, MustCollect, checked, collect, for_each_partition
-from cid3.cluster.growth import Growth
+from cid3.cluster.growth import ClusterGrower
 from cid3.cluster.tasks import PartitionedTable, constant, task
 from cid3.errors import InPython, Message, Option
 from cid3.fit.assembly import Learned, shorten_date_cuts
@@ -34,7 +33,7 @@ from cid3.table.user_folds import group_of_rows
 def learn_or_collect(
     X: Any, y: Any, weights: Any, groups: Any, names: Any, settings: Settings, report: Report, top: Any = None
 ) -> tuple[Learned | None, Any, Any, Any, Any]:
-    """What was learned, or else None; and X, y, the weights and the groups, which are then in memory."""
+    """Fit on the cluster, or else collect the data. Return what was learned or None, X, y, the weights and groups."""
     try:
         if top is not None:
             raise MustCollect(Message(Option("top"), " is not applied on a cluster"), "leave it out")
@@ -48,6 +47,7 @@ def learn_or_collect(
 
 
 def _with_names(X: Any, y: Any, names: Any, settings: Settings) -> Any:
+    """Check the frame's header, and give its columns the user's names if there are any."""
     header = read_table(X._meta, names)
     if y is None or header.n_columns == 0 or len(header.names or ()) != header.n_columns:
         training_table(read_table(X._meta_nonempty, names), y, None, settings)  # which words the error
@@ -55,6 +55,7 @@ def _with_names(X: Any, y: Any, names: Any, settings: Settings) -> Any:
 
 
 def check_settings(settings: Settings) -> None:
+    """Raise `MustCollect` if these settings can't be fitted from count tables alone."""
     described = settings.description
     if not described.on_cluster:
         raise MustCollect(
@@ -68,9 +69,14 @@ def check_settings(settings: Settings) -> None:
         )
     if settings.max_leaf_nodes is None and settings.max_depth == NO_DEPTH_LIMIT:
         raise MustCollect("nothing bounds the tree", Message("set ", Option("max_depth")))
-    needs_rows = (settings.monotonic_cst, settings.round_cuts, described.is_two_way and settings.min_samples_split != 2)
-    for name in compress(("monotonic_cst", "round_cuts", "min_samples_split"), needs_rows):
-        raise MustCollect(Message(Option(name), " is not applied on a cluster"), "leave it out")
+    unsupported = {
+        "monotonic_cst": settings.monotonic_cst,
+        "round_cuts": settings.round_cuts,
+        "min_samples_split": described.is_two_way and settings.min_samples_split != 2,
+    }
+    for name, is_set in unsupported.items():
+        if is_set:
+            raise MustCollect(Message(Option(name), " is not applied on a cluster"), "leave it out")
     if settings.splits is not None:
         raise MustCollect(Message(Option("cv"), " lists rows"), "give it a number of folds")
     if described.sized_by == "errors" and settings.pruning is not None and settings.ccp_alpha is None:
@@ -81,7 +87,7 @@ def check_settings(settings: Settings) -> None:
 
 
 def _numbered_groups(X: Any, groups: Any, rows: PartitionedTable) -> Ints:
-    """Only this one column is brought to the client."""
+    """Return each row's group as a number. Only this one column is brought to the client."""
     if isinstance(groups, dd.Series) and groups.npartitions == X.npartitions:
         parts = dask.compute(*for_each_partition(lambda X, own, _: own, X, groups, None))
         groups = pd.concat([checked(part, number) for number, part in enumerate(parts)])
@@ -92,15 +98,16 @@ def _numbered_groups(X: Any, groups: Any, rows: PartitionedTable) -> Ints:
 
 
 def _learn(rows: PartitionedTable, groups: Ints | None, settings: Settings, report: Report) -> Learned:
+    """Grow the tree, choose its size, and warn of anything doubtful."""
     rows.book.warn()
     share, table = sample.share_to_gather(rows), None
-    if share == 1 and not any(scale and scale.shift for scale in rows.book.scales):
+    if share == 1 and not any(bins and bins.shift for bins in rows.book.bins):
         table = replace(sample.gather(rows, settings), groups=groups)
         if _needs_rows(table, settings):
             return learn(table, settings, None, report)
-    growth = Growth(rows, settings)
-    settings = growth.settings
-    grown = growth.grow_levels() if settings.max_leaf_nodes is None else growth.grow_to_budget(settings.max_leaf_nodes)
+    grower = ClusterGrower(rows, settings)
+    settings = grower.settings
+    grown = grower.grow_levels() if settings.max_leaf_nodes is None else grower.grow_to_budget(settings.max_leaf_nodes)
     shorten_date_cuts(grown, rows.book.schema, rows.book.bounds_of)
 
     def folds(pricing: Pricing, alphas: Floats) -> list[Floats]:
@@ -108,13 +115,13 @@ def _learn(rows: PartitionedTable, groups: Ints | None, settings: Settings, repo
         return [held_out_losses(fold, n_folds, pricing, alphas) for fold in range(n_folds)]
 
     def held_out_losses(fold: int, n_folds: int, pricing: Pricing, alphas: Floats) -> Floats:
-        without = Growth(rows, settings, fold, f"fold {fold + 1} of {n_folds}, ")
+        without = ClusterGrower(rows, settings, fold, f"fold {fold + 1} of {n_folds}, ")
         own = without.grow_levels()
         return Sizes(pricing.with_alphas(own), alphas).sums(without.held_out_errors())
 
-    learned = choose_size(grown, growth.empty_table, settings, folds)
+    learned = choose_size(grown, grower.empty_table, settings, folds)
     if table is not None:
-        warn_of_fit(learned.tree, table, settings, growth.rules, None)
+        warn_of_fit(learned.tree, table, settings, grower.rules, None)
     else:
         warn_of_fraction(settings, 1.0)
         if settings.regression:
@@ -123,7 +130,7 @@ def _learn(rows: PartitionedTable, groups: Ints | None, settings: Settings, repo
 
 
 def _needs_rows(table: TrainingTable, settings: Settings) -> bool:
-    """Whether a small table has outliers, counts or copies, which the fit in memory knows how to treat."""
+    """Return whether a small table has outliers, counts or copies, which only the fit in memory can treat."""
     if find_outliers(table, settings) is not None:
         return True
     return (
@@ -134,7 +141,7 @@ def _needs_rows(table: TrainingTable, settings: Settings) -> bool:
 
 
 def _set_folds(rows: PartitionedTable, groups: Ints | None, settings: Settings, *, may_have_copies: bool) -> int:
-    """Give each partition its rows' folds. Returns their number."""
+    """Give each partition its rows' folds, and return the number of folds."""
     if groups is not None:
         labels = np.concatenate(dask.compute(*(task(attrgetter("labels"), part) for part in rows.parts)))
         folds = deal_groups(groups, labels, settings).astype(np.int16)

@@ -9,7 +9,7 @@ from distributed import as_completed, futures_of, get_client
 
 from cid3.cluster import counting
 from cid3.cluster.codebook import Codebook, make_codebook, recode_partition
-from cid3.cluster.counting import Counts, Request
+from cid3.cluster.counting import CountRequest, PassCounts
 from cid3.cluster.frames import for_each_partition
 from cid3.cluster.partitions import add_censuses, census_of, read_partition
 from cid3.model.parameters import Settings
@@ -35,18 +35,19 @@ class PartitionedTable:
         self.book: Codebook = book.compute()
         self.folds: Sequence[Any] = [None] * len(parts)
 
-    def count(self, request: Request, stage: str) -> Counts:
+    def count(self, request: CountRequest, stage: str) -> PassCounts:
+        """Make one pass: count every partition, and return the sum."""
         asked = constant(request)
         counts = [task(counting.count_partition, *pair, asked) for pair in zip(self.parts, self.folds, strict=True)]
         sums = [in_rounds(counting.add, [counts[i] for i in group]) for group in self._by_worker()]
-        total: Counts = self._run([in_rounds(counting.add, sums)], counts, stage)[0].compute()
+        total: PassCounts = self._run([in_rounds(counting.add, sums)], counts, stage)[0].compute()
         return total
 
     def set_folds(self, folds: Sequence[Any]) -> None:
         self.folds = self._run(folds, [], "dealing folds")
 
     def _by_worker(self) -> list[list[int]]:
-        """The partitions' numbers. Each worker adds up its own tables first, so that few of them travel."""
+        """Group the partitions' numbers by worker. Each worker adds up its own tables first, so that few travel."""
         if self._client is None:
             return [list(range(len(self.parts)))]
         holders = self._client.who_has(futures_of(self.parts))
@@ -70,19 +71,22 @@ class PartitionedTable:
 
 
 def task(function: Callable[..., Any], *arguments: Any) -> Any:
+    """Return a task that calls a function. Its arguments may be other tasks."""
     return dask.delayed(function, pure=False)(*arguments)
 
 
 def constant(value: Any) -> Any:
-    """An argument that many tasks share, and that Dask is not to look into."""
+    """Wrap an argument that many tasks share, and that Dask is not to look into."""
     return dask.delayed(value, pure=False, traverse=False)
 
 
 def in_rounds(add: Callable[..., Any], terms: Sequence[Any]) -> Any:
+    """Return a task that adds up the terms, FAN_IN at a time."""
     while len(terms) > 1:
         terms = [task(add, *terms[start : start + FAN_IN]) for start in range(0, len(terms), FAN_IN)]
     return terms[0]
 
 
 def _done(result: object) -> None:
+    """Do nothing. As a task, this marks that another has finished."""
     pass

@@ -10,7 +10,7 @@ Report: TypeAlias = Callable[[str, float], None]
 
 
 def silent(stage: str, done: float) -> None:
-    """The report that says nothing."""
+    """Report nothing."""
 
 
 class LineReport:
@@ -35,5 +35,6 @@ class BarReport:
 
     def __call__(self, stage: str, done: float) -> None:
         if (filled := int(done * 25)) > self._drawn:
-            self._drawn, end = filled, "\n" * (done >= 1)
+            self._drawn = filled
+            end = "\n" if done >= 1 else ""
             print(f"\rcid3: {stage} {done:4.0%} |{'#' * filled:25}|", end=end, file=sys.stderr, flush=True)

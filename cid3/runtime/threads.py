@@ -14,6 +14,7 @@ W = TypeVar("W")
 
 
 def available_cores() -> int:
+    """Return the number of cores that this process may run on."""
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
@@ -54,7 +55,7 @@ def run_all(tasks: Sequence[Callable[[], object]], n_threads: int, stop: StopSig
         work()
         for helper in helpers:
             helper.join()
-    except BaseException as failure:
+    except BaseException as failure:  # Ctrl-C while starting or awaiting the helpers
         failures.append(failure)
         stop.cancel()
         for helper in helpers:
@@ -97,9 +98,10 @@ def run_depth_first(step: Callable[[int, T], list[T]], first: list[T], n_threads
                         changed.wait()
                     if is_over or not waiting:
                         return
-                    item, n_busy = waiting.pop(), n_busy + 1
+                    item = waiting.pop()
+                    n_busy += 1
                 more = step(thread, item)
-                del item
+                del item  # An idle thread must not keep an item's memory alive.
                 with changed:
                     waiting.extend(more)
                     n_busy -= 1
@@ -114,4 +116,5 @@ def run_depth_first(step: Callable[[int, T], list[T]], first: list[T], n_threads
 
 
 def row_ranges(n_rows: int, size: int) -> list[tuple[int, int]]:
+    """Divide the rows into (start, stop) ranges of at most `size`."""
     return [(start, min(start + size, n_rows)) for start in range(0, n_rows, size)]

@@ -127,7 +127,7 @@ def test_the_grid_holds_extreme_numbers():
     spread = rng.choice([-1, 1], 70_000) * 10 ** rng.uniform(-320, 308, 70_000)
     numbers = np.append(spread, [largest, -largest, 5e-324, *[0.0] * 5000])
     codes, tally = grid.code_numbers(numbers)
-    scale = grid.scale_for(tally)
+    scale = grid.bins_for(tally)
     bins = scale.codes_of(tally)[codes]
     assert (scale.lowest()[bins] <= numbers).all() and (numbers <= scale.highest()[bins]).all()
     assert (scale.highest()[:-1] < scale.lowest()[1:]).all()
