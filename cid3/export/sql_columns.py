@@ -15,10 +15,11 @@ import numpy as np
 from cid3._typing import Name, Value
 from cid3.display.conditions import Among, Range, ValueSet
 from cid3.errors import Option, brief, invalid, some
-from cid3.export import sql_dates, sql_lines
+from cid3.export import sql_lines
 from cid3.export.dialects import Dialect
 from cid3.export.sql_lines import Lines
 from cid3.table import dates
+from cid3.table.dates import DateType
 from cid3.table.precision import rounded_to, threshold_for
 from cid3.table.schema import Feature
 from cid3.tree import Tree
@@ -28,6 +29,9 @@ _LARGEST_EXACT = 2**53
 _TRUTH_OF = dict.fromkeys(("true", "t", "yes", "y", "1"), True) | dict.fromkeys(("false", "f", "no", "n", "0"), False)
 _NUMBER = re.compile(r"\s*[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?\s*", re.ASCII)
 _TIME = re.compile(r"\d+[-/.:]\d[-/.:\d TZ+]*", re.ASCII)
+_DATE_TYPE_NAMES = {"utc": "TIMESTAMPTZ", "time": "TIME", "duration": "INTERVAL"}
+# Spark has no dependable type for a time of day, so that is put on a day.
+_SPARK_DATE_TYPE_NAMES = {"utc": "TIMESTAMP_LTZ", "duration": "INTERVAL DAY TO SECOND"}
 
 
 def columns_for(tree: Tree, dialect: Dialect, types: Any) -> dict[int, "SqlColumn"]:
@@ -126,17 +130,18 @@ class SqlColumn:
         self._literals: list[list[str]] = []  # each category's spellings
         self._fractions: list[str] = []  # each category as a double, where DuckDB might round its text
         values = feature.categories
+        are_booleans = set(map(type, values)) == {bool}
         if feature.date_type:
             self._read_as_date(feature.date_type)
         elif not feature.is_categorical:
             self._read_as_number()
-        elif content == "boolean" or (content is None and set(map(type, values)) == {bool}):
+        elif content == "boolean" or (content is None and are_booleans):
             self._read_as_boolean(values)
         elif content in _NUMBER_TYPES:
             self._read_as_number([_stored_as(content, value) for value in values])
         elif values and not any(isinstance(value, str | bool) for value in values):
             self._read_as_number(list(values))
-        elif set(map(type, values)) == {bool}:
+        elif are_booleans:
             self._read_as_boolean(values)
         else:
             self._read_as_text(values)
@@ -175,11 +180,9 @@ class SqlColumn:
 
     def _threshold(self, threshold: float) -> str:
         if date_type := self._feature.date_type:
-            return (
-                self._dialect.number(threshold / dates.SECOND)
-                if self._holds_seconds
-                else sql_dates.literal(threshold, date_type, self._dialect)
-            )
+            if self._holds_seconds:
+                return self._dialect.number(threshold / dates.SECOND)
+            return _date_literal(threshold, date_type, self._dialect)
         wide, narrow = (threshold_for(threshold, self._feature.float_type, given) for given in (None, "float32"))
         if self._content == "integer" and abs(wide) < _LARGEST_EXACT:
             return str(math.floor(wide))
@@ -200,11 +203,11 @@ class SqlColumn:
         """Whether the column is of durations that are stored as numbers. SQLite has no other way."""
         return self._feature.date_type == "duration" and (self._is_sqlite or self._content in _NUMBER_TYPES)
 
-    def _read_as_date(self, date_type: dates.DateType) -> None:
+    def _read_as_date(self, date_type: DateType) -> None:
         if self._holds_seconds:
             self._read_as_number()
         else:
-            self._subject = self._or_null = sql_dates.subject(self._name, date_type, self._dialect, self._content)
+            self._subject = self._or_null = _date_subject(self._name, date_type, self._dialect, self._content)
         numbers = (dates.number_among(value, date_type, self._name) for value in self._feature.categories)
         self._literals = [[self._threshold(number)] for number in numbers]
 
@@ -277,3 +280,45 @@ class SqlColumn:
             numbers = list(map(float, texts))
             if not all(number.is_integer() for number in numbers):
                 self._fractions = [self._by_width(x, rounded_to(x, "float32")) for x in numbers]
+
+
+def _date_subject(name: str, date_type: DateType, dialect: Dialect, content: str | None) -> str:
+    """Write the column so that it compares with `_date_literal`, and is NULL for a gap."""
+    if dialect.name == "sqlite":
+        return _as_sqlite_text(name, "time", 9) if date_type == "time" else _as_sqlite_text(name, "datetime", 20)
+    source = f"NULLIF({name}, '')" if content == "text" else name
+    if dialect.name == "spark" and date_type == "time":
+        source = f"'1970-01-01 ' || {source}"
+    elif content == "time":
+        return name
+    return f"CAST({source} AS {_date_type_name(date_type, dialect)})"
+
+
+def _date_literal(number: float, date_type: DateType, dialect: Dialect) -> str:
+    """Write the date, time or duration that these microseconds stand for."""
+    if date_type == "duration":
+        days, rest = divmod(abs(int(number)), dates.DAY)
+        sign, seconds = "-" * (number < 0), f"{rest / dates.SECOND:.6f}".rstrip("0").rstrip(".")
+        return f"INTERVAL '{sign}{days} days {sign}{seconds} seconds'"
+    is_clock = date_type == "time" and dialect.name != "spark"
+    text = str(dates.from_number(number, "time" if is_clock else "datetime"))
+    text = text.rstrip("0") if "." in text else text
+    if dialect.name == "sqlite":
+        return f"'{text}'"
+    if date_type == "date" and number % dates.DAY == 0:
+        return f"DATE '{text[:10]}'"
+    return f"{_date_type_name(date_type, dialect)} '{text}{'+00:00' * (date_type == 'utc')}'"
+
+
+def _date_type_name(date_type: DateType, dialect: Dialect) -> str:
+    if dialect.name == "spark":
+        return _SPARK_DATE_TYPE_NAMES.get(date_type, "TIMESTAMP_NTZ")
+    return _DATE_TYPE_NAMES.get(date_type, "TIMESTAMP")
+
+
+def _as_sqlite_text(name: str, function: str, point: int) -> str:
+    """Normalise a date's text. SQLite's functions round to milliseconds, so the fraction at `point` bypasses them."""
+    fraction = f"substr({name}, {point})"
+    whole = f"{function}(substr({name}, 1, {point - 1}) || ltrim({fraction}, '.0123456789'))"
+    digits = f"IIF({fraction} LIKE '.%', printf('.%06d', {fraction} * 1e6 + 1e-4), '')"
+    return f"({whole} || rtrim({digits}, '.0'))"
