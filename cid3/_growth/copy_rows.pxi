@@ -29,24 +29,24 @@ for mask in range(256):
         SET_BITS[8 * mask + position] = bit
 
 # The items of one branch, or the shared ones, and where they are being written.
-cdef struct Bucket:
+cdef struct ItemBucket:
     NodeRows* child  # NULL if the items go nowhere: the branch is a leaf, or in another wave
-    uint8_t* records
+    uint8_t* records  # where its items are written, like the next
     double* weights
     uint32_t* entry  # the next one of the sorted list that is being written
     double share  # of the known weight, and so of each shared item
     int32_t n_items  # without the shared
     int32_t step  # how far to move on after each item; 0 if they go nowhere
-    int32_t n_written
+    int32_t n_written  # items so far, with the shared
     uint32_t last_value  # of the list's last entry, as a count of the distinct values so far
 
 # How one node's items are divided. The Divider owns what it points to.
 cdef struct Buckets:
-    int n, n_opened
-    Bucket* each
-    Bucket** opened  # those that have a child
+    int n, n_opened  # the lengths of the next two
+    ItemBucket* each  # the shared bucket, then one for each branch
+    ItemBucket** opened  # those that have a child
     const int32_t* lookup  # an item's bucket: by its cell of the tested feature or, if `cell_size` is 0, by item
-    Py_ssize_t cell_offset
+    Py_ssize_t cell_offset  # of that cell in a record
     int cell_size
 
 # Where an item's record went.
@@ -83,7 +83,7 @@ cdef class RowCopier:
     cdef double* shared_weights
     cdef NewItem* new_items  # by item; NULL if there are no lists
     cdef uint32_t* copies  # for each shared item, its number in each opened child
-    cdef Py_ssize_t shared_room, item_room, copy_room
+    cdef Py_ssize_t shared_room, item_room, copy_room  # the capacities of the buffers above
 
     def __cinit__(self, RecordLayout layout not None, bint vector):
         self.layout, self.vector, self.memory = &layout.layout, vector, Memory()
@@ -92,7 +92,7 @@ cdef class RowCopier:
     cdef int copy(self, const NodeRows* rows, const Buckets* buckets, bint is_last_use) except -1 nogil:
         """Fill the opened children with a node's items. On the node's last use, its records may be destroyed."""
         cdef Py_ssize_t stride = self.layout.stride, n_shared = buckets.each[0].n_items, b
-        cdef Bucket* bucket
+        cdef ItemBucket* bucket
         if n_shared and outgrown(&self.shared_room, n_shared):
             self.shared_records = <uint8_t*>self.memory.renew(
                 self.shared_records, self.shared_room * stride + RECORD_SLACK, 1)
@@ -114,7 +114,7 @@ cdef class RowCopier:
 
     cdef int copy_items(self, const NodeRows* rows, const Buckets* buckets) except -1 nogil:
         """Copy a node's records and weights class by class, and give each child its share of each class's gaps."""
-        cdef const Bucket* shared = buckets.each
+        cdef const ItemBucket* shared = buckets.each
         cdef Py_ssize_t stride = self.layout.stride, first, k
         cdef bint weighted = rows.weights != NULL or shared.n_items > 0, has_lists = self.layout.n_lists > 0
         if has_lists and outgrown(&self.item_room, rows.n):
@@ -141,7 +141,7 @@ cdef class RowCopier:
         cdef uint32_t nowhere[LIST_SLACK]
         cdef uint32_t* ends[2]
         cdef Py_ssize_t i, j
-        cdef Bucket* bucket
+        cdef ItemBucket* bucket
         if buckets.n_opened <= 2:
             mark_sides(self.new_items, rows.n, self.copies, buckets)
         for j in range(layout.n_lists):
@@ -202,7 +202,7 @@ cdef void copy_records(const NodeRows* rows, const Buckets* buckets, Py_ssize_t 
 cdef inline void copy_many_ways(const uint8_t* source, const uint8_t* stop, Buckets buckets,
                                 Py_ssize_t stride) noexcept nogil:
     """Append each record from `source` to `stop` to its bucket, whose `records` moves on by its `step` in bytes."""
-    cdef Bucket* bucket
+    cdef ItemBucket* bucket
     cdef uint8_t* record
     while source < stop:
         bucket = &buckets.each[buckets.lookup[read_cell(source + buckets.cell_offset, buckets.cell_size)]]
@@ -214,7 +214,7 @@ cdef inline void copy_many_ways(const uint8_t* source, const uint8_t* stop, Buck
 
 cdef inline void copy_two_ways(const uint8_t* source, const uint8_t* stop, Buckets buckets,
                                Py_ssize_t stride) noexcept nogil:
-    """Do as `copy_many_ways` for two branches, faster: both addresses stay in registers, and a mask picks one."""
+    """Append each record from `source` to `stop` to one of two buckets, whose addresses stay in registers."""
     cdef size_t left = <size_t>buckets.each[1].records, right = <size_t>buckets.each[2].records, is_right
     cdef size_t left_step = buckets.each[1].step, right_step = buckets.each[2].step
     while source < stop:
@@ -234,7 +234,7 @@ cdef inline void copy_class(const NodeRows* rows, int k, Buckets buckets, Py_ssi
     """
     cdef Py_ssize_t start = class_start(rows, k), i
     cdef const uint8_t* source = rows.records + start * stride
-    cdef Bucket* bucket
+    cdef ItemBucket* bucket
     cdef uint8_t* record
     cdef int32_t b, item
     for i in range(start, rows.class_end[k]):
@@ -257,7 +257,7 @@ cdef inline void copy_shared(const Buckets* buckets, Py_ssize_t first, Py_ssize_
 
     Unless `copies` is NULL, note there each item's number in each child.
     """
-    cdef Bucket shared = buckets.each[0], own
+    cdef ItemBucket shared = buckets.each[0], own
     cdef Py_ssize_t n = shared.n_written - first, n_opened = buckets.n_opened, i, j
     for j in range(n_opened):
         own = buckets.opened[j][0]
@@ -277,15 +277,16 @@ cdef void mark_sides(NewItem* new_items, Py_ssize_t n, const uint32_t* copies, c
     cdef uint32_t right_flag = NEW_VALUE if has_right else 0, is_shared
     cdef const uint32_t* copy
     cdef Destination went
+    cdef SideItems own  # if the item is not shared
     cdef Py_ssize_t i
     for i in range(n):
         went = new_items[i].destination
         is_shared = -<uint32_t>(went.bucket == 0)  # 0 or ~0
         copy = copies + (<size_t>(went.item & is_shared) << has_right)
-        new_items[i].sides = SideItems(
-            (copy[0] | NEW_VALUE) & is_shared | (went.item | <uint32_t>(went.bucket == left) << 31) & ~is_shared,
-            (copy[has_right] | right_flag) & is_shared | (went.item | <uint32_t>(went.bucket == right) << 31)
-            & ~is_shared)
+        own = SideItems(went.item | <uint32_t>(went.bucket == left) << 31,
+                        went.item | <uint32_t>(went.bucket == right) << 31)
+        new_items[i].sides = SideItems((copy[0] | NEW_VALUE) & is_shared | own.left & ~is_shared,
+                                       (copy[has_right] | right_flag) & is_shared | own.right & ~is_shared)
 
 
 cdef void split_untied_list(const uint32_t* entries, Py_ssize_t n, const NewItem* new_items, uint32_t** ends,
@@ -333,7 +334,7 @@ cdef void deal_list(const uint32_t* entries, Py_ssize_t n, const NewItem* new_it
     """Deal a sorted list's entries to any number of children: each to its own, and a shared item's to all."""
     cdef uint32_t value = 0  # counts the distinct values so far
     cdef Py_ssize_t i, j, n_opened = buckets.n_opened
-    cdef Bucket* each = buckets.each
+    cdef ItemBucket* each = buckets.each
     cdef Destination went
     for i in range(n):
         value += entries[i] >> 31
@@ -345,7 +346,7 @@ cdef void deal_list(const uint32_t* entries, Py_ssize_t n, const NewItem* new_it
                 append_entry(buckets.opened[j], copies[went.item * n_opened + j], value)
 
 
-cdef inline void append_entry(Bucket* bucket, uint32_t item, uint32_t value) noexcept nogil:
+cdef inline void append_entry(ItemBucket* bucket, uint32_t item, uint32_t value) noexcept nogil:
     """Append an item to a bucket's sorted list, flagged NEW_VALUE if its value differs from the last one there."""
     cdef uint32_t* entry = bucket.entry
     item |= <uint32_t>(value != bucket.last_value) << 31

@@ -99,7 +99,7 @@ cdef class Counter:
         self.scratch.n = self.scratch.n_rows = 0
         if keeps and self.is_complete:
             self.tables = self.rows.tables = new_tables(n, n_rows, self.width, self.scratch.deviations)
-        count_fields(self, n, self.tables)
+        count_fields(self, self.rows, n, self.tables, NULL, NULL)
         return index
 
     cdef const CountTable* find_table(self, int feature) except NULL nogil:
@@ -116,7 +116,7 @@ cdef class Counter:
             count_list(self, &self.layout.fields[index])
         else:
             self.to_count[0] = index
-            count_fields(self, 1, &self.single)
+            count_fields(self, self.rows, 1, &self.single, NULL, NULL)
         return self.single.each
 
     cdef const uint16_t* item_labels(self) except NULL nogil:
@@ -132,7 +132,7 @@ cdef class Counter:
         """
         cdef CountTables parent = self.tables[0]
         cdef Deviations deviations = parent.deviations
-        cdef int done = 0, n, j
+        cdef int j
         if not can_inherit(self, larger):
             return 0
         self.paths |= Path.SUBTRACTION_PATH
@@ -150,12 +150,7 @@ cdef class Counter:
         larger.tables.deviations.total -= deviations.total
         for j in range(parent.n):
             self.to_count[j] = self.layout.field_index[parent.each[j].feature]
-        while done < parent.n:
-            n = count_batch(self, smaller, self.to_count + done, parent.n - done, False)
-            for j in range(n):
-                self.single.n = self.single.n_rows = 0
-                move_table(self, j, smaller, counted, &parent.each[done + j], larger)
-            done += n
+        count_fields(self, smaller, parent.n, counted, parent.each, larger)
         self.prepared = NULL
         return 0
 
@@ -232,14 +227,19 @@ cdef inline void move_table(Counter counter, int j, NodeRows* rows, CountTables*
         close_table(counter, sibling, sibling.tables, index, move.sibling.code)
 
 
-cdef inline int count_fields(Counter counter, int n_fields, CountTables* tables) except -1 nogil:
-    """Count the first `n_fields` of `to_count` at the current node, batch by batch, and add them to `tables`."""
+cdef inline int count_fields(Counter counter, NodeRows* rows, int n_fields, CountTables* tables,
+                             const CountTable* parents, NodeRows* sibling) except -1 nogil:
+    """Count `rows` for the first `n_fields` of `to_count`, batch by batch, and add their count tables to `tables`.
+
+    Given the parent's table for each field, also give the `sibling` those tables less the new ones.
+    """
     cdef int done = 0, n, j
-    prepare_items(counter, counter.rows, NULL)
+    prepare_items(counter, rows, NULL)
     while done < n_fields:
-        n = count_batch(counter, counter.rows, counter.to_count + done, n_fields - done, True)
+        n = count_batch(counter, rows, counter.to_count + done, n_fields - done, parents == NULL)
         for j in range(n):
-            move_table(counter, j, counter.rows, tables, NULL, NULL)
+            counter.single.n = counter.single.n_rows = 0  # It has room for only one table.
+            move_table(counter, j, rows, tables, &parents[done + j] if parents != NULL else NULL, sibling)
         done += n
     return 0
 

@@ -39,7 +39,7 @@ cdef class Divider:
     cdef Arena* arena  # for the new tests and nodes
     cdef Py_ssize_t items_per_wave, rows_to_subtract  # from cid3.runtime.tuning
     cdef bint raises_subtrees  # If pruning may send a test other rows, the test needs its threshold as a rank.
-    cdef bint is_monotone
+    cdef bint is_monotone  # whether children get bounds on their answers
     cdef Memory memory
     cdef Buckets buckets
     cdef int32_t* bucket_of_cell  # for a feature in the records; all zero between uses
@@ -47,7 +47,7 @@ cdef class Divider:
     cdef int32_t* branch_of_value  # for each value of the feature's count table
     cdef int32_t* sizes  # how many items there are, by bucket and class
     cdef double* weights  # what those weigh
-    cdef Py_ssize_t item_room, value_room, bucket_room, size_room
+    cdef Py_ssize_t item_room, value_room, bucket_room, size_room  # the capacities of the buffers above
 
     def __cinit__(self, RecordLayout layout not None, Search search not None, Counter counter not None):
         self.layout, self.search, self.counter = &layout.layout, search, counter
@@ -115,7 +115,7 @@ cdef class Divider:
         self.buckets.cell_offset, self.buckets.cell_size = field.offset, cell_size(field.storage)
         self.weigh_buckets(rows, table, gap_bucket)
         self.share_gaps(rows, test)
-        cdef Bucket* smaller = self.bucket_to_count(rows, test)
+        cdef ItemBucket* smaller = self.bucket_to_count(rows, test)
         cdef bint needs_both = smaller != NULL or self.layout.target_offset >= 0 or self.is_monotone
         self.open_children(rows, test, needs_both, opened)
         if self.buckets.n_opened:
@@ -133,8 +133,8 @@ cdef class Divider:
         cdef Py_ssize_t n_sizes = (n_branches + 1) * <Py_ssize_t>rows.n_classes
         buckets.n = n_branches + 1
         if outgrown(&self.bucket_room, buckets.n):
-            buckets.each = <Bucket*>self.memory.renew(buckets.each, self.bucket_room, sizeof(Bucket))
-            buckets.opened = <Bucket**>self.memory.renew(buckets.opened, self.bucket_room, sizeof(Bucket*))
+            buckets.each = <ItemBucket*>self.memory.renew(buckets.each, self.bucket_room, sizeof(ItemBucket))
+            buckets.opened = <ItemBucket**>self.memory.renew(buckets.opened, self.bucket_room, sizeof(ItemBucket*))
         if outgrown(&self.size_room, n_sizes):
             self.sizes = <int32_t*>self.memory.renew(self.sizes, self.size_room, sizeof(int32_t))
             self.weights = <double*>self.memory.renew(self.weights, self.size_room, sizeof(double))
@@ -144,7 +144,7 @@ cdef class Divider:
 
     cdef int bucket_items(self, const NodeRows* rows, const Field* field, bint by_value, Py_ssize_t n_left,
                           int32_t gap_bucket) except -1 nogil:
-        """Fill `bucket_of_item` from a feature's sorted list: by `branch_of_value`, or cut after `n_left` entries."""
+        """Give each item its bucket from a feature's sorted list: by `branch_of_value`, or cut after `n_left` items."""
         if outgrown(&self.item_room, rows.n):
             self.bucket_of_item = <int32_t*>self.memory.renew(self.bucket_of_item, self.item_room, sizeof(int32_t))
         cdef const uint32_t* entries = list_of(rows, field.offset)
@@ -160,7 +160,7 @@ cdef class Divider:
         return 0
 
     cdef void weigh_buckets(self, const NodeRows* rows, const CountTable* table, int32_t gap_bucket) noexcept nogil:
-        """Fill `sizes` and `weights`. The feature's count table, if there is one, saves passing over the items."""
+        """Find each bucket's `sizes` and `weights` by class, from the feature's count table as far as there is one."""
         cdef Py_ssize_t n_classes = rows.n_classes, i, k
         cdef double sums[3 * PARTIAL_SUMS]
         cdef const double* row
@@ -187,19 +187,20 @@ cdef class Divider:
                 self.weights[i] = self.sizes[i]
 
     cdef void share_gaps(self, const NodeRows* rows, LinkedTest* test) noexcept nogil:
-        """Set up the buckets, add each branch's share of bucket 0 to its counts, and give its child those counts."""
+        """Set up the buckets, share the gaps among the branches by known weight, and give each child its counts."""
         cdef Py_ssize_t n_classes = rows.n_classes, b, k
-        cdef Bucket* each = self.buckets.each
+        cdef ItemBucket* each = self.buckets.each
         cdef int32_t* sizes = self.sizes
         cdef double* weights = self.weights
-        cdef double known = 0
+        cdef double known = 0, weight
         cdef int32_t n_items
         for b in range(self.buckets.n):
             n_items = 0
             for k in range(n_classes):
                 n_items += sizes[b * n_classes + k]
-            each[b] = Bucket(NULL, NULL, NULL, NULL, sum_of(weights + b * n_classes, n_classes), n_items, 0, 0, 0)
-            known += each[b].share if b else 0
+            weight = sum_of(weights + b * n_classes, n_classes)
+            each[b] = ItemBucket(NULL, NULL, NULL, NULL, weight, n_items, 0, 0, 0)
+            known += weight if b else 0
         test.shares_rows = each[0].n_items > 0
         for b in range(1, self.buckets.n):
             each[b].share /= known
@@ -208,9 +209,9 @@ cdef class Divider:
                 sizes[b * n_classes + k] += sizes[k]
                 counts_of(child_of(test, b - 1, self.layout.n_counts))[rows.classes[k]] = weights[b * n_classes + k]
 
-    cdef inline Bucket* bucket_to_count(self, const NodeRows* rows, const LinkedTest* test) noexcept nogil:
-        """Return the bucket of the smaller of two children, if the larger is to get its tables by subtraction."""
-        cdef Bucket* each = self.buckets.each
+    cdef inline ItemBucket* bucket_to_count(self, const NodeRows* rows, const LinkedTest* test) noexcept nogil:
+        """Return the smaller of two children's buckets if the larger is to get its tables by subtraction, else NULL."""
+        cdef ItemBucket* each = self.buckets.each
         if test.n_children != 2 or test.shares_rows or rows.weights != NULL or not self.counter.is_complete:
             return NULL
         cdef int larger = 1 + (each[2].n_items > each[1].n_items)
@@ -229,7 +230,7 @@ cdef class Divider:
         """
         cdef Py_ssize_t n_classes = rows.n_classes, n_shared = self.buckets.each[0].n_items, branch, start
         cdef Py_ssize_t room = max(4 * rows.n, self.items_per_wave), first_branch = rows.next_branch
-        cdef Bucket* bucket
+        cdef ItemBucket* bucket
         cdef NodeRows* child
         self.buckets.n_opened = 0
         if first_branch:  # Threads that try tests on one node must not write to it.
@@ -254,8 +255,8 @@ cdef class Divider:
             self.buckets.n_opened += 1
         return 0
 
-    cdef int finish_pair(self, const NodeRows* rows, const LinkedTest* test, const Bucket* smaller, NodeRows** opened,
-                         bint is_last_use) except -1 nogil:
+    cdef int finish_pair(self, const NodeRows* rows, const LinkedTest* test, const ItemBucket* smaller,
+                         NodeRows** opened, bint is_last_use) except -1 nogil:
         """Give two children what needs the rows of both: moments, monotone bounds, and tables by subtraction.
 
         For that, both were opened even if they are leaves, so the leaves are then taken off `opened` again.
@@ -290,7 +291,7 @@ cdef class Divider:
 
 
 cdef void count_buckets(const NodeRows* rows, Buckets buckets, Py_ssize_t stride, int32_t* sizes) noexcept nogil:
-    """Count a node's items into sizes[bucket, class]."""
+    """Count a node's items into sizes[bucket, class], where no count table tells how many they are."""
     cdef const uint8_t* cells = rows.records + buckets.cell_offset
     cdef Py_ssize_t n_classes = rows.n_classes, i, k
     for k in range(n_classes):

@@ -96,7 +96,7 @@ cdef class Grower:
     cdef StopSignal stop  # keeps alive the flag that `pulse` watches
     cdef Pulse pulse
     cdef readonly Search search
-    cdef Counter counter
+    cdef Counter counter  # These three stages are this thread's own.
     cdef Divider divider
     cdef SmallGrower small
     cdef bint two_way, counts_errors  # from the rules
@@ -146,7 +146,7 @@ cdef class Grower:
         return not self.search.stop_at(counts_of(node.top.node), self.layout.n_counts, node.top.n, node.top.depth)
 
     cdef int start(self, NodeRows* rows) except -1 nogil:
-        """Start the counter and the search at a node."""
+        """Start the counter and the search at a node, as they must be before it is counted, scored or divided."""
         self.counter.start(rows)
         if self.layout.target_offset < 0:
             self.search.start(rows.class_weight, rows.n_classes, rows.total, rows.weights == NULL, 0)

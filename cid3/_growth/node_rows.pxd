@@ -73,7 +73,7 @@ cdef struct CountTables:
 # An open node: its items, and what growth must remember about it.
 cdef struct NodeRows:
     NodeRows* next  # in a stack of open nodes
-    LinkedNode* node
+    LinkedNode* node  # its node in the linked tree
     Py_ssize_t n  # items
     uint64_t exhausted  # a bit for each of the first 64 fields, set if it can split neither this node nor any below
     int depth
@@ -87,7 +87,7 @@ cdef struct NodeRows:
     int32_t* n_known  # the length of each sorted list
     double* weights  # by item; NULL when all are 1
     uint32_t* lists  # the sorted lists, which `list_of` finds
-    uint8_t* records
+    uint8_t* records  # by item
     CountTables* tables  # owned; NULL, or one for each field in the records that is not exhausted or counted in lanes
 
 

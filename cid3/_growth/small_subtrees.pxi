@@ -112,7 +112,7 @@ cdef class SmallGrower:
         for i in range(rows.n):
             k += i == rows.class_end[k]
             self.class_of[i] = rows.classes[k]
-            for j in range(ABREAST):  # The lanes that pad a vector are constant, so they offer no split.
+            for j in range(ABREAST):  # The lanes that pad a vector are constant, so they have no split.
                 self.ranks[i * self.step + first - 1 - j] = self.ranks[i * self.step + stop + j] = 0
 
     cdef inline bint fill_lane(self, Py_ssize_t lane, const Field* field, double gap, bint* has_gaps) noexcept nogil:
