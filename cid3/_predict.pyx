@@ -13,7 +13,6 @@ import numpy as np
 
 # Each of these uses only those before it.
 include "_routing/step_table.pxi"
-include "_routing/byte_jumps.pxi"
 include "_routing/descent.pxi"
 include "_routing/blending.pxi"
 
@@ -61,6 +60,7 @@ cdef class Router:
     cdef bint has_tried_jumps
 
     def __cinit__(self, arrays, const int32_t[::1] arities not None, const int32_t[::1] priority not None, costs=None):
+        """Build the step table, and find the label that each node predicts."""
         self.table, self.lock = StepTable(arrays, arities), threading.Lock()
         self.counts, self.priority, self.n_classes = arrays.counts, priority, priority.shape[0]
         self.node_labels = self.labels = np.empty(self.counts.shape[0], np.int16)
@@ -76,14 +76,14 @@ cdef class Router:
 
     cdef inline int32_t best_label(self, const double* weights, const double* costs) noexcept nogil:
         """Return the heaviest class or, given each label's cost, the cheapest. `priority` breaks ties."""
-        cdef const double* figures = weights if costs == NULL else costs
+        cdef const double* merits = weights if costs == NULL else costs
         cdef double sign = 1 if costs == NULL else -1, most = -INFINITY
         cdef int32_t k, label = 0
         for k in range(self.n_classes):
-            most = max(most, sign * figures[k])
+            most = max(most, sign * merits[k])
         most -= EPSILON * sum_of(weights, self.n_classes)
         for k in reversed(range(self.n_classes)):
-            label = self.priority[k] if sign * figures[self.priority[k]] >= most else label
+            label = self.priority[k] if sign * merits[self.priority[k]] >= most else label
         return label
 
     def byte_jumps(self):

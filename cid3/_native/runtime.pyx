@@ -161,6 +161,7 @@ cdef class Costs:
     """A cost matrix, which takes linear time to apply if most mistakes about a true class cost the same."""
 
     def __cinit__(self, matrix):
+        """Find each true class's usual cost of a mistake, and the labels whose costs depart from those."""
         usual = np.partition(matrix, len(matrix) // 2)[:, len(matrix) // 2].copy()
         is_unusual = matrix != usual[:, np.newaxis]
         np.fill_diagonal(is_unusual, matrix.diagonal() != 0)

@@ -75,7 +75,7 @@ def whole_tree(LinkedTree tree not None, const int32_t[::1] labels not None, con
 
 cdef int compare_codes(const void* a, const void* b) noexcept nogil:
     """Order two buckets by their categories, for qsort."""
-    return (<const Bucket*>a).code - (<const Bucket*>b).code
+    return (<const SortBucket*>a).code - (<const SortBucket*>b).code
 
 
 @cython.final
@@ -183,7 +183,7 @@ cdef class Pruner:
         if child.test.shares_rows:
             return self.errors_with(child, level.arrivals, False, limit)
         # With no gaps to share anew, the child's own rows would end where they are now. Only the others are sent.
-        cdef Bucket own = level.buckets[branch], gaps = level.buckets[<int>SHARED]
+        cdef SortBucket own = level.buckets[branch], gaps = level.buckets[<int>SHARED]
         cdef SpanList others
         others.n = 0
         add_span(&others, sorted_items(level), 0, own.start, 1)
@@ -251,11 +251,11 @@ cdef class Pruner:
         cdef LinkedTest* test = new_test(
             self.arena, level.n_branches, n_values_of(old, self.n_classes) + n_new, self.n_classes)
         cdef int32_t* values = values_of(test, self.n_classes)
-        cdef Bucket* added = level.buckets + old.n_children
+        cdef SortBucket* added = level.buckets + old.n_children
         cdef const LinkedNode* source
         cdef LinkedNode* child
         test.fork, test.threshold, test.feature = old.fork, old.threshold, old.feature
-        qsort(added, n_new, sizeof(Bucket), compare_codes)
+        qsort(added, n_new, sizeof(SortBucket), compare_codes)
         for i in range(test.n_children):
             child = child_of(test, i, self.n_classes)
             source = child_of(old, next_old, self.n_classes)

@@ -37,7 +37,7 @@ cdef struct SpanList:
     int n
 
 # The sorted items that take one branch.
-cdef struct Bucket:
+cdef struct SortBucket:
     Py_ssize_t start, stop
     double share  # of each gap's weight
     int32_t code  # the category, if no child lists it
@@ -47,7 +47,7 @@ cdef struct PathLevel:
     LinkedNode* node
     SpanList arrivals  # empty until the items are needed; a single span once they are sorted
     Item* owned  # the sorted items, if they are a copy; freed when the level is popped
-    Bucket* buckets  # by branch, from SHARED; NULL until the items are sorted
+    SortBucket* buckets  # by branch, from SHARED; NULL until the items are sorted
     int n_branches  # the children, and the categories that have no child
     int branch  # the one that is being walked, or -1 before the first
     bint adds_to_own  # whether the items come on top of those that the node's counts already hold
@@ -73,7 +73,7 @@ cdef inline bint has_items(const PathLevel* level, int branch) noexcept nogil:
 
 cdef inline void hand_down(const PathLevel* parent, int branch, SpanList* arrivals) noexcept nogil:
     """Set `arrivals` to the items that go down one branch: its own, and its share of the gaps."""
-    cdef Bucket own = parent.buckets[branch], gaps = parent.buckets[<int>SHARED]
+    cdef SortBucket own = parent.buckets[branch], gaps = parent.buckets[<int>SHARED]
     arrivals.n = 0
     add_span(arrivals, sorted_items(parent), own.start, own.stop, 1)
     add_span(arrivals, sorted_items(parent), gaps.start, gaps.stop, own.share)
@@ -90,7 +90,7 @@ cdef class RowPath:
     cdef PathLevel* levels  # the root's first
     cdef double* gap_weights  # by level and class
     cdef Py_ssize_t depth, level_capacity
-    cdef Bucket* buckets  # a stack of the sorted levels' buckets
+    cdef SortBucket* buckets  # a stack of the sorted levels' buckets
     cdef Py_ssize_t n_buckets, bucket_capacity
     # These are scratch space for one call of `sort`.
     cdef int32_t* branch_of_code  # by code + 1; all -1 between calls
@@ -211,16 +211,16 @@ cdef class RowPath:
         """Give a level empty buckets: for the gaps, for each child, and for the first `n_new` of `new_codes`."""
         cdef int n_children = level.node.test.n_children, n = 1 + n_children + n_new, i
         cdef PathLevel* above = self.levels
-        cdef Bucket* buckets
+        cdef SortBucket* buckets
         if self.n_buckets + n > self.bucket_capacity:
-            buckets = <Bucket*>self.memory.extend(self.buckets, 2 * (self.n_buckets + n), sizeof(Bucket))
+            buckets = <SortBucket*>self.memory.extend(self.buckets, 2 * (self.n_buckets + n), sizeof(SortBucket))
             self.buckets, self.bucket_capacity = buckets, 2 * (self.n_buckets + n)
             while above < level:  # The stack may have moved.
                 if above.buckets != NULL:
                     above.buckets = buckets + 1
                     buckets += above.n_branches + 1
                 above += 1
-        memset(self.buckets + self.n_buckets, 0, n * sizeof(Bucket))
+        memset(self.buckets + self.n_buckets, 0, n * sizeof(SortBucket))
         level.buckets, level.n_branches = self.buckets + self.n_buckets + 1, n - 1
         self.n_buckets += n
         for i in range(n_new):
@@ -265,7 +265,7 @@ cdef class RowPath:
     cdef void share_gaps(self, const PathLevel* level) noexcept nogil:
         """Set each branch's share of the gaps to its share of the known weight, and add up the gaps by class."""
         cdef const LinkedTest* test = level.node.test
-        cdef Bucket* buckets = level.buckets
+        cdef SortBucket* buckets = level.buckets
         cdef const Item* items = sorted_items(level)
         cdef double* gap_weights = self.gap_weights + (level - self.levels) * self.n_classes
         cdef double known = 0
@@ -283,7 +283,7 @@ cdef class RowPath:
 
     cdef void count_classes(self, const PathLevel* level, const double* base, double* counts) noexcept nogil:
         """Set `counts` to the class weights that take the branch being walked, plus `base` unless that is NULL."""
-        cdef Bucket bucket = level.buckets[level.branch]
+        cdef SortBucket bucket = level.buckets[level.branch]
         cdef const Item* items = sorted_items(level)
         cdef const double* gap_weights = self.gap_weights + (level - self.levels) * self.n_classes
         cdef bint has_gaps = has_items(level, SHARED)
@@ -307,8 +307,8 @@ cdef inline double total_weight(const Item* items, Py_ssize_t n) noexcept nogil:
 
 cdef void counting_sort(const PathLevel* level, Py_ssize_t n, const int32_t* branches, Item* out) noexcept nogil:
     """Copy a level's `n` items to `out` in the order of their `branches`, scaled, and set its buckets' bounds."""
-    cdef Bucket* buckets = level.buckets
-    cdef Bucket* bucket
+    cdef SortBucket* buckets = level.buckets
+    cdef SortBucket* bucket
     cdef ItemSpan span
     cdef Py_ssize_t start = 0, size, i, j
     for i in range(n):

@@ -23,7 +23,7 @@ cdef struct Share:
 # Three lists of shares, by their states.
 cdef struct ShareLists:
     Share* moving
-    Share* halted  # at a gap or a sparse test
+    Share* halted  # at a gap or a hashed test
     Share* ended
 
 # One of the ways on from a gap.
@@ -52,6 +52,7 @@ cdef class GapTable:
     cdef Py_ssize_t most_shares  # that one row can be divided into
 
     def __cinit__(self, StepTable table not None, const double[:, ::1] counts not None):
+        """Write every node's branches, and then, bottom up, the features that are tested below it."""
         cdef Py_ssize_t n_nodes = table.n_nodes, n_tests = 0, node, child
         for node in range(n_nodes):
             n_tests += table.feature[node] >= 0
@@ -175,8 +176,8 @@ cdef class Blender:
         first_fraction[0] = 1
         for i in range(n):
             share = self.halted_before[i]
-            if halt_kind(share.state) == SPARSE:
-                share.state = self.descent.pass_sparse_tests(share.state, rows[share.row])
+            if halt_kind(share.state) == HASHED:
+                share.state = self.descent.pass_hashed_tests(share.state, rows[share.row])
                 append_share(&ends, share, True)
                 continue
             entry = entries[halt_node(share.state)]

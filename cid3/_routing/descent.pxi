@@ -100,6 +100,7 @@ cdef class Descent:
 
     def __cinit__(self, StepTable table not None, ByteJumps jumps, Columns columns not None, Py_ssize_t n_rows,
                   StopSignal signal not None):
+        """Choose where steps will read their cells, and allocate the tile for that."""
         self.table, self.columns, self.memory = table, columns, Memory()
         self.pulse.cancelled = &signal.cancelled
         self.root, self.block.words = table.state_of[0], table.words
@@ -129,12 +130,16 @@ cdef class Descent:
         """Make the `n` rows from `start` the current block, and set `halts` to the END or GAP that each one meets."""
         cdef int32_t rows[BLOCK_ROWS]
         cdef int32_t states[BLOCK_ROWS]
-        cdef int32_t root = self.root
-        cdef Py_ssize_t n_moving = n if root >= 0 else 0, i
+        cdef Py_ssize_t n_moving = 0, i
         self.start, self.n_rows = start, n
         self.load_cells()
-        for i in range(n):
-            rows[i], states[i], halts[i] = i, root, root
+        if self.root >= 0:
+            n_moving = n
+            for i in range(n):
+                rows[i], states[i] = i, self.root
+        else:
+            for i in range(n):
+                halts[i] = self.root
         while True:
             while n_moving:  # Constant arguments let the compiler make a loop for each source.
                 if self.block.codes != NULL:
@@ -144,18 +149,18 @@ cdef class Descent:
                 else:
                     n_moving = step_down(self.block, rows, states, n_moving, halts, FROM_COLUMNS)
                 beat(&self.pulse, n_moving + 1)
-            if self.table.has_sparse:
+            if self.table.has_hashed:
                 for i in range(n):
-                    halts[i] = self.pass_sparse_tests(halts[i], i)
+                    halts[i] = self.pass_hashed_tests(halts[i], i)
                     if halts[i] >= 0:
                         rows[n_moving], states[n_moving] = i, halts[i]
                         n_moving += 1
             if n_moving == 0:
                 return 0
 
-    cdef inline int32_t pass_sparse_tests(self, int32_t state, Py_ssize_t row) noexcept nogil:
-        """Take one of the block's rows through any sparse tests that it has halted at, and return its new state."""
-        while state < 0 and halt_kind(state) == SPARSE:
+    cdef inline int32_t pass_hashed_tests(self, int32_t state, Py_ssize_t row) noexcept nogil:
+        """Take one of the block's rows through any hashed tests that it has halted at, and return its new state."""
+        while state < 0 and halt_kind(state) == HASHED:
             state = self.table.follow(self.columns.columns, halt_node(state), self.start + row)
         return state
 

@@ -11,16 +11,20 @@ from libc.string cimport memset
 from cid3._native.branching cimport SHARED, STAYS, Fork, branch_for_code, branch_for_number, is_above
 from cid3._native.runtime cimport NUMERIC, UNSEEN, Column, Memory, code_at, highest_bit, number_at
 
+import numpy as np
+
+
 # Why a row has stopped.
 cdef enum HaltKind:
     END  # The node answers: it is a leaf, or has no branch for the row.
     GAP  # The row is to be shared among the node's children.
-    SPARSE  # The test has branches for few of a great many categories, so it is hashed and not in the table.
+    HASHED  # The test has branches for few of a great many categories, so they are in a hash table instead.
 
 cdef enum:
     N_NUMBER_OUTCOMES = 3  # at most the threshold, above it, missing
     GAP_OUTCOME = 2
     SPARE_OUTCOMES = 32  # for each node of the tree: the budget for categories without a branch, used up from the root
+    MOST_JUMPING_FEATURES = 4096
 
 
 # One test in the table.
@@ -30,7 +34,7 @@ cdef struct Step:
     int32_t node
     int32_t[<int>N_NUMBER_OUTCOMES] outcomes  # For categories it runs on, with an entry at each code - UNSEEN.
 
-# One category that a sparse test lists, as an entry of a hash table.
+# One category that a hashed test lists, as an entry of a hash table.
 cdef struct Edge:
     uint64_t key  # see `edge_key`; 0 in an empty entry
     int32_t branch
@@ -85,7 +89,7 @@ cdef class StepTable:
     cdef const int8_t[::1] gap_child, other_child
     cdef const int32_t[::1] arities  # by feature
     cdef bint two_way  # whether the tree is CART's
-    cdef bint has_sparse  # whether any test is hashed
+    cdef bint has_hashed  # whether any test is hashed
     cdef Memory memory
     cdef Py_ssize_t n_nodes
     cdef uint64_t* words  # the Steps, which differ in length; offsets count these 8-byte words
@@ -97,6 +101,7 @@ cdef class StepTable:
     cdef int edge_bits  # log2 of its size
 
     def __cinit__(self, arrays, const int32_t[::1] arities not None):
+        """Lay out the tests of a `TreeArrays`, and write their outcomes."""
         self.feature, self.threshold, self.child_start = arrays.feature, arrays.threshold, arrays.child_start
         self.value_start, self.values, self.arities = arrays.value_start, arrays.values, arities
         self.gap_child, self.other_child = arrays.gap_child, arrays.other_child
@@ -115,7 +120,7 @@ cdef class StepTable:
                     self.write_test(node)
 
     cdef int lay_out(self) except -1 nogil:
-        """List the tested features, give each test an offset or mark it as sparse, and allocate both tables."""
+        """List the tested features, give each test an offset or mark it as hashed, and allocate both tables."""
         cdef Py_ssize_t n_words = 0, n_edges = 0, spare = SPARE_OUTCOMES * self.n_nodes + (1 << 18)
         cdef Py_ssize_t node, n_outcomes, n_listed
         cdef int32_t feature
@@ -131,8 +136,9 @@ cdef class StepTable:
             if self.arities[feature] != NUMERIC:
                 n_outcomes = max(<Py_ssize_t>self.arities[feature] - UNSEEN, n_outcomes)
                 n_listed = self.value_start[self.child_start[node + 1]] - self.value_start[self.child_start[node]]
+                # A test is hashed if it would be mostly unlisted codes, and the budget for those is too small.
                 if n_outcomes > max(4 * n_listed + 20, spare) or n_words + n_outcomes >= INT32_MAX:
-                    self.state_of[node], self.has_sparse = halt(node, SPARSE), True
+                    self.state_of[node], self.has_hashed = halt(node, HASHED), True
                     n_edges += n_listed
                     continue
                 spare -= n_outcomes - n_listed
@@ -156,7 +162,7 @@ cdef class StepTable:
         return halt(node, GAP if branch == SHARED else END)
 
     cdef void write_test(self, Py_ssize_t node) noexcept nogil:
-        """Write the outcomes of a node's test into its Step or, if it is sparse, into the hash table."""
+        """Write where each outcome of a node's test leads, into its Step or else into the hash table."""
         cdef int32_t feature = self.feature[node], first = self.child_start[node], code, child, i
         cdef Fork fork = self.fork_at(node)
         cdef Step* step = NULL
@@ -170,7 +176,7 @@ cdef class StepTable:
             outcomes[1] = self.state_after(node, branch_for_number(&fork, INFINITY))
             outcomes[<int>GAP_OUTCOME] = self.state_after(node, branch_for_number(&fork, NAN))
             return
-        if step != NULL:
+        if step != NULL:  # Every code is first written as unlisted, and the listed ones are then overwritten.
             step.threshold = INFINITY
             for code in range(UNSEEN, self.arities[feature]):
                 outcomes[code - UNSEEN] = self.state_after(node, branch_for_code(&fork, code, -1))
@@ -194,7 +200,7 @@ cdef class StepTable:
         return halt_node(state) if state < 0 else step_at(self.words, state).node
 
     cdef inline int32_t follow(self, const Column* columns, int32_t node, Py_ssize_t row) noexcept nogil:
-        """Return the state of one row after a node's test, sparse or not. At a leaf it stays halted."""
+        """Return the state of one row after a node's test, hashed or not. At a leaf it stays halted."""
         cdef int32_t state = self.state_of[node], code
         if self.feature[node] < 0:
             return state
@@ -205,3 +211,47 @@ cdef class StepTable:
         cdef const Edge* edge = self.find_edge(edge_key(node, code))
         cdef Fork fork = self.fork_at(node)
         return self.state_after(node, branch_for_code(&fork, code, edge.branch if edge.key else -1))
+
+
+@cython.final
+cdef class ByteJumps:
+    """A step table packed tighter, so that more of it stays in the cache. All its tests are on one-byte codes.
+
+    Only the outcomes are kept. A state that is not a halt holds the rest of its test:
+    (where the outcome for code 0 lies in `jumps`) << feature_bits | (the feature's index among the tested)
+    """
+
+    cdef int32_t[::1] jumps  # the state after each outcome of each test
+    cdef int32_t root  # the state that every row starts in
+    cdef int feature_bits
+
+
+cdef ByteJumps byte_jumps_for(StepTable table):
+    """Pack a step table. Return None if a test is on numbers or many categories, or if a state would overflow."""
+    cdef Py_ssize_t size = 0, node, i
+    if table.has_hashed or not 0 < table.n_tested <= MOST_JUMPING_FEATURES:
+        return None
+    if not all([0 <= table.arities[table.tested[i]] <= 127 for i in range(table.n_tested)]):
+        return None
+    cdef int bits = int(table.n_tested - 1).bit_length()
+    cdef int32_t[::1] packed_state = np.empty(table.n_nodes, np.int32)
+    for node in range(table.n_nodes):
+        if table.feature[node] >= 0:
+            packed_state[node] = (size - UNSEEN) << bits | table.tested_index[table.feature[node]]
+            size += table.arities[table.feature[node]] - UNSEEN
+    if size << bits >= 2**31:
+        return None
+
+    cdef ByteJumps result = ByteJumps()
+    cdef int32_t[::1] jumps = np.empty(size, np.int32)
+    cdef const int32_t* outcomes
+    size = 0
+    with nogil:
+        for node in range(table.n_nodes):
+            if table.feature[node] >= 0:
+                outcomes = &step_at(table.words, table.state_of[node]).outcomes[0]
+                for i in range(table.arities[table.feature[node]] - UNSEEN):
+                    jumps[size] = outcomes[i] if outcomes[i] < 0 else packed_state[table.node_of(outcomes[i])]
+                    size += 1
+    result.jumps, result.root, result.feature_bits = jumps, packed_state[0], bits
+    return result

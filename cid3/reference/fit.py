@@ -3,8 +3,6 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from itertools import pairwise
-from math import inf, sqrt
 from typing import Any
 
 from . import cart, constraints, dates, folds, lookahead, outliers, prune, prune_cart
@@ -42,8 +40,8 @@ def fit(
 
     root = with_short_thresholds(_grow_and_raise(table, table.rows, options), table)
     if options.pruning == "cost_complexity":
-        alpha = _cross_validate(table, options) if options.ccp_alpha is None else options.ccp_alpha
-        prune.cut_weakest_links(root, alpha)
+        alpha = _cross_validate(root, table, options) if options.ccp_alpha is None else options.ccp_alpha
+        return prune.links_by_errors(root).pruned(alpha)
     return root
 
 
@@ -61,14 +59,14 @@ def fit_cart(table: PlainTable, options: Options) -> tuple[PlainNode, list[prune
         outliers.charge_for_outliers(root, table, clipped)
     path = prune_cart.pruning_path(with_short_thresholds(root, table), searched, options)
     if options.ccp_alpha is not None:
-        root = prune_cart.WeakestLinks(root, root, options).pruned(options.ccp_alpha)
+        root = prune_cart.links_by_scores(root, root, options).pruned(options.ccp_alpha)
     elif options.pruning is not None and options.max_leaf_nodes is None and len(table.rows) > 1:
         path = prune_cart.cross_validate(path, root, folds.deal(table, options), searched, options)
         share = folds.training_share(table, options)
         chosen = prune_cart.choose_for_risk(path, table) if options.risk else prune_cart.choose(path, share)
         root = chosen.tree
     elif options.pruning is not None and options.risk:
-        root = prune_cart.WeakestLinks(root, root, options).pruned(prune_cart.risk_alpha(root, table, 1))
+        root = prune_cart.links_by_scores(root, root, options).pruned(prune_cart.risk_alpha(root, table, 1))
     if clipped is not table:
         outliers.restore_true_means(root, table, options)
     return root, path
@@ -81,18 +79,17 @@ def _grow_and_raise(table: PlainTable, rows: Rows, options: Options) -> PlainNod
     return root
 
 
-def _cross_validate(table: PlainTable, options: Options) -> float:
+def _cross_validate(root: PlainNode, table: PlainTable, options: Options) -> float:
     """Return the alpha at which ID3 or C4.5 gets the most held-out weight right; on a tie, the largest."""
-    path = prune.cut_weakest_links(_grow_and_raise(table, table.rows, options), inf)
+    path = prune.links_by_errors(root).path()
     if len(path) == 1:
         return 0.0
-    candidates = [sqrt(low * high) for low, high in pairwise(path)] + [inf]
+    candidates = prune.midway(path)
     right = [0.0] * len(candidates)
     for training, held_out in folds.deal(table, options):
-        root = _grow_and_raise(table, training, options)
+        links = prune.links_by_errors(_grow_and_raise(table, training, options))
         for position, alpha in enumerate(candidates):
-            prune.cut_weakest_links(root, alpha)
-            _, staying = prune.weight_right(root, table, held_out)
+            _, staying = prune.weight_right(links.pruned(alpha), table, held_out)
             right[position] += sum(staying.values())
     margin = EPSILON * total_weight(table.rows)
     return max(alpha for alpha, score in zip(candidates, right, strict=True) if score >= max(right) - margin)

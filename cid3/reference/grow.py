@@ -41,16 +41,10 @@ def find_split(table: PlainTable, rows: Rows, table_weight: float, options: Opti
     return choose_id3(table, rows, min_leaf, options)
 
 
-def subtree_errors(root: PlainNode) -> dict[PlainNode, float]:
-    """Return for each node the training errors of the leaves under it."""
-    errors: dict[PlainNode, float] = {}
-    for node in reversed(top_down(root)):
-        errors[node] = sum(errors[child] for child in node.children) if node.children else error(node.counts)
-    return errors
-
-
 def collapse(root: PlainNode) -> None:
     """Make a leaf of each subtree that gets no more training rows right than its root alone."""
-    for node, errors in subtree_errors(root).items():
-        if errors >= error(node.counts) - 0.001 - EPSILON:
+    errors: dict[PlainNode, float] = {}  # of the leaves under each node, as it was grown
+    for node in reversed(top_down(root)):
+        errors[node] = sum(errors[child] for child in node.children) if node.children else error(node.counts)
+        if errors[node] >= error(node.counts) - 0.001 - EPSILON:
             node.make_leaf()

@@ -1,9 +1,11 @@
-"""The four ways to prune an ID3 or C4.5 tree. Each changes the tree in place."""
+"""The four ways to prune an ID3 or C4.5 tree. All but cost-complexity pruning change the tree in place."""
 
+from collections.abc import Callable
+from dataclasses import replace
+from itertools import pairwise
 from math import inf, sqrt
 from statistics import NormalDist
 
-from .grow import subtree_errors
 from .measures import EPSILON, Counts, error
 from .table import Options, PlainTable, Rows, total_weight
 from .tree import PlainNode, divide, leaves, most_likely, top_down
@@ -115,28 +117,55 @@ def pessimistic_prune(root: PlainNode, table: PlainTable, training: Rows, option
             pending.append((node, rows, False))
 
 
-def link_strengths(root: PlainNode) -> dict[PlainNode, float]:
-    """Return for each test the training errors that cutting it adds, per leaf removed."""
-    errors, n_leaves = subtree_errors(root), dict[PlainNode, int]()
-    for node in reversed(top_down(root)):
-        n_leaves[node] = sum(n_leaves[child] for child in node.children) or 1
-    return {node: (error(node.counts) - errors[node]) / (n_leaves[node] - 1) for node in errors if node.children}
+class WeakestLinks:
+    """Cost-complexity pruning. `savings` gives the loss that a test removes, and alphas within `margin` are tied."""
+
+    def __init__(self, root: PlainNode, savings: Callable[[PlainNode], float], margin: float) -> None:
+        """Cut the subtree that saves the least per leaf, again and again, and note each test's alpha as it goes."""
+        self.root, self.margin = root, margin
+        self.alphas: dict[PlainNode, float] = {}
+        tests = {node: savings(node) for node in reversed(top_down(root)) if node.children}
+        while tests:
+            saved, added_leaves = dict[PlainNode, float](), dict[PlainNode, int]()
+            for test, own in tests.items():  # children first
+                saved[test] = own + sum(saved.get(child, 0) for child in test.children)
+                added_leaves[test] = sum(1 + added_leaves.get(child, 0) for child in test.children) - 1
+            strengths = {test: saved[test] / added_leaves[test] for test in tests}
+            least = min(strengths.values())
+            for weakest in [test for test in tests if strengths[test] == least]:
+                for node in top_down(weakest):
+                    if tests.pop(node, None) is not None:
+                        self.alphas[node] = max(least, 0.0) / sum(root.counts)
+
+    def path(self) -> list[float]:
+        """List 0, and then each higher alpha at which the tree gets smaller."""
+        path = [0.0]
+        for alpha in sorted(self.alphas.values()):
+            if alpha > path[-1] + self.margin:
+                path.append(alpha)
+        return path
+
+    def pruned(self, alpha: float) -> PlainNode:
+        """Return a copy of the tree without the tests whose alpha is at most this."""
+        pairs = [(self.root, replace(self.root))]
+        for node, copy in pairs:
+            if node.children and self.alphas[node] > alpha + self.margin:
+                copy.children = [replace(child) for child in node.children]
+                pairs += zip(node.children, copy.children, strict=True)
+            else:
+                copy.make_leaf()
+        return pairs[0][1]
 
 
-def cut_weakest_links(root: PlainNode, alpha: float) -> list[float]:
-    """Cut links, weakest first, while their strength as an error rate is at most `alpha`.
+def links_by_errors(root: PlainNode) -> WeakestLinks:
+    """Return the cost-complexity pruning of an ID3 or C4.5 tree, whose loss is its training errors."""
 
-    Returns 0 and then each higher strength at which links were cut.
-    """
-    weight, path = sum(root.counts), [0.0]
-    while root.children:
-        strengths = link_strengths(root)
-        weakest = min(strengths.values())
-        if weakest > alpha * weight + EPSILON:
-            break
-        if weakest > path[-1] * weight + EPSILON:
-            path.append(weakest / weight)
-        for node, strength in strengths.items():
-            if strength == weakest:
-                node.make_leaf()
-    return path
+    def errors_saved(test: PlainNode) -> float:
+        return error(test.counts) - sum(error(child.counts) for child in test.children)
+
+    return WeakestLinks(root, errors_saved, EPSILON / sum(root.counts))
+
+
+def midway(path: list[float]) -> list[float]:
+    """Return for each tree of a path the geometric middle of the alphas that give it."""
+    return [sqrt(low) * sqrt(high) for low, high in pairwise(path)] + [inf]

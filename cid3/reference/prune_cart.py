@@ -1,13 +1,13 @@
 """CART's pruning: the sizes that a grown tree can be cut to, and the choice among them."""
 
 from dataclasses import dataclass, replace
-from itertools import pairwise
-from math import inf, log2, nan, sqrt
+from math import log2, nan, sqrt
 
 from .cart import grow
 from .measures import EPSILON
+from .prune import WeakestLinks, midway
 from .table import Options, PlainTable, Rows, total_weight
-from .tree import PlainNode, leaf_for, leaves, top_down
+from .tree import PlainNode, leaf_for, leaves
 
 TOLERANCE = 0.1  # A smaller tree may be worse than the best by about this many standard errors.
 
@@ -23,42 +23,16 @@ class PrunedTree:
     cv_error: float = nan
 
 
-def worth(test: PlainNode, options: Options) -> float:
-    """Return the loss that a test removes, less its charge where pruning counts that."""
-    gain = max(test.loss - sum(child.loss for child in test.children), 0.0)
-    if options.pruning is None or (options.max_leaf_nodes is not None and not options.risk) or not options.charge:
-        return gain
-    return gain - test.charge - (test.impurity if options.regression else 0)
+def links_by_scores(root: PlainNode, whole: PlainNode, options: Options) -> WeakestLinks:
+    """Return the cost-complexity pruning of the CART tree under `root`. `whole` is the whole table's root."""
 
+    def score(test: PlainNode) -> float:
+        gain = max(test.loss - sum(child.loss for child in test.children), 0.0)
+        if options.pruning is None or (options.max_leaf_nodes is not None and not options.risk) or not options.charge:
+            return gain
+        return gain - test.charge - (test.impurity if options.regression else 0)
 
-class WeakestLinks:
-    """Finds the alpha at which each test under `root` is cut. `whole` is the root of the whole training table."""
-
-    def __init__(self, root: PlainNode, whole: PlainNode, options: Options) -> None:
-        self.root, self.margin = root, EPSILON * whole.impurity
-        self.alphas: dict[PlainNode, float] = {}
-        tests = {node: worth(node, options) for node in reversed(top_down(root)) if node.children}
-        while tests:
-            total, size = dict[PlainNode, float](), dict[PlainNode, int]()
-            for test, own in tests.items():  # children first
-                total[test] = own + sum(total.get(child, 0) for child in test.children)
-                size[test] = 1 + sum(size.get(child, 0) for child in test.children)
-            strengths = {test: total[test] / size[test] for test in tests}
-            weakest = min(strengths, key=strengths.__getitem__)
-            for node in top_down(weakest):
-                if tests.pop(node, None) is not None:
-                    self.alphas[node] = max(strengths[weakest], 0.0) / sum(root.counts)
-
-    def pruned(self, alpha: float) -> PlainNode:
-        """Return a copy of the tree without the tests whose alpha is at most this."""
-        pairs = [(self.root, replace(self.root))]
-        for node, copy in pairs:
-            if node.children and self.alphas[node] > alpha + self.margin:
-                copy.children = [replace(child) for child in node.children]
-                pairs += zip(node.children, copy.children, strict=True)
-            else:
-                copy.make_leaf()
-        return pairs[0][1]
+    return WeakestLinks(root, score, EPSILON * whole.impurity)
 
 
 def squared_error(root: PlainNode, rows: Rows, table: PlainTable) -> float:
@@ -76,14 +50,12 @@ def squared_error(root: PlainNode, rows: Rows, table: PlainTable) -> float:
 
 def pruning_path(root: PlainNode, table: PlainTable, options: Options) -> list[PrunedTree]:
     """List the trees that rising alphas cut the grown one to, largest first."""
-    links, alphas = WeakestLinks(root, root, options), [0.0]
-    for alpha in sorted(links.alphas.values()):
-        if alpha > alphas[-1] + links.margin:
-            alphas.append(alpha)
-    return [
-        PrunedTree(tree, len(leaves(tree)), alpha, squared_error(tree, root.rows, table) / sum(root.counts))
-        for alpha, tree in zip(alphas, map(links.pruned, alphas), strict=True)
-    ]
+    links, path = links_by_scores(root, root, options), []
+    for alpha in links.path():
+        tree = links.pruned(alpha)
+        error = squared_error(tree, root.rows, table) / sum(root.counts)
+        path.append(PrunedTree(tree, len(leaves(tree)), alpha, error))
+    return path
 
 
 def cross_validate(
@@ -92,8 +64,8 @@ def cross_validate(
     """Return the path with its held-out errors filled in."""
     errors = [0.0] * len(path)
     for training, held_out in folds:
-        links = WeakestLinks(grow(table, training, options), whole, options)
-        for position, alpha in enumerate(_midway(path)):
+        links = links_by_scores(grow(table, training, options), whole, options)
+        for position, alpha in enumerate(midway([size.alpha for size in path])):
             errors[position] += squared_error(links.pruned(alpha), held_out, table)
     judged = total_weight([row for _, held_out in folds for row in held_out])
     return [replace(size, cv_error=e / judged) for size, e in zip(path, errors, strict=True)]
@@ -103,7 +75,7 @@ def choose(path: list[PrunedTree], training_share: float) -> PrunedTree:
     """Find the smallest size that is nearly as good as the best, and allow for the whole table's greater weight."""
     root = path[-1].tree
     allowed = min(size.cv_error for size in path) * (1 + TOLERANCE / sqrt(sum(root.counts)))
-    pairs = zip(path, _midway(path), strict=True)
+    pairs = zip(path, midway([size.alpha for size in path]), strict=True)
     alpha = [alpha for size, alpha in pairs if size.cv_error <= allowed + EPSILON * path[-1].cv_error][-1]
     return [size for size in path if size.alpha <= alpha * training_share + EPSILON * root.impurity][-1]
 
@@ -119,8 +91,3 @@ def choose_for_risk(path: list[PrunedTree], table: PlainTable) -> PrunedTree:
     first = max(i for i, size in enumerate(path) if size.alpha <= risk_alpha(root, table) + EPSILON * root.impurity)
     allowed = min(size.cv_error for size in path[first:]) * (1 + 2 / sqrt(sum(root.counts)))
     return next(size for size in path[first:] if size.cv_error <= allowed + EPSILON * path[-1].cv_error)
-
-
-def _midway(path: list[PrunedTree]) -> list[float]:
-    """Return for each size the geometric middle of the alphas that give it."""
-    return [sqrt(size.alpha) * sqrt(smaller.alpha) for size, smaller in pairwise(path)] + [inf]
