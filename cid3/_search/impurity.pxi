@@ -169,14 +169,28 @@ cdef inline double cut_entropy(Search search, const double* left, const double* 
     return loss + (xlogx(table, left[0]) + xlogx(table, known[0] - left[0]))
 
 
+cdef inline double cut_gini(Search search, const double* left, const double* known) noexcept nogil:
+    """Return `gini_loss` of the two rows `left` and `known - left`, added up, in one pass over the classes."""
+    cdef double left_pairs = 0, left_total = 0, right_pairs = 0, right_total = 0, right
+    cdef Py_ssize_t k
+    for k in range(1, search.n_columns + 1):
+        right = max(known[k] - left[k], 0.0)
+        left_pairs += left[k] * left_total
+        left_total += left[k]
+        right_pairs += right * right_total
+        right_total += right
+    return 2 * ((left_pairs / left_total if left_total > 0 else 0)
+                + (right_pairs / right_total if right_total > 0 else 0))
+
+
 cdef inline double cost_of_cut(Search search, const double* left, const double* known) noexcept nogil:
     """Return the loss of the two rows `left` and `known - left`, plus the cost of their errors if those count."""
     cdef bint gini = search.rules.impurity == Impurity.GINI
+    cdef double loss = cut_gini(search, left, known) if gini else cut_entropy(search, left, known)
+    if search.error_classes == NULL:
+        return loss
     cdef double* right = search.scratch
-    cdef Py_ssize_t n = search.n_columns, k
-    if not gini and search.error_classes == NULL:
-        return cut_entropy(search, left, known)
-    for k in range(n + 1):
+    cdef Py_ssize_t k
+    for k in range(search.n_columns + 1):
         right[k] = max(known[k] - left[k], 0.0)
-    cdef double loss = gini_loss(left, n) + gini_loss(right, n) if gini else cut_entropy(search, left, known)
-    return loss if search.error_classes == NULL else loss + error_cost(search, left) + error_cost(search, right)
+    return loss + error_cost(search, left) + error_cost(search, right)
