@@ -1,8 +1,8 @@
 /* Finds, in float32 and with AVX2, the stretch of a sorted list where the best cut by entropy can lie.
  *
- * The weights of a set of items are a vector of eight integers: one for each of up to seven classes, then their total,
- * in units of 2^-30 of the node's weight. Integers add without error, so a gain is off only by the rounding of each
- * item's weight and by the logarithm; see cid3_screen_error. A cut's position is the number of entries on its left. */
+ * The weights of a set of items are `width` integers, 4 or 8: one for each class, and last their total, in units of
+ * 2^-30 of the node's weight. Integers add without error, so a gain is off only by the rounding of each item's weight
+ * and by the logarithm; see cid3_screen_error. A cut's position is the number of entries on its left. */
 #ifndef CID3_LIST_SCREEN_H
 #define CID3_LIST_SCREEN_H
 
@@ -15,9 +15,10 @@
 /* What all the lists of a node share. The last four are scratch, with room for a list of n_items + 64 entries. */
 typedef struct {
     int32_t *items;      /* by item: its weights */
+    int width;           /* passed on as a constant, so that each width gets loops of its own */
     int block_size;      /* in entries; a multiple of four */
     double error;        /* from cid3_screen_error */
-    int32_t *block_sums; /* by block: the weights of the entries before it */
+    int32_t *block_sums; /* by block: the weights of the entries before it, padded to eight integers */
     float *block_bounds; /* by block: a lower bound on the cost of its cuts */
     int32_t *positions;  /* by batch of four cuts that has been scored: the position of the first */
     float *costs;        /* four for each of those batches */
@@ -36,35 +37,48 @@ static inline double cid3_screen_error(ptrdiff_t n_items) { return 1.5e-4 + 6.6e
 
 #if CID3_X86_64
 
-/* The weights on the two sides of a cut, and the log2 of their shares of the node's weight. */
+/* The weights on the two sides of a cut, and the log2 of their shares of the node's weight.
+ * At a width of 4 both sides fit in `left`, a half each, and `right` is not used. */
 typedef struct {
     __m256 left, right, log_left, log_right;
 } cid3_sides;
 
 /* Return the two sides of the cut that leaves the weights `left` of the list's `known`. */
-CID3_INLINE cid3_sides cid3_sides_of(__m256i left, __m256i known) {
-    const __m256i unit_bits = _mm256_set1_epi32((127 + 30) << 23);
-    const __m256 x = _mm256_cvtepi32_ps(left), y = _mm256_cvtepi32_ps(_mm256_sub_epi32(known, left));
+CID3_INLINE cid3_sides cid3_sides_of(__m256i left, __m256i known, const int width) {
+    const __m256i unit_bits = _mm256_set1_epi32((127 + 30) << 23), right = _mm256_sub_epi32(known, left);
+    if (width == 4) left = _mm256_inserti128_si256(left, _mm256_castsi256_si128(right), 1);
+    const __m256 x = _mm256_cvtepi32_ps(left), y = _mm256_cvtepi32_ps(right);
     return (cid3_sides){x, y, cid3_rough_log2(x, unit_bits), cid3_rough_log2(y, unit_bits)};
 }
 
 /* Return eight terms that add up to a cut's cost: x log2 x of the sides' totals, less that of their classes. */
-CID3_INLINE __m256 cid3_cost_terms(cid3_sides cut) {
-    const __m256 terms = _mm256_fmadd_ps(cut.left, cut.log_left, _mm256_mul_ps(cut.right, cut.log_right));
-    return _mm256_mul_ps(terms, _mm256_setr_ps(-1, -1, -1, -1, -1, -1, -1, 1));
+CID3_INLINE __m256 cid3_cost_terms(cid3_sides cut, const int width) {
+    const __m256 terms = _mm256_mul_ps(cut.left, cut.log_left);
+    if (width == 4) return _mm256_mul_ps(terms, _mm256_setr_ps(-1, -1, -1, 1, -1, -1, -1, 1));
+    const __m256 both = _mm256_fmadd_ps(cut.right, cut.log_right, terms);
+    return _mm256_mul_ps(both, _mm256_setr_ps(-1, -1, -1, -1, -1, -1, -1, 1));
 }
 
 /* Return eight terms whose sum is a lower bound on the cost of the cuts from `start` to `end`. The entries outside cost
  * what they do alone. On either side, each unit of a class inside adds at least log2(the side's weight without the
  * block / that class's weight with it), because the cost is concave and other classes only make adding one dearer. */
-CID3_INLINE __m256 cid3_bound_terms(cid3_sides start, cid3_sides end) {
+CID3_INLINE __m256 cid3_bound_terms(cid3_sides start, cid3_sides end, const int width) {
     const __m256 zero = _mm256_setzero_ps(), inside = _mm256_max_ps(_mm256_sub_ps(end.left, start.left), zero);
-    const __m256 log_left_total = _mm256_permutevar8x32_ps(start.log_left, _mm256_set1_epi32(7));
-    const __m256 log_right_total = _mm256_permutevar8x32_ps(end.log_right, _mm256_set1_epi32(7));
-    const __m256 outside = _mm256_fmadd_ps(start.left, _mm256_sub_ps(log_left_total, start.log_left),
-                                           _mm256_mul_ps(end.right, _mm256_sub_ps(log_right_total, end.log_right)));
-    const __m256 per_unit = _mm256_min_ps(_mm256_sub_ps(log_left_total, end.log_left),
-                                          _mm256_sub_ps(log_right_total, start.log_right));
+    __m256 outside, per_unit;
+    if (width == 4) { /* Each blend takes the left side from its first argument, and the right from its second. */
+        const __m256 logs = _mm256_blend_ps(start.log_left, end.log_left, 0xf0);
+        const __m256 log_totals = _mm256_permute_ps(logs, 0xff);
+        outside = _mm256_mul_ps(_mm256_blend_ps(start.left, end.left, 0xf0), _mm256_sub_ps(log_totals, logs));
+        per_unit = _mm256_sub_ps(log_totals, _mm256_blend_ps(end.log_left, start.log_left, 0xf0));
+        per_unit = _mm256_min_ps(per_unit, _mm256_permute2f128_ps(per_unit, per_unit, 1));
+    } else {
+        const __m256 log_left_total = _mm256_permutevar8x32_ps(start.log_left, _mm256_set1_epi32(7));
+        const __m256 log_right_total = _mm256_permutevar8x32_ps(end.log_right, _mm256_set1_epi32(7));
+        outside = _mm256_fmadd_ps(start.left, _mm256_sub_ps(log_left_total, start.log_left),
+                                  _mm256_mul_ps(end.right, _mm256_sub_ps(log_right_total, end.log_right)));
+        per_unit = _mm256_min_ps(_mm256_sub_ps(log_left_total, end.log_left),
+                                 _mm256_sub_ps(log_right_total, start.log_right));
+    }
     return _mm256_fmadd_ps(inside, _mm256_max_ps(per_unit, zero), outside);
 }
 
@@ -81,12 +95,14 @@ CID3_INLINE float cid3_lowest(__m128 four) {
 }
 
 /* Return `sum` plus the weights of a list entry's item. Shifting the entry to a byte offset also drops its flag. */
-CID3_INLINE __m256i cid3_add_item(__m256i sum, const int32_t *items, uint32_t entry) {
-    return _mm256_add_epi32(sum, CID3_LOAD((const char *)items + (entry << 5)));
+CID3_INLINE __m256i cid3_add_item(__m256i sum, const int32_t *items, uint32_t entry, const int width) {
+    if (width == 8) return _mm256_add_epi32(sum, CID3_LOAD((const char *)items + (entry << 5)));
+    const __m128i item = _mm_loadu_si128((const __m128i *)((const char *)items + (entry << 4)));
+    return _mm256_castsi128_si256(_mm_add_epi32(_mm256_castsi256_si128(sum), item));
 }
 
 /* Fill `block_sums` for a list of n entries, and return the weights of the whole list. */
-CID3_INLINE __m256i cid3_sum_blocks(const cid3_screen *screen, const uint32_t *entries, ptrdiff_t n) {
+CID3_INLINE __m256i cid3_sum_blocks(const cid3_screen *screen, const uint32_t *entries, ptrdiff_t n, const int width) {
     const int32_t *items = screen->items;
     const ptrdiff_t size = screen->block_size;
     int32_t *block_sum = screen->block_sums;
@@ -96,25 +112,25 @@ CID3_INLINE __m256i cid3_sum_blocks(const cid3_screen *screen, const uint32_t *e
         CID3_STORE(block_sum, sum);
         for (ptrdiff_t end = i + size; i < end; i += 4)
 #pragma GCC unroll 4
-            for (int j = 0; j < 4; j++) sum = cid3_add_item(sum, items, entries[i + j]);
+            for (int j = 0; j < 4; j++) sum = cid3_add_item(sum, items, entries[i + j], width);
     }
     CID3_STORE(block_sum, sum);
-    for (; i < n; i++) sum = cid3_add_item(sum, items, entries[i]);
+    for (; i < n; i++) sum = cid3_add_item(sum, items, entries[i], width);
 #pragma GCC unroll 4
     for (int j = 1; j <= 4; j++) CID3_STORE(block_sum + 8 * j, sum); /* Blocks are read four at a time. */
     return sum;
 }
 
 /* Fill `block_bounds`, four blocks at a time, and return the lowest bound. */
-CID3_INLINE float cid3_bound_blocks(const cid3_screen *screen, ptrdiff_t n_blocks, __m256i known) {
-    cid3_sides start = cid3_sides_of(CID3_LOAD(screen->block_sums), known);
+CID3_INLINE float cid3_bound_blocks(const cid3_screen *screen, ptrdiff_t n_blocks, __m256i known, const int width) {
+    cid3_sides start = cid3_sides_of(CID3_LOAD(screen->block_sums), known, width);
     __m128 lowest = _mm_set1_ps(INFINITY);
     for (ptrdiff_t block = 0; block < n_blocks; block += 4) {
         __m256 terms[4];
 #pragma GCC unroll 4
         for (int j = 0; j < 4; j++) {
-            const cid3_sides end = cid3_sides_of(CID3_LOAD(screen->block_sums + 8 * (block + j + 1)), known);
-            terms[j] = cid3_bound_terms(start, end);
+            const cid3_sides end = cid3_sides_of(CID3_LOAD(screen->block_sums + 8 * (block + j + 1)), known, width);
+            terms[j] = cid3_bound_terms(start, end, width);
             start = end;
         }
         const __m128 bounds = cid3_four_sums(terms[0], terms[1], terms[2], terms[3]);
@@ -127,7 +143,8 @@ CID3_INLINE float cid3_bound_blocks(const cid3_screen *screen, ptrdiff_t n_block
 /* Append the costs of a block's cuts to `costs` in batches of four, and return the lowest of those in `allowed`.
  * A position between equal values, or past the end, is no cut and costs infinity. */
 CID3_INLINE float cid3_score_block(const cid3_screen *screen, const uint32_t *entries, ptrdiff_t n, ptrdiff_t block,
-                                   __m256i known, const cid3_cut_window *allowed, ptrdiff_t *n_batches) {
+                                   __m256i known, const cid3_cut_window *allowed, ptrdiff_t *n_batches,
+                                   const int width) {
     const __m128 infinity = _mm_set1_ps(INFINITY);
     const __m128i first = _mm_set1_epi32((int)allowed->first), last = _mm_set1_epi32((int)allowed->last);
     ptrdiff_t i = block * screen->block_size, end = i + screen->block_size < n ? i + screen->block_size : n;
@@ -137,8 +154,8 @@ CID3_INLINE float cid3_score_block(const cid3_screen *screen, const uint32_t *en
         __m256 terms[4];
 #pragma GCC unroll 4
         for (int j = 0; j < 4; j++) {
-            terms[j] = cid3_cost_terms(cid3_sides_of(left, known));
-            left = cid3_add_item(left, screen->items, entries[i + j < n ? i + j : n - 1]);
+            terms[j] = cid3_cost_terms(cid3_sides_of(left, known, width), width);
+            left = cid3_add_item(left, screen->items, entries[i + j < n ? i + j : n - 1], width);
         }
         __m128i positions = _mm_add_epi32(_mm_set1_epi32((int)i), _mm_setr_epi32(0, 1, 2, 3));
         __m128i is_cut = _mm_and_si128(_mm_loadu_si128((const __m128i *)(entries + i)),
@@ -153,24 +170,23 @@ CID3_INLINE float cid3_score_block(const cid3_screen *screen, const uint32_t *en
     return cid3_lowest(lowest);
 }
 
-/* Narrow a list's window to the cuts that may be its best and may gain `min_gain`, and set `max_gain`.
- * The window comes with cuts that are sure to be allowed, and `min_gain` rises if one of them is sure to gain more. */
-CID3_AVX2 void cid3_narrow_window(const cid3_screen *screen, const uint32_t *entries, ptrdiff_t n,
-                                  cid3_cut_window *window) {
-    const __m256i known = cid3_sum_blocks(screen, entries, n);
-    const __m256 uncut = cid3_cost_terms(cid3_sides_of(known, known));
+/* Run cid3_narrow_window at one width. */
+CID3_INLINE void cid3_narrow_at_width(const cid3_screen *screen, const uint32_t *entries, ptrdiff_t n,
+                                      cid3_cut_window *window, const int width) {
+    const __m256i known = cid3_sum_blocks(screen, entries, n, width);
+    const __m256 uncut = cid3_cost_terms(cid3_sides_of(known, known, width), width);
     const double before = _mm_cvtss_f32(cid3_four_sums(uncut, uncut, uncut, uncut));
     const float margin = 2 * screen->error * CID3_SCREEN_UNIT;
     float limit = before - (window->min_gain - screen->error) * CID3_SCREEN_UNIT, lowest_allowed = INFINITY;
 
     /* Score the blocks whose bound is within the limit, which falls as good cuts are found. */
     ptrdiff_t n_blocks = ((uint32_t)n + screen->block_size - 1) / (uint32_t)screen->block_size, n_batches = 0;
-    if (cid3_bound_blocks(screen, n_blocks, known) > limit) n_blocks = 0;
+    if (cid3_bound_blocks(screen, n_blocks, known, width) > limit) n_blocks = 0;
     for (ptrdiff_t block = 0; block < n_blocks; block += 4) {
         int within = _mm_movemask_ps(_mm_cmple_ps(_mm_loadu_ps(screen->block_bounds + block), _mm_set1_ps(limit)));
         for (; within; within &= within - 1) {
             const ptrdiff_t chosen = block + cid3_lowest_bit(within);
-            const float cost = cid3_score_block(screen, entries, n, chosen, known, window, &n_batches);
+            const float cost = cid3_score_block(screen, entries, n, chosen, known, window, &n_batches, width);
             lowest_allowed = cost < lowest_allowed ? cost : lowest_allowed;
         }
         limit = lowest_allowed + margin < limit ? lowest_allowed + margin : limit;
@@ -191,6 +207,14 @@ CID3_AVX2 void cid3_narrow_window(const cid3_screen *screen, const uint32_t *ent
     window->max_gain = (before - cid3_lowest(lowest)) / CID3_SCREEN_UNIT + screen->error;
     const double sure_gain = (before - lowest_allowed) / CID3_SCREEN_UNIT - screen->error;
     if (sure_gain > window->min_gain) window->min_gain = sure_gain;
+}
+
+/* Narrow a list's window to the cuts that may be its best and may gain `min_gain`, and set `max_gain`.
+ * The window comes with cuts that are sure to be allowed, and `min_gain` rises if one of them is sure to gain more. */
+CID3_AVX2 void cid3_narrow_window(const cid3_screen *screen, const uint32_t *entries, ptrdiff_t n,
+                                  cid3_cut_window *window) {
+    if (screen->width == 4) cid3_narrow_at_width(screen, entries, n, window, 4);
+    else cid3_narrow_at_width(screen, entries, n, window, 8);
 }
 
 #else

@@ -14,7 +14,7 @@ cdef extern from "list_screen.h" nogil:  # which describes these
         double min_gain, max_gain
     ctypedef struct ScreenBuffers "cid3_screen":
         int32_t* items
-        int block_size
+        int width, block_size
         double error
         int32_t* block_sums
         float* block_bounds
@@ -25,7 +25,7 @@ cdef extern from "list_screen.h" nogil:  # which describes these
         const ScreenBuffers* screen, const uint32_t* entries, Py_ssize_t n, CutWindow* window)
 
 cdef enum:
-    SCREEN_WIDTH = 8  # integers in a vector: up to seven classes, and their total
+    MAX_SCREENED_CLASSES = 7
     MAX_SCREENED_ITEMS = 32768
     MAX_SCREENED_ROWS = 1024  # by the effective sample size
 
@@ -68,10 +68,11 @@ cdef class ListScreen:
         self.memory = Memory()
         self.windows = <CutWindow*>self.memory.take(n_lists, sizeof(CutWindow))
 
-    cdef double load_items(self, const SortedLists* lists, double total) except -1 nogil:
+    cdef double load_items(self, Search search, const SortedLists* lists) except -1 nogil:
         """Write each item's weight in fixed point, and return the node's effective sample size, (sum w)^2 / sum w^2."""
         cdef ScreenBuffers* buffers = &self.buffers
-        cdef Py_ssize_t vector_size = SCREEN_WIDTH * sizeof(int32_t), padded, i
+        cdef Py_ssize_t vector_size = 8 * sizeof(int32_t), width = 4 if search.n_columns < 4 else 8, padded, i
+        buffers.width = width
         if outgrown(&self.capacity, lists.n_items):
             padded = self.capacity + 64  # as list_screen.h asks
             buffers.items = <int32_t*>self.memory.renew(buffers.items, self.capacity, vector_size)
@@ -79,14 +80,14 @@ cdef class ListScreen:
             buffers.block_bounds = <float*>self.memory.renew(buffers.block_bounds, padded // 4, sizeof(float))
             buffers.positions = <int32_t*>self.memory.renew(buffers.positions, padded // 4, sizeof(int32_t))
             buffers.costs = <float*>self.memory.renew(buffers.costs, padded, sizeof(float))
-        cdef int32_t* item = <int32_t*>memset(buffers.items, 0, lists.n_items * vector_size)
-        cdef double scale = SCREEN_UNIT / total
+        cdef int32_t* item = <int32_t*>memset(buffers.items, 0, lists.n_items * width * sizeof(int32_t))
+        cdef double scale = SCREEN_UNIT / search.totals[0]
         cdef long long squares = 0
         cdef int32_t weight
         for i in range(lists.n_items):
             weight = <int32_t>(weight_of(lists.weights, i) * scale + 0.5)
-            item[lists.labels[i]] = item[SCREEN_WIDTH - 1] = weight
-            item += SCREEN_WIDTH
+            item[lists.labels[i]] = item[width - 1] = weight
+            item += width
             squares += <long long>weight * weight
         return SCREEN_UNIT * SCREEN_UNIT / squares
 
@@ -97,9 +98,9 @@ cdef class ListScreen:
         """
         cdef const SplitRules* rules = &search.rules
         cdef Py_ssize_t n = lists.n_items, n_cuts, j
-        if (not search.vector or rules.impurity != Impurity.ENTROPY or search.n_columns >= SCREEN_WIDTH
+        if (not search.vector or rules.impurity != Impurity.ENTROPY or search.n_columns > MAX_SCREENED_CLASSES
                 or search.scores_all or n > (MAX_SCREENED_ITEMS if lists.weights != NULL else MAX_SCREENED_ROWS)
-                or self.load_items(lists, search.totals[0]) > MAX_SCREENED_ROWS):
+                or self.load_items(search, lists) > MAX_SCREENED_ROWS):
             return NULL
         search.paths |= Path.LIST_SCREEN_PATH
         self.buffers.error = screen_error(n)
