@@ -5,7 +5,7 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int16_t, int32_t
 from libc.string cimport memcpy
 
-from cid3._native.runtime cimport EPSILON, Column, Columns, Costs, Memory, Pulse, StopSignal, beat, prefetch, sum_of
+from cid3._native.runtime cimport EPSILON, Column, Columns, Costs, Memory, InterruptCheck, StopSignal, count_work, prefetch, sum_of
 
 import threading
 
@@ -70,7 +70,7 @@ cdef class Router:
         with nogil:
             for node in range(self.counts.shape[0]):
                 if cost_matrix is not None:
-                    cost_matrix.of_labels(&self.counts[node, 0], &label_costs[0])
+                    cost_matrix.cost_of_each_label(&self.counts[node, 0], &label_costs[0])
                 self.node_labels[node] = self.best_label(
                     &self.counts[node, 0], NULL if cost_matrix is None else &label_costs[0])
 
@@ -192,7 +192,7 @@ cdef class Router:
         cdef double[::1] arriving = right[0], staying = right[1]
         cdef Memory memory = Memory()
         cdef NodeVisit* stack = <NodeVisit*>memory.take(self.counts.shape[0], sizeof(NodeVisit))
-        cdef Pulse pulse = Pulse(&signal.cancelled, 0)
+        cdef InterruptCheck interrupts = InterruptCheck(&signal.cancelled, 0)
         cdef bint weighted = weights is not None
         cdef Py_ssize_t i, n, row
         cdef int32_t node, child
@@ -216,5 +216,5 @@ cdef class Router:
                         for child in range(self.table.child_start[node], self.table.child_start[node + 1]):
                             stack[n] = NodeVisit(child, weight * sum_of(&self.counts[child, 0], self.n_classes))
                             n += 1
-                    beat(&pulse, 16)
+                    count_work(&interrupts, 16)
         return right[0], right[1]

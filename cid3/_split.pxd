@@ -3,7 +3,7 @@
 cimport cython
 from libc.stdint cimport int8_t, int32_t, uint8_t, uint16_t, uint32_t, uint64_t
 
-from cid3._native.runtime cimport Costs, Memory, Pulse
+from cid3._native.runtime cimport Costs, Memory, InterruptCheck
 
 cdef extern from *:
     """
@@ -18,7 +18,7 @@ cdef enum:
     LANES = 32  # features that one vector counts at once
     LANE_ROWS = 17  # counts for each lane and class: missing, up to 15 values, and one that the vector loop overwrites
     SMALL_ROWS = 31  # the most rows in a SmallNode
-    ABREAST = 4  # features of a SmallNode that one vector bounds at once
+    SMALL_LANES = 4  # features of a SmallNode that one vector bounds at once
 
 cpdef enum Impurity:
     ENTROPY
@@ -71,7 +71,7 @@ cdef struct Split:
     Verdict verdict
     int32_t feature
     int32_t position  # for a cut, how many values take the first branch; for groups, the last value of the lower group
-    int32_t leader  # for groups, the table's column whose share of the weight sorts the values
+    int32_t sort_column  # for groups, the table's column whose share of the weight sorts the values
     bint tests_gaps  # whether the test is "is missing"
     int32_t gap_branch  # the branch for a missing value, or SHARED
     int32_t other_branch  # the branch for a category that the node never saw, or STAYS
@@ -98,10 +98,10 @@ cdef struct SortedLists:
 # A node of a few rows that weigh 1 each, under two-way rules. A row has each feature's rank in one lane.
 cdef struct SmallNode:
     int n_rows
-    int n_cut_lanes, n_lanes  # multiples of ABREAST; the features that are cut come first
+    int n_cut_lanes, n_lanes  # multiples of SMALL_LANES; the features that are cut come first
     const int32_t* features  # by lane. A cut feature with gaps has two lanes: the gaps rank lowest, then highest.
     const int32_t* lane_of  # by feature: its first lane less n_cut_lanes, and so negative if it is cut
-    const double* ranks[<int>SMALL_ROWS + <int>ABREAST]  # by row and lane; rows past the last must be readable too
+    const double* ranks[<int>SMALL_ROWS + <int>SMALL_LANES]  # by row and lane; rows past the last must be readable too
     int32_t columns[<int>SMALL_ROWS]  # by row: the column of a count table that it adds to
     double amounts[<int>SMALL_ROWS]  # by row: what it adds there, 1 or its target's deviation
 
@@ -145,7 +145,7 @@ cdef class Search:
     cdef int32_t* candidates  # the features whose splits could win
     cdef int n_candidates
     cdef double best_gain  # a gain that some split is sure to reach
-    cdef int32_t first_perfect  # the first feature that removes all the loss, which no later one can beat
+    cdef int32_t first_perfect  # the first feature that removes all the loss, which no later one can count_work
 
     # These are filled for a SmallNode, by lane; small_nodes.h describes the purities.
     cdef double* gain_bounds
@@ -167,22 +167,22 @@ cdef class Search:
     cdef int32_t* last_values  # by sorted row: the last value that was added to it
     cdef Py_ssize_t cut_capacity, key_capacity, cell_capacity  # of the five buffers above
 
-    cdef Stop stop_at(self, const double* counts, int n_counts, Py_ssize_t n_rows, int depth) noexcept nogil
+    cdef Stop reason_to_stop(self, const double* counts, int n_counts, Py_ssize_t n_rows, int depth) noexcept nogil
     cdef void start(self, const double* columns, int n_columns, double total, bint whole,
                     double squared_error) noexcept nogil
     cdef void set_bounds(self, Bounds bounds, const double* counts) noexcept nogil
     cdef Bounds child_bounds(self, Bounds bounds, int feature, const double* child,
                              const double* sibling) noexcept nogil
     cdef int score_tables(self, const CountTable* tables, int n_tables) except -1 nogil
-    cdef bint takes_lanes(self) noexcept nogil
+    cdef bint can_score_lanes(self) noexcept nogil
     cdef uint32_t score_lanes(self, const int32_t* counts, const int32_t* features, const int32_t* arities,
                               int n_lanes, uint32_t skipped) noexcept nogil
-    cdef int score_lists(self, const SortedLists* lists, Pulse* pulse) except -1 nogil
-    cdef int next_rival(self, const SmallNode* node, int scored) noexcept nogil
+    cdef int score_lists(self, const SortedLists* lists, InterruptCheck* interrupts) except -1 nogil
+    cdef int next_table_needed(self, const SmallNode* node, int scored) noexcept nogil
     cdef const Split* choose(self) noexcept nogil
     cdef bint gains_enough(self, const Split* split) noexcept nogil
     cdef int assign_branches(self, CountTable table, const Split* split, int32_t* branch_of_value) noexcept nogil
-    cdef const Split* offer_of(self, CountTable table, const int32_t* classes) except? NULL nogil
+    cdef const Split* best_split_of(self, CountTable table, const int32_t* classes) except? NULL nogil
     cdef const Split* cut_at(self, CountTable table, Py_ssize_t position) except? NULL nogil
     cdef Py_ssize_t middle_position(self, CountTable table) noexcept nogil
     cdef double saving(self, CountTable table, const Split* split, const int32_t* classes,

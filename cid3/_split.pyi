@@ -37,7 +37,7 @@ class Split(TypedDict):
     verdict: int
     feature: int
     position: int
-    leader: int
+    sort_column: int
     tests_gaps: bool
     gap_branch: int
     other_branch: int
@@ -61,6 +61,6 @@ class Search:
         self, tables: Sequence[Array], squared_error: float = 0.0
     ) -> tuple[int | None, list[TableSplit]]: ...
 
-def narrowed(bounds: Bounds, answer: float, other: float) -> Bounds: ...
+def narrow_bounds(bounds: Bounds, answer: float, other: float) -> Bounds: ...
 def impurities(counts: Floats, gini: bool = False) -> Floats: ...
 def rough_costs(counts: Floats, vector: bool, gini: bool) -> tuple[Array, float]: ...

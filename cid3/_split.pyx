@@ -16,7 +16,7 @@ from libc.math cimport INFINITY, M_LN2, ceil, fabs, sqrt
 
 from cid3._native.branching cimport SHARED, STAYS
 from cid3._native.linked_tree cimport MEAN, N_MOMENTS, SQUARED_ERROR, WEIGHT
-from cid3._native.runtime cimport EPSILON, beat, error_of, has_avx2, sum_of
+from cid3._native.runtime cimport EPSILON, count_work, error_of, has_avx2, sum_of
 
 import numpy as np
 
@@ -48,7 +48,7 @@ def impurities(const double[:, ::1] counts not None, bint gini=False):
     return result
 
 
-cpdef Bounds narrowed(Bounds bounds, double answer, double other) noexcept nogil:
+cpdef Bounds narrow_bounds(Bounds bounds, double answer, double other) noexcept nogil:
     """Narrow a node's monotone bounds to its side of the midpoint between its prediction and another node's."""
     if answer < other:
         return Bounds(bounds.lower, min(bounds.upper, answer / 2 + other / 2))
@@ -96,7 +96,7 @@ cdef class Search:
         self.min_leaf_rows = <int32_t>min(max(ceil(self.rules.min_leaf - EPSILON), 1.0), 2e9)
         self.bounds = Bounds(-INFINITY, INFINITY)
 
-        cdef Py_ssize_t width = width_for(n_columns), max_lanes = 2 * (self.n_features + ABREAST)
+        cdef Py_ssize_t width = width_for(n_columns), max_lanes = 2 * (self.n_features + SMALL_LANES)
         self.memory = Memory()
         self.totals = <double*>self.memory.take(width, sizeof(double))
         self.known = <double*>self.memory.take(width, sizeof(double))
@@ -111,7 +111,7 @@ cdef class Search:
         for feature in range(self.n_features):
             self.splits[feature] = Split(0, 0, 0, 0, Verdict.ONE_VALUE, feature, 0, 0, False, SHARED, STAYS)
 
-    cdef Stop stop_at(self, const double* counts, int n_counts, Py_ssize_t n_rows, int depth) noexcept nogil:
+    cdef Stop reason_to_stop(self, const double* counts, int n_counts, Py_ssize_t n_rows, int depth) noexcept nogil:
         """Say why a node must be a leaf, or NO_STOP, from its class weights or its weight, mean and squared error."""
         cdef const SplitRules* rules = &self.rules
         cdef bint numeric = rules.impurity == Impurity.VARIANCE
@@ -159,7 +159,7 @@ cdef class Search:
         """Return a child's monotone bounds, given its parent's, the feature that was cut and both children's counts."""
         if self.signs[feature] == 0:
             return bounds
-        return narrowed(bounds, prediction_of(self, child), prediction_of(self, sibling))
+        return narrow_bounds(bounds, prediction_of(self, child), prediction_of(self, sibling))
 
     cdef int score_tables(self, const CountTable* tables, int n_tables) except -1 nogil:
         """Score count tables, and enter each feature's best split as a candidate if it could win."""
@@ -172,7 +172,7 @@ cdef class Search:
                 score_table(self, tables[i])
         return 0
 
-    cdef bint takes_lanes(self) noexcept nogil:
+    cdef bint can_score_lanes(self) noexcept nogil:
         """Say whether `score_lanes` can score the current node: it needs entropy, and counts that are whole numbers."""
         return self.xlogx_table != NULL and self.rules.impurity == Impurity.ENTROPY
 
@@ -189,19 +189,19 @@ cdef class Search:
                 constant |= <uint32_t>score_lane(self, features[lane], counts + LANES + lane, arities[lane]) << lane
         return constant
 
-    cdef int score_lists(self, const SortedLists* lists, Pulse* pulse) except -1 nogil:
+    cdef int score_lists(self, const SortedLists* lists, InterruptCheck* interrupts) except -1 nogil:
         """Score features from sorted lists, with no tables. All are BY_CUT or all BY_VALUE, and none is two-way."""
         cdef Py_ssize_t j
         if self.ways[lists.features[0]] == Way.BY_VALUE:
             for j in range(lists.n_lists):
                 score_list_branches(self, lists, j)
-            return beat(pulse, lists.n_lists * lists.n_items)
+            return count_work(interrupts, lists.n_lists * lists.n_items)
         if self.list_search is None:
             with gil:
                 self.list_search = ListSearch(lists.n_lists, self.max_columns)
-        return (<ListSearch>self.list_search).score_all(self, lists, pulse)
+        return (<ListSearch>self.list_search).score_all(self, lists, interrupts)
 
-    cdef int next_rival(self, const SmallNode* node, int scored) noexcept nogil:
+    cdef int next_table_needed(self, const SmallNode* node, int scored) noexcept nogil:
         """Search a small node until a feature's count table is needed, and return that feature; -1 when it is done.
 
         `scored` is the feature whose table the caller has just had scored, or -1 to begin.
@@ -243,7 +243,7 @@ cdef class Search:
 
     # The next four methods serve CART's look-ahead, which tries splits other than the best.
 
-    cdef const Split* offer_of(self, CountTable table, const int32_t* classes) except? NULL nogil:
+    cdef const Split* best_split_of(self, CountTable table, const int32_t* classes) except? NULL nogil:
         """Return one feature's best two-way split, however the other features score, or NULL if it has none.
 
         Given the `classes` of the table's columns, the best split has the least loss and cost of errors together.
@@ -307,7 +307,7 @@ cdef class Search:
         """Say why a node with these counts is a leaf before any feature is scored; NO_STOP if it may be split."""
         if counts.shape[0] < (N_MOMENTS if self.rules.impurity == Impurity.VARIANCE else 1):
             raise ValueError("The counts are too few.")
-        return self.stop_at(&counts[0], counts.shape[0], n_rows, depth)
+        return self.reason_to_stop(&counts[0], counts.shape[0], n_rows, depth)
 
     def best_split(self, tables, double squared_error=0):
         """Return the winning feature, or None, and each feature's `Split` with the `branches` that its values take.

@@ -21,7 +21,7 @@ Threshold: TypeAlias = float | Moment
 
 
 class Bounds(TypedDict):
-    """What the answers of a node of a monotone tree, and of all below it, lie between."""
+    """The bounds on the answers of a node of a monotone tree and of all below it: the struct of _split.pxd."""
 
     lower: float
     upper: float

@@ -11,7 +11,7 @@ import numpy as np
 
 from cid3.errors import one_of
 from cid3.fit.folds import Fold, folds_to_judge
-from cid3.methods.base import _ESTIMATORS, restore
+from cid3.methods.base import ESTIMATORS, restore
 from cid3.methods.base import TreeEstimator as TreeEstimator
 from cid3.methods.by_algorithm import CARTEstimator, MultiwayClassifier
 from cid3.methods.by_target import TreeClassifier, TreeRegressor
@@ -282,7 +282,7 @@ def _with_shared_parameters(estimator: type) -> str:
 
 
 for _estimator in (ID3Classifier, C45Classifier, CARTClassifier, RiskClassifier, CARTRegressor):
-    _ESTIMATORS[_estimator._description.name] = _estimator
+    ESTIMATORS[_estimator._description.name] = _estimator
     _estimator.__doc__ = _with_shared_parameters(_estimator)
 
 

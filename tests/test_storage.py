@@ -65,7 +65,7 @@ def test_an_old_model_takes_the_default_of_a_new_parameter(name, monkeypatch):
     signature = inspect.signature(C45Classifier)
     added = inspect.Parameter("later", inspect.Parameter.KEYWORD_ONLY, default=7)
     Later.__signature__ = signature.replace(parameters=[*signature.parameters.values(), added])
-    monkeypatch.setitem(estimators._ESTIMATORS, "C45Classifier", Later)
+    monkeypatch.setitem(estimators.ESTIMATORS, "C45Classifier", Later)
     path = DATA / name
     model = cid3.load(path) if path.suffix == ".json" else unpickled(path)
     assert (model.later, model._fitted().params["later"], model.group_values) == (7, 7, True)

@@ -12,7 +12,7 @@ from cid3._growth.node_rows cimport (
     LIST_SLACK, NUMBER_LIST, RECORD_SLACK, FieldLayout, NodeRows, class_start, list_of, read_cell,
 )
 from cid3._growth.packing cimport RecordLayout
-from cid3._native.runtime cimport Memory, Pulse, beat, give_back, outgrown, weight_of
+from cid3._native.runtime cimport Memory, InterruptCheck, count_work, give_back, must_resize, weight_of
 from cid3._split cimport ITEM, NEW_VALUE
 
 
@@ -74,7 +74,7 @@ cdef class RowCopier:
     """Copies a node's items to its children, for one thread. Its buffers' contents last for one `copy`."""
 
     cdef const FieldLayout* layout
-    cdef Pulse* pulse  # the grower's
+    cdef InterruptCheck* interrupts  # the grower's
     cdef bint vector  # whether to use AVX2
     cdef Memory memory
     cdef uint8_t* dummy_record  # These two take the items that go nowhere.
@@ -93,7 +93,7 @@ cdef class RowCopier:
         """Fill the opened children with a node's items. On the node's last use, its records may be destroyed."""
         cdef Py_ssize_t stride = self.layout.stride, n_shared = buckets.each[0].n_items, b
         cdef ItemBucket* bucket
-        if n_shared and outgrown(&self.shared_room, n_shared):
+        if n_shared and must_resize(&self.shared_room, n_shared):
             self.shared_records = <uint8_t*>self.memory.renew(
                 self.shared_records, self.shared_room * stride + RECORD_SLACK, 1)
             self.shared_weights = <double*>self.memory.renew(self.shared_weights, self.shared_room, sizeof(double))
@@ -117,10 +117,10 @@ cdef class RowCopier:
         cdef const ItemBucket* shared = buckets.each
         cdef Py_ssize_t stride = self.layout.stride, first, k
         cdef bint weighted = rows.weights != NULL or shared.n_items > 0, has_lists = self.layout.n_lists > 0
-        if has_lists and outgrown(&self.item_room, rows.n):
+        if has_lists and must_resize(&self.item_room, rows.n):
             self.new_items = <NewItem*>self.memory.renew(self.new_items, self.item_room, sizeof(NewItem))
         # `mark_sides` reads the first two copies for every item that is not shared, and discards them.
-        if has_lists and outgrown(&self.copy_room, max(<Py_ssize_t>buckets.n_opened * shared.n_items, 2)):
+        if has_lists and must_resize(&self.copy_room, max(<Py_ssize_t>buckets.n_opened * shared.n_items, 2)):
             self.copies = <uint32_t*>self.memory.renew(self.copies, self.copy_room, sizeof(uint32_t))
         for k in range(rows.n_classes):
             first = shared.n_written
@@ -133,7 +133,7 @@ cdef class RowCopier:
                 copy_class(rows, k, buckets[0], stride, rows.weights, True, NULL)
             if shared.n_written > first:
                 copy_shared(buckets, first, stride, self.copies)
-        return beat(self.pulse, rows.n + <Py_ssize_t>buckets.n_opened * shared.n_items)
+        return count_work(self.interrupts, rows.n + <Py_ssize_t>buckets.n_opened * shared.n_items)
 
     cdef int copy_lists(self, const NodeRows* rows, const Buckets* buckets) except -1 nogil:
         """Deal each sorted list of a node to its children, in order, so that no child has to sort."""
@@ -163,7 +163,7 @@ cdef class RowCopier:
             for i in range(buckets.n_opened):
                 bucket = buckets.opened[i]
                 bucket.child.n_known[j] = bucket.entry - list_of(bucket.child, j)
-            beat(self.pulse, rows.n)
+            count_work(self.interrupts, rows.n)
         return 0
 
 

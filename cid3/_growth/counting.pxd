@@ -2,7 +2,7 @@ cimport cython
 from libc.stdint cimport int32_t, uint8_t, uint16_t, uint64_t
 
 from cid3._growth.node_rows cimport CountTables, FieldLayout, NodeRows
-from cid3._native.runtime cimport Memory, Pulse
+from cid3._native.runtime cimport Memory, InterruptCheck
 from cid3._split cimport LANES, CountTable
 
 
@@ -16,8 +16,8 @@ cdef extern from "table_moves.h" nogil:
         int32_t* whole
         double* weighed
         uint64_t* marks
-        Py_ssize_t offset "at"
-        int index "place"
+        Py_ssize_t offset
+        int index
     ctypedef struct CountedItems "cid3_items":
         const uint8_t* records
         Py_ssize_t stride, width
@@ -46,7 +46,7 @@ cdef class Counter:
     cdef const FieldLayout* layout
     cdef bint vector  # whether to use AVX2
     cdef bint gaps_split  # whether a test may set one value against the gaps
-    cdef Pulse* pulse  # the grower's
+    cdef InterruptCheck* interrupts  # the grower's
     cdef Memory memory  # owns every buffer below
     cdef int paths  # the fast paths that it has taken
 

@@ -15,7 +15,7 @@ from cid3._growth.node_rows cimport (
 from cid3._growth.packing cimport RecordLayout
 from cid3._native.linked_tree cimport MEAN, SQUARED_ERROR, counts_of
 from cid3._native.runtime cimport (
-    MISSING, NUMERIC, Column, Path, allocate, beat, code_at, number_at, outgrown, weight_of,
+    MISSING, NUMERIC, Column, Path, allocate, count_work, code_at, number_at, must_resize, weight_of,
 )
 from cid3._split cimport ITEM, LANE_ROWS, width_for
 
@@ -75,7 +75,7 @@ cdef class Counter:
                         stop - first, 1, self.layout.arities[stop - 1], self.lane_counts + k * LANE_ROWS * LANES)
         self.first_lane = first
         self.paths |= Path.LANES_PATH
-        beat(self.pulse, 8 * rows.n)
+        count_work(self.interrupts, 8 * rows.n)
         return self.lane_counts
 
     cdef int count_tables(self, int first, bint keeps) except -1 nogil:
@@ -181,7 +181,7 @@ cdef int renew_cells(Counter counter, CountTables* tables, Py_ssize_t n_cells) e
 cdef inline int clear_single(Counter counter, Py_ssize_t n_values) except -1 nogil:
     """Drop the counter's single table, and make room there for a new one of up to that many values."""
     counter.single.n = counter.single.n_rows = 0
-    if outgrown(&counter.single_cells, (n_values + 2) * counter.width):
+    if must_resize(&counter.single_cells, (n_values + 2) * counter.width):
         renew_cells(counter, &counter.single, counter.single_cells)
     return 0
 
@@ -268,7 +268,7 @@ cdef int count_list(Counter counter, const Field* field) except -1 nogil:
         for i in range(1, n_values + 1):
             codes[i] = code_at(column, row_of(counter.layout, rows, codes[i]))
     close_table(counter, counter.rows, &counter.single, field - counter.layout.fields, codes + n_values + 1)
-    return beat(counter.pulse, 4 * rows.n)
+    return count_work(counter.interrupts, 4 * rows.n)
 
 
 cdef inline void add_item(const CountedItems* items, Py_ssize_t item, double* row) noexcept nogil:
@@ -313,7 +313,7 @@ cdef int prepare_items(Counter counter, const NodeRows* rows, double* total) exc
     if counter.prepared == rows:
         return 0
     counter.prepared = rows
-    if outgrown(&counter.item_room, 16 * rows.n if layout.target_offset >= 0 else 2 * (rows.n + LABEL_BLOCK)):
+    if must_resize(&counter.item_room, 16 * rows.n if layout.target_offset >= 0 else 2 * (rows.n + LABEL_BLOCK)):
         counter.item_buffer = counter.memory.renew(counter.item_buffer, counter.item_room, 1)
     if layout.target_offset < 0:
         counter.items = CountedItems(rows.records, layout.stride, counter.width, <uint16_t*>counter.item_buffer,

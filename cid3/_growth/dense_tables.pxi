@@ -3,7 +3,7 @@
 from libc.string cimport memset
 
 from cid3._growth.node_rows cimport TWO_BYTES, class_start
-from cid3._native.runtime cimport Path, beat, weight_of
+from cid3._native.runtime cimport Path, count_work, weight_of
 from cid3._split cimport LANE_ROWS
 
 
@@ -43,7 +43,7 @@ cdef int count_batch(Counter counter, const NodeRows* rows, const int32_t* indic
             count_in_runs(counter, rows, k, n)
     else:
         add_to_dense(&counter.items, 0, rows.n, counter.batch, counter.n_unmarked, n, 1 if one_byte else 2)
-    beat(counter.pulse, rows.n * n + n_cells // 8)
+    count_work(counter.interrupts, rows.n * n + n_cells // 8)
     return n
 
 

@@ -14,7 +14,7 @@ from cid3._growth.node_rows cimport (
 from cid3._growth.packing cimport RecordLayout
 from cid3._native.branching cimport SHARED
 from cid3._native.linked_tree cimport Arena, LinkedNode, LinkedTest, child_of, counts_of
-from cid3._native.runtime cimport Memory, outgrown, sum_of
+from cid3._native.runtime cimport Memory, must_resize, sum_of
 from cid3._split cimport ITEM, CountTable, Search, Split, Way
 
 cdef enum:
@@ -57,7 +57,7 @@ cdef class Divider:
 
     cdef int32_t* room_for_branches(self, Py_ssize_t n_values) except NULL nogil:
         """Return `branch_of_value`, with room for a table of that many values."""
-        if outgrown(&self.value_room, max(n_values, 1)):
+        if must_resize(&self.value_room, max(n_values, 1)):
             self.branch_of_value = <int32_t*>self.memory.renew(self.branch_of_value, self.value_room, sizeof(int32_t))
         return self.branch_of_value
 
@@ -132,10 +132,10 @@ cdef class Divider:
         cdef Buckets* buckets = &self.buckets
         cdef Py_ssize_t n_sizes = (n_branches + 1) * <Py_ssize_t>rows.n_classes
         buckets.n = n_branches + 1
-        if outgrown(&self.bucket_room, buckets.n):
+        if must_resize(&self.bucket_room, buckets.n):
             buckets.each = <ItemBucket*>self.memory.renew(buckets.each, self.bucket_room, sizeof(ItemBucket))
             buckets.opened = <ItemBucket**>self.memory.renew(buckets.opened, self.bucket_room, sizeof(ItemBucket*))
-        if outgrown(&self.size_room, n_sizes):
+        if must_resize(&self.size_room, n_sizes):
             self.sizes = <int32_t*>self.memory.renew(self.sizes, self.size_room, sizeof(int32_t))
             self.weights = <double*>self.memory.renew(self.weights, self.size_room, sizeof(double))
         memset(self.sizes, 0, n_sizes * sizeof(int32_t))
@@ -145,7 +145,7 @@ cdef class Divider:
     cdef int bucket_items(self, const NodeRows* rows, const Field* field, bint by_value, Py_ssize_t n_left,
                           int32_t gap_bucket) except -1 nogil:
         """Give each item its bucket from a feature's sorted list: by `branch_of_value`, or cut after `n_left` items."""
-        if outgrown(&self.item_room, rows.n):
+        if must_resize(&self.item_room, rows.n):
             self.bucket_of_item = <int32_t*>self.memory.renew(self.bucket_of_item, self.item_room, sizeof(int32_t))
         cdef const uint32_t* entries = list_of(rows, field.offset)
         cdef const int32_t* branch = self.branch_of_value - 1
@@ -217,7 +217,7 @@ cdef class Divider:
         cdef int larger = 1 + (each[2].n_items > each[1].n_items)
         if each[larger].n_items < self.rows_to_subtract or self.counter.tables.n == 0:
             return NULL
-        if self.layout.target_offset < 0 and self.search.stop_at(
+        if self.layout.target_offset < 0 and self.search.reason_to_stop(
                 self.weights + larger * rows.n_classes, rows.n_classes, each[larger].n_items, rows.depth + 1):
             return NULL
         return &each[3 - larger]
@@ -237,7 +237,7 @@ cdef class Divider:
             rows.next_branch = 0
         for branch in range(first_branch, test.n_children):
             bucket, start = &self.buckets.each[branch + 1], (branch + 1) * n_classes
-            if not (opens_leaves or test.is_fixed) and self.search.stop_at(
+            if not (opens_leaves or test.is_fixed) and self.search.reason_to_stop(
                     self.weights + start, n_classes, bucket.n_items + n_shared, rows.depth + 1):
                 continue
             room -= bucket.n_items + n_shared
@@ -271,7 +271,7 @@ cdef class Divider:
             if layout.target_offset >= 0:
                 set_moments(child.node, target_of(layout, child, 0), layout.stride // sizeof(double), child.weights,
                             child.n, child.total)
-            is_leaf[side] = not test.is_fixed and self.search.stop_at(
+            is_leaf[side] = not test.is_fixed and self.search.reason_to_stop(
                 counts_of(child.node), layout.n_counts, child.n, child.depth)
         if self.is_monotone:
             for side in range(2):

@@ -12,7 +12,7 @@ from cid3._growth.node_rows cimport (
 from cid3._growth.packing cimport RecordLayout, Root
 from cid3._native.branching cimport SHARED, STAYS
 from cid3._native.linked_tree cimport SQUARED_ERROR, LinkedTest, LinkedTree, counts_of
-from cid3._native.runtime cimport Path, Pulse, StopSignal, beat
+from cid3._native.runtime cimport Path, InterruptCheck, StopSignal, count_work
 from cid3._split cimport LANES, SMALL_ROWS, Bounds, CountTable, Search, SortedLists, Split, Verdict, Way
 
 import numpy as np
@@ -93,8 +93,8 @@ cdef class Grower:
     cdef RecordLayout owner  # keeps `layout` alive
     cdef const FieldLayout* layout
     cdef LinkedTree tree
-    cdef StopSignal stop  # keeps alive the flag that `pulse` watches
-    cdef Pulse pulse
+    cdef StopSignal stop  # keeps alive the flag that `interrupts` watches
+    cdef InterruptCheck interrupts
     cdef readonly Search search
     cdef Counter counter  # These three stages are this thread's own.
     cdef Divider divider
@@ -107,7 +107,7 @@ cdef class Grower:
     def __cinit__(self, RecordLayout layout not None, Search search not None, rules, LinkedTree tree not None,
                   int thread, StopSignal stop not None, tuning):
         self.owner, self.layout, self.search, self.tree, self.stop = layout, &layout.layout, search, tree, stop
-        self.pulse.cancelled = &stop.cancelled
+        self.interrupts.cancelled = &stop.cancelled
         self.two_way, self.counts_errors = rules.two_way, rules.counts_errors
         if self.two_way and rules.signs is None and not rules.charges_in_bits:  # A small node's search knows neither.
             self.small_rows = min(tuning.SMALL_NODE_ROWS, SMALL_ROWS)
@@ -117,7 +117,7 @@ cdef class Grower:
         self.divider.items_per_wave, self.divider.rows_to_subtract = tuning.ITEMS_PER_WAVE, tuning.ROWS_TO_SUBTRACT
         self.divider.raises_subtrees, self.divider.is_monotone = rules.raises_subtrees, rules.signs is not None
         self.divider.arena = self.small.arena = &tree.arenas[thread]
-        self.counter.pulse = self.divider.copier.pulse = &self.pulse
+        self.counter.interrupts = self.divider.copier.interrupts = &self.interrupts
 
     @property
     def paths(self):
@@ -143,7 +143,8 @@ cdef class Grower:
 
     def may_split(self, OpenNodes node not None):
         """Say whether the rules let a root, or a child of a fixed test, be split. All other open nodes may be."""
-        return not self.search.stop_at(counts_of(node.top.node), self.layout.n_counts, node.top.n, node.top.depth)
+        cdef NodeRows* rows = node.top
+        return not self.search.reason_to_stop(counts_of(rows.node), self.layout.n_counts, rows.n, rows.depth)
 
     cdef int start(self, NodeRows* rows) except -1 nogil:
         """Start the counter and the search at a node, as they must be before it is counted, scored or divided."""
@@ -174,7 +175,7 @@ cdef class Grower:
             self.counter.paths |= Path.WAVES_PATH
             self.made_split.feature = rows.node.test.feature
             return &self.made_split
-        while index < starts[<int>ONE_BYTE] and starts[<int>ONE_BYTE] >= FEW_LANES and self.search.takes_lanes():
+        while index < starts[<int>ONE_BYTE] and starts[<int>ONE_BYTE] >= FEW_LANES and self.search.can_score_lanes():
             stop = min(index + LANES, starts[<int>ONE_BYTE])
             constant = self.search.score_lanes(
                 self.counter.count_lanes(index, stop), self.layout.features + index, self.layout.arities + index,
@@ -200,7 +201,7 @@ cdef class Grower:
         cdef SortedLists lists = SortedLists(
             rows.n, stop - first, list_of(rows, 1) - rows.lists, list_of(rows, offset), rows.n_known + offset,
             self.layout.features + first, rows.class_end, self.counter.item_labels(), rows.weights)
-        return self.search.score_lists(&lists, &self.pulse)
+        return self.search.score_lists(&lists, &self.interrupts)
 
     def best_split(self, OpenNodes node not None):
         """Count one node's rows and search the counts. Returns a `Split`, or None if the node is to be a leaf."""
@@ -239,7 +240,7 @@ cdef class Grower:
                 rows = nodes.top
                 if rows.n <= self.small_rows and rows.weights == NULL and rows.n_classes <= SMALL_CLASSES:
                     self.small.grow(rows)
-                    beat(&self.pulse, 8 * rows.n * self.layout.n_features)
+                    count_work(&self.interrupts, 8 * rows.n * self.layout.n_features)
                 else:
                     split = self.find_split(rows, False)
                     if split != NULL:

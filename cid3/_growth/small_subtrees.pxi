@@ -17,7 +17,7 @@ from cid3._growth.node_rows cimport (
 from cid3._growth.packing cimport RecordLayout
 from cid3._native.linked_tree cimport MEAN, SQUARED_ERROR, Arena, LinkedNode, LinkedTest, child_of, counts_of
 from cid3._native.runtime cimport Column, Memory, code_at, lowest_bit, number_at
-from cid3._split cimport ABREAST, SMALL_ROWS, CountTable, Search, SmallNode, Split, Way, width_for
+from cid3._split cimport SMALL_LANES, SMALL_ROWS, CountTable, Search, SmallNode, Split, Way, width_for
 
 cdef enum:
     SMALL_CLASSES = 11  # the most that the search can pack into a word
@@ -58,8 +58,8 @@ cdef class SmallGrower:
 
     def __cinit__(self, RecordLayout layout not None, Search search not None):
         self.layout, self.search, self.memory = &layout.layout, search, Memory()
-        self.middle = 2 * self.layout.n_features + ABREAST
-        self.step = self.middle + self.layout.n_features + ABREAST
+        self.middle = 2 * self.layout.n_features + SMALL_LANES
+        self.step = self.middle + self.layout.n_features + SMALL_LANES
         self.ranks = <double*>self.memory.take(SMALL_ROWS * self.step, sizeof(double))
         self.features = <int32_t*>self.memory.take_zeros(self.step, sizeof(int32_t))
         self.node.lane_of = self.lane_of = <int32_t*>self.memory.take(self.layout.n_features, sizeof(int32_t))
@@ -75,11 +75,11 @@ cdef class SmallGrower:
         while n:
             n -= 1
             self.start(&pending[n])
-            feature = self.search.next_rival(&self.node, -1)
+            feature = self.search.next_table_needed(&self.node, -1)
             while feature >= 0:
                 self.count_table(feature)
                 self.search.score_tables(&self.table, 1)
-                feature = self.search.next_rival(&self.node, feature)
+                feature = self.search.next_table_needed(&self.node, feature)
             split = self.search.choose()
             if split != NULL:
                 n += self.divide(split, &pending[n])
@@ -106,13 +106,13 @@ cdef class SmallGrower:
                 self.fill_lane(lane - 1, field, -INFINITY, &has_gaps)
             first -= (is_cut & varies) * (1 + has_gaps)
             stop += (not is_cut) & varies
-        self.node.n_cut_lanes = (self.middle - first + ABREAST - 1) // ABREAST * ABREAST
-        self.node.n_lanes = self.node.n_cut_lanes + (stop - self.middle + ABREAST - 1) // ABREAST * ABREAST
+        self.node.n_cut_lanes = whole_vectors(self.middle - first)
+        self.node.n_lanes = self.node.n_cut_lanes + whole_vectors(stop - self.middle)
         self.node.features = self.features + self.middle - self.node.n_cut_lanes
         for i in range(rows.n):
             k += i == rows.class_end[k]
             self.class_of[i] = rows.classes[k]
-            for j in range(ABREAST):  # The lanes that pad a vector are constant, so they have no split.
+            for j in range(SMALL_LANES):  # The lanes that pad a vector are constant, so they have no split.
                 self.ranks[i * self.step + first - 1 - j] = self.ranks[i * self.step + stop + j] = 0
 
     cdef inline bint fill_lane(self, Py_ssize_t lane, const Field* field, double gap, bint* has_gaps) noexcept nogil:
@@ -164,7 +164,7 @@ cdef class SmallGrower:
                 node.amounts[n], totals[n_columns - 1] = 1, counts[last_class]
             self.items[n], node.ranks[n], node.columns[n] = item, ranks + item * self.step, n_columns
             n += 1
-        for item in range(ABREAST):  # The search reads a few rows past the last.
+        for item in range(SMALL_LANES):  # The search reads a few rows past the last.
             node.ranks[n + item] = ranks
         node.n_rows, self.width = n, width_for(0 if numeric else n_columns)
         self.search.start(totals, n_columns, n, not numeric, counts[<int>SQUARED_ERROR] if numeric else 0)
@@ -209,14 +209,14 @@ cdef class SmallGrower:
     cdef inline int divide(self, const Split* split, PendingNode* pending) except -1 nogil:
         """Give a pending node its test, and replace it with those of its children that may be split. Returns how many.
 
-        For a cut in a small node, `split.leader` is the lane and `split.position` the row of the last rank on the left.
+        For a cut, `split.sort_column` is the lane and `split.position` the row of the last rank on the left.
         """
         cdef const FieldLayout* layout = self.layout
         cdef const Field* field = field_of(layout, split.feature)
         cdef int32_t branches[SMALL_ROWS + 1]  # by row of the table
         cdef double targets[2][SMALL_ROWS]  # by side
         cdef bint is_cut = field.way == Way.BY_CUT
-        cdef double low = self.node.ranks[split.position][split.leader] if is_cut else 0, high = INFINITY, rank
+        cdef double low = self.node.ranks[split.position][split.sort_column] if is_cut else 0, high = INFINITY, rank
         cdef uint32_t right = 0, items = pending.items
         cdef int n = self.node.n_rows, depth = pending.depth + 1, n_right = 0, n_open = 0, side, size, i
         if not is_cut:
@@ -226,7 +226,7 @@ cdef class SmallGrower:
             self.search.assign_branches(self.table, split, branches + 1)
         for i in range(n):
             if is_cut:
-                rank = self.node.ranks[i][split.leader]
+                rank = self.node.ranks[i][split.sort_column]
                 side = rank > low
                 high = min(high, max(rank, UNLESS_RIGHT[side]))
             else:
@@ -252,5 +252,10 @@ cdef class SmallGrower:
                 child_of(test, side, layout.n_counts), right if side else items ^ right, depth)
             if layout.target_offset >= 0:
                 set_moments(pending[n_open].node, targets[side], 1, NULL, size, size)
-            n_open += not self.search.stop_at(counts_of(pending[n_open].node), layout.n_counts, size, depth)
+            n_open += not self.search.reason_to_stop(counts_of(pending[n_open].node), layout.n_counts, size, depth)
         return n_open
+
+
+cdef inline int whole_vectors(int n_lanes) noexcept nogil:
+    """Round a number of lanes up to fill whole vectors."""
+    return (n_lanes + SMALL_LANES - 1) // SMALL_LANES * SMALL_LANES

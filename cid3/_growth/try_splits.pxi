@@ -26,7 +26,7 @@ cdef class Trial:
     @property
     def key(self):
         """A tuple that tells this split from the node's others."""
-        return self.feature, self.split.position, self.split.leader, self.split.gap_branch
+        return self.feature, self.split.position, self.split.sort_column, self.split.gap_branch
 
 
 @cython.final
@@ -78,7 +78,7 @@ cdef class TrialGrower(Grower):
             if is_exhausted(node.top, self.layout.field_index[feature]):
                 continue
             table = self.counter.find_table(feature)
-            split = self.search.offer_of(table[0], NULL)
+            split = self.search.best_split_of(table[0], NULL)
             if split != NULL:
                 is_cut = field_of(self.layout, feature).way == Way.BY_CUT
                 n_grouped = 0 if is_cut else table.n_values + (table.rows[0] > 0)
@@ -89,7 +89,7 @@ cdef class TrialGrower(Grower):
         """List a feature's split that lowers the objective most and, `with_middle`, its most even cut, if any."""
         self.turn_to(node)
         cdef CountTable table = self.counter.find_table(feature)[0]
-        found = [self.trial_of(node.top, self.search.offer_of(table, self.classes_of(node.top)))]
+        found = [self.trial_of(node.top, self.search.best_split_of(table, self.classes_of(node.top)))]
         if found[0] and with_middle and field_of(self.layout, feature).way == Way.BY_CUT:
             table = self.counter.find_table(feature)[0]
             found.append(self.trial_of(node.top, self.search.cut_at(table, self.search.middle_position(table))))

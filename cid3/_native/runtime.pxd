@@ -38,7 +38,7 @@ cpdef enum Path:
 
 
 # Counts a long loop's work, so that the loop can look for an interrupt now and then.
-cdef struct Pulse:
+cdef struct InterruptCheck:
     const bint* cancelled  # a StopSignal's flag, or NULL
     Py_ssize_t steps  # since the last look
 
@@ -75,14 +75,14 @@ cdef class Costs:
     cdef const double[:, ::1] matrix  # by true and predicted class
     cdef const double[::1] usual  # by true class: the median of its row
     cdef const Py_ssize_t[::1] unusual_labels  # the predictions for which some mistake has another cost
-    cdef void of_labels(self, const double* weights, double* costs) noexcept nogil
+    cdef void cost_of_each_label(self, const double* weights, double* costs) noexcept nogil
 
 
 cdef void* allocate(size_t size) except NULL nogil
-cdef int check_interrupt(Pulse* pulse) except -1 nogil
+cdef int check_interrupt(InterruptCheck* interrupts) except -1 nogil
 
 
-cdef inline bint outgrown(Py_ssize_t* capacity, Py_ssize_t needed) noexcept nogil:
+cdef inline bint must_resize(Py_ssize_t* capacity, Py_ssize_t needed) noexcept nogil:
     """Raise a capacity to at least `needed`, and return whether it changed, so that buffers must be reallocated.
 
     The checked build sets it to exactly `needed`, so that overruns are caught.
@@ -93,10 +93,10 @@ cdef inline bint outgrown(Py_ssize_t* capacity, Py_ssize_t needed) noexcept nogi
     return True
 
 
-cdef inline int beat(Pulse* pulse, Py_ssize_t steps) except -1 nogil:
+cdef inline int count_work(InterruptCheck* interrupts, Py_ssize_t steps) except -1 nogil:
     """Count `steps` of work, and every few million steps raise if Ctrl-C was pressed or another thread failed."""
-    pulse.steps += steps
-    return check_interrupt(pulse) if pulse.steps > 4_000_000 else 0
+    interrupts.steps += steps
+    return check_interrupt(interrupts) if interrupts.steps > 4_000_000 else 0
 
 
 cdef inline int32_t code_at(const Column* column, Py_ssize_t row) noexcept nogil:

@@ -27,12 +27,12 @@ cdef class StopSignal:
         self.cancelled = True
 
 
-cdef int check_interrupt(Pulse* pulse) except -1 nogil:
+cdef int check_interrupt(InterruptCheck* interrupts) except -1 nogil:
     """Raise KeyboardInterrupt if Ctrl-C was pressed, or `Cancelled` if another thread failed."""
-    pulse.steps = 0
+    interrupts.steps = 0
     with gil:
         PyErr_CheckSignals()
-        if pulse.cancelled != NULL and pulse.cancelled[0]:
+        if interrupts.cancelled != NULL and interrupts.cancelled[0]:
             raise Cancelled
     return 0
 
@@ -167,7 +167,7 @@ cdef class Costs:
         np.fill_diagonal(is_unusual, matrix.diagonal() != 0)
         self.matrix, self.usual, self.unusual_labels = matrix, usual, np.flatnonzero(is_unusual.any(axis=0))
 
-    cdef void of_labels(self, const double* weights, double* costs) noexcept nogil:
+    cdef void cost_of_each_label(self, const double* weights, double* costs) noexcept nogil:
         """Set `costs[label]` to the cost of predicting that label for rows with these class weights."""
         cdef Py_ssize_t n = self.usual.shape[0], label, i, k
         # Add up the classes before and after each label. Subtracting from a total could lose a small cost.

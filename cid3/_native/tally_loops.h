@@ -19,8 +19,8 @@ typedef struct {
     int32_t *whole;  /* counts of rows that weigh 1 each */
     double *weighed; /* sums of weights, or of weights and deviations */
     uint64_t *marks; /* a bit for each code that is met, so that the other rows need not be read */
-    ptrdiff_t at;    /* the offset of the feature's cell in a record, in bytes */
-    int place;       /* the feature's index in the layout, for the caller */
+    ptrdiff_t offset;/* the offset of the feature's cell in a record, in bytes */
+    int index;       /* the feature's index in the layout, for the caller */
 } cid3_tally;
 
 /* The items to be counted. */
@@ -44,7 +44,7 @@ CID3_ALWAYS_INLINE void cid3_tally_exactly(cid3_items items, ptrdiff_t start, pt
         const double deviation = addend == CID3_DEVIATION ? items.amounts[2 * i + 1] : 0;
 #pragma GCC unroll 8
         for (int j = 0; j < n; j++) {
-            const size_t code = size == 1 ? record[own[j].at] : *(const uint16_t *)(record + own[j].at);
+            const size_t code = size == 1 ? record[own[j].offset] : *(const uint16_t *)(record + own[j].offset);
             if (addend == CID3_ONE) own[j].whole[code * items.width + label]++;
             if (addend == CID3_WEIGHT) own[j].weighed[code * items.width + label] += weight;
             if (addend == CID3_DEVIATION) {

@@ -13,7 +13,7 @@ from cid3._native.branching cimport SHARED
 from cid3._native.linked_tree cimport (
     Arena, LinkedNode, LinkedTest, LinkedTree, child_of, counts_of, n_values_of, new_test, node_size, values_of,
 )
-from cid3._native.runtime cimport EPSILON, Columns, StopSignal, allocate, beat, error_of, sum_of
+from cid3._native.runtime cimport EPSILON, Columns, StopSignal, allocate, count_work, error_of, sum_of
 
 import numpy as np
 
@@ -101,7 +101,7 @@ cdef class Pruner:
         self.log_confidence, self.z, self.is_monotone = log(confidence), z, confidence >= LEAST_MONOTONE_CONFIDENCE
         self.raising, self.cutting = raising, cutting
         self.path, self.counts = RowPath(columns, tree.n_counts), np.empty(tree.n_counts)
-        self.path.pulse.cancelled = &stop.cancelled
+        self.path.interrupts.cancelled = &stop.cancelled
 
     def divide(self, Subtree subtree not None, Py_ssize_t least_items):
         """Return a `Subtree` for each child with a test and `least_items` or more. Prune those before their parent."""
@@ -163,7 +163,7 @@ cdef class Pruner:
         child = self.child(node, heaviest)
         if self.raising and child.test != NULL and not test.is_fixed:  # Raising a leaf is the same as becoming one.
             as_raised = self.errors_if_raised(heaviest, as_tree + margin)
-        beat(&self.path.pulse, 50 * test.n_children)
+        count_work(&self.path.interrupts, 50 * test.n_children)
 
         if self.cutting and not test.is_fixed and self.leaf_errors(counts_of(node)) <= min(as_tree, as_raised) + margin:
             node.test = NULL

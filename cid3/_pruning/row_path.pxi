@@ -15,7 +15,7 @@ from libc.string cimport memcpy, memset
 from cid3._native.branching cimport SHARED, STAYS, Fork, branch_for_code, branch_for_number, branch_for_rank
 from cid3._native.linked_tree cimport LinkedNode, LinkedTest, child_of, counts_of, n_values_of, values_of
 from cid3._native.runtime cimport (
-    NUMERIC, Column, Columns, Memory, Pulse, allocate, beat, code_at, number_at, outgrown, sum_of,
+    NUMERIC, Column, Columns, Memory, InterruptCheck, allocate, count_work, code_at, number_at, must_resize, sum_of,
 )
 
 
@@ -85,7 +85,7 @@ cdef class RowPath:
 
     cdef Columns columns
     cdef int n_classes
-    cdef Pulse pulse
+    cdef InterruptCheck interrupts
     cdef Memory memory
     cdef PathLevel* levels  # the root's first
     cdef double* gap_weights  # by level and class
@@ -179,7 +179,7 @@ cdef class RowPath:
         cdef Py_ssize_t n = 0, i
         for i in range(arrivals.n):
             n += arrivals.spans[i].n
-        if outgrown(&self.item_capacity, n):
+        if must_resize(&self.item_capacity, n):
             self.branch_of_item = <int32_t*>self.memory.renew(self.branch_of_item, self.item_capacity, sizeof(int32_t))
             self.spare_items = <Item*>self.memory.renew(self.spare_items, self.item_capacity, sizeof(Item))
         cdef const LinkedTest* test = level.node.test
@@ -205,7 +205,7 @@ cdef class RowPath:
         arrivals.n, arrivals.spans[0] = 1, ItemSpan(out, n, 1)
         if has_items(level, SHARED):
             self.share_gaps(level)
-        return beat(&self.pulse, 2 * n + level.n_branches)
+        return count_work(&self.interrupts, 2 * n + level.n_branches)
 
     cdef int add_buckets(self, PathLevel* level, int n_new) except -1 nogil:
         """Give a level empty buckets: for the gaps, for each child, and for the first `n_new` of `new_codes`."""

@@ -7,7 +7,7 @@ cimport cython
 from libc.stdint cimport int32_t, uint64_t
 from libc.string cimport memset
 
-from cid3._native.runtime cimport Memory, beat, sum_of
+from cid3._native.runtime cimport Memory, count_work, sum_of
 
 cdef enum:
     MOST_SHARES = 1 << 21  # that the rows of one batch may be divided into
@@ -155,7 +155,7 @@ cdef class Blender:
                 append_share(&ends, share, True)
             ends = self.divide_halted(rows, n_halted, ends)
             self.add_ended(ends.ended - self.lists.ended)
-            beat(&self.descent.pulse, 4 * (n_moving + n_halted))
+            count_work(&self.descent.interrupts, 4 * (n_moving + n_halted))
             n_moving, n_halted = ends.moving - self.lists.moving, ends.halted - self.lists.halted
             self.halted_before, self.lists.halted = self.lists.halted, self.halted_before
         return 0

@@ -8,7 +8,7 @@ from libc.stdint cimport int8_t, int32_t, uint64_t
 from libc.string cimport memcpy
 
 from cid3._native.runtime cimport (
-    MISSING, NUMERIC, UNSEEN, Column, Columns, Memory, Pulse, StopSignal, beat, code_at, number_at,
+    MISSING, NUMERIC, UNSEEN, Column, Columns, Memory, InterruptCheck, StopSignal, count_work, code_at, number_at,
 )
 
 cdef enum:
@@ -92,7 +92,7 @@ cdef class Descent:
 
     cdef StepTable table
     cdef Columns columns
-    cdef Pulse pulse
+    cdef InterruptCheck interrupts
     cdef Memory memory
     cdef int32_t root  # the state that every row starts in
     cdef Block block
@@ -102,7 +102,7 @@ cdef class Descent:
                   StopSignal signal not None):
         """Choose where steps will read their cells, and allocate the tile for that."""
         self.table, self.columns, self.memory = table, columns, Memory()
-        self.pulse.cancelled = &signal.cancelled
+        self.interrupts.cancelled = &signal.cancelled
         self.root, self.block.words = table.state_of[0], table.words
         self.block.columns = <Column*>self.memory.take(table.n_tested, sizeof(Column))
         if jumps is not None and all([columns.columns[table.tested[i]].step == 1 for i in range(table.n_tested)]):
@@ -148,7 +148,7 @@ cdef class Descent:
                     n_moving = step_down(self.block, rows, states, n_moving, halts, FROM_TILE)
                 else:
                     n_moving = step_down(self.block, rows, states, n_moving, halts, FROM_COLUMNS)
-                beat(&self.pulse, n_moving + 1)
+                count_work(&self.interrupts, n_moving + 1)
             if self.table.has_hashed:
                 for i in range(n):
                     halts[i] = self.pass_hashed_tests(halts[i], i)

@@ -2,7 +2,7 @@
 
 from libc.math cimport INFINITY
 
-from cid3._native.runtime cimport EPSILON, Path, outgrown
+from cid3._native.runtime cimport EPSILON, Path, must_resize
 
 
 cdef extern from "logarithms.h" nogil:
@@ -21,7 +21,7 @@ cdef struct Positions:
 
 cdef inline int reserve_cuts(Search search, Py_ssize_t n) except -1 nogil:
     """Make sure that the search's buffers have room for n scored cuts."""
-    if outgrown(&search.cut_capacity, n):
+    if must_resize(&search.cut_capacity, n):
         search.rough_costs = <float*>search.memory.renew(search.rough_costs, search.cut_capacity, sizeof(float))
         search.cuts = <Cut*>search.memory.renew(search.cuts, search.cut_capacity, sizeof(Cut))
     return 0

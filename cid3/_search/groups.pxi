@@ -5,7 +5,7 @@ from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy, memset
 
-from cid3._native.runtime cimport EPSILON, highest_bit, outgrown
+from cid3._native.runtime cimport EPSILON, highest_bit, must_resize
 
 cdef enum:
     MAX_ORDERS = 8  # classes to sort by
@@ -70,7 +70,7 @@ cdef bint best_grouping(Search search, CountTable table, const double* known, do
     if cuts[order].cost > lowest + search.tolerance:  # This cut tied only with the best of its own order.
         best_cut_in_order(search, table, known, columns[order], lowest + search.tolerance, &cuts[order])
     best[0] = cuts[order]
-    search.splits[table.feature].leader = columns[order]
+    search.splits[table.feature].sort_column = columns[order]
     return True
 
 
@@ -157,10 +157,10 @@ cdef Py_ssize_t sort_rows(Search search, CountTable table, int column) except -1
     cdef bint two_way = search.rules.two_way
     cdef Py_ssize_t width = search.width, n_keys = n_rows_to_divide(search, table), row = 0, value, i
     cdef Ordering ordering = ordering_for(search, table, column)
-    if outgrown(&search.key_capacity, n_keys):
+    if must_resize(&search.key_capacity, n_keys):
         search.keys = <uint64_t*>search.memory.renew(search.keys, 2 * search.key_capacity, sizeof(uint64_t))
         search.last_values = <int32_t*>search.memory.renew(search.last_values, search.key_capacity, sizeof(int32_t))
-    if outgrown(&search.cell_capacity, n_keys * width):
+    if must_resize(&search.cell_capacity, n_keys * width):
         search.sorted_rows = <double*>search.memory.renew(search.sorted_rows, search.cell_capacity, sizeof(double))
     cdef uint64_t* keys = search.keys
     for i in range(n_keys):
@@ -225,7 +225,7 @@ cdef inline int32_t branch_of(const Ordering* ordering, const Split* split, Py_s
 
 cdef void assign_groups(Search search, CountTable table, const Split* split, int32_t* branch_of_value) noexcept nogil:
     """Write the branch that each of a table's values takes in a split into groups."""
-    cdef Ordering ordering = ordering_for(search, table, split.leader)
+    cdef Ordering ordering = ordering_for(search, table, split.sort_column)
     cdef Py_ssize_t i
     for i in range(table.n_values):
         branch_of_value[i] = branch_of(&ordering, split, i)

@@ -146,7 +146,7 @@ cdef double error_cost(Search search, const double* row) noexcept nogil:
         by_class[k] = 0
     for k in range(search.n_columns):
         by_class[search.error_classes[k]] = row[k + 1]
-    search.costs.of_labels(by_class, by_label)
+    search.costs.cost_of_each_label(by_class, by_label)
     for k in range(search.max_columns):
         least = min(least, by_label[k])
     return least

@@ -4,7 +4,7 @@
 from libc.math cimport ceil
 from libc.string cimport memset
 
-from cid3._native.runtime cimport EPSILON, Path, outgrown, weight_of
+from cid3._native.runtime cimport EPSILON, Path, must_resize, weight_of
 
 
 cdef extern from "list_screen.h" nogil:  # which describes these
@@ -73,7 +73,7 @@ cdef class ListScreen:
         cdef ScreenBuffers* buffers = &self.buffers
         cdef Py_ssize_t vector_size = 8 * sizeof(int32_t), width = 4 if search.n_columns < 4 else 8, padded, i
         buffers.width = width
-        if outgrown(&self.capacity, lists.n_items):
+        if must_resize(&self.capacity, lists.n_items):
             padded = self.capacity + 64  # as list_screen.h asks
             buffers.items = <int32_t*>self.memory.renew(buffers.items, self.capacity, vector_size)
             buffers.block_sums = <int32_t*>self.memory.renew(buffers.block_sums, padded // 4, vector_size)

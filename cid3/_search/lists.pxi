@@ -6,7 +6,7 @@
 from libc.math cimport INFINITY
 from libc.string cimport memcpy, memset
 
-from cid3._native.runtime cimport Path, beat, outgrown, sum_of, weight_of
+from cid3._native.runtime cimport Path, count_work, must_resize, sum_of, weight_of
 
 
 cdef extern from "list_loops.h" nogil:
@@ -44,7 +44,7 @@ cdef class ListSearch:
         self.screen = ListScreen(n_lists)
         self.scratch = <double*>self.memory.take(6 * max_classes + 5, sizeof(double))
 
-    cdef int score_all(self, Search search, const SortedLists* lists, Pulse* pulse) except -1 nogil:
+    cdef int score_all(self, Search search, const SortedLists* lists, InterruptCheck* interrupts) except -1 nogil:
         """Enter the best cut of each of a node's sorted lists as a candidate, if it could win."""
         cdef Py_ssize_t n = lists.n_items, j
         search.paths |= Path.LIST_SEARCH_PATH
@@ -53,7 +53,7 @@ cdef class ListSearch:
         self.block_size = max(16 if n < 1024 else 32 if n < 32768 else 64, (self.n_classes + 7) & ~7)
         reserve_cuts(search, n)
         # The one extra is for the AVX2 loop, which writes four numbers where a row may have three.
-        if outgrown(&self.capacity, (n // self.block_size + 2) * (self.n_classes + 1) + 1):
+        if must_resize(&self.capacity, (n // self.block_size + 2) * (self.n_classes + 1) + 1):
             self.totals = <double*>self.memory.renew(self.totals, self.capacity, sizeof(double))
         cdef const CutWindow* windows = self.screen.screen(search, lists)
         for j in range(lists.n_lists):
@@ -61,7 +61,7 @@ cdef class ListSearch:
                 self.score_list(search, j, Positions(0, n))
             elif windows[j].first <= windows[j].last:
                 self.score_list(search, j, Positions(windows[j].first, windows[j].last))
-            beat(pulse, n)
+            count_work(interrupts, n)
         return 0
 
     cdef void score_list(self, Search search, Py_ssize_t index, Positions wanted) noexcept nogil:

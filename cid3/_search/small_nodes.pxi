@@ -102,7 +102,7 @@ cdef inline bint has_two_lanes(const SmallNode* node, int lane) noexcept nogil:
 cdef inline int next_to_score(Search search, const SmallNode* node, int scored) noexcept nogil:
     """Strike off the feature just scored, and return that of highest bound among those that could still win, or -1.
 
-    A feature after the best so far must beat it, and one before it need only tie.
+    A feature after the best so far must count_work it, and one before it need only tie.
     """
     cdef int32_t lane = node.n_cut_lanes + node.lane_of[scored], best_feature = 0
     search.gain_bounds[lane] = search.gain_bounds[lane + has_two_lanes(node, lane)] = RULED_OUT
@@ -122,7 +122,7 @@ cdef inline int next_to_score(Search search, const SmallNode* node, int scored) 
 cdef inline void add_small_cut(Search search, const SmallNode* node, int feature) noexcept nogil:
     """Enter the lowest of a feature's best cuts in a small node as a candidate.
 
-    The split's `position` is a row whose rank is just below the cut, and its `leader` is the lane of that rank.
+    The split's `position` is a row whose rank is just below the cut, and its `sort_column` is the lane of that rank.
     """
     cdef int lane = node.n_cut_lanes + node.lane_of[feature], has_two = has_two_lanes(node, lane)
     cdef int last_lane = lane + has_two  # where missing values rank highest
@@ -146,5 +146,5 @@ cdef inline void add_small_cut(Search search, const SmallNode* node, int feature
     cdef int n_cuts = <int>search.n_values[lane] - 1
     cdef double penalty = search.cut_bit_penalty * LOG2_TABLE[max(2 * n_cuts - 1 if n_gaps else n_cuts, 0)]
     cdef Split* split = add_candidate(search, feature, max(gain, 0.0) * search.loss, penalty, 0, n)
-    split.position, split.leader = row, lane + side
+    split.position, split.sort_column = row, lane + side
     set_default_branches(search, split, n_left, side if n_gaps else SHARED, side and n_left + n_gaps == n)

@@ -39,7 +39,7 @@ cdef int score_two_way_groups(Search search, CountTable table) except -1 nogil:
         return 0
     add_cut(search, table.feature, &cut, search.loss, penalty, total)
 
-    cdef Ordering ordering = ordering_for(search, table, split.leader)
+    cdef Ordering ordering = ordering_for(search, table, split.sort_column)
     cdef bint left_is_first = sort_key(&ordering, 0) <= sort_key(&ordering, split.position)
     cdef int32_t gap_branch = branch_of(&ordering, split, table.n_values) if table.rows[0] > 0 else SHARED
     cdef Py_ssize_t n_first = 0

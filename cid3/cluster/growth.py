@@ -20,7 +20,7 @@ from cid3.fit.algorithms import rules_for
 from cid3.fit.assembly import Grown
 from cid3.fit.best_first import best_first
 from cid3.fit.cost_complexity import brier_scores, losses
-from cid3.fit.risk import settled
+from cid3.fit.risk import with_risk_defaults
 from cid3.model.parameters import Settings
 from cid3.runtime import tuning
 from cid3.tree import EPSILON
@@ -53,7 +53,7 @@ class ClusterGrower:
         self.empty_table = replace(self._book.empty_table(settings), weights=weights)
         root.is_whole = not numeric and counts.weighting != Weighting.FRACTIONS and root.counts.sum() < 2**53
         weight = root.counts[0] if numeric else root.counts.sum()
-        self.settings = settings = settled(settings, self.empty_table, root.counts)
+        self.settings = settings = with_risk_defaults(settings, self.empty_table, root.counts)
         self.rules = rules_for(self.empty_table, settings, weight)
         self._search = Search(self.rules, len(self._book.classes), tuning.VECTOR_INSTRUCTIONS)
         if self._numeric:

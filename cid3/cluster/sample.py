@@ -9,7 +9,7 @@ from cid3._native.runtime import Columns
 from cid3._typing import Array, Floats
 from cid3.cluster.codebook import CodedRows
 from cid3.cluster.tasks import PartitionedTable, task
-from cid3.fit.copies import stir
+from cid3.fit.copies import add_to_hashes
 from cid3.model.parameters import Settings
 from cid3.table.training import TrainingTable
 
@@ -59,8 +59,8 @@ def _hashes(part: CodedRows, seed: int) -> Array:
     """Hash each row's features to 32 bits."""
     hashes = np.full(len(part.labels), seed, np.uint64)
     for codes in part.codes:
-        stir(hashes, codes)
-    stir(hashes, hashes >> np.uint64(32))
+        add_to_hashes(hashes, codes)
+    add_to_hashes(hashes, hashes >> np.uint64(32))
     return hashes >> np.uint64(32)
 
 

@@ -7,7 +7,7 @@ Throughout, `i` is a row of the block, `q` a quadrature point, and `k` a class o
 cimport cython
 from libc.stdint cimport uint8_t
 
-from cid3._native.runtime cimport Pulse, StopSignal, beat
+from cid3._native.runtime cimport InterruptCheck, StopSignal, count_work
 
 import numpy as np
 
@@ -18,12 +18,12 @@ def fill_shares(tour, const uint8_t[:, ::1] sides, double[:, :, ::1] shares, Sto
     `sides` says which child each row takes, 0 or 1, by test and row.
     """
     cdef RowBlock block = RowBlock(tour, shares.shape[0])
-    cdef Pulse pulse = Pulse(&signal.cancelled, 0)
+    cdef InterruptCheck interrupts = InterruptCheck(&signal.cancelled, 0)
     cdef Py_ssize_t start = 0
     with nogil:
         while start < shares.shape[0]:
             block.n_rows = min(block.capacity, shares.shape[0] - start)
-            block.take_tour(sides, start, &pulse)
+            block.take_tour(sides, start, &interrupts)
             block.write_shares(shares, start)
             start += block.n_rows
 
@@ -59,7 +59,7 @@ cdef class RowBlock:
         self.sums = np.zeros((len(tour.depth).bit_length(), self.n_answers, self.n_points, self.capacity))
         self.totals = np.empty((self.tested.shape[0], self.n_answers, self.capacity))
 
-    cdef int take_tour(self, const uint8_t[:, ::1] sides, Py_ssize_t start, Pulse* pulse) except -1 nogil:
+    cdef int take_tour(self, const uint8_t[:, ::1] sides, Py_ssize_t start, InterruptCheck* interrupts) except -1 nogil:
         """Walk the tree depth first with the rows from `start` on, and leave their Shapley values in `totals`.
 
         A first child adds up its leaves in its parent's entry of `sums`, and only a second child starts a new one.
@@ -70,7 +70,7 @@ cdef class RowBlock:
         self.totals[...] = 0
         self.sums[0, ...] = 0
         for step in range(n_steps):
-            beat(pulse, self.n_rows * self.n_points * self.n_answers)
+            count_work(interrupts, self.n_rows * self.n_points * self.n_answers)
             node = self.steps[step]
             if node > 0:
                 if step > 0 and self.steps[step - 1] < 0:

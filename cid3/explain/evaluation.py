@@ -9,7 +9,7 @@ from cid3._native.runtime import Columns
 from cid3._typing import Array, Floats, Value
 from cid3.explain.intervals import are_counts
 from cid3.explain.scores import Answers
-from cid3.fit.recount import labels_with_strangers
+from cid3.fit.recount import labels_with_new_classes
 from cid3.fit.traversal import Routed, send_down, tally
 from cid3.model.prediction import PredictOptions, route
 from cid3.table import targets
@@ -86,7 +86,7 @@ def evaluate_tree(
     if tree.is_regression:
         truth, classes, known = targets.read_numbers(y, source.n_rows), tree.classes[:0], np.empty(0, np.intp)
     else:
-        truth, classes, known = labels_with_strangers(y, source.n_rows, tree.classes if also is None else also)
+        truth, classes, known = labels_with_new_classes(y, source.n_rows, tree.classes if also is None else also)
         known = known if also is None else targets.labels_among(tree.classes, len(tree.classes), classes)
     routed, rows = send_down(tree, source, options), np.flatnonzero(weights)
     answer, examples = _distinct_answers(routed, rows)

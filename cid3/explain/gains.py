@@ -196,7 +196,7 @@ class Working:
         for index, best in enumerate(search.scores):
             score = best
             if tree.is_two_way and index == tested and not as_grown:
-                score = self._replay.test_in_place(node, search)
+                score = self._replay.score_own_test(node, search)
             notes = self._notes(counts, index, score)
             if _has_split(best) and best.gain > score.gain + 10 * EPSILON * scale:
                 notes.append(f"{self._in_words(counts, index, best)} gains more here, {measure.figure(best.gain)}")

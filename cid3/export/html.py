@@ -29,8 +29,8 @@ class Page(NamedTuple):
     model: str
     target: str | None
     importances: Floats
-    report: Findings | None  # to show in place of the report on `trial`
-    trial: Evaluation | None = None  # of the table given
+    report: Findings | None  # to show in place of the report on `evaluation`
+    evaluation: Evaluation | None = None  # of the table given
     working: Working | None = None  # on that table, unless it has values that the tree does not know
     stability: Findings | None = None
     drift: Findings | None = None
@@ -48,7 +48,7 @@ def to_html(tree: Tree, page: Page) -> str:
     drawn = picture.Picture(tree, tree.depth, None, nodes.rated_class(tree, page.rate_of))
     is_training = page.working is not None and page.working.is_training_table
     hint = " ".join(["Click a test to open or close it.", *drawn.notes() * (page.rate_of is not None)])
-    if page.trial is not None and page.working is None and notes.teaching is None:
+    if page.evaluation is not None and page.working is None and notes.teaching is None:
         hint += " There are no gain tables, as the rows given have values that the tree was not fitted on."
     elif page.working is not None and not is_training:
         hint += " The gain tables describe the rows given for this page, which the tree was not fitted on."
@@ -71,10 +71,10 @@ def to_html(tree: Tree, page: Page) -> str:
 def _picture_and_report(tree: Tree, page: Page, target: str | None, is_training: bool) -> list[str]:
     """Write the top of the page. One that shows a rate starts with its report, and any other with its picture."""
     svg = to_svg(tree, None, None, page.rate_of)
-    report = page.report or (page.trial and report_of([page.trial], target, page.rate_of))
+    report = page.report or (page.evaluation and report_of([page.evaluation], target, page.rate_of))
     if page.rate_of is None:
         lead = [f'<div class="picture">{svg}</div>', *_section("Report", report)]
-        is_alike = page.trial and (page.trial.fills_as_training() or (is_training and tree.weighted))
+        is_alike = page.evaluation and (page.evaluation.fills_as_training() or (is_training and tree.weighted))
         if page.report is None and is_alike:
             lead.insert(2, _about("These are the training rows. Expect worse figures on new ones."))
         return lead

@@ -25,7 +25,7 @@ _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 _BYTES_REVERSED = np.dtype(np.uint64).newbyteorder()
 
 
-def stir(hashes: Array, column: Array) -> None:
+def add_to_hashes(hashes: Array, column: Array) -> None:
     """Add a column of codes or numbers to the rows' hashes, in place."""
     bits = (column + 0.0).view(_BYTES_REVERSED) if column.dtype.kind == "f" else column  # -0.0 becomes 0.0.
     np.add(hashes, bits, out=hashes, dtype=np.uint64, casting="unsafe")
@@ -36,11 +36,11 @@ def find_copies(table: TrainingTable, counts: Floats | None = None) -> "Copies |
     """Return the table's copies, if enough rows have them to matter. `counts` says how often each row occurs."""
     n_rows, targets = len(table.labels), table.labels.astype(np.uint64)
     if table.targets is not None:
-        stir(targets, table.targets)
+        add_to_hashes(targets, table.targets)
         targets >>= np.uint64(64) - _TARGET_BITS
     hashes, n_cells, next_look = np.ones(n_rows, np.uint64), 1.0, 0
     for done, (column, arity) in enumerate(zip(table.arrays, table.schema.arities.tolist(), strict=True), 1):
-        stir(hashes, column)
+        add_to_hashes(hashes, column)
         # In most tables a few columns tell the rows apart.
         n_cells *= NUMBER_VALUES if arity < 0 else arity + 1
         if counts is None and n_cells > 10 * n_rows and next_look <= done <= len(table.arrays) * 2 // 3:

@@ -185,7 +185,7 @@ def _warn_of_heavy_weights(table: TrainingTable) -> None:
         )
 
 
-def advise(tree: Tree, table: TrainingTable, settings: Settings) -> None:
+def warn_of_columns(tree: Tree, table: TrainingTable, settings: Settings) -> None:
     """Warn of a measurement that was taken for classes, and of tested columns that only count the rows."""
     classes = table.classes
     if not settings.regression and len(classes) > MANY_NUMERIC_CLASSES and classes.dtype.kind in "iuf":

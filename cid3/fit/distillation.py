@@ -17,7 +17,7 @@ from cid3.fit.assembly import Grown, Learned
 from cid3.fit.cost_complexity import choose_size
 from cid3.fit.pruning import LARGEST_ALPHA
 from cid3.fit.recount import UNREACHED, with_moments
-from cid3.fit.risk import settled
+from cid3.fit.risk import with_risk_defaults
 from cid3.fit.rounding import RoundCuts
 from cid3.fit.stages import learn
 from cid3.fit.teacher import Teacher
@@ -54,7 +54,9 @@ def teach(
         n_leaves = learn(table, settings, None, report, top).tree.n_leaves
     # A teacher's answers have no noise to charge for or to prune. The steps and the event come from the user's rows.
     steps = {table.schema.names[j]: step for j, step in RoundCuts(table, settings, []).steps.items()}
-    settings = replace(settled(settings, table), pruning=None, ccp_alpha=None, charge=False, round_cuts=steps)
+    settings = replace(
+        with_risk_defaults(settings, table), pruning=None, ccp_alpha=None, charge=False, round_cuts=steps
+    )
     coarse = replace(settings, max_leaf_nodes=NEIGHBOURHOODS, lookahead=False, min_weight_fraction_leaf=0.02)
     sampler.set_neighbourhoods(_learn_quietly(table, coarse, silent, None).tree)
 

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from cid3._split import narrowed
+from cid3._split import narrow_bounds
 from cid3._typing import Array, Bounds, Floats
 from cid3.errors import Option, brief, invalid, some, warn
 from cid3.model.parameters import Settings
@@ -66,7 +66,7 @@ def bounds_at(tree: Tree, signs: Array, node: int) -> Bounds:
     for child in tree.path_to(node)[1:]:
         parent = tree.parents.item(child)
         if signs[tree.tested_at(parent)] and tree.arrays.threshold[parent] != math.inf:
-            bounds = narrowed(bounds, answers[child], answers[sum(tree.child_ids(parent)) - child])
+            bounds = narrow_bounds(bounds, answers[child], answers[sum(tree.child_ids(parent)) - child])
     return bounds
 
 
@@ -80,8 +80,10 @@ def bounds_below_top(top: Tree, signs: Array, *, strict: bool) -> list[Bounds]:
     bounds, answers = [UNBOUNDED] * top.n_nodes, _answers(top)
     for _, low, high in _pairs(top, signs, -math.inf):
         # The nudge gives two leaves that answer alike a side each.
-        bounds[low] = narrowed(bounds[low], answers[low], max(answers[high], math.nextafter(answers[low], math.inf)))
-        bounds[high] = narrowed(bounds[high], answers[high], min(answers[low], answers[high]))
+        bounds[low] = narrow_bounds(
+            bounds[low], answers[low], max(answers[high], math.nextafter(answers[low], math.inf))
+        )
+        bounds[high] = narrow_bounds(bounds[high], answers[high], min(answers[low], answers[high]))
     return bounds
 
 

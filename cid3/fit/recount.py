@@ -35,7 +35,7 @@ def recount(tree: Tree, source: Source, y: Any, sample_weight: Any, options: Pre
             arrays, _with_gaps_of(routed, weights > 0, tree.schema), tree.classes, tree.priority, None, weighted
         )
 
-    labels, classes, old = labels_with_strangers(y, source.n_rows, tree.classes)
+    labels, classes, old = labels_with_new_classes(y, source.n_rows, tree.classes)
     routed = send_down(tree, source, options)
     ends, staying = tally(routed, labels, len(classes), weights, new_shares=True)
     shape = tree
@@ -70,7 +70,7 @@ def _with_gaps_of(routed: Routed, counted: Mask, schema: Schema) -> Schema:
     return Schema(tuple(features), schema.origin)
 
 
-def labels_with_strangers(y: Any, n_rows: int, known: Array) -> tuple[Array, Array, Array]:
+def labels_with_new_classes(y: Any, n_rows: int, known: Array) -> tuple[Array, Array, Array]:
     """Read labels that may be new. Returns each row's class number, all the classes, and the `known` ones' numbers."""
     labels, own = targets.read_labels(y, n_rows)
     if targets.labels_among(own, len(own), known).min() >= 0:  # This refuses "1" for 1.

@@ -15,7 +15,7 @@ from cid3.tree import EPSILON
 PART_OF_EVEN_SHARE, ENOUGH_ROWS = 0.04, 200
 
 
-def settled(settings: Settings, table: TrainingTable, class_weights: Floats | None = None) -> Settings:
+def with_risk_defaults(settings: Settings, table: TrainingTable, class_weights: Floats | None = None) -> Settings:
     """Fill in a risk tree's `rate_of` and `min_samples_leaf`. A table without its rows needs `class_weights`."""
     if not settings.description.ranks_event:
         return settings
@@ -50,5 +50,5 @@ def price_in_bits(table: TrainingTable, settings: Settings) -> float:
 
 
 def event_of(table: TrainingTable, settings: Settings) -> int | None:
-    """Return the position of the class that `settled` settings rank, or None if they rank none."""
+    """Return the position of the class that a risk tree ranks, or None for another tree, after `with_risk_defaults`."""
     return None if settings.rate_of is None else int(table.classes.tolist().index(settings.rate_of))

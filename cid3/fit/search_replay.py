@@ -14,7 +14,7 @@ from cid3.fit.builder import FeatureScore
 from cid3.fit.monotone import UNBOUNDED, bounds_at
 from cid3.fit.node_counts import NodeCounts, some_rows, variance
 from cid3.fit.outliers import as_searched, find_outliers
-from cid3.fit.risk import settled
+from cid3.fit.risk import with_risk_defaults
 from cid3.fit.rounding import RoundCuts
 from cid3.fit.traversal import RowsAtTest, WeightedRows
 from cid3.model.parameters import Settings
@@ -46,7 +46,7 @@ class Replay:
     """A fitted tree with its training table, as the search saw it: clipped, rounded and without held-out rows."""
 
     def __init__(self, tree: Tree, table: TrainingTable, settings: Settings, included: Mask | None) -> None:
-        settings = settled(settings, table)
+        settings = with_risk_defaults(settings, table)
         table = as_searched(table, settings, find_outliers(table, settings))
         cuts = np.isfinite(tree.arrays.threshold)
         made = zip(tree.tested[cuts].tolist(), tree.arrays.threshold[cuts].tolist(), strict=True)
@@ -107,7 +107,7 @@ class Replay:
             cuts = dates.short_cuts(self._sorted_column(feature), cuts)
         return cuts
 
-    def test_in_place(self, node: int, search: NodeSearch) -> FeatureScore:
+    def score_own_test(self, node: int, search: NodeSearch) -> FeatureScore:
         """Score a CART node's own test, which the look-ahead may have preferred to its feature's best split."""
         tree, counts = self._tree, search.node
         first, second = children = tree.child_ids(node)

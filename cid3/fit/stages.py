@@ -15,7 +15,7 @@ from cid3.fit.diagnostics import warn_of_copies, warn_of_fit, warn_of_gaps
 from cid3.fit.folds import Fold, deal, draw_validation, groups_of_copies
 from cid3.fit.outliers import as_searched, charged_for, find_outliers, with_true_means
 from cid3.fit.pruning import judge, prune_by_validation, prune_pessimistic
-from cid3.fit.risk import settled
+from cid3.fit.risk import with_risk_defaults
 from cid3.fit.rounding import RoundCuts
 from cid3.fit.single_leaf import warn_if_many_values_block_the_root
 from cid3.fit.top import FixedTest
@@ -31,7 +31,7 @@ def learn(
     table: TrainingTable, settings: Settings, validation: Rows | None, report: Report, top: FixedTest | None = None
 ) -> Learned:
     """Grow and prune a tree on a coded table, below the fixed tests in `top` if there are any."""
-    settings = settled(settings, table)
+    settings = with_risk_defaults(settings, table)
     included = rows_to_grow_on(table, settings, validation is not None)
     rules = rules_for(table, settings, table.weight(included))
     if settings.cross_validates and (copies := groups_of_copies(table)) is not None:

@@ -12,7 +12,7 @@ import numpy as np
 from cid3.display.nodes import class_number
 from cid3.errors import InPython, Option, brief, invalid
 from cid3.export.nested_dict import from_dict
-from cid3.fit.diagnostics import advise
+from cid3.fit.diagnostics import warn_of_columns
 from cid3.fit.distillation import teach
 from cid3.fit.folds import groups_in_use, read_folds
 from cid3.fit.monotone import warn_if_out_of_order
@@ -28,7 +28,7 @@ from cid3.table.containers import is_partitioned, read_table
 from cid3.table.targets import name_of
 from cid3.table.training import training_table, validation_rows
 
-_ESTIMATORS: dict[str, type["TreeEstimator"]] = {}  # by their names in a model file; estimators.py fills it
+ESTIMATORS: dict[str, type["TreeEstimator"]] = {}  # by their names in a model file; estimators.py fills it
 
 
 class TreeEstimator(FittedModel, SklearnEstimator):
@@ -122,7 +122,7 @@ class TreeEstimator(FittedModel, SklearnEstimator):
                 learned = learn(table, settings, validation, report, fixed)
             else:
                 learned = teach(teacher, X, table, settings, report, fixed)
-            advise(learned.tree, table, settings)
+            warn_of_columns(learned.tree, table, settings)
         tree, alpha, sizes, unpruned, judged = learned
         held_out_rows = settings.pruning in ("pre", "post") and X_val is None
         self._state = storage.Fitted(
@@ -200,7 +200,7 @@ class TreeEstimator(FittedModel, SklearnEstimator):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # Parameters added since the pickle was made take their defaults.
-        defaults = {**parameter_defaults(_ESTIMATORS[self._description.name]), **self._defaults()}
+        defaults = {**parameter_defaults(ESTIMATORS[self._description.name]), **self._defaults()}
         vars(self).update({name: value for name, value in defaults.items() if value is not inspect.Parameter.empty})
         vars(self).update(state["attributes"])
         if state["model"] is not None:
@@ -211,15 +211,15 @@ class TreeEstimator(FittedModel, SklearnEstimator):
 
     def _tree_params(self) -> dict[str, Any]:
         """Return the parameters of cid3's own class, without any that a user's subclass adds."""
-        return {name: getattr(self, name) for name in parameter_defaults(_ESTIMATORS[self._description.name])}
+        return {name: getattr(self, name) for name in parameter_defaults(ESTIMATORS[self._description.name])}
 
 
 def restore(document: Any) -> TreeEstimator:
     """Make the fitted estimator that a model file's document describes."""
     name, state = storage.from_document(document)
-    if name not in _ESTIMATORS:
+    if name not in ESTIMATORS:
         raise ValueError(f"there is no estimator {brief(name)}: it is damaged, or needs a newer cid3")
-    model = _ESTIMATORS[name]()
+    model = ESTIMATORS[name]()
     params = {**model.get_params(), **state.params}  # Parameters added since it was saved take their defaults.
     if unknown := sorted(params.keys() - model.get_params().keys(), key=str):
         raise ValueError(f"{name} has no parameter {brief(unknown[0])}: it is damaged, or needs a newer cid3")

@@ -302,11 +302,11 @@ class FittedModel:
         if X is None:
             return html.to_html(state.tree, page)
         source, options = read_table(X), self._predict_options()._replace(handle_unknown="ignore")
-        trial, working = evaluate_tree(state.tree, source, y, sample_weight, options), None
+        evaluation, working = evaluate_tree(state.tree, source, y, sample_weight, options), None
         # The table is sound, so this fails only for a taught tree, or for values that the fit never met.
         with suppress(ValueError):
             working = Working(state, self._fitted_settings(), source, y, sample_weight, options.owner, warns=False)
-        page = page._replace(trial=trial, working=working, target=state.target or name_of(y))
+        page = page._replace(evaluation=evaluation, working=working, target=state.target or name_of(y))
         return html.to_html(state.tree, page)
 
     def _repr_svg_(self) -> str | None:
