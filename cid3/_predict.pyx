@@ -5,7 +5,9 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int16_t, int32_t
 from libc.string cimport memcpy
 
-from cid3._native.runtime cimport EPSILON, Column, Columns, Costs, Memory, InterruptCheck, StopSignal, count_work, prefetch, sum_of
+from cid3._native.runtime cimport (
+    EPSILON, Column, Columns, Costs, InterruptCheck, Memory, StopSignal, count_work, prefetch, sum_of,
+)
 
 import threading
 

@@ -12,7 +12,7 @@ from cid3._growth.node_rows cimport (
     LIST_SLACK, NUMBER_LIST, RECORD_SLACK, FieldLayout, NodeRows, class_start, list_of, read_cell,
 )
 from cid3._growth.packing cimport RecordLayout
-from cid3._native.runtime cimport Memory, InterruptCheck, count_work, give_back, must_resize, weight_of
+from cid3._native.runtime cimport InterruptCheck, Memory, count_work, give_back, must_resize, weight_of
 from cid3._split cimport ITEM, NEW_VALUE
 
 

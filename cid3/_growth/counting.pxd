@@ -2,7 +2,7 @@ cimport cython
 from libc.stdint cimport int32_t, uint8_t, uint16_t, uint64_t
 
 from cid3._growth.node_rows cimport CountTables, FieldLayout, NodeRows
-from cid3._native.runtime cimport Memory, InterruptCheck
+from cid3._native.runtime cimport InterruptCheck, Memory
 from cid3._split cimport LANES, CountTable
 
 

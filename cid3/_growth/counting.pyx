@@ -15,7 +15,7 @@ from cid3._growth.node_rows cimport (
 from cid3._growth.packing cimport RecordLayout
 from cid3._native.linked_tree cimport MEAN, SQUARED_ERROR, counts_of
 from cid3._native.runtime cimport (
-    MISSING, NUMERIC, Column, Path, allocate, count_work, code_at, number_at, must_resize, weight_of,
+    MISSING, NUMERIC, Column, Path, allocate, code_at, count_work, must_resize, number_at, weight_of,
 )
 from cid3._split cimport ITEM, LANE_ROWS, width_for
 

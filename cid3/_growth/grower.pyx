@@ -12,7 +12,7 @@ from cid3._growth.node_rows cimport (
 from cid3._growth.packing cimport RecordLayout, Root
 from cid3._native.branching cimport SHARED, STAYS
 from cid3._native.linked_tree cimport SQUARED_ERROR, LinkedTest, LinkedTree, counts_of
-from cid3._native.runtime cimport Path, InterruptCheck, StopSignal, count_work
+from cid3._native.runtime cimport InterruptCheck, Path, StopSignal, count_work
 from cid3._split cimport LANES, SMALL_ROWS, Bounds, CountTable, Search, SortedLists, Split, Verdict, Way
 
 import numpy as np

@@ -15,7 +15,7 @@ from libc.string cimport memcpy, memset
 from cid3._native.branching cimport SHARED, STAYS, Fork, branch_for_code, branch_for_number, branch_for_rank
 from cid3._native.linked_tree cimport LinkedNode, LinkedTest, child_of, counts_of, n_values_of, values_of
 from cid3._native.runtime cimport (
-    NUMERIC, Column, Columns, Memory, InterruptCheck, allocate, count_work, code_at, number_at, must_resize, sum_of,
+    NUMERIC, Column, Columns, InterruptCheck, Memory, allocate, code_at, count_work, must_resize, number_at, sum_of,
 )
 
 

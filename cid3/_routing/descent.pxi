@@ -8,7 +8,7 @@ from libc.stdint cimport int8_t, int32_t, uint64_t
 from libc.string cimport memcpy
 
 from cid3._native.runtime cimport (
-    MISSING, NUMERIC, UNSEEN, Column, Columns, Memory, InterruptCheck, StopSignal, count_work, code_at, number_at,
+    MISSING, NUMERIC, UNSEEN, Column, Columns, InterruptCheck, Memory, StopSignal, code_at, count_work, number_at,
 )
 
 cdef enum:
