@@ -145,7 +145,7 @@ cdef class Search:
     cdef int32_t* candidates  # the features whose splits could win
     cdef int n_candidates
     cdef double best_gain  # a gain that some split is sure to reach
-    cdef int32_t first_perfect  # the first feature that removes all the loss, which no later one can count_work
+    cdef int32_t first_perfect  # the first feature that removes all the loss, which no later one can beat
 
     # These are filled for a SmallNode, by lane; small_nodes.h describes the purities.
     cdef double* gain_bounds
@@ -190,5 +190,5 @@ cdef class Search:
 
 
 cdef inline Py_ssize_t width_for(int n_classes) noexcept nogil:
-    """Return the doubles in a row of a count table: whole vectors of four, or two for a numeric target (0 classes)."""
+    """Return the doubles in a table row: its weight and classes, padded to fours; 2 if the target is numeric (0)."""
     return (n_classes + 4) & ~3 if n_classes else 2

@@ -33,7 +33,7 @@ include "_search/small_nodes.pxi"
 
 
 def impurities(const double[:, ::1] counts not None, bint gini=False):
-    """Return the entropy in bits, or the Gini impurity, of each row of class weights."""
+    """Return the entropy in bits, or the Gini impurity, of each row of class weights, for callers in Python."""
     result = np.zeros(counts.shape[0])
     if counts.shape[1] == 0:
         return result
@@ -49,7 +49,10 @@ def impurities(const double[:, ::1] counts not None, bint gini=False):
 
 
 cpdef Bounds narrow_bounds(Bounds bounds, double answer, double other) noexcept nogil:
-    """Narrow a node's monotone bounds to its side of the midpoint between its prediction and another node's."""
+    """Narrow a node's monotone bounds to its side of the midpoint between its `answer` and the `other` node's.
+
+    Once both nodes are narrowed, no leaves that grow below them can reverse their order.
+    """
     if answer < other:
         return Bounds(bounds.lower, min(bounds.upper, answer / 2 + other / 2))
     return Bounds(max(bounds.lower, answer / 2 + other / 2), bounds.upper)
@@ -61,10 +64,10 @@ cdef inline double prediction_of(Search search, const double* counts) noexcept n
 
 
 cdef inline int score_table(Search search, CountTable table) except -1 nogil:
-    """Score a feature's count table by the feature's `Way`, unless the feature is constant or already beaten."""
+    """Enter a feature's best split as a candidate, by the scorer for its `Way`. A constant feature is skipped."""
     cdef uint8_t way = search.ways[table.feature]
     if n_rows_to_divide(search, table) < 2 or table.feature > search.first_perfect:
-        return 0
+        return 0  # An earlier feature that removes all the loss would win even a tie.
     if way == Way.BY_VALUE:
         score_branches(search, table)
         return 0
@@ -86,6 +89,7 @@ cdef class Search:
     """
 
     def __cinit__(self, rules, int n_columns, bint vector=False, bint scores_all=False):
+        """Copy the rules, and allocate the buffers whose size depends only on the numbers of classes and features."""
         self.rules = rules._asdict()
         self.ways, self.in_mean, self.signs = rules.ways, rules.in_mean, rules.signs
         self.is_monotone = rules.signs is not None
@@ -93,9 +97,10 @@ cdef class Search:
         self.vector = vector and has_avx2()
         self.scores_all = scores_all
         self.n_features, self.max_columns = self.ways.shape[0], n_columns
-        self.min_leaf_rows = <int32_t>min(max(ceil(self.rules.min_leaf - EPSILON), 1.0), 2e9)
+        self.min_leaf_rows = <int32_t>min(max(ceil(self.rules.min_leaf - EPSILON), 1.0), 2e9)  # 2e9 fits an int32.
         self.bounds = Bounds(-INFINITY, INFINITY)
 
+        # In a small subtree, a feature takes up to two lanes, and cuts and groups are each padded to whole vectors.
         cdef Py_ssize_t width = width_for(n_columns), max_lanes = 2 * (self.n_features + SMALL_LANES)
         self.memory = Memory()
         self.totals = <double*>self.memory.take(width, sizeof(double))
@@ -125,9 +130,10 @@ cdef class Search:
 
     cdef void start(self, const double* columns, int n_columns, double total, bint whole,
                     double squared_error) noexcept nogil:
-        """Begin the search of a node of weight `total`. `whole` promises that every count will be a whole number.
+        """Begin the search of a node of weight `total`: work out its loss, and the scale of its gains and penalties.
 
-        `columns` are the node's class weights or, for a numeric target, its one sum of deviations.
+        `columns` are its class weights or, for a numeric target, one weighted sum of (target - a number near the mean).
+        Only that target uses `squared_error`. `whole` promises whole counts, so that x log2 x can be looked up.
         """
         cdef bint numeric = self.rules.impurity == Impurity.VARIANCE
         cdef Py_ssize_t k
@@ -138,18 +144,23 @@ cdef class Search:
             self.totals[k + 1] = columns[k]
         self.xlogx_table = &XLOGX_TABLE[0] if whole else NULL
         self.loss = squared_error if numeric else loss_of_rows(self, self.totals, 1, &self.total_xlogx)
+        # CART's gain is a share of the node's loss, so the target's unit drops out. The others' is per unit of weight.
         self.gain_unit = self.loss if self.rules.two_way and self.loss > 0 else total
         self.tolerance = EPSILON * self.gain_unit
-        cdef double penalty_unit = total if self.rules.charges_in_bits else self.loss
-        if self.rules.two_way:
+        cdef double penalty_unit = total if self.rules.charges_in_bits else self.loss  # A risk tree charges in bits.
+        if self.rules.two_way:  # One of n splits pays factor * ln n * (the impurity, or 1 bit), and ln n = bits * ln 2.
             self.cut_bit_penalty = self.rules.cut_charge * M_LN2 * penalty_unit / total
             self.group_bit_penalty = self.rules.group_charge * M_LN2 * penalty_unit / total
-        else:
+        else:  # C4.5 pays one bit of loss for each bit that names the split, and ID3 pays nothing.
             self.cut_bit_penalty = self.group_bit_penalty = self.rules.charges_choice
         clear_candidates(self)
 
     cdef void set_bounds(self, Bounds bounds, const double* counts) noexcept nogil:
-        """Refuse the splits of the node just started, which has these counts, that would leave its monotone bounds."""
+        """Give `keeps_monotone` the bounds of the node just started, whose class weights or moments are `counts`.
+
+        A numeric target's tables measure it from a number near the mean, so the bounds are shifted to that origin.
+        `min_step` is the least difference that counts as a rise or a fall. Children must stay a quarter of it inside.
+        """
         cdef double shift = self.totals[self.n_columns] / self.totals[0] - prediction_of(self, counts)
         self.min_step = EPSILON * (sqrt(self.root_variance) if self.rules.impurity == Impurity.VARIANCE else 1)
         self.bounds = Bounds(bounds.lower + shift + self.min_step / 4, bounds.upper + shift - self.min_step / 4)
@@ -157,7 +168,7 @@ cdef class Search:
     cdef Bounds child_bounds(self, Bounds bounds, int feature, const double* child,
                              const double* sibling) noexcept nogil:
         """Return a child's monotone bounds, given its parent's, the feature that was cut and both children's counts."""
-        if self.signs[feature] == 0:
+        if self.signs[feature] == 0:  # The feature has no monotone constraint.
             return bounds
         return narrow_bounds(bounds, prediction_of(self, child), prediction_of(self, sibling))
 
@@ -178,8 +189,9 @@ cdef class Search:
 
     cdef uint32_t score_lanes(self, const int32_t* counts, const int32_t* features, const int32_t* arities,
                               int n_lanes, uint32_t skipped) noexcept nogil:
-        """Score a branch for each value, straight from counts[class, value, lane], where each lane is a feature.
+        """Score a branch for each value of several one-byte features, from counts[class, value, lane], with no tables.
 
+        Value 0 holds the gaps, and is stepped over. So is any feature after one that removes all the loss.
         `skipped` has a bit for each lane to pass over. The result has one for each lane whose feature is constant.
         """
         cdef uint32_t constant = 0
@@ -190,24 +202,25 @@ cdef class Search:
         return constant
 
     cdef int score_lists(self, const SortedLists* lists, InterruptCheck* interrupts) except -1 nogil:
-        """Score features from sorted lists, with no tables. All are BY_CUT or all BY_VALUE, and none is two-way."""
+        """Enter ID3's or C4.5's candidates straight from sorted lists. The features are all BY_CUT or all BY_VALUE."""
         cdef Py_ssize_t j
         if self.ways[lists.features[0]] == Way.BY_VALUE:
             for j in range(lists.n_lists):
                 score_list_branches(self, lists, j)
-            return count_work(interrupts, lists.n_lists * lists.n_items)
+            return count_work(interrupts, lists.n_lists * lists.n_items)  # This looks for Ctrl-C.
         if self.list_search is None:
             with gil:
                 self.list_search = ListSearch(lists.n_lists, self.max_columns)
         return (<ListSearch>self.list_search).score_all(self, lists, interrupts)
 
     cdef int next_table_needed(self, const SmallNode* node, int scored) noexcept nogil:
-        """Search a small node until a feature's count table is needed, and return that feature; -1 when it is done.
+        """Search a small subtree's node until a feature's count table is needed. Return that feature, or -1 if done.
 
-        `scored` is the feature whose table the caller has just had scored, or -1 to begin.
+        Features come from the highest bound on their gain down, while one could still win. The caller counts the table,
+        has it scored, and calls again with that feature as `scored`, which is -1 at first.
         """
         cdef int feature = bound_small_node(self, node) if scored < 0 else next_to_score(self, node, scored)
-        while feature >= 0 and node.lane_of[feature] < 0:  # A cut needs no table.
+        while feature >= 0 and node.lane_of[feature] < 0:  # Negative means a cut, which needs no table.
             add_small_cut(self, node, feature)
             feature = next_to_score(self, node, feature)
         return feature
@@ -224,13 +237,13 @@ cdef class Search:
         return best
 
     cdef bint gains_enough(self, const Split* split) noexcept nogil:
-        """Say whether a split reaches both the least gain and the least fall in loss that the rules ask for."""
+        """Say whether a split reaches the user's `min_gain` and `min_impurity_decrease`, as it must to be made."""
         return split.gain >= self.rules.min_gain - EPSILON and split.removed + self.tolerance >= self.rules.min_removed
 
     cdef int assign_branches(self, CountTable table, const Split* split, int32_t* branch_of_value) noexcept nogil:
-        """Write the branch that each of a table's values takes, and return the number of branches.
+        """Write the branch that each of a table's values takes, for dividing the node; return the number of branches.
 
-        The search must have been started at the table's node.
+        The search must have been started at that node. "Is missing" counts as a cut after the last value.
         """
         cdef Py_ssize_t i
         if self.ways[table.feature] == Way.BY_GROUPS and not split.tests_gaps:
@@ -244,9 +257,9 @@ cdef class Search:
     # The next four methods serve CART's look-ahead, which tries splits other than the best.
 
     cdef const Split* best_split_of(self, CountTable table, const int32_t* classes) except? NULL nogil:
-        """Return one feature's best two-way split, however the other features score, or NULL if it has none.
+        """Return one feature's best split for the look-ahead, however the other features score; NULL if it has none.
 
-        Given the `classes` of the table's columns, the best split has the least loss and cost of errors together.
+        `classes` names the class in each class column. Unless it is NULL, misclassification cost is added to the loss.
         """
         clear_candidates(self)
         self.error_classes = classes
@@ -255,7 +268,7 @@ cdef class Search:
         return &self.splits[table.feature] if self.n_candidates else NULL
 
     cdef const Split* cut_at(self, CountTable table, Py_ssize_t position) except? NULL nogil:
-        """Return the two-way cut after a table's first `position` values, or NULL if the rules do not allow it."""
+        """Return, for the look-ahead to try, the cut after a table's first `position` values; NULL if not allowed."""
         clear_candidates(self)
         reserve_cuts(self, table.n_values + 1)
         if 0 < position < table.n_values:
@@ -263,7 +276,10 @@ cdef class Search:
         return &self.splits[table.feature] if self.n_candidates else NULL
 
     cdef Py_ssize_t middle_position(self, CountTable table) noexcept nogil:
-        """Return the position of the first allowed cut that divides a table's known weight most evenly, or 0."""
+        """Return how many values go left in the allowed cut that best halves the known weight, or 0 if there is none.
+
+        The look-ahead tries this cut because one that gains nothing itself, as in XOR, may lead to a better tree.
+        """
         cdef Positions gaps_left = two_way_positions(self, table, 0), gaps_right = two_way_positions(self, table, 1)
         cdef double known = self.totals[0] - table.rows[0], least = INFINITY, left
         cdef Py_ssize_t position
@@ -279,7 +295,10 @@ cdef class Search:
 
     cdef double saving(self, CountTable table, const Split* split, const int32_t* classes,
                        const int32_t* branch_of_value) noexcept nogil:
-        """Return how much a two-way split lowers the loss and, given the columns' `classes`, the cost of errors."""
+        """Return how much a split lowers the look-ahead's objective: the loss, plus any misclassification cost.
+
+        That cost counts unless `classes`, which names the class in each class column of the table, is NULL.
+        """
         cdef Py_ssize_t i
         if classes == NULL:
             return split.removed
@@ -298,13 +317,13 @@ cdef class Search:
         return self.vector
 
     def split_of(self, int feature):
-        """Return the split that a feature had when it was last scored."""
+        """Return the split that a feature had when it was last scored, so that Python can report the losers too."""
         if not 0 <= feature < self.n_features:
             raise IndexError("There is no such feature.")
         return self.splits[feature]
 
     def stop_reason(self, const double[::1] counts not None, Py_ssize_t n_rows, int depth):
-        """Say why a node with these counts is a leaf before any feature is scored; NO_STOP if it may be split."""
+        """Run `reason_to_stop` for Python, as Dask's grower needs: say why a node must be a leaf, or NO_STOP."""
         if counts.shape[0] < (N_MOMENTS if self.rules.impurity == Impurity.VARIANCE else 1):
             raise ValueError("The counts are too few.")
         return self.reason_to_stop(&counts[0], counts.shape[0], n_rows, depth)
@@ -312,9 +331,9 @@ cdef class Search:
     def best_split(self, tables, double squared_error=0):
         """Return the winning feature, or None, and each feature's `Split` with the `branches` that its values take.
 
-        `tables` has one count table for each feature: a row for the missing values, then one for each value that
-        the node holds, in order; a column for each class or, for a numeric target, two: the weight, and the sum
-        of weight times (target - the node's mean).
+        This searches counts that were made elsewhere, as by Dask's workers. Each feature's table has a row for the
+        gaps, then one for each value that the node holds, in order; and a column for each class or, for a numeric
+        target, two: the weight, and the sum of weight times (target - the node's mean).
         """
         padded = [self._padded(counts) for counts in tables]
         cdef const double[:, ::1] rows
@@ -334,7 +353,7 @@ cdef class Search:
         for feature, rows in enumerate(padded):
             table = CountTable(&rows[0, 0], NULL, rows.shape[0] - 1, feature)
             branches = np.zeros(rows.shape[0], np.int32)
-            if self.splits[feature].verdict > Verdict.OUTSCORED:
+            if self.splits[feature].verdict > Verdict.OUTSCORED:  # The later verdicts all come with a split.
                 self.assign_branches(table, &self.splits[feature], &branches[0])
             splits.append(dict(self.splits[feature], branches=np.asarray(branches)[:table.n_values]))
         return None if winner == NULL else winner.feature, splits
@@ -343,7 +362,7 @@ cdef class Search:
         """Check one of the tables that `best_split` takes, and lay it out as the rows of a `CountTable`."""
         numeric = self.rules.impurity == Impurity.VARIANCE
         rows = np.zeros((max(len(table), 1), width_for(0 if numeric else self.max_columns)))
-        rows[:, 1 - numeric:self.max_columns + 1] = table
+        rows[:, 1 - numeric:self.max_columns + 1] = table  # Column 0 is the weight, which classes must add up to.
         if not numeric:
             rows[:, 0] = rows.sum(axis=1)
         if not (np.isfinite(rows).all() and (rows[:, 0] if numeric else rows).min() >= 0 and rows[1:, 0].all()):
@@ -352,7 +371,7 @@ cdef class Search:
 
 
 def rough_costs(const double[:, ::1] counts not None, bint vector, bint gini):
-    """Return, for the tests, the float32 cost of each cut between rows of class weights, and the bound on its error."""
+    """Expose the rough pass to the tests: return its cost for each cut between rows of counts, and its error bound."""
     padded = np.zeros((counts.shape[0], width_for(counts.shape[1])))
     padded[:, 1:counts.shape[1] + 1] = counts
     padded[:, 0] = padded.sum(axis=1)

@@ -8,7 +8,7 @@ from cid3._native.runtime cimport EPSILON
 cdef inline void clear_candidates(Search search) noexcept nogil:
     """Forget the splits that have been scored, so that none of them rules out the next."""
     search.n_candidates = 0
-    search.best_gain = -INFINITY if search.rules.two_way else 0
+    search.best_gain = -INFINITY if search.rules.two_way else 0  # In CART, a penalty may leave the winner below 0.
     search.first_perfect = search.n_features
 
 
@@ -16,7 +16,8 @@ cdef inline Split* add_candidate(Search search, int feature, double removed, dou
                                  double known_weight) noexcept nogil:
     """Enter a feature's split, which lowers the loss by `removed`, as a candidate, and return it.
 
-    `branches_xlogx` is the sum of x log2 x over the weights of its branches, for the split information.
+    `branches_xlogx` is the sum of x log2 x over its branches' weights, which add up to `known_weight`. Both serve the
+    split information: the entropy of those weights, with the gaps as one more branch.
     """
     cdef Split* split = &search.splits[feature]
     cdef double total = search.totals[0]
@@ -29,7 +30,7 @@ cdef inline Split* add_candidate(Search search, int feature, double removed, dou
     if search.rules.by_ratio or search.scores_all:
         split.split_information = (
             search.total_xlogx - branches_xlogx - xlogx(search.xlogx_table, total - known_weight)) / total
-    elif removed - penalty >= search.loss - search.tolerance / 1000:
+    elif removed - penalty >= search.loss - search.tolerance / 1000:  # No loss is left, so later features can't win.
         search.first_perfect = min(search.first_perfect, feature)
     return split
 
@@ -43,23 +44,26 @@ cdef inline void add_cut(Search search, int feature, const Cut* cut, double befo
         sides_xlogx += xlogx(search.xlogx_table, known_weight - cut.left_weight)
     cdef Split* split = add_candidate(search, feature, max(before - cut.cost, 0.0), penalty, sides_xlogx, known_weight)
     split.position = cut.position
-    if search.rules.charges_choice and split.gain <= EPSILON:  # Its figures stay, for a gain table.
+    if search.rules.charges_choice and split.gain <= EPSILON:  # Withdraw it; `gain_table` still shows its figures.
         split.verdict = Verdict.BELOW_PENALTY
         search.best_gain = best_gain
         search.n_candidates -= 1
 
 
 cdef inline double cost_limit(Search search, double before, double penalty) noexcept nogil:
-    """Return the cost above which a split in two, of rows whose loss was `before`, cannot affect the choice."""
-    if search.scores_all:
+    """Return the cost above which a cut or two groups can't affect the choice, so that scoring may skip them.
+
+    `before` is the loss of the items to be split. The tolerances keep whatever could still tie with the best so far.
+    """
+    if search.scores_all:  # The losers' figures are wanted too.
         return INFINITY
-    if search.rules.by_ratio:  # Every candidate counts towards the mean gain.
+    if search.rules.by_ratio:  # Every candidate counts towards the mean gain, but C4.5's must beat their penalty.
         return before - penalty + search.tolerance if search.rules.charges_choice else INFINITY
     return before - penalty - search.best_gain * search.gain_unit + 3 * search.tolerance
 
 
 cdef inline double gain_ratio_of(const Split* split) noexcept nogil:
-    """Return a split's gain over its split information, or 0 if it has next to none."""
+    """Return the gain ratio, C4.5's score: gain over split information, or 0 if the latter is next to nothing."""
     return split.gain / split.split_information if split.split_information > EPSILON else 0
 
 
@@ -69,10 +73,10 @@ cdef void drop_below_mean(Search search) noexcept nogil:
     cdef int n_in_mean = 0, n_kept = 0, i
     cdef Split* split
     for i in range(search.n_candidates):
-        if search.in_mean[search.candidates[i]]:
+        if search.in_mean[search.candidates[i]]:  # C4.5 leaves out features with very many categories.
             total += search.splits[search.candidates[i]].gain
             n_in_mean += 1
-    if n_in_mean == 0:
+    if n_in_mean == 0:  # With no mean to reach, the node is a leaf.
         search.n_candidates = 0
         return
     cdef double needed = total / n_in_mean - search.rules.mean_margin
@@ -85,7 +89,7 @@ cdef void drop_below_mean(Search search) noexcept nogil:
 
 
 cdef inline int best_candidate(Search search) noexcept nogil:
-    """Return the earliest feature whose gain, or gain ratio if the rules say so, is within EPSILON of the best."""
+    """Return the winning feature: the earliest whose gain, or gain ratio, is within EPSILON of the best."""
     cdef bint by_ratio = search.rules.by_ratio
     cdef const Split* split
     cdef double best = -INFINITY, score

@@ -28,14 +28,17 @@ cdef inline int reserve_cuts(Search search, Py_ssize_t n) except -1 nogil:
 
 
 cdef inline double min_side_weight(Search search, double known_weight) noexcept nogil:
-    """Return the weight that a cut must leave on each side: `min_leaf`, or C4.5's capped share of the known weight."""
+    """Return the weight that a cut must leave on each side: `min_leaf` or, in C4.5, a share of the known weight.
+
+    C4.5's share is 0.1 / the number of classes. It applies where it exceeds `min_leaf`, and is capped at 25.
+    """
     cdef double share = search.rules.side_share * known_weight, min_leaf = search.rules.min_leaf
     return (min(share, search.rules.side_cap) if share > min_leaf + EPSILON else min_leaf) - EPSILON
 
 
 cdef inline Positions allowed_positions(const double* rows, Py_ssize_t n, Py_ssize_t width, double min_left,
                                         double min_right) noexcept nogil:
-    """Return the cuts between n rows of a table that leave enough weight on the left and on the right."""
+    """Return the range of cuts of n table rows that leave enough weight on each side, by how many rows go left."""
     cdef Positions allowed = Positions(1, n - 1)
     cdef double left = rows[0], right = rows[(n - 1) * width]
     while left < min_left and allowed.first < n:
@@ -67,9 +70,9 @@ cdef void score_cuts(Search search, CountTable table) noexcept nogil:
 
 cdef double best_cut(Search search, const double* rows, const double* known, Positions allowed, double limit,
                      Cut* best) noexcept nogil:
-    """Return the lowest cost of the allowed cuts between rows, or infinity if all cost more than `limit`.
+    """Return the lowest cost of the `allowed` cuts between table rows, or infinity if all cost more than `limit`.
 
-    `known` is the sum of the rows. `best` gets the first cut that ties with the lowest.
+    Both cuts and groups are found here. `known` is the rows' sum. `best` gets the first cut that ties with the lowest.
     """
     cdef Py_ssize_t n_cuts = allowed.last - allowed.first + 1, n_scored, i
     if n_cuts < 1 or limit < 0:
@@ -98,7 +101,11 @@ cdef double best_cut(Search search, const double* rows, const double* known, Pos
 
 
 cdef bint keeps_monotone(Search search, Py_ssize_t position, double left_weight, double left_sum) noexcept nogil:
-    """Say whether a monotone tree may have a cut, given its left side's weight and sum of the table's last column."""
+    """Say whether a monotone tree may have a cut: both sides must predict within the node's bounds, and in order.
+
+    `left_sum` is the left side's sum of targets, or its weight of the second class. The order (`sign`) binds only
+    positions below `n_ordered`, which leaves out "is missing", groups and the features that have no constraint.
+    """
     cdef double left = left_sum / left_weight
     cdef double right = (search.totals[search.n_columns] - left_sum) / (search.totals[0] - left_weight)
     if position < search.n_ordered and not search.sign * (right - left) > search.min_step:
@@ -107,15 +114,18 @@ cdef bint keeps_monotone(Search search, Py_ssize_t position, double left_weight,
 
 
 cdef inline bint lookup_is_quicker(Search search, double known_weight, Py_ssize_t n_cuts) noexcept nogil:
-    """Say whether the entropy of a table's cuts can be looked up in XLOGX_TABLE, and that beats a float32 pass."""
+    """Say whether a table's counts are whole and small enough to look up x log2 x, and that beats the rough pass."""
     return (search.rules.impurity == Impurity.ENTROPY and search.xlogx_table != NULL and known_weight < XLOGX_TABLE_SIZE
             and (not search.vector or n_cuts * (search.n_columns + 1) <= MAX_LOOKED_UP_CELLS))
 
 
 cdef inline Py_ssize_t scan_three_class_cuts(Search search, const double* rows, const double* known,
                                              Positions allowed) noexcept nogil:
-    """Score every allowed cut by entropy, for up to three classes (a, b and c) whose counts are small whole numbers."""
-    cdef const double* table = search.xlogx_table
+    """Write every allowed cut's cost by entropy to `search.cuts`, and return how many there are.
+
+    This is `best_cut`'s loop for up to three classes (a, b and c) with whole counts whose x log2 x can be looked up.
+    """
+    cdef const double* lookup = search.xlogx_table
     cdef Py_ssize_t all_n = <Py_ssize_t>known[0], all_a = <Py_ssize_t>known[1], all_b = <Py_ssize_t>known[2]
     cdef Py_ssize_t all_c = all_n - all_a - all_b
     cdef Py_ssize_t n = 0, a = 0, b = 0, c, position  # on the left
@@ -125,19 +135,23 @@ cdef inline Py_ssize_t scan_three_class_cuts(Search search, const double* rows, 
         n += <Py_ssize_t>rows[0]
         a += <Py_ssize_t>rows[1]
         b = b + <Py_ssize_t>rows[2] if all_c else n - a
-        cost = (table[n] + table[all_n - n]) - (table[a] + table[all_a - a]) - (table[b] + table[all_b - b])
+        cost = (lookup[n] + lookup[all_n - n]) - (lookup[a] + lookup[all_a - a]) - (lookup[b] + lookup[all_b - b])
         if all_c:
             c = n - a - b
-            cost -= table[c] + table[all_c - c]
+            cost -= lookup[c] + lookup[all_c - c]
         cut[0] = Cut(cost, n, position)
-        cut += position >= allowed.first
-        rows += 4
+        cut += position >= allowed.first  # A cut that is not allowed is overwritten by the next.
+        rows += 4  # the weight and three classes
     return cut - search.cuts
 
 
 cdef inline Py_ssize_t scan_class_cuts(Search search, const double* rows, const double* known, Positions allowed,
                                        double limit) noexcept nogil:
-    """Score cuts for any classes and weights. Where it pays, a rough pass in float32 first rules most of them out."""
+    """Write to `search.cuts` the allowed cuts that could be best, and return how many: `best_cut`'s general loop.
+
+    The rough pass first rules out most of them, unless there are too few to repay it, the weight's square would not
+    fit a float32, misclassification costs count, or looking up the exact cost is quicker.
+    """
     cdef Py_ssize_t width = search.width, n_cuts = allowed.last - allowed.first + 1, n_scored = 0, n_added = 0, position
     cdef bint gini = search.rules.impurity == Impurity.GINI
     cdef bint is_rough = (n_cuts > 1 + gini and 1e-9 < known[0] < 1e18 and search.error_classes == NULL
@@ -159,7 +173,7 @@ cdef inline Py_ssize_t scan_class_cuts(Search search, const double* rows, const 
         if not is_rough or search.rough_costs[position - allowed.first] <= limit + error:
             add_rows(left, rows + n_added * width, position - n_added, width)
             n_added = position
-            if not search.is_monotone or keeps_monotone(search, position, left[0], left[2]):
+            if not search.is_monotone or keeps_monotone(search, position, left[0], left[2]):  # the second class
                 search.cuts[n_scored] = Cut(cost_of_cut(search, left, known), left[0], position)
                 n_scored += 1
     return n_scored
@@ -167,10 +181,11 @@ cdef inline Py_ssize_t scan_class_cuts(Search search, const double* rows, const 
 
 cdef inline Py_ssize_t scan_variance_cuts(Search search, const double* rows, const double* known, Positions allowed,
                                           double limit, Py_ssize_t width) noexcept nogil:
-    """Score the cuts of a numeric target that come near the best so far; most are dropped without a division.
+    """Write to `search.cuts` the cuts that come near the least squared error so far, and return how many.
 
-    A cut removes (its left side's sum of deviations)^2 times the total weight, over the product of the sides' weights.
-    Rows of width 4 hold two classes, whose Gini impurity is twice the variance of a target that is 1 for the rarer.
+    A cut removes (its left side's sum of deviations from the mean)^2 times the total weight, over the product of the
+    sides' weights, so most can be dropped without a division. Table rows of `width` 2 hold a numeric target. Those of 4
+    hold two classes, whose Gini impurity is twice the variance of a target that is 1 for the rarer.
     """
     cdef Py_ssize_t column = 1 + (width == 4 and known[2] < known[1]), position
     cdef double total = known[0], mean = known[column] / total, factor = total * (width // 2)

@@ -24,16 +24,16 @@ cdef struct Ordering:
 
 
 cdef inline Py_ssize_t n_rows_to_divide(Search search, CountTable table) noexcept nogil:
-    """Count the rows of a table that a split divides: its values and, under two-way rules, any missing values."""
+    """Count the table rows that a split divides: one for each value and, under CART's rules, one for any gaps."""
     return table.n_values + (search.rules.two_way and table.rows[0] > 0)
 
 
 cdef int score_groups(Search search, CountTable table) except -1 nogil:
-    """Enter the best two groups of a table's known values as a candidate, for rules that share out the missing ones."""
+    """Enter the best two groups of a table's known values as a candidate, for C4.5 with `group_values`."""
     cdef double penalty = search.group_bit_penalty * bits_to_group(table.n_values)
     cdef Cut cut
-    search.splits[table.feature].verdict = Verdict.OUTSCORED
-    if penalty > search.totals[0] and not search.scores_all:  # Two groups remove at most a bit for each row.
+    search.splits[table.feature].verdict = Verdict.OUTSCORED  # until a candidate is entered
+    if penalty > search.totals[0] and not search.scores_all:  # Two groups remove at most a bit per unit weight.
         return 0
     clear_row(search.known, search.width)
     add_rows(search.known, table.rows + search.width, table.n_values, search.width)
@@ -44,9 +44,11 @@ cdef int score_groups(Search search, CountTable table) except -1 nogil:
 
 
 cdef bint best_grouping(Search search, CountTable table, const double* known, double limit, Cut* best) except -1 nogil:
-    """Find a table's best two groups, and say whether they cost at most `limit`. Ties go to the heavier class's order.
+    """Find the best two groups of a table's categories, and say whether they cost at most `limit`.
 
-    `best` gets the cut, and the feature's `Split` gets the column that sorted the values.
+    For each of the heaviest classes, the categories are sorted by its share of their weight, and that order is cut.
+    Ties go to the heavier class. A numeric target has one order, by mean. `known` is the sum of the table rows to
+    divide. `best` gets the cut, and the feature's `Split` gets the table column that gave its order.
     """
     cdef Py_ssize_t n_rows = n_rows_to_divide(search, table)
     cdef int columns[MAX_ORDERS]
@@ -75,22 +77,22 @@ cdef bint best_grouping(Search search, CountTable table, const double* known, do
 
 
 cdef inline double grouping_lower_bound(Search search, CountTable table) noexcept nogil:
-    """Return the loss that a branch for each value leaves. No two groups of those values can cost less."""
+    """Return the loss that a branch for each value leaves. No two groups cost less, so this can spare the sorting."""
     cdef Py_ssize_t first = table.n_values + 1 - n_rows_to_divide(search, table), i
     cdef double loss = search.loss + search.totals[1] * search.totals[1] / search.totals[0], unused
     if search.rules.impurity != Impurity.VARIANCE:
         return loss_of_rows(search, table.rows + first * search.width, table.n_values + 1 - first, &unused)
-    for i in range(first, table.n_values + 1):
+    for i in range(first, table.n_values + 1):  # Squared error is the sum of squares less each branch's sum^2 / weight.
         loss -= table.rows[2 * i + 1] * table.rows[2 * i + 1] / table.rows[2 * i]
     return loss
 
 
 cdef int choose_sort_columns(Search search, const double* known, int* columns) noexcept nogil:
-    """Write the columns of the classes to sort the values by, heaviest first, and return how many there are."""
+    """Write the class columns that `best_grouping` sorts categories by, heaviest in `known` first; return how many."""
     cdef double* unchosen = search.scratch  # by column: its weight, until it is chosen
     cdef double heaviest
     cdef int n_present = 0, k
-    if search.n_columns == 1:
+    if search.n_columns == 1:  # A numeric target is sorted by its column of sums.
         columns[0] = 1
         return 1
     for k in range(1, search.n_columns + 1):
@@ -111,7 +113,11 @@ cdef int choose_sort_columns(Search search, const double* known, int* columns) n
 
 
 cdef inline Ordering ordering_for(Search search, CountTable table, int column) noexcept nogil:
-    """Return the recipe that sorts a table's values by a class's share, or by their mean in standard deviations."""
+    """Return what `sort_key` needs to order a table's categories for grouping.
+
+    They go by the share of their weight in class `column` or, for a numeric target, by their mean's distance from the
+    node's, in standard deviations. `max_steps` keeps a key within 64 bits, and its steps exact in a double.
+    """
     cdef int value_bits = highest_bit(table.n_values | 1) + 1
     cdef double origin = 0, scale = KEY_STEPS, max_steps = <int64_t>1 << min(62 - value_bits, 51)
     if search.rules.impurity == Impurity.VARIANCE:
@@ -121,12 +127,16 @@ cdef inline Ordering ordering_for(Search search, CountTable table, int column) n
 
 
 cdef inline const double* row_of_value(const Ordering* ordering, Py_ssize_t value) noexcept nogil:
-    """Return the table's row for a value, where the number after the last value stands for the missing ones."""
+    """Return the table row of the category numbered `value`. Number `n_values` stands for the gaps, in row 0."""
     return ordering.rows + (value + 1) * (value < ordering.n_values) * ordering.width
 
 
 cdef inline uint64_t sort_key(const Ordering* ordering, Py_ssize_t value) noexcept nogil:
-    """Return an integer that sorts a value by its rounded share or mean, and among equals by the value's number."""
+    """Return the integer that places a category in the order that is cut into two groups.
+
+    Its high bits are the class share or the mean, rounded so that float error can't reorder equals, and raised by
+    `max_steps` so as not to be negative. Its low bits are the category's number in the table, which breaks ties.
+    """
     cdef const double* row = row_of_value(ordering, value)
     cdef double steps = (row[ordering.column] / row[0] - ordering.origin) * ordering.scale + 0.5
     steps = max(min(steps, ordering.max_steps), -ordering.max_steps)
@@ -136,9 +146,10 @@ cdef inline uint64_t sort_key(const Ordering* ordering, Py_ssize_t value) noexce
 
 cdef double best_cut_in_order(Search search, CountTable table, const double* known, int column, double limit,
                               Cut* best) except? -1 nogil:
-    """Sort a table's values by a column, and return the lowest cost of a cut in that order, as `best_cut` does.
+    """Sort a table's categories by `column` over their weight, and return the least cost of a cut in that order.
 
-    The position that `best` gets is the number of the last value on its left.
+    That is infinity if none is within `limit`. `known` is the sum of the table rows to divide. `best.position` gets the
+    number, in the unsorted table, of the last category on the left, from which `branch_of` can tell the groups.
     """
     cdef Py_ssize_t n_rows = sort_rows(search, table, column)
     cdef double min_side = search.rules.min_leaf - EPSILON
@@ -150,9 +161,10 @@ cdef double best_cut_in_order(Search search, CountTable table, const double* kno
 
 
 cdef Py_ssize_t sort_rows(Search search, CountTable table, int column) except -1 nogil:
-    """Sort a table's rows by a column into `search.sorted_rows`, fill `last_values`, and return the number of rows.
+    """Copy a table's rows to `search.sorted_rows` in `sort_key`'s order, to be cut into groups; return how many.
 
-    Unless the rules are two-way, values of equal share are never parted, and so are added into one row.
+    C4.5 never parts categories of equal class share, so it adds them into one row. `search.last_values` gets the
+    number of the last category in each row.
     """
     cdef bint two_way = search.rules.two_way
     cdef Py_ssize_t width = search.width, n_keys = n_rows_to_divide(search, table), row = 0, value, i
@@ -165,7 +177,7 @@ cdef Py_ssize_t sort_rows(Search search, CountTable table, int column) except -1
     cdef uint64_t* keys = search.keys
     for i in range(n_keys):
         keys[i] = sort_key(&ordering, i)
-    sort_keys(keys, keys + n_keys, n_keys)
+    sort_keys(keys, keys + n_keys, n_keys)  # The buffer's second half is scratch.
     memset(search.sorted_rows, 0, n_keys * width * sizeof(double))
     for i in range(n_keys):
         if i > 0:
@@ -177,7 +189,7 @@ cdef Py_ssize_t sort_rows(Search search, CountTable table, int column) except -1
 
 
 cdef void sort_keys(uint64_t* keys, uint64_t* scratch, Py_ssize_t n) noexcept nogil:
-    """Sort n keys by insertion, after a bucket sort has brought them near their places if they are many."""
+    """Sort the keys of n categories by insertion, after a bucket sort has brought many keys near their places."""
     cdef Py_ssize_t i, j
     cdef uint64_t key
     if n > FEW_KEYS:
@@ -191,7 +203,7 @@ cdef void sort_keys(uint64_t* keys, uint64_t* scratch, Py_ssize_t n) noexcept no
 
 
 cdef void sort_into_buckets(uint64_t* keys, uint64_t* scratch, Py_ssize_t n) noexcept nogil:
-    """Sort keys into buckets by their highest bits, and crowded buckets again, until none has over FEW_KEYS."""
+    """Nearly sort keys for `sort_keys`: bin them by their highest bits, and again any bin of over FEW_KEYS."""
     cdef int32_t ends[MAX_BUCKETS + 1]
     cdef uint64_t low = keys[0], high = keys[0]
     cdef Py_ssize_t n_buckets = min(2 * n, <Py_ssize_t>MAX_BUCKETS), n_descents = 0, start = 0, i
@@ -218,13 +230,13 @@ cdef void sort_into_buckets(uint64_t* keys, uint64_t* scratch, Py_ssize_t n) noe
 
 
 cdef inline int32_t branch_of(const Ordering* ordering, const Split* split, Py_ssize_t value) noexcept nogil:
-    """Return the branch of a value in a split into groups. The group with the table's first value is branch 0."""
-    cdef uint64_t last = sort_key(ordering, split.position)
+    """Return a category's branch in a split into groups. The group with the table's first category is branch 0."""
+    cdef uint64_t last = sort_key(ordering, split.position)  # `position` is the lower group's last category.
     return (sort_key(ordering, value) > last) != (sort_key(ordering, 0) > last)
 
 
 cdef void assign_groups(Search search, CountTable table, const Split* split, int32_t* branch_of_value) noexcept nogil:
-    """Write the branch that each of a table's values takes in a split into groups."""
+    """Write each category's branch in a split into groups, by remaking the sort keys: a `Split` stores no groups."""
     cdef Ordering ordering = ordering_for(search, table, split.sort_column)
     cdef Py_ssize_t i
     for i in range(table.n_values):

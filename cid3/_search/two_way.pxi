@@ -8,7 +8,10 @@ from cid3._native.runtime cimport EPSILON
 
 cdef inline void set_default_branches(Search search, Split* split, double first_weight, int32_t gap_branch,
                                       bint tests_gaps) noexcept nogil:
-    """Send what a node never saw to its heavier child: new categories, and missing values if `gap_branch` is SHARED."""
+    """Set where a CART split sends gaps and unseen categories. What the node never saw goes to its heavier child.
+
+    `gap_branch` is SHARED if the node has no gaps. `tests_gaps` means "is missing", which sends any category left.
+    """
     cdef double total = search.totals[0]
     cdef int32_t heavier = total - first_weight > first_weight + EPSILON * total
     split.tests_gaps = tests_gaps
@@ -17,7 +20,11 @@ cdef inline void set_default_branches(Search search, Split* split, double first_
 
 
 cdef double two_way_group_bits(Search search, CountTable table) noexcept nogil:
-    """Return the bits that two groups of a table's rows pay for. A light row can't gain a whole bit by chance."""
+    """Return the bits that CART's penalty pays for when it picks two groups of a table's categories: about one each.
+
+    Risk trees (`charges_in_bits`) get a discount. A category whose weight times the node's entropy is under one bit
+    can't gain a whole bit by chance, so the shortfall is taken off.
+    """
     cdef double bits = bits_to_group(n_rows_to_divide(search, table)), weight
     cdef Py_ssize_t i
     if search.rules.charges_in_bits:
@@ -29,16 +36,17 @@ cdef double two_way_group_bits(Search search, CountTable table) noexcept nogil:
 
 
 cdef int score_two_way_groups(Search search, CountTable table) except -1 nogil:
-    """Enter the best two groups of a table's values as a candidate. The missing values count as one more value."""
+    """Enter CART's best two groups of a table's categories as a candidate. The gaps count as one more category."""
     cdef double penalty = search.group_bit_penalty * two_way_group_bits(search, table), total = search.totals[0]
     cdef Split* split = &search.splits[table.feature]
     cdef Cut cut
-    search.n_ordered = 0
+    search.n_ordered = 0  # A monotone tree asks no order of groups.
     split.verdict = Verdict.OUTSCORED
     if not best_grouping(search, table, search.totals, cost_limit(search, search.loss, penalty), &cut):
         return 0
     add_cut(search, table.feature, &cut, search.loss, penalty, total)
 
+    # Branch 0 is the group with the table's first category, which may lie on either side of the cut.
     cdef Ordering ordering = ordering_for(search, table, split.sort_column)
     cdef bint left_is_first = sort_key(&ordering, 0) <= sort_key(&ordering, split.position)
     cdef int32_t gap_branch = branch_of(&ordering, split, table.n_values) if table.rows[0] > 0 else SHARED
@@ -54,7 +62,10 @@ cdef int score_two_way_groups(Search search, CountTable table) except -1 nogil:
 
 
 cdef inline Positions two_way_positions(Search search, CountTable table, int32_t gap_branch) noexcept nogil:
-    """Return a table's allowed cuts if missing values take `gap_branch`. The cut after all values is "is missing"."""
+    """Return the range of CART's cuts that leave `min_leaf` on each side if the gaps go left (0) or right (1).
+
+    A cut is named by how many values go left. The one after all of them is the test "is missing".
+    """
     cdef double min_side = search.rules.min_leaf - EPSILON, gaps = table.rows[0]
     cdef Positions allowed = allowed_positions(
         table.rows + search.width, table.n_values, search.width,
@@ -66,14 +77,17 @@ cdef inline Positions two_way_positions(Search search, CountTable table, int32_t
 
 cdef inline double best_two_way_cut(Search search, CountTable table, int32_t gap_branch, Positions wanted, double limit,
                                     Cut* best) noexcept nogil:
-    """Return the lowest cost of the `wanted` cuts if missing values take `gap_branch`, as `best_cut` does."""
+    """Return the least cost of CART's `wanted` cuts if the gaps go left (0) or right (1); infinity if over `limit`.
+
+    `best` gets that cut, whose position is the number of values that go left.
+    """
     cdef Positions allowed = two_way_positions(search, table, gap_branch)
     cdef Py_ssize_t shift = gap_branch == 0  # To go left, the missing values' row is cut as if it were the first value.
     allowed = Positions(max(allowed.first, wanted.first) + shift, min(allowed.last, wanted.last) + shift)
     if allowed.first > allowed.last:
         return INFINITY
     search.splits[table.feature].verdict = Verdict.OUTSCORED  # until a cut is entered
-    if search.is_monotone:
+    if search.is_monotone:  # Tell `keeps_monotone` which way the cuts must go, all but "is missing".
         search.sign = search.signs[table.feature]
         search.n_ordered = table.n_values + shift if search.sign else 0
     cdef double lowest = best_cut(search, table.rows + (1 - shift) * search.width, search.totals, allowed, limit, best)
@@ -83,9 +97,10 @@ cdef inline double best_two_way_cut(Search search, CountTable table, int32_t gap
 
 
 cdef void score_two_way_cuts(Search search, CountTable table, Positions wanted) noexcept nogil:
-    """Enter the best of a table's `wanted` cuts as a candidate, trying the missing values on each side.
+    """Enter CART's best cut in the range `wanted` as a candidate, trying the gaps on the left (side 0) and the right.
 
-    Ties go to the lowest cut, and then to missing values on the left.
+    Ties go to the lowest cut, then to gaps on the left. The penalty counts the choices: V values have V - 1 cuts or,
+    with gaps, each of those twice and "is missing", which makes 2V - 1.
     """
     cdef bint has_gaps = table.rows[0] > 0
     cdef double penalty = search.cut_bit_penalty * bits_to_choose((1 + has_gaps) * table.n_values - 1)
