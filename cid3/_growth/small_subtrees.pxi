@@ -57,15 +57,20 @@ cdef class SmallGrower:
     cdef int32_t[<int>SMALL_ROWS] row_in_table  # by row of the node
 
     def __cinit__(self, RecordLayout layout not None, Search search not None):
+        """Make room for a small subtree's ranks. A feature may take two lanes left of `middle`, or one right of it."""
         self.layout, self.search, self.memory = &layout.layout, search, Memory()
-        self.middle = 2 * self.layout.n_features + SMALL_LANES
+        self.middle = 2 * self.layout.n_features + SMALL_LANES  # Each end has a vector of padding.
         self.step = self.middle + self.layout.n_features + SMALL_LANES
         self.ranks = <double*>self.memory.take(SMALL_ROWS * self.step, sizeof(double))
         self.features = <int32_t*>self.memory.take_zeros(self.step, sizeof(int32_t))
         self.node.lane_of = self.lane_of = <int32_t*>self.memory.take(self.layout.n_features, sizeof(int32_t))
 
     cdef int grow(self, const NodeRows* rows) except -1 nogil:
-        """Grow the subtree of a node of at most SMALL_ROWS rows, with no weights and at most SMALL_CLASSES classes."""
+        """Grow, in place, CART's whole subtree of a node with few rows and classes and no weights, for `finish`.
+
+        Each node below is a bit mask of those rows. The search scores cuts itself, and asks for a count table only for
+        a categorical feature that could win.
+        """
         cdef PendingNode pending[SMALL_ROWS + 1]
         cdef Py_ssize_t n = 1
         cdef const Split* split
@@ -86,9 +91,10 @@ cdef class SmallGrower:
         return 0
 
     cdef void load_ranks(self, const NodeRows* rows) noexcept nogil:
-        """Load the ranks of each feature that varies in these rows into a lane, and note each item's class.
+        """Prepare a small subtree: load the ranks of each feature that varies into a lane, and note each item's class.
 
-        A feature that is cut and has gaps gets two lanes, as its gaps may go left or right.
+        Features that are cut fill the lanes leftwards from `middle`, and grouped ones rightwards. One that is cut and
+        has gaps gets two lanes, where they rank -inf and +inf, as they may go left or right.
         """
         cdef Py_ssize_t first = self.middle, stop = self.middle, k = 0, lane, i, j
         cdef const Field* field
@@ -110,13 +116,16 @@ cdef class SmallGrower:
         self.node.n_lanes = self.node.n_cut_lanes + whole_vectors(stop - self.middle)
         self.node.features = self.features + self.middle - self.node.n_cut_lanes
         for i in range(rows.n):
-            k += i == rows.class_end[k]
+            k += i == rows.class_end[k]  # Items lie class by class.
             self.class_of[i] = rows.classes[k]
             for j in range(SMALL_LANES):  # The lanes that pad a vector are constant, so they have no split.
                 self.ranks[i * self.step + first - 1 - j] = self.ranks[i * self.step + stop + j] = 0
 
     cdef inline bint fill_lane(self, Py_ssize_t lane, const Field* field, double gap, bint* has_gaps) noexcept nogil:
-        """Fill a lane with each item's code or listed number, or `gap` if it has none. Returns whether they vary."""
+        """Load one feature into a lane of a small subtree, and return whether it varies, and so can split.
+
+        Each item gets a number that sorts as its value does: its code, its rank or the value itself; or else `gap`.
+        """
         cdef const NodeRows* rows = self.rows
         cdef const Column* column = &self.layout.columns[field.feature]
         cdef const uint8_t* cells = rows.records + field.offset
@@ -134,7 +143,7 @@ cdef class SmallGrower:
                 varies |= ranks[i * step] != ranks[0]
             has_gaps[0] = has_nan
             return varies
-        cdef double[2] shifts = [gap, -1]  # Adding one of these turns a cell into a rank, with no condition.
+        cdef double[2] shifts = [gap, -1]  # A cell is 0 for a gap, else the code or rank + 1. This needs no branch.
         for i in range(n):
             cell = read_cell(cells + i * stride, size) if size else code_at(column, row_of(self.layout, rows, i)) + 1
             ranks[i * step] = cell + shifts[cell != 0]
@@ -143,7 +152,11 @@ cdef class SmallGrower:
         return lowest != highest
 
     cdef inline void start(self, const PendingNode* pending) noexcept nogil:
-        """Make a pending node the one being split: list its rows in `node`, and start the search there."""
+        """Begin the search at one node of a small subtree: list the items of its bit mask as the rows of `self.node`.
+
+        Each row adds its `amounts` to its `columns` of a count table: 1 to its class, numbered from 1 among those
+        present, or its target's deviation from the mean to column 1.
+        """
         cdef SmallNode* node = &self.node
         cdef const double* ranks = self.ranks + self.middle - node.n_cut_lanes
         cdef const double* counts = counts_of(pending.node)
@@ -170,7 +183,7 @@ cdef class SmallGrower:
         self.search.start(totals, n_columns, n, not numeric, counts[<int>SQUARED_ERROR] if numeric else 0)
 
     cdef inline void count_table(self, int feature) noexcept nogil:
-        """Count a categorical feature into `table` at the node being split, and fill `row_in_table`.
+        """Make a categorical feature's count table at a small node, and note each item's table row for `divide`.
 
         With so few rows, the fastest way to sort the values is to count, for each row, the rows with a lower code.
         """
@@ -179,12 +192,12 @@ cdef class SmallGrower:
         cdef int32_t codes[SMALL_ROWS + 3]  # by row of the node, like the next
         cdef uint8_t positions[SMALL_ROWS]  # in sorted order, equal for equal codes, and 0 for a gap
         cdef uint8_t row_at[SMALL_ROWS + 1]  # the table's row for each position
-        cdef uint32_t taken = 1  # a bit for each position in use
+        cdef uint32_t taken = 1  # a bit for each position in use; the gaps always have a table row
         cdef int32_t code, position
         cdef double* row
         for i in range(n):
             codes[i] = <int32_t>node.ranks[i][lane]
-        codes[n] = codes[n + 1] = codes[n + 2] = INT32_MAX
+        codes[n] = codes[n + 1] = codes[n + 2] = INT32_MAX  # Codes are compared four at a time.
         for i in range(n):
             code, position = codes[i], codes[i] >= 0
             for j in range(0, n, 4):
@@ -207,9 +220,10 @@ cdef class SmallGrower:
         self.table = CountTable(&self.cells[0], &self.codes[1], n_rows - 1, feature)
 
     cdef inline int divide(self, const Split* split, PendingNode* pending) except -1 nogil:
-        """Give a pending node its test, and replace it with those of its children that may be split. Returns how many.
+        """Give a small subtree's node its test, and put its children that may be split in its place on the stack.
 
-        For a cut, `split.sort_column` is the lane and `split.position` the row of the last rank on the left.
+        Returns how many those are. For a cut, `split.sort_column` is the lane and `split.position` the row of `low`,
+        the last rank on the left. The threshold lies between that and `high`, the first on the right.
         """
         cdef const FieldLayout* layout = self.layout
         cdef const Field* field = field_of(layout, split.feature)
@@ -228,14 +242,14 @@ cdef class SmallGrower:
             if is_cut:
                 rank = self.node.ranks[i][split.sort_column]
                 side = rank > low
-                high = min(high, max(rank, UNLESS_RIGHT[side]))
+                high = min(high, max(rank, UNLESS_RIGHT[side]))  # The `max` hides the left side, with no branch.
             else:
                 side = branches[self.row_in_table[i]]
-            if layout.target_offset >= 0:
+            if layout.target_offset >= 0:  # A numeric target goes on both lists, and only its own side's moves on.
                 targets[0][i - n_right] = targets[1][n_right] = target_of(layout, self.rows, self.items[i])[0]
             right |= <uint32_t>side << self.items[i]
             n_right += side
-        cdef double threshold = INFINITY if split.tests_gaps else NAN
+        cdef double threshold = INFINITY if split.tests_gaps else NAN  # Groups have no threshold.
         if is_cut and not split.tests_gaps:
             if field.ranked != NULL:
                 low, high = field.ranked[<int>low], field.ranked[<int>high]
@@ -257,5 +271,5 @@ cdef class SmallGrower:
 
 
 cdef inline int whole_vectors(int n_lanes) noexcept nogil:
-    """Round a number of lanes up to fill whole vectors."""
+    """Round a small node's lanes up to a multiple of SMALL_LANES, as its search takes whole vectors of features."""
     return (n_lanes + SMALL_LANES - 1) // SMALL_LANES * SMALL_LANES

@@ -30,9 +30,9 @@ typedef struct {
     double min_gain, max_gain;
 } cid3_cut_window;
 
-/* Return how far, in bits, a screened gain can be from the true one. The logarithm's error of 3e-5 acts on weights that
- * add up to at most 4. Rounding moves the weights by d = n_items / 2^31 in all, and each of a gain's four sums of
- * x log2 x by under 35 d. */
+/* Return how far, in bits, the list screen's gain can be from the true one, so that it discards no cut that could win.
+ * The logarithm's error of 3e-5 acts on weights that add up to at most 4 times the node's. Rounding to fixed point
+ * moves the weights by d = n_items / 2^31 in all, and each of a gain's four sums of x log2 x by under 35 d. */
 static inline double cid3_screen_error(ptrdiff_t n_items) { return 1.5e-4 + 6.6e-8 * n_items; }
 
 #if CID3_X86_64
@@ -43,7 +43,9 @@ typedef struct {
     __m256 left, right, log_left, log_right;
 } cid3_sides;
 
-/* Return the two sides of the cut that leaves the weights `left` of the list's `known`. */
+/* Return the weights on both sides of a cut and their logarithms, from which the list screen makes costs and bounds.
+ * `left` and `known`, the whole list's, are class weights and last their total, in fixed point: the node weighs 2^30,
+ * and `unit_bits` is that as a float. At a `width` of 4, the right side goes in the upper half of the left's vector. */
 CID3_INLINE cid3_sides cid3_sides_of(__m256i left, __m256i known, const int width) {
     const __m256i unit_bits = _mm256_set1_epi32((127 + 30) << 23), right = _mm256_sub_epi32(known, left);
     if (width == 4) left = _mm256_inserti128_si256(left, _mm256_castsi256_si128(right), 1);
@@ -51,7 +53,8 @@ CID3_INLINE cid3_sides cid3_sides_of(__m256i left, __m256i known, const int widt
     return (cid3_sides){x, y, cid3_rough_log2(x, unit_bits), cid3_rough_log2(y, unit_bits)};
 }
 
-/* Return eight terms that add up to a cut's cost: x log2 x of the sides' totals, less that of their classes. */
+/* Return eight terms that add up to a cut's cost in the list screen: x log2 x of the sides' totals, less that of their
+ * classes. A side is `width` weights, with its total last; at a width of 4, `cut.left` holds both sides. */
 CID3_INLINE __m256 cid3_cost_terms(cid3_sides cut, const int width) {
     const __m256 terms = _mm256_mul_ps(cut.left, cut.log_left);
     if (width == 4) return _mm256_mul_ps(terms, _mm256_setr_ps(-1, -1, -1, 1, -1, -1, -1, 1));
@@ -59,9 +62,10 @@ CID3_INLINE __m256 cid3_cost_terms(cid3_sides cut, const int width) {
     return _mm256_mul_ps(both, _mm256_setr_ps(-1, -1, -1, -1, -1, -1, -1, 1));
 }
 
-/* Return eight terms whose sum is a lower bound on the cost of the cuts from `start` to `end`. The entries outside cost
- * what they do alone. On either side, each unit of a class inside adds at least log2(the side's weight without the
- * block / that class's weight with it), because the cost is concave and other classes only make adding one dearer. */
+/* Return eight terms whose sum is a lower bound on the cost of a block's cuts, so that the list screen can skip it.
+ * `start` and `end` are the cuts at its ends; a side's total is its last weight. The entries outside cost what they do
+ * alone. On either side, each unit of a class inside adds at least log2(the side's weight without the block / that
+ * class's weight with it), because the cost is concave and other classes only make adding one dearer. */
 CID3_INLINE __m256 cid3_bound_terms(cid3_sides start, cid3_sides end, const int width) {
     const __m256 zero = _mm256_setzero_ps(), inside = _mm256_max_ps(_mm256_sub_ps(end.left, start.left), zero);
     __m256 outside, per_unit;
@@ -82,26 +86,28 @@ CID3_INLINE __m256 cid3_bound_terms(cid3_sides start, cid3_sides end, const int 
     return _mm256_fmadd_ps(inside, _mm256_max_ps(per_unit, zero), outside);
 }
 
-/* Return the sums of four vectors of terms, as one vector. */
+/* Return the sum of each of four vectors of terms: in the list screen, four cuts' costs or four blocks' bounds. */
 CID3_INLINE __m128 cid3_four_sums(__m256 a, __m256 b, __m256 c, __m256 d) {
     const __m256 halves = _mm256_hadd_ps(_mm256_hadd_ps(a, b), _mm256_hadd_ps(c, d));
     return _mm_add_ps(_mm256_castps256_ps128(halves), _mm256_extractf128_ps(halves, 1));
 }
 
-/* Return the lowest of four floats. */
+/* Return the lowest of four floats: in the list screen, the best of four costs or bounds. */
 CID3_INLINE float cid3_lowest(__m128 four) {
     four = _mm_min_ps(four, _mm_movehl_ps(four, four));
     return _mm_cvtss_f32(_mm_min_ps(four, _mm_movehdup_ps(four)));
 }
 
-/* Return `sum` plus the weights of a list entry's item. Shifting the entry to a byte offset also drops its flag. */
+/* Move one entry of a sorted list to the left of a cut: return `sum` plus its item's `width` fixed-point weights (by
+ * class, then the total). The shift makes the entry a byte offset into `items`, and drops its NEW_VALUE flag. */
 CID3_INLINE __m256i cid3_add_item(__m256i sum, const int32_t *items, uint32_t entry, const int width) {
     if (width == 8) return _mm256_add_epi32(sum, CID3_LOAD((const char *)items + (entry << 5)));
     const __m128i item = _mm_loadu_si128((const __m128i *)((const char *)items + (entry << 4)));
     return _mm256_castsi128_si256(_mm_add_epi32(_mm256_castsi256_si128(sum), item));
 }
 
-/* Fill `block_sums` for a list of n entries, and return the weights of the whole list. */
+/* Fill `block_sums` with the class weights and total before each block of a sorted list's n entries, eight integers
+ * apart, and return those of the whole list. The list screen bounds and scores each block from these. */
 CID3_INLINE __m256i cid3_sum_blocks(const cid3_screen *screen, const uint32_t *entries, ptrdiff_t n, const int width) {
     const int32_t *items = screen->items;
     const ptrdiff_t size = screen->block_size;
@@ -121,7 +127,8 @@ CID3_INLINE __m256i cid3_sum_blocks(const cid3_screen *screen, const uint32_t *e
     return sum;
 }
 
-/* Fill `block_bounds`, four blocks at a time, and return the lowest bound. */
+/* Fill `block_bounds` with a cost that no cut in each block of a sorted list can be below, and return the lowest. The
+ * list screen scores only the blocks whose bound is low. `known` has the whole list's class weights and total. */
 CID3_INLINE float cid3_bound_blocks(const cid3_screen *screen, ptrdiff_t n_blocks, __m256i known, const int width) {
     cid3_sides start = cid3_sides_of(CID3_LOAD(screen->block_sums), known, width);
     __m128 lowest = _mm_set1_ps(INFINITY);
@@ -140,8 +147,9 @@ CID3_INLINE float cid3_bound_blocks(const cid3_screen *screen, ptrdiff_t n_block
     return cid3_lowest(lowest);
 }
 
-/* Append the costs of a block's cuts to `costs` in batches of four, and return the lowest of those in `allowed`.
- * A position between equal values, or past the end, is no cut and costs infinity. */
+/* Score, in float32, a block that the list screen could not rule out, and return the lowest cost in `allowed`. Each
+ * batch of four cuts is appended to `costs`, and its first position to `positions`. A position between equal values
+ * (the entry's top bit is clear), or past the end, is no cut and costs infinity. `known` sums the whole list. */
 CID3_INLINE float cid3_score_block(const cid3_screen *screen, const uint32_t *entries, ptrdiff_t n, ptrdiff_t block,
                                    __m256i known, const cid3_cut_window *allowed, ptrdiff_t *n_batches,
                                    const int width) {
@@ -170,13 +178,14 @@ CID3_INLINE float cid3_score_block(const cid3_screen *screen, const uint32_t *en
     return cid3_lowest(lowest);
 }
 
-/* Run cid3_narrow_window at one width. */
+/* Screen one sorted list: narrow `window` to the cuts that may be its best and may gain `min_gain`, and update its
+ * bounds on the gain. A gain is the loss `before` less a cut's cost, over the node's weight, CID3_SCREEN_UNIT. */
 CID3_INLINE void cid3_narrow_at_width(const cid3_screen *screen, const uint32_t *entries, ptrdiff_t n,
                                       cid3_cut_window *window, const int width) {
     const __m256i known = cid3_sum_blocks(screen, entries, n, width);
     const __m256 uncut = cid3_cost_terms(cid3_sides_of(known, known, width), width);
     const double before = _mm_cvtss_f32(cid3_four_sums(uncut, uncut, uncut, uncut));
-    const float margin = 2 * screen->error * CID3_SCREEN_UNIT;
+    const float margin = 2 * screen->error * CID3_SCREEN_UNIT; /* Either of two costs may be off by the error. */
     float limit = before - (window->min_gain - screen->error) * CID3_SCREEN_UNIT, lowest_allowed = INFINITY;
 
     /* Score the blocks whose bound is within the limit, which falls as good cuts are found. */
@@ -209,8 +218,9 @@ CID3_INLINE void cid3_narrow_at_width(const cid3_screen *screen, const uint32_t 
     if (sure_gain > window->min_gain) window->min_gain = sure_gain;
 }
 
-/* Narrow a list's window to the cuts that may be its best and may gain `min_gain`, and set `max_gain`.
- * The window comes with cuts that are sure to be allowed, and `min_gain` rises if one of them is sure to gain more. */
+/* Screen one sorted list, so that only the cuts in `window` need exact scores: narrow it to those that may be the best
+ * and may gain `min_gain`, and set `max_gain`. It comes with cuts that are sure to be allowed, and `min_gain` rises if
+ * one is sure to gain more. A constant `width`, the integers in an item's weights, gives each its own loops. */
 CID3_AVX2 void cid3_narrow_window(const cid3_screen *screen, const uint32_t *entries, ptrdiff_t n,
                                   cid3_cut_window *window) {
     if (screen->width == 4) cid3_narrow_at_width(screen, entries, n, window, 4);

@@ -10,10 +10,10 @@
 
 #include "platform.h"
 
-/* Return how far a rough cost can be from the true one, as a share of the table's weight. The logarithm's error of
- * 3e-5 acts on that weight twice, as the two sides and as their classes; the rest is for float32's rounding, which
- * can add half a unit in the last place, of a sum below 16 times the weight, for each column. Gini's impurity
- * has only the rounding, of sums below the weight. */
+/* Return how far a cost from the rough pass can be from the true one, per unit of the table's weight, so that no cut
+ * that could win is discarded. The logarithm's error of 3e-5 acts on that weight twice, as the two sides and as their
+ * classes. float32 can add half a unit in the last place, of a sum below 16 times the weight, for each of a table row's
+ * `width` numbers. Gini's impurity has only that rounding, of sums below the weight. */
 static inline double cid3_rough_error(int gini, ptrdiff_t width) { return gini ? 3e-7 * width : 1e-4 + 1e-6 * width; }
 
 /* The bits of a float, read as an integer, are its logarithm but for this polynomial in the mantissa. */
@@ -23,17 +23,19 @@ static inline double cid3_rough_error(int gini, ptrdiff_t width) { return gini ?
 #define CID3_CURVE_4 -0.19351345f
 #define CID3_CURVE_5 0.04526690f
 
-/* Return the float32 bits of the power of two at or below x. Logarithms relative to that unit round well. */
+/* Return the float32 bits of the power of two at or below x, a table's weight. The rough pass takes logarithms of
+ * weights over that unit: they are small and so round well, and the unit cancels in a cut's cost. */
 static inline int32_t cid3_unit_bits(double x) {
     float single = (float)x;
     int32_t bits;
     memcpy(&bits, &single, 4);
-    return bits & 0x7f800000;
+    return bits & 0x7f800000; /* the exponent alone */
 }
 
 #if CID3_X86_64
 
-/* Return log2(x / unit) of eight floats, to within 3e-5. The result is finite even for 0. */
+/* Return log2(x / unit) of eight weights to within 3e-5, and finite even for 0, for the rough pass and the list screen.
+ * A float's bits, read as an integer, are a `line` near its logarithm; a `curve` in the mantissa m corrects that. */
 CID3_INLINE __m256 cid3_rough_log2(__m256 x, __m256i unit_bits) {
     __m256i bits = _mm256_castps_si256(x);
     __m256 line = _mm256_cvtepi32_ps(_mm256_sub_epi32(bits, unit_bits));
@@ -46,10 +48,11 @@ CID3_INLINE __m256 cid3_rough_log2(__m256 x, __m256i unit_bits) {
     return _mm256_fmadd_ps(line, _mm256_set1_ps(0x1p-23f), _mm256_mul_ps(m, curve));
 }
 
-/* Return x log2 x of four doubles, to full precision, with 0 for 0. */
+/* Return x log2 x of four weights, to full precision, with 0 for 0. Exact entropies are sums of these terms. */
 CID3_INLINE __m256d cid3_xlogx_four(__m256d x) {
     const __m256d one = _mm256_set1_pd(1.0);
-    /* x = m * 2^e with m between sqrt(1/2) and sqrt(2), where the series converges fastest. */
+    /* x = m * 2^e with m between sqrt(1/2) and sqrt(2), where the series converges fastest. The long constant
+     * carries into the exponent from a mantissa of sqrt(2) up. Or-ing into 2^52 turns an integer into a double. */
     __m256i bits = _mm256_castpd_si256(x);
     __m256i biased = _mm256_srli_epi64(_mm256_add_epi64(bits, _mm256_set1_epi64x(0x95f619980c433)), 52);
     __m256i scale = _mm256_slli_epi64(_mm256_sub_epi64(biased, _mm256_set1_epi64x(1023)), 52);
@@ -69,19 +72,20 @@ CID3_INLINE __m256d cid3_xlogx_four(__m256d x) {
     return _mm256_mul_pd(x, _mm256_fmadd_pd(_mm256_mul_pd(s, twice_log2e), _mm256_fmadd_pd(odd, square, even), e));
 }
 
-/* Replace each of n doubles with x log2 x. The array needs room for three more, which are overwritten. */
+/* Replace each of n weights with x log2 x, for a sorted list's `lower_bound`. It overwrites three more doubles. */
 CID3_AVX2 void cid3_xlogx_avx2(double *x, ptrdiff_t n) {
     x[n] = x[n + 1] = x[n + 2] = 0;
     for (ptrdiff_t i = 0; i < n; i += 4) _mm256_storeu_pd(x + i, cid3_xlogx_four(_mm256_loadu_pd(x + i)));
 }
 
-/* Return the sum of a vector's four doubles. */
+/* Return the sum of a vector's four doubles, which ends an entropy that was added up four terms at a time. */
 CID3_INLINE double cid3_sum_of_four(__m256d four) {
     __m128d two = _mm_add_pd(_mm256_castpd256_pd128(four), _mm256_extractf128_pd(four, 1));
     return _mm_cvtsd_f64(_mm_add_sd(two, _mm_unpackhi_pd(two, two)));
 }
 
-/* Return the rows' entropies times their weights, added up. `weights_xlogx` gets the sum of their totals' x log2 x. */
+/* Return the loss by entropy of some rows of a count table, as branches of a split, where weights may be fractional. A
+ * row is its total, then its class weights. `weights_xlogx` gets the totals' x log2 x, summed, for the gain ratio. */
 CID3_AVX2 double cid3_rows_entropy_avx2(const double *row, ptrdiff_t n_rows, ptrdiff_t width, double *weights_xlogx) {
     __m256d first_four = _mm256_setzero_pd(), others = first_four;
     for (; n_rows > 0; n_rows--, row += width) {
@@ -93,7 +97,8 @@ CID3_AVX2 double cid3_rows_entropy_avx2(const double *row, ptrdiff_t n_rows, ptr
     return cid3_sum_of_four(_mm256_fmsub_pd(first_four, _mm256_setr_pd(1, -1, -1, -1), others));
 }
 
-/* Return the entropy times weight of the two rows `left` and known - left, added up. */
+/* Return a cut's exact cost by entropy, where weights may be fractional. `left` sums the table rows on its left, and
+ * `known` those on both sides. Each is a total, then class weights; the classes' x log2 x are subtracted. */
 CID3_AVX2 double cid3_cut_entropy_avx2(const double *left, const double *known, ptrdiff_t width) {
     __m256d terms = _mm256_setzero_pd(), signs = _mm256_setr_pd(1, -1, -1, -1);
     for (ptrdiff_t k = 0; k < width; k += 4, signs = _mm256_set1_pd(-1)) {
@@ -104,19 +109,21 @@ CID3_AVX2 double cid3_cut_entropy_avx2(const double *left, const double *known, 
     return cid3_sum_of_four(terms);
 }
 
-/* Return as floats four columns on the left of a cut, and then the same four on its right. */
+/* Return as floats four weights on the left of a cut, then the same four on its right, so that the rough pass takes
+ * both sides in one vector. `known` has the two sides' sums. */
 CID3_INLINE __m256 cid3_both_sides(__m256d left, const double *known) {
     return _mm256_insertf128_ps(_mm256_castps128_ps256(_mm256_cvtpd_ps(left)),
                                 _mm256_cvtpd_ps(_mm256_sub_pd(_mm256_loadu_pd(known), left)), 1);
 }
 
-/* Return x^2 of eight weights for Gini's impurity, or roughly x log2 x for entropy. */
+/* Return eight weights' terms in a cut's rough cost: x^2 for Gini's impurity, or about x log2(x / unit) for entropy. */
 CID3_INLINE __m256 cid3_rough_terms(__m256 x, const int gini, __m256i unit_bits) {
     return _mm256_mul_ps(x, gini ? x : cid3_rough_log2(x, unit_bits));
 }
 
-/* Run cid3_rough_cuts a cut at a time, with the first eight columns of `left` in registers. A side costs its total's
- * term less its classes' terms; for Gini's impurity, that is then divided by the total. */
+/* The rough pass in AVX2: add each table row in turn to `left`, write the float32 cost of the cut after it to `costs`,
+ * and return the lowest. `known` sums both sides; like a row, it is a total and then class weights. A side costs its
+ * total's term less its classes' terms; for Gini's impurity, that is divided by the total, or `min_weight` if more. */
 CID3_INLINE float cid3_rough_cuts_loop(const int gini, const double *row, ptrdiff_t n_cuts, const ptrdiff_t width,
                                      const double *known, double *left, float *costs) {
     const __m256i unit_bits = _mm256_set1_epi32(cid3_unit_bits(known[0]));
@@ -146,7 +153,8 @@ CID3_INLINE float cid3_rough_cuts_loop(const int gini, const double *row, ptrdif
     return _mm_cvtss_f32(lowest);
 }
 
-/* Run cid3_rough_cuts with AVX2. Constant arguments give each common case a loop of its on_left. */
+/* Run the rough pass over a table's cuts in AVX2, and return the lowest cost; see cid3_rough_cuts_loop. Constant
+ * arguments give each common case a loop of its own. A `width` of 4 holds up to three classes. */
 CID3_AVX2 float cid3_rough_cuts_avx2(int gini, const double *rows, ptrdiff_t n_cuts, ptrdiff_t width,
                                      const double *known, double *left, float *costs) {
     if (gini) return cid3_rough_cuts_loop(1, rows, n_cuts, width, known, left, costs);
@@ -160,7 +168,8 @@ CID3_AVX2 float cid3_rough_cuts_avx2(int gini, const double *rows, ptrdiff_t n_c
 #define cid3_cut_entropy_avx2(...) 0.0
 #endif
 
-/* Return roughly x log2(x / unit) of one float, by the polynomial that cid3_rough_log2 uses. */
+/* Return roughly x log2(x / unit) of one weight, for the portable rough pass. A float's bits, read as an integer, are
+ * nearly its logarithm; a `curve` in the mantissa m corrects that, as in cid3_rough_log2. */
 CID3_ALWAYS_INLINE float cid3_rough_xlogx(float x, int32_t unit_bits) {
     uint32_t bits;
     memcpy(&bits, &x, 4);
@@ -169,11 +178,13 @@ CID3_ALWAYS_INLINE float cid3_rough_xlogx(float x, int32_t unit_bits) {
     return x * ((float)(int32_t)(bits - (uint32_t)unit_bits) * 0x1p-23f + m * curve);
 }
 
-/* Run cid3_rough_cuts 64 cuts and one column at a time, in loops that compilers vectorise for any processor. */
+/* The rough pass without AVX2: add each table row in turn to `left`, write the float32 cost of the cut after it to
+ * `costs`, and return the lowest. `known` sums both sides; like a row, it is a total (k = 0) and then class weights.
+ * Taking 64 cuts and one k at a time lets compilers vectorise the loops for any processor. */
 static inline float cid3_rough_cuts_portable(int gini, const double *rows, ptrdiff_t n_cuts, ptrdiff_t width,
                                              const double *known, double *left, float *costs) {
     const int32_t unit_bits = cid3_unit_bits(known[0]);
-    const float min_weight = known[0] * 1e-9;
+    const float min_weight = known[0] * 1e-9; /* keeps an empty side from dividing by 0 */
     float lowest = INFINITY, sides[2][64], inverses[2][64], sums[64];
     for (ptrdiff_t start = 0; start < n_cuts; start += 64) {
         const ptrdiff_t n = n_cuts - start < 64 ? n_cuts - start : 64, padded = (n + 3) & ~3;

@@ -56,6 +56,7 @@ typedef struct {
 #define CID3_NAMED(name) name##_avx2
 #define CID3_LOOP CID3_INLINE
 #include "small_node_loops.h"
+/* Find the purity of every feature of a small node, four at a time. The loops are inlined here, to compile as AVX2. */
 CID3_AVX2 void cid3_find_purities_avx2(const cid3_packed_rows *rows) { cid3_fill_purities_avx2(rows); }
 #else
 #define cid3_find_purities_avx2 cid3_fill_purities_portable

@@ -32,7 +32,10 @@ cdef enum:
 
 cdef inline CutWindow allowed_list_cuts(const double* weights, const uint32_t* entries, Py_ssize_t n,
                                         double min_side) noexcept nogil:
-    """Return the positions in a sorted list of n entries that leave a weight of `min_side` on both sides."""
+    """Return the first and last cuts of a sorted list that leave `min_side` of weight on each side, as the rules ask.
+
+    A cut is named by how many of the n entries are on its left. `weights` is by item, or NULL if all are 1.
+    """
     cdef Py_ssize_t first = 0, last = n
     cdef double left = 0, right = 0
     if weights == NULL or min_side <= 0:
@@ -48,10 +51,10 @@ cdef inline CutWindow allowed_list_cuts(const double* weights, const uint32_t* e
 
 
 cdef inline Py_ssize_t count_new_values(const uint32_t* entries, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
-    """Count the entries of a sorted list, from `start` up to `stop`, that begin a new value and so allow a cut."""
+    """Count the cuts from `start` up to `stop` in a sorted list, for a penalty: the entries that begin a new value."""
     cdef Py_ssize_t n = 0, i
     for i in range(start, stop):
-        n += entries[i] >> 31
+        n += entries[i] >> 31  # NEW_VALUE
     return n
 
 
@@ -65,11 +68,16 @@ cdef class ListScreen:
     cdef Py_ssize_t capacity  # of the buffers, in items
 
     def __cinit__(self, Py_ssize_t n_lists):
+        """Make room for a window, the range of cuts that pass the screen, for each of a node's sorted lists."""
         self.memory = Memory()
         self.windows = <CutWindow*>self.memory.take(n_lists, sizeof(CutWindow))
 
     cdef double load_items(self, Search search, const SortedLists* lists) except -1 nogil:
-        """Write each item's weight in fixed point, and return the node's effective sample size, (sum w)^2 / sum w^2."""
+        """Lay out a node's items for the screen, and return its effective sample size, (sum w)^2 / sum w^2.
+
+        An item is `width` integers, with its weight at its class and again last, for the total. Weights are in fixed
+        point, where the node weighs SCREEN_UNIT. The screen is used only if the effective size is small.
+        """
         cdef ScreenBuffers* buffers = &self.buffers
         cdef Py_ssize_t vector_size = 8 * sizeof(int32_t), width = 4 if search.n_columns < 4 else 8, padded, i
         buffers.width = width
@@ -92,9 +100,10 @@ cdef class ListScreen:
         return SCREEN_UNIT * SCREEN_UNIT / squares
 
     cdef const CutWindow* screen(self, Search search, const SortedLists* lists) except? NULL nogil:
-        """Return for each list the cuts that could affect the choice, or NULL if the screen does not suit the node.
+        """Return for each sorted list the window of cuts worth an exact score, or NULL if the screen does not suit.
 
-        The search's `best_gain` is raised to a gain that one of those cuts is sure to reach.
+        An empty window rules its list out. Where gain decides, `search.best_gain` rises to one that some cut is sure to
+        reach. Under gain ratio every list counts towards the mean gain, so none can rule out another.
         """
         cdef const SplitRules* rules = &search.rules
         cdef Py_ssize_t n = lists.n_items, n_cuts, j

@@ -16,7 +16,7 @@ cdef extern from "list_loops.h" nogil:
 
 
 cdef inline void fill_row(Search search, double* row, const double* class_weights) noexcept nogil:
-    """Lay out the weights of the node's classes as a row of a count table."""
+    """Lay out class weights from a sorted list as a count table's row, total first, for the code that scores tables."""
     clear_row(row, search.width)
     row[0] = sum_of(class_weights, search.n_columns)
     memcpy(row + 1, class_weights, search.n_columns * sizeof(double))
@@ -28,7 +28,7 @@ cdef class ListSearch:
 
     cdef Memory memory
     cdef ListScreen screen
-    cdef double* scratch  # six for each class, two more, and room to round up to a multiple of four
+    cdef double* scratch  # for `lower_bound` and `sum_blocks`
     cdef const SortedLists* lists
     cdef Py_ssize_t n_classes, block_size
     # These describe the list being searched.
@@ -40,16 +40,18 @@ cdef class ListSearch:
     cdef Py_ssize_t n_kept  # the cuts in `Search.cuts`, each of which was within the limit when it was scored
 
     def __cinit__(self, Py_ssize_t n_lists, Py_ssize_t max_classes):
+        """Make the screen, and scratch for `lower_bound`: six terms for each class, two totals and three of padding."""
         self.memory = Memory()
         self.screen = ListScreen(n_lists)
         self.scratch = <double*>self.memory.take(6 * max_classes + 5, sizeof(double))
 
     cdef int score_all(self, Search search, const SortedLists* lists, InterruptCheck* interrupts) except -1 nogil:
-        """Enter the best cut of each of a node's sorted lists as a candidate, if it could win."""
+        """Enter the best cut of each of a node's sorted lists as a candidate, skipping what the screen rules out."""
         cdef Py_ssize_t n = lists.n_items, j
         search.paths |= Path.LIST_SEARCH_PATH
         self.lists = lists
         self.n_classes = search.n_columns
+        # A block's entries are a multiple of 8, for AVX2, and at least as many as the class totals that it stores.
         self.block_size = max(16 if n < 1024 else 32 if n < 32768 else 64, (self.n_classes + 7) & ~7)
         reserve_cuts(search, n)
         # The one extra is for the AVX2 loop, which writes four numbers where a row may have three.
@@ -65,13 +67,13 @@ cdef class ListSearch:
         return 0
 
     cdef void score_list(self, Search search, Py_ssize_t index, Positions wanted) noexcept nogil:
-        """Enter the best of the `wanted` cuts of one list as a candidate. Ties go to the lowest cut."""
+        """Enter one sorted list's best cut among those `wanted` by the screen as a candidate. Ties go to the lowest."""
         cdef Py_ssize_t n = self.lists.n_entries[index], feature = self.lists.features[index], n_cuts = 0, i
         self.entries = self.lists.entries + index * self.lists.step
         cdef const double* whole_list = self.sum_blocks(n, search.vector)
-        if whole_list[self.n_classes] < 2:
+        if whole_list[self.n_classes] < 2:  # The number of distinct values follows the class weights.
             return
-        cdef double* known = search.known
+        cdef double* known = search.known  # the sum of the list, which has no gaps, as a count table's row
         fill_row(search, known, whole_list)
         cdef CutWindow allowed = allowed_list_cuts(
             self.lists.weights, self.entries, n, min_side_weight(search, known[0]))
@@ -99,11 +101,14 @@ cdef class ListSearch:
             add_cut(search, feature, best, before, penalty, known[0])
 
     cdef inline double* totals_before(self, Py_ssize_t block) noexcept nogil:
-        """Return the weight of each class in the entries before a block, followed by their number of values."""
+        """Return what `sum_blocks` noted of a list's entries before a block: class weights, then how many values."""
         return self.totals + block * (self.n_classes + 1)
 
     cdef const double* sum_blocks(self, Py_ssize_t n, bint vector) noexcept nogil:
-        """Fill `totals` in one pass over the list's n entries, and return the last row, which covers them all."""
+        """Fill `totals` with the class weights and number of values before each block of the list, for `lower_bound`.
+
+        Returns the last of those rows, which covers all n entries. An entry's top bit says that it begins a new value.
+        """
         cdef Py_ssize_t n_classes = self.n_classes, size = self.block_size, n_blocks = (n + size - 1) // size
         cdef Py_ssize_t n_done = 0, n_values, block, i, k
         cdef const double* weights = self.lists.weights
@@ -127,13 +132,16 @@ cdef class ListSearch:
         return self.totals_before(n_blocks)
 
     cdef inline Py_ssize_t values_before(self, Py_ssize_t position) noexcept nogil:
-        """Count the distinct values in the list's first `position` entries."""
+        """Count the distinct values in the sorted list's first `position` entries, to count its cuts for a penalty."""
         cdef Py_ssize_t block = position // self.block_size
         return (<Py_ssize_t>self.totals_before(block)[self.n_classes]
                 + count_new_values(self.entries, block * self.block_size, position))
 
     cdef void search_blocks(self, Search search, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
-        """Search the blocks from `start` up to `stop` by halving, and skip a half whose lower bound is too high."""
+        """Find a sorted list's best cuts in the blocks from `start` up to `stop`, by branch and bound.
+
+        A half is skipped if all its cuts must cost more than `limit`, above which a cut cannot be chosen.
+        """
         if stop - start == 1:
             self.score_block(search, start)
             return
@@ -148,7 +156,7 @@ cdef class ListSearch:
             half = 1 - half
 
     cdef double lower_bound(self, Search search, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
-        """Return a cost that no cut in the blocks from `start` up to `stop` can be below.
+        """Return a cost that no cut in a list's blocks from `start` up to `stop` is below, so they may be skipped.
 
         The entries before the blocks are surely left, and those after them right. Entropy times weight is concave,
         and adding one class never makes adding another cheaper, so each class in the blocks costs at least what it
@@ -170,7 +178,7 @@ cdef class ListSearch:
 
         # The weights are gathered first, so that their logarithms can be taken four at a time.
         cdef double* terms = self.scratch
-        cdef double* own
+        cdef double* own  # for each side that a class may join: that side's total, and the class's left and right
         terms[0], terms[1] = left_weight, right_weight
         for k in range(n_classes):
             own = terms + 2 + 6 * k
@@ -189,7 +197,10 @@ cdef class ListSearch:
         return cost
 
     cdef void score_block(self, Search search, Py_ssize_t block) noexcept nogil:
-        """Score each cut in a block. Keep those within the limit, and lower the limit to what ties with them."""
+        """Score exactly each cut in a block of a sorted list that `search_blocks` could not rule out.
+
+        Those that cost at most `limit` go in `search.cuts` for `score_list`, and the limit falls to a tie with them.
+        """
         cdef Py_ssize_t start = block * self.block_size, position
         cdef double* left = search.left
         cdef uint32_t item

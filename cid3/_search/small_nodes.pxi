@@ -37,7 +37,11 @@ for count in range(2, SMALL_ROWS + 1):
 
 
 cdef inline int bound_small_node(Search search, const SmallNode* node) noexcept nogil:
-    """Put an upper bound on each feature's gain in a small node, and return the feature of the highest, or -1."""
+    """Begin a small node's search: bound each feature's gain from above, and return the feature of the highest, or -1.
+
+    Each row is packed into an integer: a 1 that counts it and, above that, a 1 in its class's bits or its deviation
+    from the mean in fixed point. A purity p is then a gain of p * scale - offset, as a fraction of the node's loss.
+    """
     cdef uint64_t packed[SMALL_ROWS]
     cdef int n = node.n_rows, i
     cdef PackedRows rows = PackedRows(
@@ -54,7 +58,7 @@ cdef inline int bound_small_node(Search search, const SmallNode* node) noexcept 
     elif rows.impurity == Impurity.GINI and search.n_columns == 2:  # This is twice a variance, which is quicker.
         rows.impurity = Impurity.VARIANCE
         scale = 2 * per_loss / (n * n)
-        for i in range(n):
+        for i in range(n):  # The target is 1 for the first class, and n times its deviation is a whole number.
             packed[i] = <uint64_t>(n * (node.columns[i] == 1) - <int64_t>search.totals[1]) << FIELD_BITS | 1
     else:
         offset = (n * per_loss if rows.impurity == Impurity.GINI else 0) - 1
@@ -79,9 +83,10 @@ cdef inline int bound_small_node(Search search, const SmallNode* node) noexcept 
 
 
 cdef inline int64_t priority_of(double bound, int32_t feature) noexcept nogil:
-    """Pack a bound and its feature into an integer, so that `max` finds the highest bound and the first of a tie.
+    """Pack a bound on a feature's gain with the feature, so that `max` picks the one that a small node scores next.
 
-    Positive doubles sort as their bits do, and the lowest bits give way to the feature.
+    Positive doubles sort as their bits do, and the lowest bits give way to the feature, so the first wins a tie. A
+    split that is not allowed has a hugely negative bound, and so loses to 0, the priority of no feature.
     """
     cdef int64_t bits
     bound += 4.321  # No gain is below -4, and a round bound is now far from where the bits that stay would change.
@@ -90,21 +95,21 @@ cdef inline int64_t priority_of(double bound, int32_t feature) noexcept nogil:
 
 
 cdef inline int feature_of(int64_t priority) noexcept nogil:
-    """Return the feature that `priority_of` packed, or -1 for a priority of 0, which stands for none."""
+    """Return the feature for a small node to score next, from the highest `priority_of`; -1 if that is 0, for none."""
     return FEATURE_MASK - (priority & FEATURE_MASK) if priority else -1
 
 
 cdef inline bint has_two_lanes(const SmallNode* node, int lane) noexcept nogil:
-    """Say whether the feature whose first lane this is has a second, as a cut feature with missing values does."""
+    """Say whether a small node's feature has a second lane after this: a cut's gaps rank lowest, then highest."""
     return lane + 1 < node.n_cut_lanes and node.features[lane + 1] == node.features[lane]
 
 
 cdef inline int next_to_score(Search search, const SmallNode* node, int scored) noexcept nogil:
-    """Strike off the feature just scored, and return that of highest bound among those that could still win, or -1.
+    """Strike off a small node's feature just `scored`, and return the one of highest bound that could still win, or -1.
 
-    A feature after the best so far must count_work it, and one before it need only tie.
+    Ties go to the earlier feature, so one after the best so far must beat it, and one before it need only tie.
     """
-    cdef int32_t lane = node.n_cut_lanes + node.lane_of[scored], best_feature = 0
+    cdef int32_t lane = node.n_cut_lanes + node.lane_of[scored], best_feature = 0  # Cuts' `lane_of` is negative.
     search.gain_bounds[lane] = search.gain_bounds[lane + has_two_lanes(node, lane)] = RULED_OUT
     cdef const Split* best = search.choose()
     cdef double to_tie = RULED_OUT, to_beat = RULED_OUT, bound
@@ -120,9 +125,10 @@ cdef inline int next_to_score(Search search, const SmallNode* node, int scored) 
 
 
 cdef inline void add_small_cut(Search search, const SmallNode* node, int feature) noexcept nogil:
-    """Enter the lowest of a feature's best cuts in a small node as a candidate.
+    """Enter the lowest of a feature's best cuts in a small node as a candidate, from the purities already found.
 
-    The split's `position` is a row whose rank is just below the cut, and its `sort_column` is the lane of that rank.
+    A feature with gaps has two lanes: they rank -inf and go left (side 0), then +inf and go right (side 1). The split's
+    `position` is a row whose rank is just below the cut, and its `sort_column` is the lane of that rank.
     """
     cdef int lane = node.n_cut_lanes + node.lane_of[feature], has_two = has_two_lanes(node, lane)
     cdef int last_lane = lane + has_two  # where missing values rank highest
@@ -132,7 +138,7 @@ cdef inline void add_small_cut(Search search, const SmallNode* node, int feature
     cdef int n = node.n_rows, n_left = 0, n_gaps = 0, row = 0, side, i
     for side in range(1 + has_two):
         rank = INFINITY
-        for i in range(n):
+        for i in range(n):  # The lowest rank whose cut ties with the best. The `max` hides the others, with no branch.
             rank = min(rank, max(
                 node.ranks[i][last_lane], INFINITY_UNLESS[cut_purities[i * node.n_cut_lanes + side] >= tied]))
         lowest[side] = rank
@@ -143,6 +149,7 @@ cdef inline void add_small_cut(Search search, const SmallNode* node, int feature
         row = max(row, i * (node.ranks[i][lane] == lowest[side]))
 
     cdef double gain = cut_purities[row * node.n_cut_lanes + side] * search.purity_scale - search.purity_offset
+    # Gaps count as a value, and the cut next to them tests for a gap. Each other cut can send them either way.
     cdef int n_cuts = <int>search.n_values[lane] - 1
     cdef double penalty = search.cut_bit_penalty * LOG2_TABLE[max(2 * n_cuts - 1 if n_gaps else n_cuts, 0)]
     cdef Split* split = add_candidate(search, feature, max(gain, 0.0) * search.loss, penalty, 0, n)

@@ -13,9 +13,10 @@ import numpy as np
 
 
 def fill_shares(tour, const uint8_t[:, ::1] sides, double[:, :, ::1] shares, StopSignal signal not None):
-    """Write the tested features' Shapley values into `shares`, which is by row, feature and class.
+    """Write the tested features' Shapley values into `shares`, by row, feature and class, for `shap_values`.
 
-    `sides` says which child each row takes, 0 or 1, by test and row.
+    `tour` is a two-way tree as a depth-first walk (`shapley.Tour`), which blocks of rows take together. `sides` says
+    which child each row would take, 0 or 1, by test and row.
     """
     cdef RowBlock block = RowBlock(tour, shares.shape[0])
     cdef InterruptCheck interrupts = InterruptCheck(&signal.cancelled, 0)
@@ -45,7 +46,10 @@ cdef class RowBlock:
     cdef double[:, :, ::1] totals  # [feature, k, i]: the Shapley values so far
 
     def __init__(self, tour, Py_ssize_t n_rows):
-        """Size the buffers for this tour. A block has fewer rows if its buffers would take over about 32 MB."""
+        """Take a `shapley.Tour`'s arrays, and make the buffers in which a block of rows gets its Shapley values.
+
+        A block has 64 rows, or fewer if `products` and `sums`, a stack taken as 16 deep, would pass 2**22 doubles.
+        """
         self.steps, self.depth, self.previous = tour.steps, tour.depth, tour.previous
         self.tested, self.feature = tour.tested, tour.feature
         self.fraction, self.cover, self.answers = tour.fraction, tour.cover, tour.answers
@@ -60,10 +64,11 @@ cdef class RowBlock:
         self.totals = np.empty((self.tested.shape[0], self.n_answers, self.capacity))
 
     cdef int take_tour(self, const uint8_t[:, ::1] sides, Py_ssize_t start, InterruptCheck* interrupts) except -1 nogil:
-        """Walk the tree depth first with the rows from `start` on, and leave their Shapley values in `totals`.
+        """Walk the whole tree depth first with the rows from `start` on, and leave their Shapley values in `totals`.
 
-        A first child adds up its leaves in its parent's entry of `sums`, and only a second child starts a new one.
-        The second is the smaller, so the stack grows with the logarithm of the tree's size.
+        `steps` has a node's id on the way down, and its negative on the way up. `sums` is a stack of sums over leaves:
+        the child visited first adds to its parent's entry, and only the second starts a new one. The second is the
+        smaller, so the stack grows with the logarithm of the tree's size.
         """
         cdef Py_ssize_t step, node, top = 0, n_steps = self.steps.shape[0]
         cdef bint is_second
@@ -73,9 +78,9 @@ cdef class RowBlock:
             count_work(interrupts, self.n_rows * self.n_points * self.n_answers)
             node = self.steps[step]
             if node > 0:
-                if step > 0 and self.steps[step - 1] < 0:
+                if step > 0 and self.steps[step - 1] < 0:  # Its sibling has just been left.
                     top += 1
-                self.enter(node, &sides[(node - 1) // 2, start])
+                self.enter(node, &sides[(node - 1) // 2, start])  # Test i has the children 2i + 1 and 2i + 2.
                 continue
             is_second = step + 1 == n_steps or self.steps[step + 1] < 0
             if self.steps[step - 1] == -node:
@@ -86,11 +91,16 @@ cdef class RowBlock:
         return 0
 
     cdef inline void enter(self, Py_ssize_t node, const uint8_t* sides) noexcept nogil:
-        """Extend the path to a node: in each product, replace the factor of the node's feature with its new one."""
+        """Step down to a node: in each row's Shapley `products`, replace the factor of the feature tested to reach it.
+
+        `previous` is the last node above that a test of this feature leads to, or the root; `passed` and `passes` say
+        whether a row meets the feature's tests down to there, and to here. `fraction` is the node's part of its
+        parent's weight, and `sides` has the child that each row takes.
+        """
         cdef Py_ssize_t q, i, n_rows = self.n_rows, depth = self.depth[node], previous = self.previous[node]
         cdef const double* passed = &self.passes[self.depth[previous], 0]
         cdef double* passes = &self.passes[depth, 0]
-        cdef int other_side = node & 1  # A first child has an odd id.
+        cdef int other_side = node & 1  # The child on side 0 has an odd id.
         cdef double t, old_factor, if_passed, if_passes, fraction = self.fraction[node]
         cdef const double* above
         cdef double* product
@@ -107,10 +117,11 @@ cdef class RowBlock:
                 product[i] = above[i] * (fraction + passed[i] * if_passed + passes[i] * if_passes)
 
     cdef inline void find_changes(self, Py_ssize_t node) noexcept nogil:
-        """Set `changes` to how much the test into a node changes its feature's effect, times each point's weight.
+        """Set `changes` to how the test into a node changes its feature's Shapley effect, by quadrature point and row.
 
-        Along a path these add up to the effect at the leaf, so each node can credit its own to all leaves below.
-        An effect equals (passes / factor - 1) / (1 - t), and the -1 cancels in a difference.
+        The change is from `previous`, the feature's last node above, and is times the point's weight. From root to leaf
+        these add up to the leaf's effect, so each node can credit its own to all leaves below. An effect equals
+        (passes / factor - 1) / (1 - t), and the -1 cancels in a difference.
         """
         cdef Py_ssize_t q, i, n_rows = self.n_rows, previous = self.previous[node]
         cdef const double* passed = &self.passes[self.depth[previous], 0]
@@ -125,7 +136,11 @@ cdef class RowBlock:
                 change[i] = passes[i] * if_passes - passed[i] * if_passed
 
     cdef inline void leave_leaf(self, Py_ssize_t leaf, Py_ssize_t parent_entry) noexcept nogil:
-        """Credit a leaf's feature with its change, and add its products times its answers to its parent's sums."""
+        """Step up from a leaf, adding to the Shapley values of the feature tested to reach it.
+
+        That feature gets the leaf's answer times the integral of `changes` times `products`, a sum over the points q.
+        Products times answer also join the parent's entry of `sums`, from which the tests above get their credit.
+        """
         cdef Py_ssize_t q, i, k, n_rows = self.n_rows, depth = self.depth[leaf]
         cdef double* integral = &self.changes[0, 0]  # The classes differ only by their answers, so they share this.
         cdef const double* products = &self.products[depth, 0, 0]
@@ -142,7 +157,11 @@ cdef class RowBlock:
                 add_scaled(&self.sums[parent_entry, k, 0, 0], products, answer, self.n_points * self.capacity)
 
     cdef inline void leave_test(self, Py_ssize_t node, Py_ssize_t entry, bint is_second) noexcept nogil:
-        """Credit a node's feature with its change for all leaves below. A second child's sums join its parent's."""
+        """Step up from an inner node, adding to the Shapley values of the feature tested to reach it.
+
+        That feature gets the integral of `changes` times `sums[entry]`, which is product times answer over all leaves
+        below. A child visited second has its own entry of that stack, which now joins its parent's.
+        """
         cdef Py_ssize_t q, k
         self.find_changes(node)
         for k in range(self.n_answers):
@@ -156,7 +175,10 @@ cdef class RowBlock:
                 move_sums(&self.sums[entry - 1, k, 0, 0], &self.sums[entry, k, 0, 0], self.n_points * self.capacity)
 
     cdef void write_shares(self, double[:, :, ::1] shares, Py_ssize_t start) noexcept nogil:
-        """Copy `totals` to the rows from `start` on. Probabilities total 1, so the last class gets minus the rest."""
+        """Copy a block's finished Shapley values from `totals` to `shares`, for the rows from `start` on.
+
+        A classifier's last class is not computed: probabilities total 1, so its value is minus the sum of the others.
+        """
         cdef Py_ssize_t feature, i, k
         cdef double* share
         cdef double rest
@@ -171,21 +193,21 @@ cdef class RowBlock:
 
 
 cdef inline void add_scaled(double* sums, const double* terms, double factor, Py_ssize_t n) noexcept nogil:
-    """Add each of `n` terms, times one factor, to its sum."""
+    """Add `factor` times each term to its sum. This is how a leaf's answer enters a block of rows' Shapley values."""
     cdef Py_ssize_t i
     for i in range(n):
         sums[i] += factor * terms[i]
 
 
 cdef inline void add_products(double* sums, const double* terms, const double* factors, Py_ssize_t n) noexcept nogil:
-    """Add each of `n` terms, times its own factor, to its sum."""
+    """Add each term times its own factor to its sum: by row, one quadrature point's part of a Shapley integral."""
     cdef Py_ssize_t i
     for i in range(n):
         sums[i] += terms[i] * factors[i]
 
 
 cdef inline void move_sums(double* sums, double* terms, Py_ssize_t n) noexcept nogil:
-    """Add each of `n` terms to its sum, and clear the term for its next use."""
+    """Add a subtree's Shapley sums, `terms`, to its parent's, and clear them for the next subtree on the stack."""
     cdef Py_ssize_t i
     for i in range(n):
         sums[i] += terms[i]
