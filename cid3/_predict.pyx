@@ -30,9 +30,9 @@ cdef struct NodeVisit:
 
 
 cdef inline Py_ssize_t list_gaps(const int32_t* halts, Py_ssize_t n, int32_t* gaps) noexcept nogil:
-    """Write to `gaps` the indexes of the rows that have halted at a gap, and return their number."""
+    """Write to `gaps` the indexes of the rows that halted at a gap, and so need blending. Return their number."""
     cdef Py_ssize_t n_gaps = 0, i
-    cdef int32_t kinds = END
+    cdef int32_t kinds = END  # END is 0.
     for i in range(n):  # This loop vectorises, and usually finds that the next is not needed.
         kinds |= halt_kind(halts[i])
     if kinds != END:
@@ -62,7 +62,7 @@ cdef class Router:
     cdef bint has_tried_jumps
 
     def __cinit__(self, arrays, const int32_t[::1] arities not None, const int32_t[::1] priority not None, costs=None):
-        """Build the step table, and find the label that each node predicts."""
+        """Build the step table, and find each node's label: its heaviest class or, with `costs`, the cheapest."""
         self.table, self.lock = StepTable(arrays, arities), threading.Lock()
         self.counts, self.priority, self.n_classes = arrays.counts, priority, priority.shape[0]
         self.node_labels = self.labels = np.empty(self.counts.shape[0], np.int16)
@@ -77,26 +77,26 @@ cdef class Router:
                     &self.counts[node, 0], NULL if cost_matrix is None else &label_costs[0])
 
     cdef inline int32_t best_label(self, const double* weights, const double* costs) noexcept nogil:
-        """Return the heaviest class or, given each label's cost, the cheapest. `priority` breaks ties."""
+        """Return the class to predict: the heaviest or, given each label's misclassification cost, the cheapest."""
         cdef const double* merits = weights if costs == NULL else costs
         cdef double sign = 1 if costs == NULL else -1, most = -INFINITY
         cdef int32_t k, label = 0
         for k in range(self.n_classes):
             most = max(most, sign * merits[k])
         most -= EPSILON * sum_of(weights, self.n_classes)
-        for k in reversed(range(self.n_classes)):
+        for k in reversed(range(self.n_classes)):  # Of the tied classes, the first in `priority` wins.
             label = self.priority[k] if sign * merits[self.priority[k]] >= most else label
         return label
 
     def byte_jumps(self):
-        """Return the packed table that routes many rows faster, or None if the tree does not suit one."""
+        """Return the tree packed as byte jumps for `route`, or None if it does not suit them. It is packed once."""
         with self.lock:
             if not self.has_tried_jumps:
                 self.jumps, self.has_tried_jumps = byte_jumps_for(self.table), True
         return self.jumps
 
     cdef Blender blender_for(self, Descent descent):
-        """Return a Blender for a descent's rows. The first call makes the table that all blenders share."""
+        """Return a Blender, to average the branches for a descent's gaps. The first call makes their shared table."""
         with self.lock:
             if self.gap_table is None:
                 self.gap_table = GapTable(self.table, self.counts)
@@ -104,9 +104,10 @@ cdef class Router:
 
     def route(self, Columns columns not None, ByteJumps jumps, Py_ssize_t start, Py_ssize_t stop,
               StopSignal signal not None, int32_t[::1] nodes, Py_ssize_t[::1] labels, double[:, ::1] proba):
-        """Send rows `start` to `stop` down the tree, and write their answers to the one output that is not None.
+        """Predict rows `start` to `stop`, a block at a time, into the one output that is not None.
 
-        `nodes` gets the node where each row stops, which for a shared gap is the test that it can't pass.
+        `nodes` gets the node where each row stops, which for a shared gap is the test that it can't pass. In `labels`
+        and `proba`, such a row's answer is then overwritten with a blend. `jumps` is `byte_jumps()` or None.
         """
         cdef Descent descent = Descent(self.table, jumps, columns, stop - start, signal)
         cdef Blender blender = None
@@ -136,7 +137,7 @@ cdef class Router:
                 start += n
 
     cdef inline void write_probabilities(self, const int32_t* halts, Py_ssize_t n, double* proba) noexcept nogil:
-        """Give each of `n` rows the class shares of the node at which it has halted."""
+        """Write to `proba`, for each of `n` rows, the class proportions of the node at which it has halted."""
         cdef Py_ssize_t n_classes = self.n_classes, i, k
         cdef const double* counts
         cdef double total
@@ -150,7 +151,7 @@ cdef class Router:
 
     cdef int answer_gaps(self, Blender blender, const int32_t* rows, Py_ssize_t n_rows, const int32_t* halts,
                          Py_ssize_t* labels, double* proba) except -1 nogil:
-        """Overwrite the answers of a block's rows that met a gap, in whichever output is not NULL."""
+        """Give a block's `rows`, which met a gap, the average of the branches, in whichever output is not NULL."""
         cdef Py_ssize_t n, i
         cdef const double* blended
         while n_rows:
@@ -159,7 +160,7 @@ cdef class Router:
             for i in range(n):
                 blended = blender.blended + i * self.n_classes
                 if labels != NULL:
-                    labels[rows[i]] = self.best_label(blended, NULL)
+                    labels[rows[i]] = self.best_label(blended, NULL)  # Only CART has costs, and it never blends.
                 else:
                     memcpy(proba + rows[i] * self.n_classes, blended, self.n_classes * sizeof(double))
             rows += n
@@ -167,18 +168,18 @@ cdef class Router:
         return 0
 
     cdef inline int32_t child_at(self, const Column* columns, int32_t node, Py_ssize_t row) noexcept nogil:
-        """Return the id of the child that a row goes to from a node, or else EVERY_CHILD or NO_CHILD."""
+        """Return a row's child at a node: its id, EVERY_CHILD for a shared gap, or NO_CHILD if the row ends there."""
         cdef int32_t state = self.table.follow(columns, node, row), child = self.table.node_of(state)
         if child != node:
             return child
         return EVERY_CHILD if halt_kind(state) == GAP else NO_CHILD
 
     def child_for(self, Columns columns not None, int32_t node, Py_ssize_t row):
-        """Return the id of the child that a row goes to from a node, or else EVERY_CHILD or NO_CHILD."""
+        """Return a row's child at a node, to explain its path: an id, EVERY_CHILD for a shared gap, or NO_CHILD."""
         return self.child_at(columns.columns, node, row)
 
     def children_for(self, Columns columns not None, int32_t node, const Py_ssize_t[::1] rows not None):
-        """Return for each of these rows the id of the child that it goes to, or else EVERY_CHILD or NO_CHILD."""
+        """Return each row's child at a node, for walks in Python: an id, EVERY_CHILD for a shared gap, or NO_CHILD."""
         result = np.empty(rows.shape[0], np.int32)
         cdef int32_t[::1] children = result
         cdef Py_ssize_t i
@@ -189,7 +190,10 @@ cdef class Router:
 
     def judge(self, Columns columns not None, const Py_ssize_t[::1] rows not None,
               const int32_t[::1] labels not None, const double[::1] weights, StopSignal signal not None):
-        """Return the held-out weight that each node labels rightly: of the rows that reach it, and that end there."""
+        """Score every node on the held-out `rows`, for pruning by validation or cross-validation.
+
+        Return the weight that each node's label gets right among the rows that reach it, and that end there.
+        """
         right = np.zeros((2, self.counts.shape[0]))
         cdef double[::1] arriving = right[0], staying = right[1]
         cdef Memory memory = Memory()
@@ -213,7 +217,7 @@ cdef class Router:
                         child = self.child_at(columns.columns, node, row)
                     if child == NO_CHILD:
                         staying[node] += credit
-                    else:
+                    else:  # A gap goes to every child, in proportion to their training weights.
                         weight /= sum_of(&self.counts[node, 0], self.n_classes)
                         for child in range(self.table.child_start[node], self.table.child_start[node + 1]):
                             stack[n] = NodeVisit(child, weight * sum_of(&self.counts[child, 0], self.n_classes))

@@ -24,23 +24,23 @@ cdef inline bint is_above(double value, double threshold) noexcept nogil:
 
 
 cdef inline int32_t branch_at_cut(const Fork* fork, double value, bint is_gap) noexcept nogil:
-    """Return the side of the threshold that a value lies on, or the branch for gaps if it is missing."""
+    """Return a value's branch at a cut: 0 up to the threshold, 1 above it, or the test's branch for gaps."""
     cdef int32_t side = is_above(value, fork.threshold)
     return side ^ (side ^ fork.gap_branch) & -is_gap  # A mask selects, since the processor can't predict gaps.
 
 
 cdef inline int32_t branch_for_number(const Fork* fork, double value) noexcept nogil:
-    """Return the branch for a number, which is NaN if it is missing."""
+    """Return the branch that a number takes at a cut. NaN is a gap."""
     return branch_at_cut(fork, value, value != value)
 
 
 cdef inline int32_t branch_for_rank(const Fork* fork, int32_t rank) noexcept nogil:
-    """Return the branch for a number's rank, at a test whose threshold is a rank too."""
+    """Return the branch for a rank or an ordered category's code, at a cut whose threshold is in the same terms."""
     return branch_at_cut(fork, rank, rank == MISSING)
 
 
 cdef inline int32_t branch_for_code(const Fork* fork, int32_t code, int32_t listed) noexcept nogil:
-    """Return the branch for a category. `listed` is the child that lists it, or negative if none does."""
+    """Return a category's branch: by the cut if the test has one, else `listed`, the child that lists it, if any."""
     if code == MISSING or (code != UNSEEN and not isnan(fork.threshold)):  # Ordered categories are cut like ranks.
         return branch_for_rank(fork, code)
-    return listed if listed >= 0 else fork.other_branch
+    return listed if listed >= 0 else fork.other_branch  # A code that training never met (UNSEEN) ends here too.

@@ -55,7 +55,7 @@ cdef int extend_arena(Arena* arena, size_t size) except -1 nogil
 
 
 cdef inline size_t node_size(int n_counts) noexcept nogil:
-    """Return the bytes that a node takes together with its counts."""
+    """Return the bytes of a linked node and the counts that follow it: class weights, or a regression's moments."""
     return sizeof(LinkedNode) + n_counts * sizeof(double)
 
 
@@ -75,13 +75,13 @@ cdef inline int32_t* values_of(const LinkedTest* test, int n_counts) noexcept no
 
 
 cdef inline Py_ssize_t n_values_of(const LinkedTest* test, int n_counts) noexcept nogil:
-    """Return how many categories a test's children list in all."""
+    """Return how many categories lead to a test's children in all. Their lists lie end to end."""
     cdef const LinkedNode* last = child_of(test, test.n_children - 1, n_counts)
     return last.first_value + last.n_values
 
 
 cdef inline LinkedTest* new_test(Arena* arena, int n_children, int n_values, int n_counts) except NULL nogil:
-    """Allocate a test with its children and their categories. The caller fills in what it asks, and the children."""
+    """Allocate a test, its children and their categories as one piece of a thread's arena, for the caller to fill."""
     cdef size_t value_bytes = (n_values + 1) // 2 * 2 * sizeof(int32_t)  # An even count keeps the next test aligned.
     cdef size_t size = sizeof(LinkedTest) + n_children * node_size(n_counts) + value_bytes
     if size > arena.n_free:

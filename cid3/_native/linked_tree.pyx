@@ -16,10 +16,10 @@ cdef enum:
 
 
 cdef int extend_arena(Arena* arena, size_t size) except -1 nogil:
-    """Start a new chunk of at least `size` bytes. The checked build adds no slack, so that overruns are caught."""
-    if not CHECKED:
+    """Give a thread's arena of tree nodes a new chunk of at least `size` bytes. Chunks grow with the tree."""
+    if not CHECKED:  # The sanitizer's build adds no slack, so that overruns are caught.
         size = max(size, LARGE_CHUNK if arena.n_allocated > 8 * FIRST_CHUNK else 2 * arena.n_allocated + FIRST_CHUNK)
-    cdef void** chunk = <void**>allocate(size + 8)
+    cdef void** chunk = <void**>allocate(size + 8)  # A chunk starts with a pointer to the one before.
     chunk[0] = arena.newest_chunk
     arena.newest_chunk = chunk
     arena.free_space = <char*>chunk + 8
@@ -33,6 +33,7 @@ cdef class LinkedTree:
     """A tree of nodes and pointers. It owns its nodes, in one arena for each thread that adds to them."""
 
     def __cinit__(self, int n_counts, int n_threads):
+        """Make a lone root with `n_counts` counts, under a dummy parent that spares walks a special case."""
         self.n_counts, self.memory = n_counts, Memory()
         self.arenas = <Arena*>self.memory.take_zeros(n_threads, sizeof(Arena))
         self.n_arenas = n_threads
@@ -41,6 +42,7 @@ cdef class LinkedTree:
         self.root = child_of(self.above_root.test, 0, n_counts)
 
     def __dealloc__(self):
+        """Free the nodes: each thread's arena is a list of chunks, linked through their first words."""
         cdef void* chunk
         for i in range(self.n_arenas):
             while self.arenas[i].newest_chunk != NULL:
@@ -49,12 +51,12 @@ cdef class LinkedTree:
                 free(chunk)
 
     cdef int list_parents(self) except -1 nogil:
-        """List `above_root` and then every node that has a test, in level order. Count all nodes and categories."""
+        """List the root's dummy parent, then every node with a test, in level order, for `collapse` and `flatten`."""
         cdef Py_ssize_t capacity = 1, n = 1, done = 0, i
         cdef LinkedTest* test
         self.parents = <LinkedNode**>self.memory.renew(self.parents, capacity, sizeof(LinkedNode*))
         self.parents[0] = &self.above_root
-        self.n_nodes = self.n_values = 0
+        self.n_nodes = self.n_values = 0  # the sizes of the flat tree: its nodes, and its listed categories
         while done < n:
             prefetch_ahead(self.parents + done, n - done)
             test = self.parents[done].test
@@ -77,7 +79,7 @@ cdef class LinkedTree:
         cdef LinkedNode* child
         with nogil:
             self.list_parents()
-            for i in reversed(range(1, self.n_parents)):  # Add up the errors of each test's leaves.
+            for i in reversed(range(1, self.n_parents)):  # Put in each test's `charge` the errors of its leaves.
                 node = self.parents[i]
                 node.test.charge = 0
                 for j in range(node.test.n_children):
@@ -85,19 +87,19 @@ cdef class LinkedTree:
                     node.test.charge += child.test.charge if child.test else error_of(counts_of(child), n_classes)
             for i in range(1, self.n_parents):
                 node = self.parents[i]
-                if not node.test.is_fixed and (
+                if not node.test.is_fixed and (  # A test that the user fixed always stays.
                         node.test.charge >= error_of(counts_of(node), n_classes) - margin - EPSILON):
                     node.test = NULL
 
     def flatten(self, bint by_figure=False):
-        """Return the first eight fields of `TreeArrays`, in level order, and each test's charge (-1 if it is fixed).
+        """Return the flat tree's first eight `TreeArrays` fields, and each test's charge (-1 if the user fixed it).
 
-        With `by_figure`, the counts are in column-major order.
+        `by_figure` stores the counts by column, so that a regression's weights, means and errors are each contiguous.
         """
         with nogil:
             self.list_parents()
         cdef Py_ssize_t n_nodes = self.n_nodes, n_counts = self.n_counts
-        if n_nodes >= 2**29 or self.n_values >= 2**31 - 1:
+        if n_nodes >= 2**29 or self.n_values >= 2**31 - 1:  # The step table has 29 bits for a node.
             raise MemoryError("The tree has over 500 million nodes. Limit its depth or its leaves' size.")
         arrays = (
             np.empty(n_nodes, np.int32), np.empty(n_nodes), np.empty(n_nodes + 1, np.int32),
@@ -109,7 +111,7 @@ cdef class LinkedTree:
         cdef double[::1] threshold = arrays[1], charge = arrays[8]
         cdef double[:, :] counts = arrays[5]
         cdef int8_t[::1] gap_child = arrays[6], other_child = arrays[7]
-        cdef LinkedTest no_test = LinkedTest(Fork(NAN, 0, 0), NAN, 0, -1, 0, False, False, False)
+        cdef LinkedTest no_test = LinkedTest(Fork(NAN, 0, 0), NAN, 0, -1, 0, False, False, False)  # a leaf's
         cdef LinkedTest* parent_test
         cdef LinkedTest* test
         cdef LinkedNode* node
@@ -137,9 +139,9 @@ cdef class LinkedTree:
 
 
 cdef inline void prefetch_ahead(LinkedNode** nodes, Py_ssize_t n_nodes) noexcept nogil:
-    """Start loading what a walk over these nodes will soon read: a far one, and a nearer one's test and children."""
+    """Hide a level-order walk's cache misses: start loading a far node, and a nearer one's test and children."""
     cdef int line
     if n_nodes > 2 * PREFETCH_DISTANCE:
         prefetch(nodes[2 * PREFETCH_DISTANCE])
-        for line in range(4):
+        for line in range(4):  # cache lines of 64 bytes
             prefetch(<const char*>nodes[<int>PREFETCH_DISTANCE].test + 64 * line)

@@ -9,7 +9,7 @@
 #define CID3_CHECKED 0
 #endif
 
-/* Forced inlining, prefetching, and the index of a nonzero word's lowest and highest set bit. */
+/* Forced inlining, prefetching, and bit scans. */
 #if defined(__GNUC__) || defined(__clang__)
 #define CID3_GNU_C 1
 #define CID3_ALWAYS_INLINE static inline __attribute__((always_inline, unused))
@@ -22,11 +22,13 @@
 #pragma warning(disable : 4068) /* the unrolling hints */
 #define CID3_ALWAYS_INLINE static __forceinline
 #define cid3_prefetch(address) ((void)0)
+/* Returns the index of a nonzero word's lowest set bit, to visit a mask's members. This is MSVC's version. */
 static inline int cid3_lowest_bit(uint64_t word) {
     unsigned long bit;
     _BitScanForward64(&bit, word);
     return (int)bit;
 }
+/* Returns the index of a nonzero word's highest set bit, which is its log2 rounded down. This is MSVC's version. */
 static inline int cid3_highest_bit(uint64_t word) {
     unsigned long bit;
     _BitScanReverse64(&bit, word);
@@ -39,6 +41,7 @@ static inline int cid3_highest_bit(uint64_t word) {
 #define CID3_X86_64 1
 #define CID3_AVX2 __attribute__((target("avx2,fma,popcnt"), unused)) static
 #define CID3_INLINE CID3_AVX2 inline __attribute__((always_inline))
+/* Returns whether the AVX2 loops can run on this processor. This is GCC's and Clang's version. */
 static inline int cid3_has_avx2(void) { return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"); }
 #elif defined(_M_X64) && !defined(_M_ARM64EC) && !defined(__clang__) /* clang-cl takes the portable loops */
 #define CID3_X86_64 1
@@ -52,14 +55,16 @@ static inline int cid3_ask_for_avx2(void) {
     __cpuid(basic, 1);
     __cpuidex(extended, 7, 0);
     return highest[0] >= 7 && (basic[2] & fma_xsave_avx) == fma_xsave_avx && (_xgetbv(0) & 6) == 6 &&
-           (extended[1] >> 5 & 1);
+           (extended[1] >> 5 & 1); /* The 6 is the SSE and AVX registers; bit 5 is AVX2. */
 }
+/* Returns whether the AVX2 loops can run on this processor, asking only once. This is MSVC's version. */
 static inline int cid3_has_avx2(void) {
     static volatile int answer = -1; /* Asking is slow in a virtual machine. */
     return answer >= 0 ? answer : (answer = cid3_ask_for_avx2());
 }
 #else
 #define CID3_X86_64 0
+/* Returns false, so that the portable loops run: this build has no AVX2 loops. */
 static inline int cid3_has_avx2(void) { return 0; }
 #endif
 
@@ -80,12 +85,12 @@ static inline int cid3_has_avx2(void) { return 0; }
 /* Asks Linux to back a buffer with huge pages, since faulting it in 4 kB at a time costs more than filling it. */
 static inline void cid3_prefer_huge_pages(void *block, size_t size) {
 #if defined(MADV_HUGEPAGE)
-    size_t skipped = (4096 - (uintptr_t)block % 4096) % 4096;
+    size_t skipped = (4096 - (uintptr_t)block % 4096) % 4096; /* madvise must start at a page's boundary. */
     madvise((char *)block + skipped, size - skipped, MADV_HUGEPAGE);
 #endif
 }
 
-/* Returns to Linux the whole huge pages inside a range of memory that will not be read again. */
+/* Returns to Linux the whole 2 MB pages in a range of copied records, so that a huge node is not held twice. */
 static inline void cid3_give_back(const void *start, const void *end) {
 #if defined(__linux__)
     const uintptr_t page = 2 << 20;

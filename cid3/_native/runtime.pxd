@@ -85,7 +85,7 @@ cdef int check_interrupt(InterruptCheck* interrupts) except -1 nogil
 cdef inline bint must_resize(Py_ssize_t* capacity, Py_ssize_t needed) noexcept nogil:
     """Raise a capacity to at least `needed`, and return whether it changed, so that buffers must be reallocated.
 
-    The checked build sets it to exactly `needed`, so that overruns are caught.
+    The sanitizer's build (CHECKED) sets it to exactly `needed`, so that overruns are caught.
     """
     if needed == capacity[0] or (needed < capacity[0] and not CHECKED):
         return False
@@ -127,10 +127,10 @@ cdef inline double sum_of(const double* counts, Py_ssize_t n) noexcept nogil:
 
 
 cdef inline double error_of(const double* counts, Py_ssize_t n) noexcept nogil:
-    """Return the weight outside the largest class. It is added up, as subtracting could lose a small error."""
+    """Return the weight that a leaf misclassifies. It is added up, as subtracting could lose a small error."""
     cdef double largest = 0, error = 0
     cdef Py_ssize_t k
     for k in range(n):
-        error += min(largest, counts[k])
+        error += min(largest, counts[k])  # Every class but the largest is added once.
         largest = max(largest, counts[k])
     return error

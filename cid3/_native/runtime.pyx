@@ -61,15 +61,16 @@ cdef class Memory:
     """The owner of a stage's buffers, which it frees when it is dropped. One thread may use it at a time."""
 
     def __dealloc__(self):
+        """Free every buffer that the stage took."""
         for i in range(self.n_blocks):
             free(self.blocks[i])
 
     cdef void* take(self, size_t count, size_t size) except NULL nogil:
-        """Allocate an uninitialised buffer for `count` elements of `size` bytes."""
+        """Allocate an uninitialised buffer for `count` elements of `size` bytes, to be freed with this Memory."""
         return self.renew(NULL, count, size)
 
     cdef void* take_zeros(self, size_t count, size_t size) except NULL nogil:
-        """Allocate a zeroed buffer for `count` elements of `size` bytes."""
+        """Allocate a zeroed buffer for `count` elements of `size` bytes, to be freed with this Memory."""
         cdef void** entry = self.entry_for(NULL)
         entry[0] = calloc(count or 1, size)
         if entry[0] == NULL:
@@ -93,7 +94,7 @@ cdef class Memory:
         return block
 
     cdef void** entry_for(self, void* block) except NULL nogil:
-        """Return the entry of `blocks` that points to a buffer. For NULL, return an unused entry."""
+        """Return the entry of `blocks`, the buffers to free, that holds this one. For NULL, return an unused entry."""
         cdef int i
         for i in range(self.n_blocks):
             if self.blocks[i] == block:
@@ -113,6 +114,7 @@ cdef class Columns:
     """
 
     def __cinit__(self, arrays, arities, Py_ssize_t n_rows):
+        """View coded arrays as columns that kernels can read without the GIL. None is a column that won't be read."""
         cdef Py_ssize_t j
         self.arrays, self.memory = list(arrays), Memory()
         self.n_rows, self.n_features = n_rows, len(self.arrays)
@@ -126,7 +128,7 @@ cdef class Columns:
 
 
 def one_row(list cells not None, const int32_t[::1] arities not None):
-    """Return `Columns` for a single row, faster than arrays would. A cell is a code, a number, or None if unread."""
+    """Return `Columns` to predict one row, faster than arrays would. A cell is a code, a number, or None if unread."""
     cdef Py_ssize_t n = arities.shape[0], j
     cdef Columns table = Columns.__new__(Columns, [None] * n, None, 1)
     cdef double* numbers = <double*>table.memory.take(n, sizeof(double))
@@ -144,7 +146,7 @@ def one_row(list cells not None, const int32_t[::1] arities not None):
 
 
 cdef int point_at(Column* column, object array, Py_ssize_t n_rows) except -1:
-    """Point a column at an array's data, after checking the array's type and length."""
+    """Point a kernel's column at an array, after checking its length, and that it is float64 or as wide as a code."""
     cdef Py_buffer view
     PyObject_GetBuffer(array, &view, PyBUF_STRIDES | PyBUF_FORMAT)
     try:
@@ -161,16 +163,20 @@ cdef class Costs:
     """A cost matrix, which takes linear time to apply if most mistakes about a true class cost the same."""
 
     def __cinit__(self, matrix):
-        """Find each true class's usual cost of a mistake, and the labels whose costs depart from those."""
+        """Summarise misclassification costs, by true and predicted class, so that most labels take no full sum.
+
+        A true class's `usual` cost is its row's median. A label is unusual if predicting it wrongly can cost anything
+        else, or predicting it rightly is not free.
+        """
         usual = np.partition(matrix, len(matrix) // 2)[:, len(matrix) // 2].copy()
         is_unusual = matrix != usual[:, np.newaxis]
         np.fill_diagonal(is_unusual, matrix.diagonal() != 0)
         self.matrix, self.usual, self.unusual_labels = matrix, usual, np.flatnonzero(is_unusual.any(axis=0))
 
     cdef void cost_of_each_label(self, const double* weights, double* costs) noexcept nogil:
-        """Set `costs[label]` to the cost of predicting that label for rows with these class weights."""
+        """Set `costs[label]` to the misclassification cost of predicting it for rows with these class weights."""
         cdef Py_ssize_t n = self.usual.shape[0], label, i, k
-        # Add up the classes before and after each label. Subtracting from a total could lose a small cost.
+        # Add the `usual` costs of the classes before and after each label; subtracting could lose a small cost.
         cdef double before = 0, after = 0
         for k in range(n):
             costs[k] = before
@@ -178,7 +184,7 @@ cdef class Costs:
         for k in reversed(range(n)):
             costs[k] += after
             after += weights[k] * self.usual[k]
-        for i in range(self.unusual_labels.shape[0]):
+        for i in range(self.unusual_labels.shape[0]):  # Labels with other costs need their column of the matrix.
             label = self.unusual_labels[i]
             costs[label] = 0
             for k in range(n):

@@ -11,7 +11,7 @@ import numpy as np
 
 
 def parents(const int32_t[::1] child_start not None):
-    """Return each node's parent, with -1 for the root."""
+    """Return each node's parent in a flat tree, or -1 for the root. Node i's children start at child_start[i]."""
     result = np.zeros(child_start.shape[0], np.int32)
     cdef int32_t[::1] parent = result
     cdef Py_ssize_t n = child_start.shape[0] - 1, node
@@ -34,7 +34,7 @@ def depths(const int32_t[::1] child_start not None):
 
 
 def errors(const double[:, ::1] counts not None):
-    """Return the weight that each node gets wrong as a leaf."""
+    """Return the training weight that each node misclassifies as a leaf, for cost-complexity pruning."""
     result = np.empty(counts.shape[0])
     cdef double[::1] wrong = result
     cdef Py_ssize_t node
@@ -44,7 +44,7 @@ def errors(const double[:, ::1] counts not None):
 
 
 def add_up(const int32_t[::1] child_start not None, double[:, ::1] figures not None):
-    """Add to each node's figures, in place, those of all the nodes below it."""
+    """Add to each node's row of `figures` those of all nodes below it, as when totalling leaves' class counts."""
     cdef const int32_t[::1] parent = parents(child_start)
     cdef Py_ssize_t node, k
     for node in reversed(range(1, figures.shape[0])):
@@ -53,14 +53,14 @@ def add_up(const int32_t[::1] child_start not None, double[:, ::1] figures not N
 
 
 def sums_of_children(child_start, figures):
-    """Return for each node the sum of its children's figures."""
+    """Return for each node the sum of its children's figures, such as losses, to find what its test saves."""
     return np.bincount(parents(child_start)[1:], figures[1:], len(figures)).astype(np.float64, copy=False)
 
 
 def squared_errors(const int32_t[::1] child_start not None, const double[::1] means not None,
                    const int32_t[::1] leaves not None, const double[::1] targets not None,
                    const double[::1] weights not None):
-    """Return for each node the squared error of its mean on the rows that reach it. `leaves` has each row's leaf."""
+    """Return each node's squared error on held-out rows, were it a leaf. Each row ends at its entry of `leaves`."""
     result = np.zeros(means.shape[0])
     cdef double[::1] errors = result
     cdef double[:, ::1] sums = np.zeros((means.shape[0], 2))  # by node: the weight, and weight × residual
@@ -83,7 +83,7 @@ def squared_errors(const int32_t[::1] child_start not None, const double[::1] me
 
 
 def survivors(const int32_t[::1] child_start not None, const uint8_t[::1] made_leaf not None):
-    """Return a mask of the nodes that remain when the marked nodes become leaves."""
+    """Return a mask of the flat tree's nodes that remain when pruning makes leaves of the marked ones."""
     result = np.ones(made_leaf.shape[0], bool)
     cdef uint8_t[::1] alive = result
     cdef const int32_t[::1] parent = parents(child_start)
@@ -95,7 +95,7 @@ def survivors(const int32_t[::1] child_start not None, const uint8_t[::1] made_l
 
 def reduced_error_leaves(const int32_t[::1] child_start not None, const double[::1] right_as_leaf not None,
                          const double[::1] right_staying not None):
-    """Mark, bottom up, the nodes that get strictly more validation weight right as a leaf than as a subtree.
+    """Mark, for reduced-error pruning, the nodes that get more validation weight right as a leaf than as a subtree.
 
     `right_staying` is what a node gets right among the rows that have no branch at its test.
     """
@@ -121,28 +121,33 @@ cdef struct Link:
     double n_leaves  # that removing it takes away
     double strength  # loss / n_leaves
     int32_t left, right  # its children in a leftist heap with the strongest link on top, or -1
-    int32_t rank  # the length of the heap's rightmost path from here
+    int32_t spine  # the length of the heap's rightmost path from here
 
 
 cdef int32_t merge_heaps(Link* links, int32_t a, int32_t b) noexcept nogil:
-    """Merge two leftist heaps, given by their top links or -1, and return the new top. It recurses O(log n) deep."""
+    """Merge two leftist heaps of links for `link_strengths`, and return the new top. An empty heap is -1.
+
+    A link is a part of the tree that is pruned in one step; the strongest, which saves most loss per leaf, is on top.
+    The merge follows the rightmost paths, whose lengths (`spine`) stay O(log n), and so does the recursion.
+    """
     if a < 0 or b < 0:
         return max(a, b)
     if links[a].strength < links[b].strength:
         a, b = b, a
     cdef Link* top = &links[a]
     top.right = merge_heaps(links, top.right, b)
-    if top.left < 0 or links[top.left].rank < links[top.right].rank:
+    if top.left < 0 or links[top.left].spine < links[top.right].spine:
         top.left, top.right = top.right, top.left
-    top.rank = links[top.right].rank + 1 if top.right >= 0 else 1
+    top.spine = links[top.right].spine + 1 if top.right >= 0 else 1
     return a
 
 
 def link_strengths(const int32_t[::1] child_start not None, const double[::1] savings not None):
-    """Return for each node the loss per leaf at which weakest-link pruning removes its test; for a leaf, -inf.
+    """Return each node's alpha times the total weight: the loss per leaf at which its test goes. A leaf gets -inf.
 
-    `savings` is the loss that each test removes by itself. A link below a node that is stronger than the node's
-    own goes only when the node does, so its loss and leaves count towards the node's.
+    `savings` is the loss that each test removes by itself. A *link* is a test with those below that are pruned along
+    with it, and its strength is the loss that it saves per added leaf. Bottom up, each test absorbs the stronger links
+    below it, which a heap yields strongest first.
     """
     cdef Py_ssize_t n = savings.shape[0], node, child
     result = np.full(n, -INFINITY)
@@ -158,7 +163,7 @@ def link_strengths(const int32_t[::1] child_start not None, const double[::1] sa
             if child_start[node] == child_start[node + 1]:
                 continue
             link, heap = &links[node], -1
-            link[0] = Link(savings[node], -1, 0, -1, -1, 1)
+            link[0] = Link(savings[node], -1, 0, -1, -1, 1)  # From -1, n_leaves comes to one less than the children.
             for child in range(child_start[node], child_start[node + 1]):
                 link.n_leaves += 1
                 heap = merge_heaps(links, heap, heaps[child])
@@ -175,7 +180,7 @@ def link_strengths(const int32_t[::1] child_start not None, const double[::1] sa
 
 
 def spaced(const double[::1] rising not None, double margin):
-    """Thin out rising numbers: return 0, then each that is more than `margin` above the last one kept."""
+    """Merge nearly tied alphas for the pruning path: return 0, then each over `margin` above the last one kept."""
     result = np.zeros(rising.shape[0] + 2)
     cdef double[::1] taken = result
     cdef Py_ssize_t n = 1, i

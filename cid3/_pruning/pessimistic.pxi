@@ -22,7 +22,7 @@ cdef double LEAST_MONOTONE_CONFIDENCE = 0.05  # From here up, adding rows to a l
 
 
 cdef inline double added_errors(double weight, double errors, double z) noexcept nogil:
-    """Return how far above a leaf's errors, of 1 or more, the upper end of their Wilson interval lies."""
+    """Return what C4.5 adds to a leaf's errors, of 1 or more, to reach their Wilson bound at normal quantile `z`."""
     if errors + 0.5 >= weight:
         return max(weight - errors, 0.0)
     cdef double seen = errors + 0.5, inverse = 1 / weight  # The half is the continuity correction.
@@ -51,12 +51,13 @@ cdef class Subtree:
     cdef readonly Py_ssize_t n_items  # not counting gaps that an ancestor shared
 
     def __dealloc__(self):
+        """Free this pruning task's items, unless it only viewed an ancestor's."""
         free(self.owned)
 
 
 def whole_tree(LinkedTree tree not None, const int32_t[::1] labels not None, const double[::1] weights,
                const uint8_t[::1] included):
-    """Return the root's `Subtree`, or None if the root is a leaf. `included` marks the training rows; None is all."""
+    """Return the root's task for pessimistic pruning, with an item for each training row, or None for a lone leaf."""
     if tree.root.test == NULL:
         return None
     cdef Subtree whole = Subtree()
@@ -67,14 +68,14 @@ def whole_tree(LinkedTree tree not None, const int32_t[::1] labels not None, con
     with nogil:
         for row in range(labels.shape[0]):
             whole.owned[n] = Item(weights[row] if weighted else 1.0, row, labels[row])
-            n += all_included or included[row] != 0
+            n += all_included or included[row] != 0  # A row that is held out is overwritten by the next.
     add_span(&whole.arrivals, whole.owned, 0, n, 1)
     whole.n_items = n
     return whole
 
 
 cdef int compare_codes(const void* a, const void* b) noexcept nogil:
-    """Order two buckets by their categories, for qsort."""
+    """Order two buckets by their category codes, so that `add_leaves` can qsort a test's new branches."""
     return (<const SortBucket*>a).code - (<const SortBucket*>b).code
 
 
@@ -92,19 +93,21 @@ cdef class Pruner:
     cdef int n_classes
     cdef double log_confidence, z
     cdef bint raising, cutting
-    cdef bint is_monotone  # whether more rows can only add to a leaf's estimated errors
+    cdef bint errors_only_grow  # whether more rows can only add to a leaf's estimated errors
     cdef double[::1] counts  # scratch space for one leaf's class weights
 
     def __cinit__(self, LinkedTree tree not None, int thread, Columns columns not None, StopSignal stop not None,
                   double confidence, double z, bint raising, bint cutting):
+        """Set up one thread's pruner. `z` is the normal quantile of 1 - `confidence`; `cutting` allows new leaves."""
         self.tree, self.arena, self.stop, self.n_classes = tree, &tree.arenas[thread], stop, tree.n_counts
-        self.log_confidence, self.z, self.is_monotone = log(confidence), z, confidence >= LEAST_MONOTONE_CONFIDENCE
+        self.log_confidence, self.z = log(confidence), z
+        self.errors_only_grow = confidence >= LEAST_MONOTONE_CONFIDENCE
         self.raising, self.cutting = raising, cutting
         self.path, self.counts = RowPath(columns, tree.n_counts), np.empty(tree.n_counts)
         self.path.interrupts.cancelled = &stop.cancelled
 
     def divide(self, Subtree subtree not None, Py_ssize_t least_items):
-        """Return a `Subtree` for each child with a test and `least_items` or more. Prune those before their parent."""
+        """Split a pruning task for threads: return one for each child with a test and at least `least_items` items."""
         cdef PathLevel* level = self.path.push(subtree.node, False)
         cdef Subtree part
         parts = []
@@ -126,7 +129,7 @@ cdef class Pruner:
         return parts
 
     def prune(self, Subtree subtree not None):
-        """Prune a subtree bottom up, skipping the parts of it that are pruned already."""
+        """Prune a subtree pessimistically, bottom up, skipping the parts that other tasks have pruned already."""
         cdef PathLevel* level = self.path.push(subtree.node, False)
         cdef LinkedNode* child
         level.arrivals = subtree.arrivals
@@ -145,7 +148,11 @@ cdef class Pruner:
             self.path.pop_to(0)
 
     cdef int prune_top_node(self) except -1 nogil:
-        """Keep the top node's subtree, or replace it with a leaf or its heaviest child. Its children are pruned."""
+        """Keep the path's last node, make it a leaf, or raise its heaviest child, by their estimated errors.
+
+        Its children are pruned already, and a pruned test's `charge` is the estimated errors of its leaves. The simpler
+        tree wins within `margin`. A test that the user fixed always stays.
+        """
         cdef LinkedNode* node = self.path.top().node
         cdef LinkedTest* test = node.test
         cdef LinkedNode* child
@@ -180,7 +187,7 @@ cdef class Pruner:
         self.path.fetch_items()
         cdef const PathLevel* level = self.path.top()
         cdef LinkedNode* child = self.child(level.node, branch)
-        if child.test.shares_rows:
+        if child.test.shares_rows:  # Gaps are shared below it, and new rows would change their shares.
             return self.errors_with(child, level.arrivals, False, limit)
         # With no gaps to share anew, the child's own rows would end where they are now. Only the others are sent.
         cdef SortBucket own = level.buckets[branch], gaps = level.buckets[<int>SHARED]
@@ -189,15 +196,15 @@ cdef class Pruner:
         add_span(&others, sorted_items(level), 0, own.start, 1)
         add_span(&others, sorted_items(level), own.stop, gaps.start, 1)
         add_span(&others, sorted_items(level), gaps.start, gaps.stop, 1 - own.share)
-        return self.errors_with(child, others, True, limit if self.is_monotone else INFINITY)
+        return self.errors_with(child, others, True, limit if self.errors_only_grow else INFINITY)
 
     cdef double errors_with(self, LinkedNode* root, SpanList arrivals, bint adds_to_own, double limit) except -1 nogil:
-        """Estimate a pruned subtree's errors on these items, without changing it. It stops once above `limit`.
+        """Estimate a pruned subtree's errors on these items, to try raising it. It stops once above `limit`.
 
         With `adds_to_own`, the items come on top of the subtree's own rows; otherwise they replace them.
         """
         cdef Py_ssize_t base_depth = self.path.depth
-        cdef double total = root.test.charge if adds_to_own else 0
+        cdef double total = root.test.charge if adds_to_own else 0  # `charge` is its present estimate.
         cdef PathLevel* level
         cdef LinkedNode* child
         cdef const double* own
@@ -230,7 +237,7 @@ cdef class Pruner:
             level = self.path.next_branch(base_depth)
             if level == NULL:
                 return 0
-            if level.branch == 0:
+            if level.branch == 0:  # This is the first visit to the node.
                 if level.n_branches > level.node.test.n_children:
                     self.add_leaves(level)
                 level.node.test.is_pruned = False
@@ -241,9 +248,9 @@ cdef class Pruner:
                 self.path.push_with_items(child)
 
     cdef int add_leaves(self, PathLevel* level) except -1 nogil:
-        """Replace the top level's test with one that has a leaf for each new category, and sort its items again.
+        """Give a raised test a leaf for each category that now reaches it without a child, and sort its items again.
 
-        The old children and the new leaves are merged, to stay in the order of their first category.
+        The test is reallocated, with old children and new leaves merged in the order of their first category.
         """
         cdef const LinkedTest* old = level.node.test
         cdef const int32_t* old_values = values_of(old, self.n_classes)
@@ -279,6 +286,6 @@ cdef class Pruner:
         return child_of(node.test, branch, self.n_classes)
 
     cdef inline double leaf_errors(self, const double* counts) noexcept nogil:
-        """Return the estimated errors of a leaf with these class weights."""
+        """Return C4.5's pessimistic estimate of the errors of a leaf with these class weights."""
         return estimated_errors(
             sum_of(counts, self.n_classes), error_of(counts, self.n_classes), self.log_confidence, self.z)

@@ -55,24 +55,24 @@ cdef struct PathLevel:
 
 cdef inline void add_span(SpanList* arrivals, Item* items, Py_ssize_t start, Py_ssize_t stop,
                           double scale) noexcept nogil:
-    """Append items[start:stop] to a list of spans, unless that range is empty."""
+    """Add items[start:stop], if any, to those that reach a node. Their weights will be multiplied by `scale`."""
     if start < stop:
         arrivals.spans[arrivals.n] = ItemSpan(items + start, stop - start, scale)
         arrivals.n += 1
 
 
 cdef inline Item* sorted_items(const PathLevel* level) noexcept nogil:
-    """Return the array that a sorted level's buckets index."""
+    """Return a level's items once `RowPath.sort` has put them in one array, which its buckets index."""
     return level.arrivals.spans[0].items
 
 
 cdef inline bint has_items(const PathLevel* level, int branch) noexcept nogil:
-    """Return whether a branch's bucket holds any items. For SHARED, that is whether the node has gaps."""
+    """Return whether a sorted level has items in a branch's bucket. Bucket SHARED (-1) holds the gaps."""
     return level.buckets[branch].start < level.buckets[branch].stop
 
 
 cdef inline void hand_down(const PathLevel* parent, int branch, SpanList* arrivals) noexcept nogil:
-    """Set `arrivals` to the items that go down one branch: its own, and its share of the gaps."""
+    """Set `arrivals` to views of the items that go down one branch: its bucket, and its share of the gaps."""
     cdef SortBucket own = parent.buckets[branch], gaps = parent.buckets[<int>SHARED]
     arrivals.n = 0
     add_span(arrivals, sorted_items(parent), own.start, own.stop, 1)
@@ -100,6 +100,7 @@ cdef class RowPath:
     cdef Py_ssize_t item_capacity
 
     def __cinit__(self, Columns columns not None, int n_classes):
+        """Start an empty path for pruning's walks, with scratch space for the widest column's codes and the gap."""
         self.columns, self.n_classes, self.memory = columns, n_classes, Memory()
         cdef Py_ssize_t n_codes = 1 + max([0] + [columns.columns[j].arity for j in range(columns.n_features)])
         self.new_codes = <int32_t*>self.memory.take(n_codes, sizeof(int32_t))
@@ -107,7 +108,7 @@ cdef class RowPath:
         memset(self.branch_of_code, -1, n_codes * sizeof(int32_t))
 
     cdef PathLevel* push(self, LinkedNode* node, bint adds_to_own) except NULL nogil:
-        """Add a level for a node that has a test, with no items yet, and return it."""
+        """Add a level for a node with a test, with no items yet. With `adds_to_own`, they will add to its counts."""
         cdef Py_ssize_t capacity = 2 * self.depth + 1
         if self.depth == self.level_capacity:
             self.levels = <PathLevel*>self.memory.extend(self.levels, capacity, sizeof(PathLevel))
@@ -120,25 +121,25 @@ cdef class RowPath:
         return level
 
     cdef inline int push_with_items(self, LinkedNode* child) except -1 nogil:
-        """Add a level for the child that the top level is walking, with the items that go down to it."""
+        """Step down to the child on the top level's current branch: add its level, with the items that reach it."""
         cdef PathLevel* level = self.push(child, self.top().adds_to_own)
         cdef const PathLevel* parent = level - 1
         hand_down(parent, parent.branch, &level.arrivals)
         return 0
 
     cdef inline PathLevel* top(self) noexcept nogil:
-        """Return the deepest level."""
+        """Return the deepest level of the path: the node that pruning's walk is at."""
         return &self.levels[self.depth - 1]
 
     cdef inline void drop_buckets(self) noexcept nogil:
         """Release the top level's buckets, if it has any, so that its items count as unsorted."""
         cdef PathLevel* level = self.top()
         if level.buckets != NULL:
-            self.n_buckets -= level.n_branches + 1
+            self.n_buckets -= level.n_branches + 1  # Its buckets, with one for the gaps, top a shared stack.
             level.buckets = NULL
 
     cdef void pop_to(self, Py_ssize_t depth) noexcept nogil:
-        """Remove levels, and free their items, until `depth` of them are left."""
+        """Back the walk up the tree until `depth` levels are left, freeing the items that the others own."""
         while self.depth > depth:
             self.drop_buckets()
             free(self.top().owned)
@@ -161,7 +162,7 @@ cdef class RowPath:
         return NULL
 
     cdef int fetch_items(self) except -1 nogil:
-        """Bring items down to the top level from the deepest level that has them, sorting each level on the way."""
+        """Bring the top level its items, sorted, from the deepest level that has any. Only raising needs them."""
         cdef PathLevel* level = self.top()
         while level.arrivals.n == 0:
             level -= 1
@@ -174,7 +175,7 @@ cdef class RowPath:
         return 0
 
     cdef int sort(self, PathLevel* level) except -1 nogil:
-        """Sort a level's items into buckets by its node's test, and give each branch its share of the gaps."""
+        """Group a level's items into buckets by its node's test, so that raising can send them down its branches."""
         cdef SpanList* arrivals = &level.arrivals
         cdef Py_ssize_t n = 0, i
         for i in range(arrivals.n):
@@ -208,14 +209,14 @@ cdef class RowPath:
         return count_work(&self.interrupts, 2 * n + level.n_branches)
 
     cdef int add_buckets(self, PathLevel* level, int n_new) except -1 nogil:
-        """Give a level empty buckets: for the gaps, for each child, and for the first `n_new` of `new_codes`."""
+        """Give a level empty buckets for `sort`: the gaps' at index -1, each child's, and `n_new` for `new_codes`."""
         cdef int n_children = level.node.test.n_children, n = 1 + n_children + n_new, i
         cdef PathLevel* above = self.levels
         cdef SortBucket* buckets
         if self.n_buckets + n > self.bucket_capacity:
             buckets = <SortBucket*>self.memory.extend(self.buckets, 2 * (self.n_buckets + n), sizeof(SortBucket))
             self.buckets, self.bucket_capacity = buckets, 2 * (self.n_buckets + n)
-            while above < level:  # The stack may have moved.
+            while above < level:  # The stack of buckets may have moved, so point the earlier levels at it again.
                 if above.buckets != NULL:
                     above.buckets = buckets + 1
                     buckets += above.n_branches + 1
@@ -233,7 +234,7 @@ cdef class RowPath:
         A raised subtree can meet categories that none of its children lists. Each gets a branch after theirs.
         """
         cdef const int32_t* values = values_of(test, self.n_classes)
-        cdef int32_t* listed = self.branch_of_code + 1
+        cdef int32_t* listed = self.branch_of_code + 1  # by code, from -1: its branch, or -1 outside this call
         cdef int32_t* found = self.branch_of_item
         cdef const LinkedNode* child
         cdef ItemSpan span
@@ -250,7 +251,7 @@ cdef class RowPath:
                 found[i] = code_at(&column, span.items[i].row)
             for i in range(span.n):
                 branch = branch_for_code(&fork, found[i], listed[found[i]])
-                if branch == STAYS:
+                if branch == STAYS:  # No child lists this category.
                     self.new_codes[n_new] = found[i]
                     listed[found[i]] = branch = test.n_children + n_new
                     n_new += 1
@@ -272,7 +273,7 @@ cdef class RowPath:
         cdef Py_ssize_t i
         for i in range(level.n_branches):
             buckets[i].share = total_weight(items + buckets[i].start, buckets[i].stop - buckets[i].start)
-            if level.adds_to_own and i < test.n_children:
+            if level.adds_to_own and i < test.n_children:  # The child's own rows were not sent, but count too.
                 buckets[i].share += sum_of(counts_of(child_of(test, i, self.n_classes)), self.n_classes)
             known += buckets[i].share
         for i in range(level.n_branches):
@@ -282,7 +283,7 @@ cdef class RowPath:
             gap_weights[items[i].label] += items[i].weight
 
     cdef void count_classes(self, const PathLevel* level, const double* base, double* counts) noexcept nogil:
-        """Set `counts` to the class weights that take the branch being walked, plus `base` unless that is NULL."""
+        """Set `counts` to the class weights on a level's current branch, with its gaps, plus `base` if not NULL."""
         cdef SortBucket bucket = level.buckets[level.branch]
         cdef const Item* items = sorted_items(level)
         cdef const double* gap_weights = self.gap_weights + (level - self.levels) * self.n_classes
@@ -306,7 +307,7 @@ cdef inline double total_weight(const Item* items, Py_ssize_t n) noexcept nogil:
 
 
 cdef void counting_sort(const PathLevel* level, Py_ssize_t n, const int32_t* branches, Item* out) noexcept nogil:
-    """Copy a level's `n` items to `out` in the order of their `branches`, scaled, and set its buckets' bounds."""
+    """Group a level's `n` items by their `branches` into `out`, gaps last, and set its buckets' bounds."""
     cdef SortBucket* buckets = level.buckets
     cdef SortBucket* bucket
     cdef ItemSpan span
@@ -323,16 +324,16 @@ cdef void counting_sort(const PathLevel* level, Py_ssize_t n, const int32_t* bra
         for i in range(span.n):
             bucket = &buckets[branches[i]]
             out[bucket.stop] = span.items[i]
-            out[bucket.stop].weight = span.items[i].weight * span.scale
+            out[bucket.stop].weight = span.items[i].weight * span.scale  # A span of gaps brings only its share.
             bucket.stop += 1
         branches += span.n
 
 
 cdef inline void partition_in_two(const PathLevel* level, Py_ssize_t n, const int32_t* branches, Column column,
                                   bint is_number, Item* out, Item* spare) noexcept nogil:
-    """Do the work of `counting_sort` in one pass, for two branches. `out` may be the items' own array.
+    """Group a level's `n` items into `out` in one pass: first branch, second branch, gaps. Set its buckets' bounds.
 
-    Without `branches`, the test's cut is applied to the column, which holds numbers or else ranks.
+    `out` may be the items' own array. Without `branches`, the test's cut is applied to the column's numbers or ranks.
     """
     cdef Fork fork = level.node.test.fork
     cdef Item* first = out
@@ -353,7 +354,7 @@ cdef inline void partition_in_two(const PathLevel* level, Py_ssize_t n, const in
             else:
                 branch = branch_for_rank(&fork, code_at(&column, item.row))
             first[0] = second[0] = gap[0] = item  # Writing all three and keeping one avoids an unpredictable jump.
-            first += (branch + 1) & 1
+            first += (branch + 1) & 1  # The branch is 0, 1 or SHARED (-1).
             second += (branch + 1) >> 1
             gap -= branch == SHARED
         if branches != NULL:

@@ -52,11 +52,11 @@ cdef class GapTable:
     cdef Py_ssize_t most_shares  # that one row can be divided into
 
     def __cinit__(self, StepTable table not None, const double[:, ::1] counts not None):
-        """Write every node's branches, and then, bottom up, the features that are tested below it."""
+        """Tabulate where a gap goes from each node, for blending, and which features are tested at or below it."""
         cdef Py_ssize_t n_nodes = table.n_nodes, n_tests = 0, node, child
         for node in range(n_nodes):
             n_tests += table.feature[node] >= 0
-        if n_nodes + n_tests >= 2**29:
+        if n_nodes + n_tests >= 2**29:  # A halt has 29 bits for its node, and each test may add a merged one.
             raise MemoryError("The tree has too many nodes to share rows among.")
         self.memory, self.n_classes, self.most_shares = Memory(), counts.shape[1], 2 * n_tests
         self.entries = <GapEntry*>self.memory.take_zeros(n_nodes, sizeof(GapEntry))
@@ -64,14 +64,17 @@ cdef class GapTable:
         self.probabilities = <double*>self.memory.take_zeros((n_nodes + n_tests) * self.n_classes, sizeof(double))
         with nogil:
             self.write_branches(table, counts)
-            for node in reversed(range(n_nodes)):
+            for node in reversed(range(n_nodes)):  # Features from the 64th on all use bit 63.
                 if table.feature[node] >= 0:
                     self.entries[node].tested_below = <uint64_t>1 << min(table.tested_index[table.feature[node]], 63)
                 for child in range(table.child_start[node], table.child_start[node + 1]):
                     self.entries[node].tested_below |= self.entries[child].tested_below
 
     cdef void write_branches(self, StepTable table, const double[:, ::1] counts) noexcept nogil:
-        """Write each node's probabilities, and its branches: one for each child with a test, and one for its leaves."""
+        """Write each node's class probabilities, and the branches that a gap takes from it, with their fractions.
+
+        Each child with a test is a branch. The leaf children are merged into one extra node, so a row divides less.
+        """
         cdef Py_ssize_t n_classes = self.n_classes, n_branches = 0, merged_node = table.n_nodes, node, child, k
         cdef double total, weight, leaf_weight
         cdef double* merged
@@ -100,14 +103,14 @@ cdef class GapTable:
         self.branches[n_branches] = GapBranch(0, 0)  # `divide_halted` may read it, but never takes it.
 
 
-cdef inline void append_share(ShareLists* ends, Share share, bint is_wanted) noexcept nogil:
-    """Append a share, if it is wanted, to the list for its state. Writing all three avoids an unpredictable jump."""
+cdef inline void append_share(ShareLists* tails, Share share, bint is_wanted) noexcept nogil:
+    """Append a fraction of a row, if wanted, to one of `blend`'s lists: moving, halted on its way, or ended."""
     cdef bint moves = is_wanted & (share.state >= 0)
     cdef bint has_ended = is_wanted & (share.state < 0) & (halt_kind(share.state) == END)
-    ends.moving[0] = ends.halted[0] = ends.ended[0] = share
-    ends.moving += moves
-    ends.ended += has_ended
-    ends.halted += is_wanted - moves - has_ended
+    tails.moving[0] = tails.halted[0] = tails.ended[0] = share  # Writing all three avoids an unpredictable jump.
+    tails.moving += moves
+    tails.ended += has_ended
+    tails.halted += is_wanted - moves - has_ended
 
 
 @cython.final
@@ -124,6 +127,7 @@ cdef class Blender:
     cdef uint64_t[<int>BATCH_ROWS] known  # each row's `Descent.known_features`
 
     def __cinit__(self, GapTable gaps not None, Descent descent not None):
+        """Allocate `blend`'s lists, for a batch of rows that are each divided into as many shares as can be."""
         self.gaps, self.descent, self.memory = gaps, descent, Memory()
         self.batch_rows = max(min(MOST_SHARES // gaps.most_shares, <Py_ssize_t>BATCH_ROWS), 1)
         cdef Py_ssize_t capacity = self.batch_rows * gaps.most_shares + 1  # Only what the rows need is ever touched.
@@ -134,34 +138,35 @@ cdef class Blender:
         self.blended = <double*>self.memory.take(self.batch_rows * gaps.n_classes, sizeof(double))
 
     cdef int blend(self, const int32_t* rows, Py_ssize_t n_rows, const int32_t* halts) except -1 nogil:
-        """Set `blended` to the probabilities of up to `batch_rows` of the block's rows, which have halted at gaps.
+        """Set `blended` to the class probabilities of a batch of the block's `rows`, which have halted at gaps.
 
-        Each round takes the moving shares down a level, divides the halted ones, and adds up those that have ended.
+        A row goes down every branch in *shares*, fractions of its weight. Each round takes the moving shares down a
+        level, divides those that have halted at a gap, and adds up the answers of those that have ended.
         """
         cdef Block block = self.descent.block
         cdef CellSource source = FROM_TILE if block.numbers != NULL else FROM_COLUMNS
         cdef Py_ssize_t n_halted = n_rows, n_moving = 0, i
-        cdef ShareLists ends
+        cdef ShareLists tails  # where each list's next share goes
         cdef Share share
         memset(self.blended, 0, n_rows * self.gaps.n_classes * sizeof(double))
         for i in range(n_rows):
             self.halted_before[i] = Share(1, i, halts[rows[i]])
             self.known[i] = self.descent.known_features(rows[i])
         while n_halted or n_moving:
-            ends = self.lists
+            tails = self.lists
             for i in range(n_moving):
                 share = self.lists.moving[i]
                 share.state = next_state(&block, share.state, rows[share.row], source)
-                append_share(&ends, share, True)
-            ends = self.divide_halted(rows, n_halted, ends)
-            self.add_ended(ends.ended - self.lists.ended)
+                append_share(&tails, share, True)
+            tails = self.divide_halted(rows, n_halted, tails)
+            self.add_ended(tails.ended - self.lists.ended)
             count_work(&self.descent.interrupts, 4 * (n_moving + n_halted))
-            n_moving, n_halted = ends.moving - self.lists.moving, ends.halted - self.lists.halted
+            n_moving, n_halted = tails.moving - self.lists.moving, tails.halted - self.lists.halted
             self.halted_before, self.lists.halted = self.lists.halted, self.halted_before
         return 0
 
-    cdef inline ShareLists divide_halted(self, const int32_t* rows, Py_ssize_t n, ShareLists ends) noexcept nogil:
-        """Divide each of the `n` shares in `halted_before` among its node's branches. Return the lists' new ends.
+    cdef inline ShareLists divide_halted(self, const int32_t* rows, Py_ssize_t n, ShareLists tails) noexcept nogil:
+        """Divide each of the `n` row fractions in `halted_before` among its node's branches. Return the new `tails`.
 
         A row that lacks every feature tested below the node ends there instead, as the average would be the same.
         """
@@ -176,9 +181,9 @@ cdef class Blender:
         first_fraction[0] = 1
         for i in range(n):
             share = self.halted_before[i]
-            if halt_kind(share.state) == HASHED:
+            if halt_kind(share.state) == HASHED:  # This is no gap, but a test that is kept in the hash table.
                 share.state = self.descent.pass_hashed_tests(share.state, rows[share.row])
-                append_share(&ends, share, True)
+                append_share(&tails, share, True)
                 continue
             entry = entries[halt_node(share.state)]
             branches = self.gaps.branches + entry.first_branch
@@ -187,15 +192,15 @@ cdef class Blender:
             here = halt(halt_node(share.state), END)
             state = here ^ (here ^ branches[0].state) & -goes_on
             first_fraction[1] = branches[0].fraction
-            append_share(&ends, Share(share.weight * first_fraction[goes_on], share.row, state), True)
-            append_share(&ends, share_for(share, branches[1]), goes_on & (entry.n_branches > 1))
+            append_share(&tails, Share(share.weight * first_fraction[goes_on], share.row, state), True)
+            append_share(&tails, share_for(share, branches[1]), goes_on & (entry.n_branches > 1))
             if goes_on & (entry.n_branches > 2):
                 for j in range(2, entry.n_branches):
-                    append_share(&ends, share_for(share, branches[j]), True)
-        return ends
+                    append_share(&tails, share_for(share, branches[j]), True)
+        return tails
 
     cdef inline void add_ended(self, Py_ssize_t n) noexcept nogil:
-        """Add to `blended` the weighted probabilities of the nodes where the `n` ended shares stopped."""
+        """Add to their rows in `blended` the weighted probabilities of the nodes where `n` row fractions ended."""
         cdef Py_ssize_t n_classes = self.gaps.n_classes, i, k
         cdef const Share* ended = self.lists.ended
         cdef const double* probabilities
@@ -209,5 +214,5 @@ cdef class Blender:
 
 
 cdef inline Share share_for(Share share, GapBranch branch) noexcept nogil:
-    """Return the part of a share that goes down one branch."""
+    """Return the part of a row's fraction that goes down one branch at a gap, in that branch's state."""
     return Share(share.weight * branch.fraction, share.row, branch.state)

@@ -36,9 +36,9 @@ cdef struct Block:
 
 
 cdef inline int32_t next_state(const Block* block, int32_t state, int32_t row, CellSource source) noexcept nogil:
-    """Return the state of one of the block's rows after its next test."""
+    """Return the state of one of the block's rows after its next test. `source` says where to read its value."""
     cdef int32_t feature
-    if source == FROM_BYTE_TILE:
+    if source == FROM_BYTE_TILE:  # Byte jumps: the state holds the test's offset in `jumps`, above its feature.
         feature = state & ((1 << block.feature_bits) - 1)
         return block.jumps[(state >> block.feature_bits) + block.codes[feature * BLOCK_ROWS + row]]
     cdef const Step* step = step_at(block.words, state)
@@ -50,15 +50,15 @@ cdef inline int32_t next_state(const Block* block, int32_t state, int32_t row, C
 
 cdef inline Py_ssize_t step_down(Block block, int32_t* rows, int32_t* states, Py_ssize_t n, int32_t* halts,
                                  CellSource source) noexcept nogil:
-    """Take `n` rows down one level, and note in `halts` those that halt. Keep the others, and return their number."""
+    """Take `n` of a block's rows down one level. Keep in `rows` and `states` those still moving; return how many."""
     cdef Py_ssize_t n_moving = 0, i
     cdef int32_t row, state, all_bits = 0
     for i in range(n):
         states[i] = state = next_state(&block, states[i], rows[i], source)
         all_bits |= state
-    if all_bits >= 0:  # No row has halted.
+    if all_bits >= 0:  # No row has halted, since a halt is negative.
         return n
-    for i in range(n):
+    for i in range(n):  # Every row is written to `halts`; a moving one is overwritten when it halts.
         row, state = rows[i], states[i]
         halts[row], rows[n_moving], states[n_moving] = state, row, state
         n_moving += state >= 0
@@ -66,7 +66,10 @@ cdef inline Py_ssize_t step_down(Block block, int32_t* rows, int32_t* states, Py
 
 
 cdef inline void fill_tile(Column column, Py_ssize_t n, double* numbers, int32_t* outcomes) noexcept nogil:
-    """Copy a column's first `n` cells to the tile. Contiguous columns have loops of their own, which vectorise."""
+    """Copy a column's first `n` values to the tile, in the form that lets `after_step` treat all tests alike.
+
+    A category's outcome is its code, counted from UNSEEN (-2). A number's is 0, or GAP_OUTCOME for NaN.
+    """
     cdef Py_ssize_t i
     cdef float single
     if column.arity == NUMERIC:
@@ -78,7 +81,7 @@ cdef inline void fill_tile(Column column, Py_ssize_t n, double* numbers, int32_t
         for i in range(n):
             single = <float>numbers[i]  # A float is as wide as an outcome, which lets this loop vectorise.
             outcomes[i] = GAP_OUTCOME if single != single else 0
-    elif column.step == 1:
+    elif column.step == 1:  # Contiguous columns have loops of their own, which vectorise.
         for i in range(n):
             outcomes[i] = <int8_t>column.data[i] - UNSEEN
     else:
@@ -100,7 +103,7 @@ cdef class Descent:
 
     def __cinit__(self, StepTable table not None, ByteJumps jumps, Columns columns not None, Py_ssize_t n_rows,
                   StopSignal signal not None):
-        """Choose where steps will read their cells, and allocate the tile for that."""
+        """Choose where steps read `n_rows` rows' values: a tile of bytes for byte jumps, a tile, or the columns."""
         self.table, self.columns, self.memory = table, columns, Memory()
         self.interrupts.cancelled = &signal.cancelled
         self.root, self.block.words = table.state_of[0], table.words
@@ -113,7 +116,7 @@ cdef class Descent:
             self.block.outcomes = <int32_t*>self.memory.take(table.n_tested * TILE_STRIDE, sizeof(int32_t))
 
     cdef void load_cells(self) noexcept nogil:
-        """Point the block's columns at its first row, and fill whichever tile it has."""
+        """Ready a new block: point the tested columns at its first row, and copy their values to its tile, if any."""
         cdef Block* block = &self.block
         cdef Column column
         cdef Py_ssize_t j
@@ -127,7 +130,7 @@ cdef class Descent:
                 fill_tile(column, self.n_rows, block.numbers + j * TILE_STRIDE, block.outcomes + j * TILE_STRIDE)
 
     cdef int descend(self, Py_ssize_t start, Py_ssize_t n, int32_t* halts) except -1 nogil:
-        """Make the `n` rows from `start` the current block, and set `halts` to the END or GAP that each one meets."""
+        """Take the block of `n` rows from `start` down the tree. Set `halts` to where each ends or meets a gap."""
         cdef int32_t rows[BLOCK_ROWS]
         cdef int32_t states[BLOCK_ROWS]
         cdef Py_ssize_t n_moving = 0, i
@@ -137,7 +140,7 @@ cdef class Descent:
             n_moving = n
             for i in range(n):
                 rows[i], states[i] = i, self.root
-        else:
+        else:  # The root is a leaf, or a hashed test.
             for i in range(n):
                 halts[i] = self.root
         while True:
@@ -149,7 +152,7 @@ cdef class Descent:
                 else:
                     n_moving = step_down(self.block, rows, states, n_moving, halts, FROM_COLUMNS)
                 count_work(&self.interrupts, n_moving + 1)
-            if self.table.has_hashed:
+            if self.table.has_hashed:  # Rows halt at tests whose branches are in the hash table; move them on.
                 for i in range(n):
                     halts[i] = self.pass_hashed_tests(halts[i], i)
                     if halts[i] >= 0:
@@ -159,14 +162,14 @@ cdef class Descent:
                 return 0
 
     cdef inline int32_t pass_hashed_tests(self, int32_t state, Py_ssize_t row) noexcept nogil:
-        """Take one of the block's rows through any hashed tests that it has halted at, and return its new state."""
+        """Move a block's row past any tests that keep their branches in the hash table, and return its new state."""
         while state < 0 and halt_kind(state) == HASHED:
             state = self.table.follow(self.columns.columns, halt_node(state), self.start + row)
         return state
 
     cdef uint64_t known_features(self, Py_ssize_t row) noexcept nogil:
-        """Return a bit for each tested feature that a row has a value in. Bit 63, always set, is for all the rest."""
-        cdef uint64_t known = <uint64_t>1 << 63, is_known
+        """Return a bit for each tested feature that a row has a value in, so that blending can skip subtrees."""
+        cdef uint64_t known = <uint64_t>1 << 63, is_known  # Bit 63 stands for all later features, taken as known.
         cdef const Column* column
         cdef int j
         for j in range(min(self.table.n_tested, 63)):

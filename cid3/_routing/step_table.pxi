@@ -41,42 +41,43 @@ cdef struct Edge:
 
 
 cdef inline int32_t halt(Py_ssize_t node, HaltKind kind) noexcept nogil:
-    """Return the state of a row that has stopped at a node."""
+    """Return the state of a row that stopped at a node: the node and a two-bit reason, inverted to be negative."""
     return ~(node << 2 | kind)
 
 
 cdef inline int32_t halt_node(int32_t state) noexcept nogil:
-    """Return the node at which a halted row has stopped."""
+    """Return the node at which a halted row has stopped, by undoing `halt`'s packing."""
     return ~state >> 2
 
 
 cdef inline HaltKind halt_kind(int32_t state) noexcept nogil:
-    """Return the reason why a halted row has stopped."""
+    """Return why a row halted, from its state's low two bits: at its END, at a GAP, or at a HASHED test."""
     return <HaltKind>(~state & 3)
 
 
 cdef inline Step* step_at(const uint64_t* words, int32_t state) noexcept nogil:
-    """Return the test that a row meets next, given a state that is not a halt."""
+    """Return the test that a row meets next. A state that is not a halt is its offset in the step table's `words`."""
     return <Step*>(words + state)
 
 
 cdef inline int32_t after_step(const Step* step, double number, int32_t outcome) noexcept nogil:
     """Return the state that a test leads to, with the same arithmetic for numbers and categories.
 
-    For a category, `outcome` is its code - UNSEEN. For a number it is 0, or GAP_OUTCOME if the number is NaN.
+    A category's `outcome` is its code - UNSEEN, and its threshold is infinite. A number's `outcome` is 0, which becomes
+    1 above the threshold, or GAP_OUTCOME if the number is NaN.
     """
     return (<const int32_t*>step.outcomes + outcome + is_above(number, step.threshold))[0]
 
 
 cdef inline int32_t step_by_column(const Step* step, const Column* column, Py_ssize_t row) noexcept nogil:
-    """Return the state that a test leads to, reading the row's cell straight from its column."""
+    """Return a row's state after a test, reading its value straight from its column and not from a tile."""
     if column.arity == NUMERIC:
         return after_step(step, number_at(column, row), GAP_OUTCOME if isnan(number_at(column, row)) else 0)
     return after_step(step, 0, code_at(column, row) - UNSEEN)
 
 
 cdef inline uint64_t edge_key(Py_ssize_t node, int32_t code) noexcept nogil:
-    """Return the hash table's key for one category at one node. It is never 0."""
+    """Return the key under which a hashed test keeps a category's branch. It is never 0, which marks an empty entry."""
     return <uint64_t>(node + 1) << 32 | <uint64_t>(code - UNSEEN)
 
 
@@ -101,12 +102,12 @@ cdef class StepTable:
     cdef int edge_bits  # log2 of its size
 
     def __cinit__(self, arrays, const int32_t[::1] arities not None):
-        """Lay out the tests of a `TreeArrays`, and write their outcomes."""
+        """Build the step table of a `TreeArrays`: place its tests, then write the state that each outcome leads to."""
         self.feature, self.threshold, self.child_start = arrays.feature, arrays.threshold, arrays.child_start
         self.value_start, self.values, self.arities = arrays.value_start, arrays.values, arities
         self.gap_child, self.other_child = arrays.gap_child, arrays.other_child
         self.two_way, self.n_nodes, self.memory = arrays.gap_child is not None, self.feature.shape[0], Memory()
-        if self.n_nodes >= 2**29:
+        if self.n_nodes >= 2**29:  # A halt has 29 bits for its node.
             raise MemoryError("The tree has over 500 million nodes.")
         self.state_of = <int32_t*>self.memory.take(self.n_nodes, sizeof(int32_t))
         self.tested_index = <int32_t*>self.memory.take(arities.shape[0], sizeof(int32_t))
@@ -120,7 +121,11 @@ cdef class StepTable:
                     self.write_test(node)
 
     cdef int lay_out(self) except -1 nogil:
-        """List the tested features, give each test an offset or mark it as hashed, and allocate both tables."""
+        """List the tested features, give each test its offset in `words`, and allocate that and the hash table.
+
+        A test has an entry for every code, even those that no child lists. Where that would waste too much of the
+        `spare` entries, the test is *hashed*: only its listed categories are kept, as edges in the hash table.
+        """
         cdef Py_ssize_t n_words = 0, n_edges = 0, spare = SPARE_OUTCOMES * self.n_nodes + (1 << 18)
         cdef Py_ssize_t node, n_outcomes, n_listed
         cdef int32_t feature
@@ -136,7 +141,6 @@ cdef class StepTable:
             if self.arities[feature] != NUMERIC:
                 n_outcomes = max(<Py_ssize_t>self.arities[feature] - UNSEEN, n_outcomes)
                 n_listed = self.value_start[self.child_start[node + 1]] - self.value_start[self.child_start[node]]
-                # A test is hashed if it would be mostly unlisted codes, and the budget for those is too small.
                 if n_outcomes > max(4 * n_listed + 20, spare) or n_words + n_outcomes >= INT32_MAX:
                     self.state_of[node], self.has_hashed = halt(node, HASHED), True
                     n_edges += n_listed
@@ -150,19 +154,19 @@ cdef class StepTable:
         return 0
 
     cdef inline Fork fork_at(self, Py_ssize_t node) noexcept nogil:
-        """Return a node's threshold, and its branches for gaps and for unlisted categories."""
+        """Return a node's threshold, and its branches for gaps and unlisted categories, which only CART stores."""
         if self.two_way:
             return Fork(self.threshold[node], self.gap_child[node], self.other_child[node])
         return Fork(self.threshold[node], SHARED, STAYS)
 
     cdef inline int32_t state_after(self, Py_ssize_t node, int32_t branch) noexcept nogil:
-        """Return the state of a row that takes a branch at a node. SHARED and STAYS halt it there."""
+        """Return a row's state after a branch. SHARED (a gap) and STAYS (no branch for it) halt it at the node."""
         if branch >= 0:
             return self.state_of[self.child_start[node] + branch]
         return halt(node, GAP if branch == SHARED else END)
 
     cdef void write_test(self, Py_ssize_t node) noexcept nogil:
-        """Write where each outcome of a node's test leads, into its Step or else into the hash table."""
+        """Write where each outcome of a node's test leads: into its Step or, if it is hashed, into the hash table."""
         cdef int32_t feature = self.feature[node], first = self.child_start[node], code, child, i
         cdef Fork fork = self.fork_at(node)
         cdef Step* step = NULL
@@ -189,7 +193,7 @@ cdef class StepTable:
                     self.find_edge(edge_key(node, code))[0] = Edge(edge_key(node, code), child - first)
 
     cdef inline Edge* find_edge(self, uint64_t key) noexcept nogil:
-        """Return the hash table's entry for a key, or the empty entry where it would go."""
+        """Return the entry with a hashed test's branch for an `edge_key`, or the empty entry where it would go."""
         cdef uint64_t index = (key * 0x9E3779B97F4A7C15ULL) >> (64 - self.edge_bits)  # Fibonacci hashing
         while self.edges[index].key != key and self.edges[index].key != 0:
             index = (index + 1) & ((<uint64_t>1 << self.edge_bits) - 1)
@@ -200,14 +204,14 @@ cdef class StepTable:
         return halt_node(state) if state < 0 else step_at(self.words, state).node
 
     cdef inline int32_t follow(self, const Column* columns, int32_t node, Py_ssize_t row) noexcept nogil:
-        """Return the state of one row after a node's test, hashed or not. At a leaf it stays halted."""
+        """Take one row through one node's test, and return its new state. At a leaf it stays halted."""
         cdef int32_t state = self.state_of[node], code
         if self.feature[node] < 0:
             return state
         cdef const Column* column = &columns[self.feature[node]]
         if state >= 0:
             return step_by_column(step_at(self.words, state), column, row)
-        code = code_at(column, row)
+        code = code_at(column, row)  # The test is hashed: its branches are in the hash table.
         cdef const Edge* edge = self.find_edge(edge_key(node, code))
         cdef Fork fork = self.fork_at(node)
         return self.state_after(node, branch_for_code(&fork, code, edge.branch if edge.key else -1))
@@ -227,7 +231,11 @@ cdef class ByteJumps:
 
 
 cdef ByteJumps byte_jumps_for(StepTable table):
-    """Pack a step table. Return None if a test is on numbers or many categories, or if a state would overflow."""
+    """Pack a step table as byte jumps. Return None if a test is on numbers or many categories, or states overflow.
+
+    `jumps` has each test's next states, by code from UNSEEN (-2) up. A packed state holds where its test's code 0 lies
+    in `jumps` and, in the low `bits`, the feature, so a step reads nothing else of the tree.
+    """
     cdef Py_ssize_t size = 0, node, i
     if table.has_hashed or not 0 < table.n_tested <= MOST_JUMPING_FEATURES:
         return None

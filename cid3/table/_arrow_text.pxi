@@ -33,11 +33,12 @@ cdef class TextCoder:
     cdef readonly list values  # the distinct strings as UTF-8, by code
 
     def __cinit__(self):
+        """Start coding a column of Arrow strings. `values` will list the distinct ones, by code."""
         self.values = []
 
     def add(self, const offset_t[::1] offsets not None, const uint8_t[::1] data not None,
             const uint8_t[::1] validity not None, Py_ssize_t first_bit, int8_t[::1] codes not None):
-        """Write the code of each row of one chunk to `codes`, with -1 for a null.
+        """Code one chunk of an Arrow string column into `codes`, numbering new strings as they come. A null is -1.
 
         Row i is data[offsets[i]:offsets[i + 1]]. It is null if bit first_bit + i of `validity` is 0; an empty
         `validity` means no nulls. Return False, leaving `codes` unfinished, if the strings are too many or too long.
@@ -63,7 +64,7 @@ cdef class TextCoder:
             if start > size - 8:  # A whole word would reach past the buffer.
                 memset(padded, 0, 8)
                 letters = <const char*>memcpy(padded, letters, length)
-            mask = FIRST_BYTES[min(length, 8)]
+            mask = FIRST_BYTES[min(length, 8)]  # Hash its first and last 8 bytes, masking any past its end.
             memcpy(&head, letters, 8)
             memcpy(&tail, letters + max(length - 8, 0), 8)
             head, tail = head & mask, tail & mask

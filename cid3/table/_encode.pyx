@@ -51,7 +51,7 @@ cdef struct ObjectArray:
 
 
 cdef inline uint64_t hash_of(uint64_t key, int n_bits) noexcept:
-    """Hash a key to a position in a table of 2**n_bits entries, by Fibonacci hashing."""
+    """Hash a key to an index in a table of 2**n_bits entries, by Fibonacci hashing, to look up a cell's code."""
     return (key * GOLDEN) >> (64 - n_bits)
 
 
@@ -77,7 +77,7 @@ cdef inline PyObject* cell_at(ObjectArray cells, Py_ssize_t row) noexcept:
 
 
 cdef inline bint pack_text(object text, ShortText* packed) except -1:
-    """Pack a string's UTF-8 into two words. Return False if it has over 16 bytes, or has no UTF-8.
+    """Pack a string's UTF-8 into two words, as a key for `factorize`'s cache. Return False if it does not fit.
 
     The first and last bytes are copied and may overlap, so equal words and length mean an equal string.
     """
@@ -89,7 +89,7 @@ cdef inline bint pack_text(object text, ShortText* packed) except -1:
         return False
     if length > 16:
         return False
-    packed.length, packed.head, packed.tail = length + 1, 0, 0
+    packed.length, packed.head, packed.tail = length + 1, 0, 0  # A length of 0 marks an empty cache entry.
     if length >= 8:
         memcpy(&packed.head, letters, 8)
         memcpy(&packed.tail, letters + length - 8, 8)
@@ -162,7 +162,7 @@ def factorize(array):
 
 
 def plain_numbers(array):
-    """Convert an object array to float64, with NaN for None. Return that, and whether each number was an int.
+    """Read a column of Python numbers as float64, with NaN for None. Return that, and whether all were ints.
 
     Return None if a cell is anything but a float, None, or an int that a float holds exactly.
     """
@@ -170,12 +170,12 @@ def plain_numbers(array):
     cdef Py_ssize_t n = cells.n, row
     result = np.empty(n)
     cdef double[::1] numbers = result
-    cdef bint whole = True
+    cdef bint all_ints = True
     for row in range(n):
         cell = <object>cell_at(cells, row)
         if isinstance(cell, float):
             numbers[row] = cell
-            whole &= numbers[row] != numbers[row]  # NaN is a gap, which integers may have too.
+            all_ints &= numbers[row] != numbers[row]  # NaN is a gap, which integers may have too.
         elif cell is None:
             numbers[row] = NAN
         elif type(cell) is int:
@@ -187,7 +187,7 @@ def plain_numbers(array):
                 return None
         else:
             return None
-    return result, whole
+    return result, all_ints
 
 
 def encode_row(cell_at_position, positions, list wanted not None, list lookups not None):
@@ -228,11 +228,11 @@ def codes_fit(const code_t[::1] codes not None, Py_ssize_t n_values):
         else:
             for row in range(codes.shape[0]):
                 highest = max(highest, <uint32_t>codes[row] + 1)
-    return highest_byte <= min(n_values, 128) and highest <= n_values
+    return highest_byte <= min(n_values, 128) and highest <= n_values  # A byte over 128 was a code below -1.
 
 
 def recode(const code_t[::1] codes not None, const recoded_t[::1] table not None, recoded_t[::1] out not None):
-    """Set out[row] = table[codes[row] + 1], so table[0] replaces -1. The caller has checked the codes' range."""
+    """Renumber a column's categories: code c becomes table[c + 1], and a gap table[0]. The codes must be in range."""
     cdef Py_ssize_t row
     with nogil:
         for row in range(codes.shape[0]):
@@ -240,8 +240,8 @@ def recode(const code_t[::1] codes not None, const recoded_t[::1] table not None
 
 
 def codes_in_use(const code_t[::1] codes not None, Py_ssize_t n_values):
-    """Return a mask of the codes from 0 to n_values - 1 that occur. The caller has checked the codes' range."""
-    result = np.zeros(n_values + 1, bool)
+    """Return a mask of the codes below `n_values` that occur, such as a column's categories. They must be in range."""
+    result = np.zeros(n_values + 1, bool)  # The first entry takes the gaps.
     cdef unsigned char[::1] used = result
     cdef Py_ssize_t row
     with nogil:
