@@ -26,19 +26,21 @@ cdef struct ValueBranches:
 
 
 cpdef double midpoint(double low, double high) noexcept nogil:
-    """Return the threshold halfway between two numbers, rounded to 12 digits if that still parts them."""
+    """Return a cut's threshold: halfway between two numbers, rounded to 12 digits to read well if that parts them."""
     cdef double middle = low / 2 + high / 2, rounded = to_twelve_digits(middle)
+    # Between adjacent doubles the middle may equal `high`, so `low` serves. Adding 0.0 turns -0.0 into 0.0.
     return (rounded if low <= rounded < high else middle if low <= middle < high else low) + 0.0
 
 
 cdef inline double to_twelve_digits(double x) noexcept nogil:
-    """Round a number as printing 12 significant digits would. Printing is slow, so it is the last resort."""
+    """Round a threshold as printing 12 significant digits would. Printing is slow, so it is the last resort."""
     cdef double size = fabs(x), scaled, whole
     cdef int64_t bits, power
     cdef char digits[40]
-    if 1e-10 < size < 1e11:
+    if 1e-10 < size < 1e11:  # Here the power of ten that is needed is exact in a double.
         memcpy(&bits, &size, sizeof(bits))
-        power = 10 - (((bits >> 52) - 1023) * 1233 >> 12)  # log10(2) is 1233 / 4096, so this may be 1 short.
+        # The binary exponent times log10(2), about 1233 / 4096, gives the decimal one. The power may be 1 short.
+        power = 10 - (((bits >> 52) - 1023) * 1233 >> 12)
         power += size * POWERS_OF_TEN[power] < 1e11
         scaled = size * POWERS_OF_TEN[power]  # which has 12 digits before the point
         whole = <double><long long>(scaled + 0.5)
@@ -50,12 +52,15 @@ cdef inline double to_twelve_digits(double x) noexcept nogil:
 
 
 cdef inline double threshold_between(const Field* field, double low, double high) noexcept nogil:
-    """Return the threshold between two neighbouring numbers, or between the codes of two ordered categories."""
+    """Return a cut's threshold between two neighbouring numbers or, unrounded, between two codes of a scale."""
     return midpoint(low, high) if field.storage == NUMBER_LIST or field.ranked != NULL else low / 2 + high / 2
 
 
 cdef inline int32_t highest_rank(const Field* field, double threshold) noexcept nogil:
-    """Find by bisection the highest rank of a feature whose number is not above the threshold. There must be one."""
+    """Turn a threshold into a rank, since raising sends rows down a test by their ranks.
+
+    Bisection finds the highest rank whose number is not above the threshold. There must be one.
+    """
     cdef int32_t low = 0, n = field.arity
     while n > 1:
         low += n // 2 * (not is_above(field.ranked[low + n // 2], threshold))
@@ -65,7 +70,10 @@ cdef inline int32_t highest_rank(const Field* field, double threshold) noexcept 
 
 cdef inline LinkedTest* add_test(Arena* arena, int n_counts, LinkedNode* node, const Split* split, double threshold,
                                  int n_branches, ValueBranches values) except NULL nogil:
-    """Give a node its test, and children whose counts are 0. If the threshold is NaN, each child lists its `values`."""
+    """Give a node of the linked tree its test, and children that each have `n_counts` counts, all 0.
+
+    A NaN threshold means a test of categories: each child then lists those of the `values` that lead to it.
+    """
     cdef Py_ssize_t n_listed = values.n if isnan(threshold) else 0, start = 0, i
     cdef LinkedTest* test = new_test(arena, n_branches, n_listed, n_counts)
     cdef LinkedNode* child = <LinkedNode*>memset(child_of(test, 0, n_counts), 0, n_branches * node_size(n_counts))
@@ -103,4 +111,5 @@ cdef inline void set_moments(LinkedNode* node, const double* targets, Py_ssize_t
         squares += weight_of(weights, i) * deviation * deviation
     deviation = summed / total
     moments[<int>WEIGHT], moments[<int>MEAN] = total, origin + deviation
+    # The floor keeps rounding from making the error of unequal targets zero or negative.
     moments[<int>SQUARED_ERROR] = max(squares - deviation * summed, squares * DBL_EPSILON)

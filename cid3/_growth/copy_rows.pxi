@@ -65,7 +65,7 @@ cdef union NewItem:
 
 
 cdef inline int32_t bucket_of(const int32_t* lookup, Py_ssize_t item, const uint8_t* cell, int size) noexcept nogil:
-    """Return an item's bucket: by its cell of the tested feature or, if a cell's size is 0, by its number."""
+    """Return an item's bucket: by its record's cell of the tested feature or, if that is listed (size 0), by item."""
     return lookup[read_cell(cell, size) if size else item]
 
 
@@ -87,10 +87,14 @@ cdef class RowCopier:
 
     def __cinit__(self, RecordLayout layout not None, bint vector):
         self.layout, self.vector, self.memory = &layout.layout, vector, Memory()
+        # A leaf's items are all copied onto this one record, which spares the copying loops a condition.
         self.dummy_record = <uint8_t*>self.memory.take(self.layout.stride + RECORD_SLACK, 1)
 
     cdef int copy(self, const NodeRows* rows, const Buckets* buckets, bint is_last_use) except -1 nogil:
-        """Fill the opened children with a node's items. On the node's last use, its records may be destroyed."""
+        """Fill the opened children with a node's items. With `is_last_use`, the node's records may be destroyed.
+
+        Bucket 0 gathers the shared gaps. A bucket with no child has a `step` of 0, so its items overwrite one dummy.
+        """
         cdef Py_ssize_t stride = self.layout.stride, n_shared = buckets.each[0].n_items, b
         cdef ItemBucket* bucket
         if n_shared and must_resize(&self.shared_room, n_shared):
@@ -113,7 +117,10 @@ cdef class RowCopier:
         return self.copy_lists(rows, buckets) if self.layout.n_lists else 0
 
     cdef int copy_items(self, const NodeRows* rows, const Buckets* buckets) except -1 nogil:
-        """Copy a node's records and weights class by class, and give each child its share of each class's gaps."""
+        """Copy a node's records and weights class by class, and give each child its share of each class's gaps.
+
+        If there are sorted lists, `new_items` and `copies` note each item's numbers in the children, for `copy_lists`.
+        """
         cdef const ItemBucket* shared = buckets.each
         cdef Py_ssize_t stride = self.layout.stride, first, k
         cdef bint weighted = rows.weights != NULL or shared.n_items > 0, has_lists = self.layout.n_lists > 0
@@ -138,11 +145,11 @@ cdef class RowCopier:
     cdef int copy_lists(self, const NodeRows* rows, const Buckets* buckets) except -1 nogil:
         """Deal each sorted list of a node to its children, in order, so that no child has to sort."""
         cdef const FieldLayout* layout = self.layout
-        cdef uint32_t nowhere[LIST_SLACK]
-        cdef uint32_t* ends[2]
+        cdef uint32_t nowhere[LIST_SLACK]  # takes the entries that no child wants
+        cdef uint32_t* ends[2]  # where each of two children's next entry goes
         cdef Py_ssize_t i, j
         cdef ItemBucket* bucket
-        if buckets.n_opened <= 2:
+        if buckets.n_opened <= 2:  # One or two children have faster loops than `deal_list`.
             mark_sides(self.new_items, rows.n, self.copies, buckets)
         for j in range(layout.n_lists):
             if buckets.n_opened <= 2:
@@ -168,7 +175,7 @@ cdef class RowCopier:
 
 
 cdef inline void copy_record(uint8_t* target, const uint8_t* source, Py_ssize_t stride) noexcept nogil:
-    """Copy one record. A short one is copied with bytes to spare, as a fixed size takes only a few instructions."""
+    """Copy one record. A short one is copied at a fixed size, which is faster; buffers have RECORD_SLACK to spare."""
     if stride <= RECORD_SLACK // 4:
         memcpy(target, source, RECORD_SLACK // 4)
     elif stride <= RECORD_SLACK // 2:
@@ -187,21 +194,24 @@ cdef void copy_records(const NodeRows* rows, const Buckets* buckets, Py_ssize_t 
     cdef const uint8_t* stop
     cdef Py_ssize_t b
     for b in range(buckets.n):
-        buckets.each[b].step *= stride
-    while source < end:
+        buckets.each[b].step *= stride  # from items to bytes
+    while source < end:  # about PIECE bytes at a time, in whole records
         stop = end if end - source < PIECE + stride else source + (PIECE // stride + 1) * stride
-        if buckets.n == 3:
+        if buckets.n == 3:  # two branches, and the empty bucket of shared gaps
             copy_two_ways(source, stop, buckets[0], stride)
         else:
             copy_many_ways(source, stop, buckets[0], stride)
         source = stop
-        if is_last_use and rows.n * stride > 8 * PIECE:  # Otherwise a huge table would be held twice.
+        if is_last_use and rows.n * stride > 8 * PIECE:  # Release the copied pages, or a huge node is held twice.
             give_back(rows.records, source)
 
 
 cdef inline void copy_many_ways(const uint8_t* source, const uint8_t* stop, Buckets buckets,
                                 Py_ssize_t stride) noexcept nogil:
-    """Append each record from `source` to `stop` to its bucket, whose `records` moves on by its `step` in bytes."""
+    """Append each record from `source` to `stop` to the bucket for its cell of the tested feature, in a wide split.
+
+    A record has `stride` bytes. A bucket's `step` is that too, or 0 if it has no child and discards its records.
+    """
     cdef ItemBucket* bucket
     cdef uint8_t* record
     while source < stop:
@@ -214,7 +224,11 @@ cdef inline void copy_many_ways(const uint8_t* source, const uint8_t* stop, Buck
 
 cdef inline void copy_two_ways(const uint8_t* source, const uint8_t* stop, Buckets buckets,
                                Py_ssize_t stride) noexcept nogil:
-    """Append each record from `source` to `stop` to one of two buckets, whose addresses stay in registers."""
+    """Append each record from `source` to `stop` to bucket 1 (left) or 2 (right), by its cell of the tested feature.
+
+    A record has `stride` bytes. A bucket's `step` is that too, or 0 if it has no child and discards its records. Both
+    addresses stay in registers, and a mask picks one, as the processor can't predict the side.
+    """
     cdef size_t left = <size_t>buckets.each[1].records, right = <size_t>buckets.each[2].records, is_right
     cdef size_t left_step = buckets.each[1].step, right_step = buckets.each[2].step
     while source < stop:
@@ -230,7 +244,7 @@ cdef inline void copy_class(const NodeRows* rows, int k, Buckets buckets, Py_ssi
                             const double* weights, bint weighted, NewItem* new_items) noexcept nogil:
     """Append the k-th class's records to their buckets, and their weights if the children are `weighted`.
 
-    Unless `new_items` is NULL, note there where each item went.
+    Unless `new_items` is NULL, note there each item's bucket and new number, for renumbering the sorted lists.
     """
     cdef Py_ssize_t start = class_start(rows, k), i
     cdef const uint8_t* source = rows.records + start * stride
@@ -242,7 +256,7 @@ cdef inline void copy_class(const NodeRows* rows, int k, Buckets buckets, Py_ssi
         bucket = &buckets.each[b]
         item = bucket.n_written
         record = bucket.records + item * stride
-        bucket.n_written = item + bucket.step
+        bucket.n_written = item + bucket.step  # The step is 1, or 0 in a bucket that discards its items.
         if weighted:
             bucket.weights[item] = weight_of(weights, i)
         if new_items != NULL:
@@ -255,7 +269,7 @@ cdef inline void copy_shared(const Buckets* buckets, Py_ssize_t first, Py_ssize_
                              uint32_t* copies) noexcept nogil:
     """Append the shared items from `first` on to each opened child, each with the child's share of its weight.
 
-    Unless `copies` is NULL, note there each item's number in each child.
+    They are the gaps in bucket 0. Unless `copies` is NULL, note there their numbers in each child, for the lists.
     """
     cdef ItemBucket shared = buckets.each[0], own
     cdef Py_ssize_t n = shared.n_written - first, n_opened = buckets.n_opened, i, j
@@ -271,7 +285,11 @@ cdef inline void copy_shared(const Buckets* buckets, Py_ssize_t first, Py_ssize_
 
 
 cdef void mark_sides(NewItem* new_items, Py_ssize_t n, const uint32_t* copies, const Buckets* buckets) noexcept nogil:
-    """Turn each item's destination into its numbers in one or two opened children, for splitting lists in two."""
+    """Turn each item's destination into its numbers in one or two opened children, for splitting lists in two.
+
+    A number's top bit (NEW_VALUE) says that the item goes to that child. A shared gap, in bucket 0, goes to both, and
+    has its numbers in `copies`. Masks choose between the two cases, as the processor can't predict them.
+    """
     cdef bint has_right = buckets.n_opened == 2
     cdef uint32_t left = buckets.opened[0] - buckets.each, right = buckets.opened[1] - buckets.each if has_right else 0
     cdef uint32_t right_flag = NEW_VALUE if has_right else 0, is_shared
@@ -293,9 +311,10 @@ cdef void split_untied_list(const uint32_t* entries, Py_ssize_t n, const NewItem
                             bint vector) noexcept nogil:
     """Split a sorted list of distinct values between two children, whose lists' `ends` move on.
 
-    Every entry is a new value, so the top bit that says "goes here" serves as its NEW_VALUE flag.
+    Each item is written to both sides, as its number there, and kept by those whose top bit says "goes here". Every
+    entry is a new value, so that bit also serves as its NEW_VALUE flag.
     """
-    cdef Py_ssize_t done = n & ~7 if vector else 0, i
+    cdef Py_ssize_t done = n & ~7 if vector else 0, i  # AVX2 takes eight entries at a time.
     if done:
         split_list(entries, done, new_items, SET_BITS, ends)
     cdef uint32_t* left = ends[0]
@@ -311,7 +330,11 @@ cdef void split_untied_list(const uint32_t* entries, Py_ssize_t n, const NewItem
 
 cdef void split_tied_list(const uint32_t* entries, Py_ssize_t n, const NewItem* new_items,
                           uint32_t** ends) noexcept nogil:
-    """Split a sorted list with repeated values between two children, whose lists' `ends` move on."""
+    """Split a sorted list with repeated values between two children, whose lists' `ends` move on.
+
+    Each item is written to both sides, as its number there, and kept by those whose top bit says "goes here". That bit
+    stays, as NEW_VALUE, only if the value has changed since the side last kept an entry.
+    """
     cdef uint32_t* left = ends[0]
     cdef uint32_t* right = ends[1]
     cdef uint32_t left_flag = 0, right_flag = 0  # In the top bit, NEW_VALUE waits for the side's next entry.
@@ -331,8 +354,11 @@ cdef void split_tied_list(const uint32_t* entries, Py_ssize_t n, const NewItem* 
 
 cdef void deal_list(const uint32_t* entries, Py_ssize_t n, const NewItem* new_items, const uint32_t* copies,
                     const Buckets* buckets) noexcept nogil:
-    """Deal a sorted list's entries to any number of children: each to its own, and a shared item's to all."""
-    cdef uint32_t value = 0  # counts the distinct values so far
+    """Deal a sorted list to any number of children: each item to its own, and a shared gap (bucket 0) to all.
+
+    An item's number in its child is in `new_items` or, for each child of a shared gap, in `copies`.
+    """
+    cdef uint32_t value = 0  # counts the distinct values so far, by the entries' top bits
     cdef Py_ssize_t i, j, n_opened = buckets.n_opened
     cdef ItemBucket* each = buckets.each
     cdef Destination went
@@ -347,9 +373,9 @@ cdef void deal_list(const uint32_t* entries, Py_ssize_t n, const NewItem* new_it
 
 
 cdef inline void append_entry(ItemBucket* bucket, uint32_t item, uint32_t value) noexcept nogil:
-    """Append an item to a bucket's sorted list, flagged NEW_VALUE if its value differs from the last one there."""
+    """Append an item to a bucket's sorted list, with the top bit (NEW_VALUE) set if `value` differs from the last."""
     cdef uint32_t* entry = bucket.entry
     item |= <uint32_t>(value != bucket.last_value) << 31
     bucket.last_value = value
-    bucket.entry = entry + bucket.step
+    bucket.entry = entry + bucket.step  # The step is 1, or 0 in a bucket that discards its items.
     entry[0] = item

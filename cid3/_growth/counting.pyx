@@ -37,8 +37,9 @@ cdef class Counter:
         self.layout, self.vector, self.gaps_split, self.memory = &layout.layout, vector, gaps_split, Memory()
         cdef Py_ssize_t width = width_for(self.layout.n_classes), n_rows = 0, longest = 0, index
         for index in range(self.layout.starts[<int>NUMBER_LIST]):
-            n_rows += self.layout.arities[index] + 2  # with a row for the gaps, and a spare one
+            n_rows += self.layout.arities[index] + 2  # with the gaps' row, and one that may be overwritten
             longest = max(longest, self.layout.arities[index] + 2)
+        # A batch's dense tables: `whole` counts items of weight 1, `weighed` the others; `marks` has a bit per code.
         self.dense_cells = max(longest, min(n_rows, BATCH_CELLS // width + 1)) * width
         self.whole = <int32_t*>self.memory.take_zeros(self.dense_cells, sizeof(int32_t))
         self.weighed = <double*>self.memory.take_zeros(self.dense_cells, sizeof(double))
@@ -48,10 +49,14 @@ cdef class Counter:
         self.scratch.each = <CountTable*>self.memory.take(self.layout.n_features, sizeof(CountTable))
         self.single.each = <CountTable*>self.memory.take(1, sizeof(CountTable))
         self.scratch_cells = max(longest, min(n_rows, round_cells // width)) * width
-        renew_cells(self, &self.scratch, self.scratch_cells)
+        renew_cells(self, &self.scratch, self.scratch_cells)  # for the count tables of one round
 
     cdef int start(self, NodeRows* rows) except -1 nogil:
-        """Make this the node that is counted. For a numeric target, also settle its `tables.deviations`."""
+        """Make this the node that is counted, and take up any tables that it already owns.
+
+        For a numeric target with no tables yet, also choose how deviations are measured: from the mean, and rounded.
+        Adding and subtracting `rounder` drops the low bits that a sum could not hold, so that subtraction is exact.
+        """
         cdef bint numeric = self.layout.target_offset >= 0
         self.rows, self.prepared, self.first_lane = rows, NULL, -1
         self.width = width_for(0 if numeric else rows.n_classes)
@@ -66,7 +71,11 @@ cdef class Counter:
         return prepare_items(self, rows, &self.scratch.deviations.total)
 
     cdef const int32_t* count_lanes(self, int first, int stop) except NULL nogil:
-        """Count up to LANES one-byte fields at once, in a node without weights. Returns counts[class, code, lane]."""
+        """Count the one-byte fields from `first` to `stop`, at most LANES, for the search to score with no tables.
+
+        Returns counts[class, code + 1, lane], without the gaps. The node must have no weights. Fields rise in arity,
+        and a one-byte field's index is also its offset in a record.
+        """
         cdef const NodeRows* rows = self.rows
         cdef Py_ssize_t stride = self.layout.stride, start, k
         for k in range(rows.n_classes):
@@ -79,9 +88,10 @@ cdef class Counter:
         return self.lane_counts
 
     cdef int count_tables(self, int first, bint keeps) except -1 nogil:
-        """Fill `tables` with the record's fields from `first` on, while there is room. Returns the next field to count.
+        """Count one round into `tables`: the fields in the records from `first` on that fit. Returns the next field.
 
-        If this one round takes them all and `keeps` is set, the node owns the tables.
+        Exhausted fields are skipped. If this one round takes them all, the tables are complete, and with `keeps` the
+        node owns them. A table needs a row for each value, one for the gaps and a spare one.
         """
         cdef Py_ssize_t n_rows = 0, needed
         cdef int index = first, stop = self.layout.starts[<int>NUMBER_LIST], n = 0
@@ -103,14 +113,17 @@ cdef class Counter:
         return index
 
     cdef const CountTable* find_table(self, int feature) except NULL nogil:
-        """Return a feature's count table at the current node, and count it first if it is not among `tables`."""
+        """Return a feature's count table at the current node, for scoring it alone or for dividing by it.
+
+        If it is not among `tables`, it is counted into `single`, where it lasts until the next such table.
+        """
         cdef int index = self.layout.field_index[feature], j
         for j in range(self.tables.n):
             if self.tables.each[j].feature == feature:
                 return &self.tables.each[j]
-        # As a size_t, the arity NUMERIC is no limit.
+        # NUMERIC, the arity of an unranked number, is negative: as a size_t it is no limit.
         clear_single(self, min(<size_t>self.layout.arities[index], <size_t>self.rows.n))
-        if 0 <= self.first_lane <= index < self.layout.starts[<int>ONE_BYTE]:
+        if 0 <= self.first_lane <= index < self.layout.starts[<int>ONE_BYTE]:  # It was in the last set of lanes.
             copy_lane(self, index)
         elif index >= self.layout.starts[<int>NUMBER_LIST]:
             count_list(self, &self.layout.fields[index])
@@ -120,24 +133,25 @@ cdef class Counter:
         return self.single.each
 
     cdef const uint16_t* item_labels(self) except NULL nogil:
-        """Return each item's class, as an index among the classes that are present in the current node."""
+        """Return each item's class, as an index among those present in the current node, for scoring sorted lists."""
         prepare_items(self, self.rows, NULL)
         return self.items.labels
 
     cdef int subtract(self, NodeRows* smaller, NodeRows* larger, bint to_both, bint is_last_use) except -1 nogil:
         """Count the smaller of the current node's two children, and give the larger the node's tables less those.
 
-        The node has no weights, and its tables are complete; on its last use they are overwritten. With `to_both`, the
-        smaller child keeps its tables too. A child that fails `can_inherit` gets none, and is counted in its turn.
+        The node has no weights, and its tables are complete. With `is_last_use` it will not be divided again, so the
+        larger child may overwrite them. With `to_both`, the smaller child keeps its tables too. A child that fails
+        `can_inherit` gets none, and is counted in its turn.
         """
         cdef CountTables parent = self.tables[0]
-        cdef Deviations deviations = parent.deviations
+        cdef Deviations deviations = parent.deviations  # how a numeric target is rounded, and its sum
         cdef int j
         if not can_inherit(self, larger):
             return 0
         self.paths |= Path.SUBTRACTION_PATH
-        prepare_items(self, smaller, &deviations.total)
-        cdef CountTables* counted = &self.single  # where the smaller child's rows go if it does not keep them
+        prepare_items(self, smaller, &deviations.total)  # The sum is now the smaller child's.
+        cdef CountTables* counted = &self.single  # where the smaller child's tables go if it does not keep them
         if to_both and can_inherit(self, smaller):
             counted = smaller.tables = new_tables(parent.n, parent.n_rows + 1, self.width, deviations)
         else:
@@ -156,14 +170,17 @@ cdef class Counter:
 
 
 cdef inline bint can_inherit(Counter counter, const NodeRows* child) noexcept nogil:
-    """Say whether a child's tables can share the current node's class columns, or its rounding of the target."""
+    """Say whether a child may keep tables from a subtraction, which are in the current node's form.
+
+    It needs all the node's classes or, for a numeric target, a squared error that still dwarfs the node's rounding.
+    """
     if counter.layout.target_offset < 0:
         return child.n_classes == counter.rows.n_classes
     return counts_of(child.node)[<int>SQUARED_ERROR] * ERROR_RATIO > counter.tables.deviations.squared_error
 
 
 cdef CountTables* new_tables(int n, Py_ssize_t n_rows, Py_ssize_t width, Deviations deviations) except NULL nogil:
-    """Allocate room for n count tables with that many rows in all, in one block for the caller to free."""
+    """Allocate n count tables for a node to own, with that many table rows in all, in one block that it must free."""
     cdef size_t head = (sizeof(CountTables) + n * sizeof(CountTable) + n_rows * sizeof(int32_t) + 15) // 16 * 16
     cdef CountTables* tables = <CountTables*>allocate(head + n_rows * width * sizeof(double))
     cdef CountTable* each = <CountTable*>(tables + 1)
@@ -172,16 +189,17 @@ cdef CountTables* new_tables(int n, Py_ssize_t n_rows, Py_ssize_t width, Deviati
 
 
 cdef int renew_cells(Counter counter, CountTables* tables, Py_ssize_t n_cells) except -1 nogil:
-    """Give the counter's scratch or single tables new buffers for that many cells, in rows of at least two."""
+    """Give the counter's scratch or single tables new, empty buffers for that many doubles."""
     tables.cells = <double*>counter.memory.renew(tables.cells, n_cells, sizeof(double))
+    # Each table row has one code, and at least two doubles.
     tables.codes = <int32_t*>counter.memory.renew(tables.codes, n_cells // 2, sizeof(int32_t))
     return 0
 
 
 cdef inline int clear_single(Counter counter, Py_ssize_t n_values) except -1 nogil:
-    """Drop the counter's single table, and make room there for a new one of up to that many values."""
+    """Empty `single`, the place for a table that is counted alone, and make room there for that many values."""
     counter.single.n = counter.single.n_rows = 0
-    if must_resize(&counter.single_cells, (n_values + 2) * counter.width):
+    if must_resize(&counter.single_cells, (n_values + 2) * counter.width):  # with the gaps' row, and a spare one
         renew_cells(counter, &counter.single, counter.single_cells)
     return 0
 
@@ -195,10 +213,11 @@ cdef inline void close_table(Counter counter, NodeRows* rows, CountTables* table
                              const int32_t* end) noexcept nogil:
     """Add to `tables` the table just written at `next_table`, whose codes stop at `end`, for the field at this index.
 
-    If the feature is constant in these rows, its table is left to be overwritten, and the field is marked exhausted.
+    If the feature is constant at the node `rows`, its table is left to be overwritten, and the field is exhausted. Gaps
+    count as a value only with `gaps_split`, where a test may set them against the rest.
     """
     cdef Cursor start = next_table(counter, tables)
-    cdef Py_ssize_t n_values = end - start.code - 1
+    cdef Py_ssize_t n_values = end - start.code - 1  # The first row is the gaps'.
     tables.each[tables.n] = CountTable(start.row, start.code + 1, n_values, counter.layout.features[index])
     if n_values + (counter.gaps_split & (start.row[0] > 0)) >= 2:
         tables.n += 1
@@ -229,23 +248,26 @@ cdef inline void move_table(Counter counter, int j, NodeRows* rows, CountTables*
 
 cdef inline int count_fields(Counter counter, NodeRows* rows, int n_fields, CountTables* tables,
                              const CountTable* parents, NodeRows* sibling) except -1 nogil:
-    """Count `rows` for the first `n_fields` of `to_count`, batch by batch, and add their count tables to `tables`.
+    """Make a node's count tables for the first `n_fields` indices in `to_count`, and add them to `tables`.
 
-    Given the parent's table for each field, also give the `sibling` those tables less the new ones.
+    To subtract, pass the `parents`, one table for each field: the `sibling` then gets those less the new ones.
     """
     cdef int done = 0, n, j
     prepare_items(counter, rows, NULL)
     while done < n_fields:
         n = count_batch(counter, rows, counter.to_count + done, n_fields - done, parents == NULL)
         for j in range(n):
-            counter.single.n = counter.single.n_rows = 0  # It has room for only one table.
+            counter.single.n = counter.single.n_rows = 0  # `tables` may be `single`, which holds only the latest.
             move_table(counter, j, rows, tables, &parents[done + j] if parents != NULL else NULL, sibling)
         done += n
     return 0
 
 
 cdef int count_list(Counter counter, const Field* field) except -1 nogil:
-    """Count a feature from its sorted list at the current node, into the counter's single table."""
+    """Make a feature's count table from its sorted list at the current node, in `single`, for `find_table`.
+
+    A listed number has no code, so the table names each value by an item that has it.
+    """
     cdef const NodeRows* rows = counter.rows
     cdef const Column* column = &counter.layout.columns[field.feature]
     cdef const uint32_t* entries = list_of(rows, field.offset)
@@ -256,7 +278,7 @@ cdef int count_list(Counter counter, const Field* field) except -1 nogil:
     prepare_items(counter, rows, NULL)
     cdef CountedItems items = counter.items
     for i in range(n_entries):
-        n_values += entries[i] >> 31
+        n_values += entries[i] >> 31  # The top bit marks a new value.
         codes[n_values] = entries[i] & ITEM
         add_item(&items, entries[i] & ITEM, table + n_values * width)
     if n_entries < rows.n:  # The list lacks the gaps.
@@ -272,7 +294,7 @@ cdef int count_list(Counter counter, const Field* field) except -1 nogil:
 
 
 cdef inline void add_item(const CountedItems* items, Py_ssize_t item, double* row) noexcept nogil:
-    """Add one item to a row of a count table: its weight to the total, and then to its class or as a deviation."""
+    """Add one item to a count table's row, for `count_list`: its weight, and its class weight or weighted deviation."""
     if items.addend == ADD_DEVIATION:
         row[0], row[1] = row[0] + items.amounts[2 * item], row[1] + items.amounts[2 * item + 1]
     else:
@@ -281,9 +303,9 @@ cdef inline void add_item(const CountedItems* items, Py_ssize_t item, double* ro
 
 
 cdef void copy_lane(Counter counter, int index) noexcept nogil:
-    """Copy a field's lane counts into the counter's single table, which saves counting the chosen feature again."""
+    """Make a field's count table, in `single`, from its lane counts, which saves counting a chosen feature again."""
     cdef const NodeRows* rows = counter.rows
-    cdef const int32_t* counts = counter.lane_counts + LANES + index - counter.first_lane
+    cdef const int32_t* counts = counter.lane_counts + LANES + index - counter.first_lane  # its lane, from code 0 on
     cdef Py_ssize_t arity = counter.layout.arities[index], n_rows = 1, code, k
     cdef double* gaps = <double*>memset(
         counter.single.cells, 0, (min(arity, rows.n) + 2) * counter.width * sizeof(double))
@@ -303,16 +325,17 @@ cdef void copy_lane(Counter counter, int index) noexcept nogil:
 
 
 cdef int prepare_items(Counter counter, const NodeRows* rows, double* total) except -1 nogil:
-    """Work out once, as `counter.items`, what each item of the current node or of a child adds to a table.
+    """Work out once, as `counter.items`, what each item of the current node or of a child adds to any table.
 
-    That is its class's column or, for a numeric target, its weight and weighted deviation. The deviations' sum goes to
-    `total`, unless that is NULL.
+    That is its weight in its class column or, for a numeric target, its weight and weighted deviation. The deviations'
+    sum goes to `total`, unless that is NULL.
     """
     cdef const FieldLayout* layout = counter.layout
     cdef Py_ssize_t column = 0, i
     if counter.prepared == rows:
         return 0
     counter.prepared = rows
+    # The room is in bytes: two doubles for each item, or a two-byte label and a block that `fill_labels` may overrun.
     if must_resize(&counter.item_room, 16 * rows.n if layout.target_offset >= 0 else 2 * (rows.n + LABEL_BLOCK)):
         counter.item_buffer = counter.memory.renew(counter.item_buffer, counter.item_room, 1)
     if layout.target_offset < 0:
@@ -328,6 +351,7 @@ cdef int prepare_items(Counter counter, const NodeRows* rows, double* total) exc
     counter.items = CountedItems(rows.records, layout.stride, 2, NULL, pairs, ADD_DEVIATION)
     for i in range(rows.n):
         pairs[2 * i] = weight_of(rows.weights, i)
+        # Adding and subtracting `rounder` drops low bits, so that sums are exact and tables can be subtracted.
         pairs[2 * i + 1] = pairs[2 * i] * (target_of(layout, rows, i)[0] - origin + rounder - rounder)
         summed += pairs[2 * i + 1]
     if total != NULL:
@@ -336,7 +360,7 @@ cdef int prepare_items(Counter counter, const NodeRows* rows, double* total) exc
 
 
 cdef inline void fill_labels(uint16_t* labels, Py_ssize_t start, Py_ssize_t stop, uint16_t label) noexcept nogil:
-    """Set labels[start:stop] in whole blocks, so that a small class takes one turn. The last block runs past `stop`."""
+    """Give one class's items their label, in whole blocks for speed. The last runs past `stop`, into the next class."""
     cdef uint64_t four_labels = label * 0x0001000100010001ULL
     cdef Py_ssize_t i
     while start < stop:

@@ -20,10 +20,10 @@ cdef enum:
 
 cdef int count_batch(Counter counter, const NodeRows* rows, const int32_t* indices, int n_fields,
                      bint may_mark) except -1 nogil:
-    """Count prepared items into `counter.batch`, for as many of these fields as fit. Returns how many that is.
+    """Count a node's items into the dense tables of `counter.batch`, for as many fields as fit. Returns how many.
 
-    A batch's cells are all of one size. With `may_mark`, a table that is long for the node marks the codes that it
-    meets, so that only those rows need be read.
+    `prepare_items` must have run. A batch's fields are all of one byte, or all of two. With `may_mark`, a two-byte
+    field with more codes than a third of the items marks those that it meets, so that only their rows need be read.
     """
     cdef const FieldLayout* layout = counter.layout
     cdef bint one_byte = indices[0] < layout.starts[<int>TWO_BYTES]
@@ -38,6 +38,7 @@ cdef int count_batch(Counter counter, const NodeRows* rows, const int32_t* indic
                                       layout.fields[indices[n]].offset, indices[n])
         counter.n_unmarked += one_byte | (3 * arity <= rows.n) | (not may_mark)
         n, n_cells, n_words = n + 1, n_cells + (arity + 1) * counter.width, n_words + (arity >> 6) + 1
+    # Lanes count only classes, and repay their set-up only with enough fields and additions.
     if one_byte and counter.vector and counter.items.labels != NULL and rows.n * n >= 24 * LONG_RUN and n > 2:
         for k in range(rows.n_classes):
             count_in_runs(counter, rows, k, n)
@@ -58,6 +59,7 @@ cdef void count_in_runs(Counter counter, const NodeRows* rows, int k, int n) noe
     cdef const DenseTable* batch = counter.batch
     cdef Py_ssize_t stop = rows.class_end[k], done = class_start(rows, k), start = done, end, code, cell
     cdef Py_ssize_t first = batch[0].offset, n_lanes = batch[n - 1].offset - first + 1
+    # Lanes take as long for one field as for all, so under 12 fields a run must be longer to pay.
     cdef Py_ssize_t long_run = max(<int>LONG_RUN, 12 * LONG_RUN // n), column = counter.items.labels[start] + 1
     cdef int highest = 0, n_runs = 0, j
     cdef double weight
@@ -66,13 +68,13 @@ cdef void count_in_runs(Counter counter, const NodeRows* rows, int k, int n) noe
     while start + long_run <= stop:
         weight = weight_of(rows.weights, start)
         if weight_of(rows.weights, start + long_run - 1) != weight:
-            start += long_run // 2
+            start += long_run // 2  # No long run starts here. Missing part of one only loses time.
             continue
         end = start + 1 if rows.weights != NULL else stop
         while end < stop and rows.weights[end] == weight:
             end += 1
         if end - start >= long_run:
-            add_to_dense(&counter.items, done, start, batch, n, n, 1)
+            add_to_dense(&counter.items, done, start, batch, n, n, 1)  # the items since the last run
             count_lanes(True, rows.records + start * layout.stride + first, layout.stride, end - start, n_lanes,
                         0, highest, counts)
             if rows.weights != NULL:

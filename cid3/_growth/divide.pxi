@@ -53,21 +53,27 @@ cdef class Divider:
         self.layout, self.search, self.counter = &layout.layout, search, counter
         self.copier, self.memory = RowCopier(layout, counter.vector), Memory()
         arities = [self.layout.arities[index] for index in range(self.layout.starts[<int>NUMBER_LIST])]
+        # This maps a record's cell, a code plus 1 or 0 for a gap, to its bucket, so it must fit the largest arity.
         self.bucket_of_cell = <int32_t*>self.memory.take_zeros(max(arities, default=0) + 1, sizeof(int32_t))
 
     cdef int32_t* room_for_branches(self, Py_ssize_t n_values) except NULL nogil:
-        """Return `branch_of_value`, with room for a table of that many values."""
+        """Make room in `branch_of_value` for the branch of each of a count table's values, and return it."""
         if must_resize(&self.value_room, max(n_values, 1)):
             self.branch_of_value = <int32_t*>self.memory.renew(self.branch_of_value, self.value_room, sizeof(int32_t))
         return self.branch_of_value
 
     cdef int plan(self, const NodeRows* rows, const Split* split, PlannedTest* plan) except -1 nogil:
-        """Work out the test that a split stands for. The counter and the search must have been started at the node."""
+        """Turn the search's split into what a test needs: a threshold, the number of branches, each value's branch.
+
+        The counter and the search must have been started at the node. The threshold is NaN for a test of categories,
+        and infinite for one that only asks whether the value is missing (`tests_gaps`).
+        """
         cdef const Field* field = field_of(self.layout, split.feature)
         cdef int32_t neighbours[2]
-        cdef const int32_t* around = neighbours  # the codes on either side of a cut
+        cdef const int32_t* around = neighbours  # the two codes, or items of a list, on either side of a cut
         plan[0] = PlannedTest(NULL, ValueBranches(NULL, NULL, 0), 2, INFINITY if split.tests_gaps else NAN)
-        if field.storage == NUMBER_LIST and split.gap_branch == SHARED:  # Its position counts entries, not values.
+        # Where gaps are shared, a list was scored with no table, so the cut's position counts entries, not values.
+        if field.storage == NUMBER_LIST and split.gap_branch == SHARED:
             neighbours[0] = list_of(rows, field.offset)[split.position - 1] & ITEM
             neighbours[1] = list_of(rows, field.offset)[split.position] & ITEM
         else:
@@ -85,6 +91,7 @@ cdef class Divider:
         """Give a node the split's test, and push its children that may be split onto `opened`.
 
         If `rows.next_branch` is then above 0, some children still wait, and calling again opens the next wave.
+        `is_last_use` lets the node's records and tables be destroyed; only the look-ahead divides a node again.
         """
         cdef PlannedTest plan
         self.plan(rows, split, &plan)
@@ -94,15 +101,17 @@ cdef class Divider:
 
     cdef int send_rows(self, NodeRows* rows, LinkedTest* test, const CountTable* table, Py_ssize_t n_left,
                        NodeRows** opened, bint is_last_use) except -1 nogil:
-        """Send a node's items down its test, and push the children that get them onto `opened`.
+        """Send a node's items down its test: give each child its counts, and push those that get items onto `opened`.
 
-        They go by `branch_of_value` or, with no table, the first `n_left` entries of the feature's list go left.
+        Items go by `branch_of_value` or, with no table, the first `n_left` entries of the feature's list go left. With
+        `is_last_use`, the node's records and tables may be destroyed.
         """
         cdef const Field* field = field_of(self.layout, test.feature)
         cdef bint is_listed = field.storage >= NUMBER_LIST
-        cdef int32_t gap_bucket = test.fork.gap_branch + 1
+        cdef int32_t gap_bucket = test.fork.gap_branch + 1  # Branch b has bucket b + 1, and SHARED (-1) has 0.
         cdef Py_ssize_t i
         if self.raises_subtrees and field.ranked != NULL:
+            # Raising routes rows by rank, through `fork`. `test.threshold` stays in the column's own units.
             test.fork.threshold = highest_rank(field, test.threshold)
         self.clear_buckets(rows, test.n_children)
         if is_listed:
@@ -116,19 +125,20 @@ cdef class Divider:
         self.weigh_buckets(rows, table, gap_bucket)
         self.share_gaps(rows, test)
         cdef ItemBucket* smaller = self.bucket_to_count(rows, test)
-        cdef bint needs_both = smaller != NULL or self.layout.target_offset >= 0 or self.is_monotone
-        self.open_children(rows, test, needs_both, opened)
+        # Subtraction, a numeric target's moments and monotone bounds need both children opened, even as leaves.
+        cdef bint opens_both = smaller != NULL or self.layout.target_offset >= 0 or self.is_monotone
+        self.open_children(rows, test, opens_both, opened)
         if self.buckets.n_opened:
             self.copier.copy(rows, &self.buckets, is_last_use)
         if not is_listed:
             for i in range(table.n_values):
                 self.bucket_of_cell[table.codes[i] + 1] = 0
-        if needs_both:
+        if opens_both:
             self.finish_pair(rows, test, smaller, opened, is_last_use)
         return 0
 
     cdef int clear_buckets(self, const NodeRows* rows, int n_branches) except -1 nogil:
-        """Make room for a bucket for each branch and one for shared items, and zero their `sizes` and `weights`."""
+        """Begin a division: make room for a bucket for each branch and one for shared gaps, and zero their counts."""
         cdef Buckets* buckets = &self.buckets
         cdef Py_ssize_t n_sizes = (n_branches + 1) * <Py_ssize_t>rows.n_classes
         buckets.n = n_branches + 1
@@ -144,23 +154,29 @@ cdef class Divider:
 
     cdef int bucket_items(self, const NodeRows* rows, const Field* field, bint by_value, Py_ssize_t n_left,
                           int32_t gap_bucket) except -1 nogil:
-        """Give each item its bucket from a feature's sorted list: by `branch_of_value`, or cut after `n_left` items."""
+        """Fill `bucket_of_item`, to divide by a feature that has a sorted list and so no cell in the records.
+
+        With `by_value`, items go by `branch_of_value`. Otherwise the list's first `n_left` go left, to bucket 1.
+        """
         if must_resize(&self.item_room, rows.n):
             self.bucket_of_item = <int32_t*>self.memory.renew(self.bucket_of_item, self.item_room, sizeof(int32_t))
         cdef const uint32_t* entries = list_of(rows, field.offset)
         cdef const int32_t* branch = self.branch_of_value - 1
         cdef int32_t* lookup = self.bucket_of_item
         cdef Py_ssize_t n_known = rows.n_known[field.offset], i
-        if n_known < rows.n:
+        if n_known < rows.n:  # The items that the list lacks are the gaps.
             for i in range(rows.n):
                 lookup[i] = gap_bucket
         for i in range(n_known):
-            branch += entries[i] >> 31
+            branch += entries[i] >> 31  # The top bit marks a new value, and is set in the first entry.
             lookup[entries[i] & ITEM] = 1 + (branch[0] if by_value else <int32_t>(i >= n_left))
         return 0
 
     cdef void weigh_buckets(self, const NodeRows* rows, const CountTable* table, int32_t gap_bucket) noexcept nogil:
-        """Find each bucket's `sizes` and `weights` by class, from the feature's count table as far as there is one."""
+        """Find each bucket's `sizes` (items) and `weights` by class, so that children can be judged and allocated.
+
+        They come from the feature's count table, if any. What that cannot tell takes a pass over the items.
+        """
         cdef Py_ssize_t n_classes = rows.n_classes, i, k
         cdef double sums[3 * PARTIAL_SUMS]
         cdef const double* row
@@ -176,6 +192,7 @@ cdef class Divider:
             for k in range(n_classes):
                 memset(sums, 0, sizeof(sums))
                 for i in range(class_start(rows, k), rows.class_end[k]):
+                    # Items take turns among several sums, so that no addition waits for the last.
                     sums[PARTIAL_SUMS * self.bucket_of_item[i] + (i & PARTIAL_SUMS - 1)] += rows.weights[i]
                 for i in range(3):
                     self.weights[i * n_classes + k] = sum_of(sums + PARTIAL_SUMS * i, PARTIAL_SUMS)
@@ -187,12 +204,15 @@ cdef class Divider:
                 self.weights[i] = self.sizes[i]
 
     cdef void share_gaps(self, const NodeRows* rows, LinkedTest* test) noexcept nogil:
-        """Set up the buckets, share the gaps among the branches by known weight, and give each child its counts."""
+        """Share the gaps, in bucket 0, among the branches by known weight, and give each child its class weights.
+
+        This sets each bucket's `n_items`, without the gaps, and `share`. `sizes` and `weights` then gain the gaps.
+        """
         cdef Py_ssize_t n_classes = rows.n_classes, b, k
         cdef ItemBucket* each = self.buckets.each
         cdef int32_t* sizes = self.sizes
         cdef double* weights = self.weights
-        cdef double known = 0, weight
+        cdef double known_weight = 0, weight
         cdef int32_t n_items
         for b in range(self.buckets.n):
             n_items = 0
@@ -200,17 +220,20 @@ cdef class Divider:
                 n_items += sizes[b * n_classes + k]
             weight = sum_of(weights + b * n_classes, n_classes)
             each[b] = ItemBucket(NULL, NULL, NULL, NULL, weight, n_items, 0, 0, 0)
-            known += weight if b else 0
+            known_weight += weight if b else 0
         test.shares_rows = each[0].n_items > 0
         for b in range(1, self.buckets.n):
-            each[b].share /= known
+            each[b].share /= known_weight
             for k in range(n_classes):
                 weights[b * n_classes + k] += weights[k] * each[b].share
                 sizes[b * n_classes + k] += sizes[k]
                 counts_of(child_of(test, b - 1, self.layout.n_counts))[rows.classes[k]] = weights[b * n_classes + k]
 
     cdef inline ItemBucket* bucket_to_count(self, const NodeRows* rows, const LinkedTest* test) noexcept nogil:
-        """Return the smaller of two children's buckets if the larger is to get its tables by subtraction, else NULL."""
+        """Return the smaller of two children's buckets if the larger is to get its tables by subtraction, else NULL.
+
+        That needs all the node's tables, no weights, and a larger child with enough items that is not a sure leaf.
+        """
         cdef ItemBucket* each = self.buckets.each
         if test.n_children != 2 or test.shares_rows or rows.weights != NULL or not self.counter.is_complete:
             return NULL
@@ -220,13 +243,14 @@ cdef class Divider:
         if self.layout.target_offset < 0 and self.search.reason_to_stop(
                 self.weights + larger * rows.n_classes, rows.n_classes, each[larger].n_items, rows.depth + 1):
             return NULL
-        return &each[3 - larger]
+        return &each[3 - larger]  # The two branches have buckets 1 and 2.
 
     cdef int open_children(self, NodeRows* rows, const LinkedTest* test, bint opens_leaves,
                            NodeRows** opened) except -1 nogil:
         """Allocate the children that may be split, or with `opens_leaves` all, and push them onto `opened`.
 
-        Every child gets a copy of the shared items, so a wide split stops after a wave, and sets `rows.next_branch`.
+        Every child gets a copy of the shared gaps, so a wide split stops once a wave has used up its `room` for items,
+        and `rows.next_branch` says where to go on. A test that the user fixed opens all its children at once.
         """
         cdef Py_ssize_t n_classes = rows.n_classes, n_shared = self.buckets.each[0].n_items, branch, start
         cdef Py_ssize_t room = max(4 * rows.n, self.items_per_wave), first_branch = rows.next_branch
@@ -257,9 +281,10 @@ cdef class Divider:
 
     cdef int finish_pair(self, const NodeRows* rows, const LinkedTest* test, const ItemBucket* smaller,
                          NodeRows** opened, bint is_last_use) except -1 nogil:
-        """Give two children what needs the rows of both: moments, monotone bounds, and tables by subtraction.
+        """Give two children what needs their items or each other: moments, monotone bounds, and tables by subtraction.
 
-        For that, both were opened even if they are leaves, so the leaves are then taken off `opened` again.
+        For that, both were opened even if they are leaves, so the leaves are then taken off `opened` again. `smaller`
+        is the bucket to count for a subtraction, or NULL. With `is_last_use`, that may overwrite the node's tables.
         """
         cdef const FieldLayout* layout = self.layout
         cdef bint is_leaf[2]
@@ -273,15 +298,15 @@ cdef class Divider:
                             child.n, child.total)
             is_leaf[side] = not test.is_fixed and self.search.reason_to_stop(
                 counts_of(child.node), layout.n_counts, child.n, child.depth)
-        if self.is_monotone:
+        if self.is_monotone:  # An infinite threshold only asks whether a value is missing, which narrows no bounds.
             for side in range(2):
                 children[side].bounds = rows.bounds if test.threshold == INFINITY else self.search.child_bounds(
                     rows.bounds, test.feature, counts_of(children[side].node), counts_of(children[1 - side].node))
-        side = smaller == &self.buckets.each[2]
+        side = smaller == &self.buckets.each[2]  # the smaller child's
         if smaller != NULL and not is_leaf[1 - side]:
             self.counter.subtract(children[side], children[1 - side],
                                   not is_leaf[side] and smaller.n_items >= self.rows_to_subtract, is_last_use)
-        for side in reversed(range(2)):
+        for side in reversed(range(2)):  # The second child is on top of `opened`.
             if is_leaf[side]:
                 opened[0] = children[side].next
                 free_rows(children[side])
@@ -291,7 +316,7 @@ cdef class Divider:
 
 
 cdef void count_buckets(const NodeRows* rows, Buckets buckets, Py_ssize_t stride, int32_t* sizes) noexcept nogil:
-    """Count a node's items into sizes[bucket, class], where no count table tells how many they are."""
+    """Count a node's items into sizes[bucket, class], to allocate its children where no count table gives that."""
     cdef const uint8_t* cells = rows.records + buckets.cell_offset
     cdef Py_ssize_t n_classes = rows.n_classes, i, k
     for k in range(n_classes):

@@ -40,7 +40,7 @@ cdef class OpenNodes:
             free_rows(self.pop())
 
     def bound(self, Bounds bounds):
-        """Set the bounds on the answers at and below the top node, in a monotone tree."""
+        """Set the monotone bounds of the top node, where growth starts at it with bounds that Python has worked out."""
         self.top.bounds = bounds
 
     cdef NodeRows* pop(self) noexcept nogil:
@@ -50,7 +50,7 @@ cdef class OpenNodes:
         return rows
 
     cdef void push(self, NodeRows* rows) noexcept nogil:
-        """Put a node on top of the stack, and add it to `n_items` and `weight`."""
+        """Put a node on the stack, and add it to `n_items` and `weight`, by which Python plans and reports work."""
         rows.next, self.top = self.top, rows
         self.n_items += rows.n
         self.weight += rows.total
@@ -73,7 +73,10 @@ cdef class OpenNodes:
         self.top = siblings
 
     cdef list bundles(self, Py_ssize_t most_items):
-        """Move all the nodes, from the top down, into new stacks: each of one node, or of at most that many items."""
+        """Empty the stack, from the top down, into new stacks that Python can hand to different threads.
+
+        Each has one node, or several with at most `most_items` items in all. So 0 gives each node its own.
+        """
         cdef OpenNodes bundle = None
         bundles = []
         while self.top != NULL:
@@ -109,8 +112,10 @@ cdef class Grower:
         self.owner, self.layout, self.search, self.tree, self.stop = layout, &layout.layout, search, tree, stop
         self.interrupts.cancelled = &stop.cancelled
         self.two_way, self.counts_errors = rules.two_way, rules.counts_errors
-        if self.two_way and rules.signs is None and not rules.charges_in_bits:  # A small node's search knows neither.
+        # The search of small subtrees knows neither monotone trees (`signs`) nor charges that are reckoned in bits.
+        if self.two_way and rules.signs is None and not rules.charges_in_bits:
             self.small_rows = min(tuning.SMALL_NODE_ROWS, SMALL_ROWS)
+        # This stands in for the split of a test that exists already: one with a wave to open, or one that is fixed.
         self.made_split = Split(0, 0, 0, 0, Verdict.CANDIDATE, 0, 0, 0, False, SHARED, STAYS)
         self.counter = Counter(layout, search.uses_avx2, self.two_way, tuning.CELLS_PER_ROUND)
         self.divider, self.small = Divider(layout, search, self.counter), SmallGrower(layout, search)
@@ -142,16 +147,16 @@ cdef class Grower:
         return node
 
     def may_split(self, OpenNodes node not None):
-        """Say whether the rules let a root, or a child of a fixed test, be split. All other open nodes may be."""
+        """Say whether the rules let a root, or a child of a test the user fixed, be split. Other open nodes may."""
         cdef NodeRows* rows = node.top
         return not self.search.reason_to_stop(counts_of(rows.node), self.layout.n_counts, rows.n, rows.depth)
 
     cdef int start(self, NodeRows* rows) except -1 nogil:
         """Start the counter and the search at a node, as they must be before it is counted, scored or divided."""
         self.counter.start(rows)
-        if self.layout.target_offset < 0:
+        if self.layout.target_offset < 0:  # The target is classes. With no weights, all counts are whole.
             self.search.start(rows.class_weight, rows.n_classes, rows.total, rows.weights == NULL, 0)
-        else:
+        else:  # A numeric target has one column, the sum of its deviations.
             self.search.start(
                 &self.counter.tables.deviations.total, 1, rows.total, False, counts_of(rows.node)[<int>SQUARED_ERROR])
         if self.divider.is_monotone:
@@ -159,22 +164,26 @@ cdef class Grower:
         return 0
 
     cdef int turn_to(self, OpenNodes node) except -1:
-        """Start at a node unless it is the current one, so that calls from Python about one node share its counts."""
+        """Start at the top node of this stack, unless already there, so that calls from Python share its counts."""
         if self.current is not node:
             self.start(node.top)
         self.current = node
         return 0
 
     cdef const Split* find_split(self, NodeRows* rows, bint keeps_tables) except? NULL nogil:
-        """Count a node's rows, have the search score each feature, and return its choice: NULL for a leaf."""
+        """Count a node's items, have the search score each feature, and return its choice: NULL for a leaf.
+
+        Fields lie in order of storage, and `starts` has the first of each. `keeps_tables` leaves the node its tables.
+        """
         cdef const int* starts = &self.layout.starts[0]
         cdef int index = 0, stop
         cdef uint64_t constant  # a bit for each lane whose feature has one value
         self.start(rows)
-        if rows.next_branch:
+        if rows.next_branch:  # It has its test already, and is back for the next wave of children.
             self.counter.paths |= Path.WAVES_PATH
             self.made_split.feature = rows.node.test.feature
             return &self.made_split
+        # First come the one-byte fields that have a branch for each value, which can be scored in lanes.
         while index < starts[<int>ONE_BYTE] and starts[<int>ONE_BYTE] >= FEW_LANES and self.search.can_score_lanes():
             stop = min(index + LANES, starts[<int>ONE_BYTE])
             constant = self.search.score_lanes(
@@ -182,10 +191,10 @@ cdef class Grower:
                 stop - index, rows.exhausted >> index if index < 64 else 0)
             rows.exhausted |= constant << index if index < 64 else 0
             index = stop
-        while index < starts[<int>NUMBER_LIST]:
+        while index < starts[<int>NUMBER_LIST]:  # the other fields in the records, a round at a time
             index = self.counter.count_tables(index, keeps_tables)
             self.search.score_tables(self.counter.tables.each, self.counter.tables.n)
-        while index < self.layout.n_features:
+        while index < self.layout.n_features:  # the fields with sorted lists
             stop = index + 1
             if not self.two_way and self.layout.fields[index].way != Way.BY_GROUPS:
                 stop = max(stop, starts[<int>CODE_LIST])  # All lists of numbers are scored in one call.
@@ -197,14 +206,14 @@ cdef class Grower:
 
     cdef inline int score_lists(self, const NodeRows* rows, int first, int stop) except -1 nogil:
         """Have the search score the fields from `first` to `stop` straight from their sorted lists, with no tables."""
-        cdef Py_ssize_t offset = self.layout.fields[first].offset
+        cdef Py_ssize_t first_list = self.layout.fields[first].offset, list_step = list_of(rows, 1) - rows.lists
         cdef SortedLists lists = SortedLists(
-            rows.n, stop - first, list_of(rows, 1) - rows.lists, list_of(rows, offset), rows.n_known + offset,
+            rows.n, stop - first, list_step, list_of(rows, first_list), rows.n_known + first_list,
             self.layout.features + first, rows.class_end, self.counter.item_labels(), rows.weights)
         return self.search.score_lists(&lists, &self.interrupts)
 
     def best_split(self, OpenNodes node not None):
-        """Count one node's rows and search the counts. Returns a `Split`, or None if the node is to be a leaf."""
+        """Count and search the top node, as a step that Python drives. Returns a `Split`, or None for a leaf."""
         cdef const Split* split
         self.current = node
         with nogil:
@@ -213,9 +222,10 @@ cdef class Grower:
             return split[0]
 
     def divide(self, OpenNodes node not None, Split split, Py_ssize_t bundle_items):
-        """Give the node its test. Returns the children that may be split, largest first, the small ones in bundles.
+        """Give the top node its test. Returns stacks of the children that may be split, largest first, for threads.
 
-        If some children wait for a later wave, the node itself heads that list. Otherwise its rows are freed.
+        Small children share a stack, of up to `bundle_items` items. If some children wait for a later wave, the node
+        itself heads the list, with the weight that is left. Otherwise its rows are freed.
         """
         cdef OpenNodes children = OpenNodes()
         self.turn_to(node)
@@ -245,13 +255,16 @@ cdef class Grower:
                     split = self.find_split(rows, False)
                     if split != NULL:
                         self.divider.divide(rows, split, &children.top, True)
-                if rows.next_branch == 0:
+                if rows.next_branch == 0:  # Otherwise it stays below its children, for its next wave.
                     free_rows(nodes.pop())
                 nodes.push_siblings(children.top)
                 children.top = NULL
 
     def test_of(self, OpenNodes node not None, Split split):
-        """Return a split's threshold and, if that is NaN, the code and the branch of each value that the node holds."""
+        """Describe a split's test without making it, for reporting each feature's score.
+
+        Returns its threshold and, if that is NaN (a test of categories), the code and branch of each value at the node.
+        """
         cdef PlannedTest plan
         self.turn_to(node)
         self.divider.plan(node.top, &split, &plan)
@@ -260,7 +273,10 @@ cdef class Grower:
         return plan.threshold, [(plan.values.codes[i], plan.values.branches[i]) for i in range(plan.values.n)]
 
     def count_table(self, OpenNodes node not None, int feature):
-        """Return the numbers or codes that a node holds of a feature, and its count table, with the gaps' row first."""
+        """Return a feature's numbers or codes at a node, and a copy of its count table, for fixed tests and reports.
+
+        Row 0 is the gaps'. The columns are the node's classes or, for a numeric target, weight and sum of deviations.
+        """
         self.turn_to(node)
         cdef const CountTable* table = self.counter.find_table(feature)
         cdef double[::1] values = np.empty(table.n_values)
@@ -273,8 +289,9 @@ cdef class Grower:
                const int32_t[::1] branch_of_value not None, const int32_t[:, ::1] listed not None):
         """Give the node a test that the user fixed, and free its rows. Returns every child; each must have weight.
 
-        `sides` are the branches for gaps and for other values, or None. `branch_of_value` is for the values of the
-        node's count table, and `listed` has a row of the codes that the test lists, and one of their branches.
+        `sides` are the branches for gaps and for unlisted categories; with None, gaps are shared and those stop here.
+        `branch_of_value` is for the values of the node's count table. A test of categories has a NaN threshold, and
+        stores the codes in listed[0] with their branches in listed[1].
         """
         cdef Split split = self.made_split
         cdef OpenNodes opened = OpenNodes()
@@ -293,7 +310,7 @@ cdef class Grower:
         test.is_fixed = True
         self.divider.send_rows(node.top, test, self.counter.find_table(feature), 0, &opened.top, True)
         free_rows(node.pop())
-        return opened.bundles(0)[::-1]
+        return opened.bundles(0)[::-1]  # a stack for each child, in order of branch
 
 
 include "try_splits.pxi"

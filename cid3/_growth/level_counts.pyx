@@ -28,9 +28,10 @@ cdef struct LevelItems:
 
 
 def group_items(const int32_t[::1] nodes not None, const int32_t[::1] group_of_node not None, Py_ssize_t n_groups):
-    """Sort items by the group of the node that each has reached, and leave out those of group -1.
+    """Sort a Dask partition's items by their nodes, so that `count_level` finds each node's items together.
 
-    Returns the items in that order, and where each group starts among them.
+    `nodes` has each item's node, and `group_of_node` that node's place among those to be counted, or -1 to leave it
+    out. Returns the items in order, by a counting sort, and where each group starts among them.
     """
     end_array, order_array = np.zeros(n_groups + 2, np.intp), np.empty(nodes.shape[0], np.int32)
     cdef Py_ssize_t[::1] ends = end_array  # by group + 1: where its next item goes
@@ -50,11 +51,11 @@ def group_items(const int32_t[::1] nodes not None, const int32_t[::1] group_of_n
 
 cdef inline void count_node(Column column, LevelItems items, Py_ssize_t start, Py_ssize_t stop, double* table,
                             Py_ssize_t width) noexcept nogil:
-    """Add the items from `start` to `stop` to one feature's dense table, whose row 0 is for the gaps."""
+    """Add one node's items, from `start` to `stop`, to one feature's dense table, for `count_level`."""
     cdef Py_ssize_t i
     cdef double* row
-    table += width
-    if items.labels == NULL:
+    table += width  # Row 0 is the gaps', whose code is -1.
+    if items.labels == NULL:  # A numeric target sums weights, and moments: weight times deviation.
         for i in range(start, stop):
             row = table + 2 * <Py_ssize_t>code_at(&column, items.rows[i])
             row[0] += items.weights[i]
@@ -68,7 +69,7 @@ cdef inline void count_node(Column column, LevelItems items, Py_ssize_t start, P
 
 
 cdef inline bint move_sums(double* row, double* to, Py_ssize_t width) noexcept nogil:
-    """Move a row of sums out of a dense table, leaving zeros. Returns whether any sum was not zero."""
+    """Move a dense table's row to `count_level`'s result, leaving zeros. Returns whether it has a sum worth keeping."""
     cdef bint has_sums = False
     cdef Py_ssize_t k
     for k in range(width):
@@ -79,10 +80,11 @@ cdef inline bint move_sums(double* row, double* to, Py_ssize_t width) noexcept n
 
 def count_level(Columns columns not None, const int32_t[::1] rows not None, const Py_ssize_t[::1] starts not None,
                 const int32_t[::1] labels, const double[::1] weights, const double[::1] moments, Py_ssize_t width):
-    """Count every feature at each of several nodes, where node s has the items from starts[s] to starts[s + 1].
+    """Count every feature at several nodes for a Dask worker. Node s has the items from starts[s] to starts[s + 1].
 
-    Returns the keys, (feature * n_nodes + s) << 32 | code + 1, and for each a row of sums: the weight of each of
-    `width` classes or, given `moments`, the weight and the moment.
+    Returns the count tables' rows that are not empty, with a rising key for each: (feature * n_nodes + s) << 32 | code
+    + 1. A table row has the weight of each of `width` classes or, for a numeric target, the sums of the weights and of
+    the `moments`, which are weight times deviation. `rows` has each item's row in the partition.
     """
     cdef Py_ssize_t n_nodes = starts.shape[0] - 1, room = 1, most_codes = 0, n = 0, feature, node, n_codes, cell, i
     for feature in range(columns.n_features):
@@ -129,7 +131,10 @@ def count_level(Columns columns not None, const int32_t[::1] rows not None, cons
 
 def add_counts(const int64_t[::1] first_keys not None, const double[:, ::1] first not None,
                const int64_t[::1] second_keys not None, const double[:, ::1] second not None):
-    """Merge two sparse counts. Returns the keys that are in either, and the sums for each."""
+    """Add up two Dask partitions' counts, each of them rising keys with a row of sums for each key.
+
+    Returns the keys that are in either, still rising, and their sums. A key names a count table's row, or a number.
+    """
     cdef Py_ssize_t n_first = first.shape[0], n_second = second.shape[0], width = first.shape[1], i = 0, j = 0, n = 0, k
     if (first_keys.shape[0], second_keys.shape[0], second.shape[1]) != (n_first, n_second, width):
         raise ValueError("The counts differ in shape.")
@@ -149,9 +154,10 @@ def add_counts(const int64_t[::1] first_keys not None, const double[:, ::1] firs
 
 
 cdef inline int64_t key_of(double number) noexcept nogil:
-    """Map a number to an integer that sorts as the number does: its bits as a signed magnitude, less 1.
+    """Map a number to an integer key that sorts as the number does: its bits as a signed magnitude, less 1.
 
-    The 1 makes shifting bits off round the number up, so that `x <= t` parts two bins at a t of few digits.
+    The Dask grower bins numbers by shifting bits off their keys. The 1 puts a round number t at the top of its bin
+    instead of the bottom, so that `x <= t` parts two bins.
     """
     cdef int64_t bits
     memcpy(&bits, &number, 8)
@@ -159,17 +165,18 @@ cdef inline int64_t key_of(double number) noexcept nogil:
 
 
 cdef inline KeyEntry* entry_for(KeyEntry* entries, int bits, int64_t key) noexcept nogil:
-    """Find a key in a hash table of 2**bits entries, or else the free entry where it belongs."""
-    cdef uint64_t i = <uint64_t>(key ^ key >> 32) * GOLDEN >> 64 - bits
+    """Find a key in the hash table of `tally_keys`, which has 2**bits entries, or the free entry where it belongs."""
+    cdef uint64_t i = <uint64_t>(key ^ key >> 32) * GOLDEN >> 64 - bits  # Fibonacci hashing, then linear probing
     while entries[i].key != key and entries[i].n_rows:
         i = (i + 1) & ((<uint64_t>1 << bits) - 1)
     return &entries[i]
 
 
 def tally_keys(const double[:] numbers not None, int shift, Py_ssize_t most, int32_t[::1] codes not None):
-    """Return the numbers' distinct keys, less `shift` bits, in order of first sight; and how many rows have each.
+    """Find the distinct numbers in a Dask partition's column, from which the grid of bins is chosen.
 
-    Fills `codes` with each row's position among them, or -1 for a gap. It gives up at one key more than `most`.
+    Returns their keys (`key_of`), rounded by dropping `shift` bits, in order of first sight; and how many rows have
+    each. Fills `codes` with each row's index among them, or -1 for a gap. It gives up at one key more than `most`.
     """
     if codes.shape[0] != numbers.shape[0]:
         raise ValueError("There must be a code for each number.")

@@ -93,16 +93,17 @@ cdef struct NodeRows:
 
 cdef inline NodeRows* new_rows(const FieldLayout* layout, int n_classes, const int32_t* classes, const int32_t* sizes,
                                const double* class_weights, bint weighted) except NULL nogil:
-    """Allocate a node for sizes[k] items of each of the classes, for the caller to fill and `free_rows` to free.
+    """Allocate an open node with sizes[k] items of class classes[k], for the caller to fill and `free_rows` to free.
 
-    All is in one block, but the checked build allocates the long parts apart, to catch overruns.
+    Classes with no items are dropped. All is in one block, but the CHECKED build, which runs under AddressSanitizer,
+    allocates the long parts apart. The slack after lists and records lets the copying loops write past their ends.
     """
     cdef Py_ssize_t n = 0, n_present = 0, k
     for k in range(n_classes):
         n += sizes[k]
         n_present += sizes[k] > 0
     cdef size_t head = sizeof(NodeRows) + n_present * (sizeof(double) + 2 * sizeof(int32_t))
-    head += (layout.n_lists + 1) // 2 * 2 * sizeof(int32_t)
+    head += (layout.n_lists + 1) // 2 * 2 * sizeof(int32_t)  # `n_known`, padded so that the weights are aligned
     cdef size_t weights = n * sizeof(double) if weighted else 0, records = n * layout.stride + RECORD_SLACK
     cdef size_t lists = (n + LIST_SLACK) * layout.n_lists * sizeof(uint32_t)
     cdef char* block = <char*>allocate(head if CHECKED else head + weights + lists + records)
@@ -129,7 +130,7 @@ cdef inline NodeRows* new_rows(const FieldLayout* layout, int n_classes, const i
 
 cdef inline void free_rows(NodeRows* rows) noexcept nogil:
     """Free an open node's items and count tables. Its LinkedNode belongs to the tree, and stays."""
-    if CHECKED:
+    if CHECKED:  # Only the build for AddressSanitizer allocates these apart from the node.
         free(rows.weights)
         free(rows.lists)
         free(rows.records)
@@ -138,27 +139,27 @@ cdef inline void free_rows(NodeRows* rows) noexcept nogil:
 
 
 cdef inline uint32_t* list_of(const NodeRows* rows, Py_ssize_t index) noexcept nogil:
-    """Return the start of one of a node's sorted lists."""
+    """Return the start of a node's index-th sorted list. Each has room for all items, and some slack to overwrite."""
     return rows.lists + index * (rows.n + LIST_SLACK)
 
 
 cdef inline Py_ssize_t class_start(const NodeRows* rows, int k) noexcept nogil:
-    """Return the first item of the k-th class that is present in a node."""
+    """Return the first item of the k-th class that is present in a node, for looping over that class's items."""
     return rows.class_end[k - 1] if k else 0
 
 
 cdef inline bint is_exhausted(const NodeRows* rows, int index) noexcept nogil:
-    """Say whether the field at this index is known to be of no use at a node, so that counting may skip it."""
+    """Say whether the field at this index is exhausted, so that counting may skip it. Only the first 64 can be."""
     return (index < 64) & rows.exhausted >> (index & 63)
 
 
 cdef inline void exhaust(NodeRows* rows, int index) noexcept nogil:
-    """Note that the field at this index is of no use at or below a node. Only the first 64 are remembered."""
+    """Mark the field at this index exhausted, so that counting skips it here and below. Only the first 64 have bits."""
     rows.exhausted |= <uint64_t>(index < 64) << (index & 63)
 
 
 cdef inline Field* field_of(const FieldLayout* layout, int feature) noexcept nogil:
-    """Return the field that says how a feature is stored."""
+    """Return the field that says how a feature is stored. Fields are sorted by storage, so their indices differ."""
     return &layout.fields[layout.field_index[feature]]
 
 
@@ -178,13 +179,16 @@ cdef inline double* target_of(const FieldLayout* layout, const NodeRows* rows, P
 
 
 cdef inline int32_t row_of(const FieldLayout* layout, const NodeRows* rows, Py_ssize_t item) noexcept nogil:
-    """Return the row of the training table that an item came from. Records have it only if there are lists."""
+    """Return the training row that an item came from, to look up its value of a feature that has a sorted list.
+
+    The row number is a record's last four bytes, and is there only if some feature has a list.
+    """
     return (<const int32_t*>(rows.records + (item + 1) * layout.stride - sizeof(int32_t)))[0]
 
 
 cdef inline double value_of(const FieldLayout* layout, const NodeRows* rows, const Field* field,
                             int32_t code) noexcept nogil:
-    """Return the number, or the category's code, that a count table's code stands for."""
+    """Return the number, or the category's code, that a count table's code stands for, to place a threshold by it."""
     if field.storage == NUMBER_LIST:  # Its table names each value by an item that has it.
         return number_at(&layout.columns[field.feature], row_of(layout, rows, code))
     return code if field.ranked == NULL else field.ranked[code]

@@ -42,10 +42,11 @@ cdef class RecordLayout:
         layout.arities = <int32_t*>self.memory.take(n, sizeof(int32_t))
         arities = [columns.columns[feature].arity for feature in range(n)]
         storages = [<int>storage_for(arities[feature], ways[feature], n_classes) for feature in range(n)]
+        # Fields are sorted by storage, then arity, so that like ones are counted together. `starts` divides them.
         for index, (storage, arity, feature) in enumerate(sorted(zip(storages, arities, range(n)))):
             size = cell_size(storage)
-            offset += offset % 2 if size == 2 else 0
-            layout.fields[index] = Field(
+            offset += offset % 2 if size == 2 else 0  # Two-byte cells are aligned.
+            layout.fields[index] = Field(  # A listed field has no cell, and its offset is the index of its list.
                 storage, <Way>ways[feature], feature, arity, offset if size else layout.n_lists, True, NULL)
             layout.field_index[feature], layout.features[index], layout.arities[index] = index, feature, arity
             offset += size
@@ -58,6 +59,7 @@ cdef class RecordLayout:
         size = sizeof(double) if numeric_target else sizeof(int32_t)  # The target and row number are aligned to this.
         offset = (offset + size - 1) // size * size
         layout.target_offset = offset if numeric_target else -1
+        # A record ends with the numeric target, if any, and then with its row number if there are lists.
         layout.stride = max(offset + size * (numeric_target + (layout.n_lists > 0)), size)
 
     @property
@@ -72,8 +74,11 @@ cdef class RecordLayout:
 
 
 cdef inline Storage storage_for(Py_ssize_t arity, int way, int n_classes) noexcept:
-    """Choose how to store a feature: in the fewest bytes that hold its codes, or else as a sorted list."""
-    if arity == NUMERIC:
+    """Choose how nodes store a feature: in the fewest bytes of a record that hold its codes, or as a sorted list.
+
+    One-byte fields with a branch for each value are set apart, since they can be scored straight from their lanes.
+    """
+    if arity == NUMERIC:  # a number that is not coded by rank
         return NUMBER_LIST
     if arity <= ONE_BYTE_ARITY:
         return ONE_BYTE_BY_VALUE if way == Way.BY_VALUE else ONE_BYTE
@@ -97,6 +102,7 @@ cdef class Root:
         cdef double[::1] class_weights = np.zeros(n_classes)
         cdef int32_t* item_of_row = &self.item_of_row[0]
         with nogil:
+            # A counting sort numbers the included rows class by class, as the root's items. The others get -1.
             for row in range(labels.shape[0]):
                 sizes[labels[row]] += takes_all or included[row]
                 if weighted and (takes_all or included[row]):
@@ -116,11 +122,11 @@ cdef class Root:
                 item_of_row[row] = item
 
     def __dealloc__(self):
-        if self.rows != NULL:
+        if self.rows != NULL:  # No grower has taken them.
             free_rows(self.rows)
 
     def fill_records(self, Py_ssize_t start, Py_ssize_t stop):
-        """Write the records of the included rows from `start` to `stop` of the training table."""
+        """Pack the training rows from `start` to `stop` into the root's records. Threads may take a range each."""
         cdef const double* targets = NULL
         if self.targets is not None:
             targets = &self.targets[0]
@@ -130,7 +136,10 @@ cdef class Root:
                 start += TILE
 
     def fill_list(self, int feature, const uint32_t[::1] sorted_rows not None, bint has_ties):
-        """Write a feature's sorted list of items from its sorted list of rows, skipping the rows that are left out."""
+        """Write the root's sorted list for a feature, from the training rows in order, less those left out of the fit.
+
+        An entry of either list is a number (the ITEM bits), with NEW_VALUE set where the value changes.
+        """
         cdef Field* field = field_of(self.layout, feature)
         cdef uint32_t* entries = list_of(self.rows, field.offset)
         cdef const int32_t* item_of_row = &self.item_of_row[0]
@@ -150,10 +159,13 @@ cdef class Root:
 
 cdef void fill_tile(const FieldLayout* layout, NodeRows* rows, const int32_t* item_of_row, const double* targets,
                     Py_ssize_t start, Py_ssize_t n_rows) noexcept nogil:
-    """Write the records of up to TILE rows from `start`, a column at a time, so that each column is read in order."""
+    """Pack a tile of training rows into the root's records: up to TILE rows, whose records stay in the cache.
+
+    It goes a column at a time, so that each is read in order. A cell is a code or rank plus 1, and so 0 for a gap.
+    """
     cdef int32_t included[TILE]  # the rows that become items
     cdef uint8_t* records[TILE]  # their records
-    cdef uint32_t quads[TILE]  # four cells of each row in the tile
+    cdef uint32_t quads[TILE]  # by row of the tile: the cells of four one-byte fields, to copy as one
     cdef Py_ssize_t i, n = 0, index = 0, offset
     cdef Column column
     for i in range(start, start + n_rows):
@@ -181,9 +193,9 @@ cdef void fill_tile(const FieldLayout* layout, NodeRows* rows, const int32_t* it
 
 cdef inline bint interleave(const FieldLayout* layout, Py_ssize_t first, Py_ssize_t start, Py_ssize_t n,
                             uint8_t* cells) noexcept nogil:
-    """Write the cells of four one-byte fields side by side for n rows from `start`, in a loop that vectorises.
+    """Write the cells of four one-byte fields side by side for n rows, so that `fill_tile` copies them as one word.
 
-    Returns False, having written nothing, unless all four columns are contiguous bytes.
+    The loop vectorises. Returns False, having written nothing, unless all four columns are contiguous bytes.
     """
     cdef const int8_t* codes[4]
     cdef const Column* column

@@ -18,8 +18,8 @@ cdef uint64_t EMPTY = 0x7FF8C1D3C1D3C1D3ULL  # marks a free entry. It is a NaN, 
 
 
 cdef inline Py_ssize_t probe(const uint64_t* keys, int bits, uint64_t key) noexcept nogil:
-    """Find a key in a hash table of 2**bits entries, or else the free entry where it belongs."""
-    cdef uint64_t entry = (key ^ key >> 32) * GOLDEN >> 64 - bits
+    """Find a number's bits in a hash table of 2**bits entries, or else the free entry where they belong."""
+    cdef uint64_t entry = (key ^ key >> 32) * GOLDEN >> 64 - bits  # Fibonacci hashing, then linear probing
     while keys[entry] != key and keys[entry] != EMPTY:
         entry = (entry + 1) & ((<uint64_t>1 << bits) - 1)
     return entry
@@ -27,9 +27,10 @@ cdef inline Py_ssize_t probe(const uint64_t* keys, int bits, uint64_t key) noexc
 
 cdef Py_ssize_t code_values(const double[:] values, int16_t* codes, uint64_t* distinct, Py_ssize_t most,
                             Memory memory) except -1 nogil:
-    """Give each row its value's code, from 1 in order of first sight, and put each code's bits in `distinct`.
+    """Find a column's distinct numbers by hashing, so that `rank_column` has to sort only those.
 
-    Returns how many codes there are, or gives up and returns `most` + 1.
+    `codes` gets each row's provisional code, from 1 in order of first sight, and `distinct` the bits of each code's
+    number. Returns how many codes there are, or gives up and returns `most` + 1.
     """
     cdef uint64_t* keys = NULL
     cdef int16_t* key_codes = NULL
@@ -41,7 +42,7 @@ cdef Py_ssize_t code_values(const double[:] values, int16_t* codes, uint64_t* di
         keys = <uint64_t*>memory.renew(keys, 1 << bits, sizeof(uint64_t))
         key_codes = <int16_t*>memory.renew(key_codes, 1 << bits, sizeof(int16_t))
         for entry in range(1 << bits):
-            keys[entry], key_codes[entry] = EMPTY, 0
+            keys[entry], key_codes[entry] = EMPTY, 0  # EMPTY is a NaN, so a gap with its bits gets code 0.
         for i in range(1, n + 1):
             entry = probe(keys, bits, distinct[i])
             keys[entry], key_codes[entry] = distinct[i], i
@@ -52,7 +53,7 @@ cdef Py_ssize_t code_values(const double[:] values, int16_t* codes, uint64_t* di
                 if n == most:
                     return most + 1
                 if n * ENTRIES_PER_VALUE >= 1 << bits:
-                    break
+                    break  # The hash table is too full, so go on from this row with a larger one.
                 n += 1
                 keys[entry], key_codes[entry], distinct[n] = key, n, key
             codes[row] = key_codes[entry]
@@ -61,14 +62,17 @@ cdef Py_ssize_t code_values(const double[:] values, int16_t* codes, uint64_t* di
 
 
 def rank_column(const double[:] values not None, Py_ssize_t most):
-    """Return each row's rank, or -1 for a gap, and the sorted distinct values; None if they are more than `most`."""
+    """Rank a numeric column whose numbers repeat, so that it can be counted like categories and needs no sorted list.
+
+    Returns each row's rank, or -1 for a gap, and the sorted distinct numbers; None if they are more than `most`.
+    """
     most = min(max(most, 0), <Py_ssize_t>INT16_MAX)
     rank_array, found = np.empty(values.shape[0] + 1, np.int16), np.empty(most + 1, np.uint64)
     cdef int16_t[::1] ranks = rank_array
     cdef uint64_t[::1] distinct = found
     cdef Memory memory = Memory()
     cdef Py_ssize_t n, row, n_ranks = 0, i
-    distinct[0] = EMPTY
+    distinct[0] = EMPTY  # Code 0 stands for this NaN.
     with nogil:
         n = code_values(values, &ranks[0], &distinct[0], most, memory)
     if n > most:
@@ -81,7 +85,7 @@ def rank_column(const double[:] values not None, Py_ssize_t most):
     cdef int16_t* rank_of = <int16_t*>memory.take(n + 1, sizeof(int16_t))  # by code
     with nogil:
         for i in range(n + 1):
-            ranked[n_ranks] = seen[order[i]] + 0.0
+            ranked[n_ranks] = seen[order[i]] + 0.0  # -0.0 becomes 0.0.
             n_ranks += not isnan(ranked[n_ranks]) and (i == 0 or ranked[n_ranks] != ranked[n_ranks - 1])
             rank_of[order[i]] = MISSING if isnan(seen[order[i]]) else n_ranks - 1
         for row in range(values.shape[0]):
@@ -90,15 +94,15 @@ def rank_column(const double[:] values not None, Py_ssize_t most):
 
 
 cdef inline uint64_t ordered_bits(double value) noexcept nogil:
-    """Map a number to an unsigned integer that sorts as the number does."""
+    """Map a number to an unsigned integer that sorts as the number does, for `sorted_list` to sort by."""
     cdef uint64_t bits
     value += 0.0  # -0.0 and 0.0 are one value.
     memcpy(&bits, &value, 8)
-    return bits ^ ((0 - (bits >> 63)) | (<uint64_t>1 << 63))
+    return bits ^ ((0 - (bits >> 63)) | (<uint64_t>1 << 63))  # Flip the sign bit, or all bits if negative.
 
 
 def sorted_list(const double[:] values not None):
-    """Return the rows that have a value, lowest first and flagged where the value changes; and whether any are tied.
+    """Sort a column for `Root.fill_list`. Returns its known rows, flagged at each new value, and whether any tie.
 
     Each row becomes one integer, its value's leading bits followed by its row number, because NumPy sorts plain
     integers several times faster than it finds a sorting order. Rows that agree in the leading bits are then sorted
@@ -120,7 +124,7 @@ def sorted_list(const double[:] values not None):
     with nogil:
         while start < n:
             stop = start + 1
-            while stop < n and keys[stop] ^ keys[start] <= row_mask:
+            while stop < n and keys[stop] ^ keys[start] <= row_mask:  # They agree in the leading bits.
                 stop += 1
             if stop == start + 1:
                 entries[start] = <uint32_t>(keys[start] & row_mask) | NEW_VALUE
@@ -143,5 +147,5 @@ def sorted_list(const double[:] values not None):
 
 
 cdef int compare_keys(const void* a, const void* b) noexcept nogil:
-    """Compare two unsigned 64-bit integers, for qsort."""
+    """Compare two unsigned 64-bit integers, for the qsort in `sorted_list`."""
     return ((<const uint64_t*>a)[0] > (<const uint64_t*>b)[0]) - ((<const uint64_t*>a)[0] < (<const uint64_t*>b)[0])

@@ -25,7 +25,7 @@ cdef class Trial:
 
     @property
     def key(self):
-        """A tuple that tells this split from the node's others."""
+        """A tuple that tells this split from the node's others, so that the look-ahead knows one that it has met."""
         return self.feature, self.split.position, self.split.sort_column, self.split.gap_branch
 
 
@@ -34,7 +34,7 @@ cdef class TrialGrower(Grower):
     """A grower that tries two-way splits. Several may share a node, once `best_trial` has searched it."""
 
     cdef Trial trial_of(self, const NodeRows* rows, const Split* split):
-        """Make a `Trial` of a split of the current node, or return None if there is no split or it gains too little."""
+        """Wrap a split of the current node for the look-ahead; None if there is none or it gains too little."""
         if split == NULL or not self.search.gains_enough(split):
             return None
         cdef Trial trial = Trial.__new__(Trial)
@@ -42,26 +42,28 @@ cdef class TrialGrower(Grower):
         self.divider.plan(rows, split, &plan)
         trial.split, trial.feature, trial.threshold = split[0], split.feature, plan.threshold
         trial.score, trial.charge = split.removed - split.charge, split.charge
+        # `removed` is only the loss. The saving is the fall in the objective, which may add misclassification cost.
         trial.saving = self.search.saving(plan.table[0], split, self.classes_of(rows), plan.values.branches)
         return trial
 
     cdef inline const int32_t* classes_of(self, const NodeRows* rows) noexcept nogil:
-        """Return a node's classes, which tell the search to count errors too; NULL if the objective has no errors."""
+        """Return a node's classes, so that the search adds misclassification cost to loss; NULL if it is not to."""
         return rows.classes if self.counts_errors else NULL
 
     def loss(self, OpenNodes node not None):
-        """Return the node's impurity times its weight."""
+        """Return the node's impurity times its weight, by which the look-ahead scales its tolerance for ties."""
         self.turn_to(node)
         return self.search.loss
 
     def best_trial(self, OpenNodes node not None):
-        """Return the node's best split, or None. The node keeps its count tables for later trials, if small."""
+        """Return the node's best split as a `Trial`, or None. The node keeps its tables for later trials, if small."""
         cdef NodeRows* rows = node.top
         cdef const Split* split
         self.current = None
         with nogil:
             split = self.find_split(rows, True)
         trial = self.trial_of(rows, split)
+        # Compare the tables' bytes with the records', taking those as at least 8 KB.
         if rows.tables != NULL and (
                 rows.tables.n_rows * self.counter.width * 8 > TABLES_TO_ROWS * max(rows.n * self.layout.stride, 8192)):
             free(rows.tables)
@@ -69,7 +71,10 @@ cdef class TrialGrower(Grower):
         return trial
 
     def scores(self, OpenNodes node not None):
-        """List the features that can split the node, each with its score and how many categories and gaps it groups."""
+        """List (feature, score, n_grouped) for each feature that can split the node, for the look-ahead to pick from.
+
+        The score is the loss removed less the charge. `n_grouped` counts the categories, and gaps as one; 0 for a cut.
+        """
         cdef const CountTable* table
         cdef const Split* split
         scores = []
@@ -86,7 +91,10 @@ cdef class TrialGrower(Grower):
         return scores
 
     def trials(self, OpenNodes node not None, int feature, bint with_middle):
-        """List a feature's split that lowers the objective most and, `with_middle`, its most even cut, if any."""
+        """List a feature's splits for the look-ahead to try: the best and, `with_middle`, the most even cut, if any.
+
+        The best is the one that most lowers the objective: the loss, plus any misclassification cost.
+        """
         self.turn_to(node)
         cdef CountTable table = self.counter.find_table(feature)[0]
         found = [self.trial_of(node.top, self.search.best_split_of(table, self.classes_of(node.top)))]
@@ -96,7 +104,7 @@ cdef class TrialGrower(Grower):
         return [trial for trial in found if trial]
 
     def trial_at(self, OpenNodes node not None, int feature, double threshold):
-        """Return the cut that parts a feature's values as this threshold does; None if the rules forbid it."""
+        """Return this threshold's cut as a `Trial`, to try a child's cut at its parent; None if the rules forbid it."""
         self.turn_to(node)
         cdef const CountTable* table = self.counter.find_table(feature)
         cdef const Field* field = field_of(self.layout, feature)
@@ -106,12 +114,15 @@ cdef class TrialGrower(Grower):
         return self.trial_of(node.top, self.search.cut_at(table[0], n))
 
     def children(self, OpenNodes node not None, Trial trial not None):
-        """Give the node this test, replacing any other, and keep its rows. Returns both children, None for a leaf."""
+        """Divide the node by a trial, replacing any earlier test, and keep its items for further trials.
+
+        Returns the first and the second child, each as a stack of one, or as None if it is a leaf.
+        """
         cdef OpenNodes opened = OpenNodes(), child
         self.turn_to(node)
         with nogil:
             self.divider.divide(node.top, &trial.split, &opened.top, False)
         children = [None, None]
         for child in opened.bundles(0):
-            children[child.top == self.divider.buckets.each[2].child] = child
+            children[child.top == self.divider.buckets.each[2].child] = child  # Bucket 2 is the second branch.
         return children

@@ -8,7 +8,7 @@
 
 #if CID3_X86_64
 
-/* Widens 32 one-byte counters into `counts`, adding to what is there unless `is_first`. */
+/* Empties the 32 lanes' one-byte counters into `counts` before they overflow, adding to it unless `is_first`. */
 CID3_AVX2 inline void cid3_widen(__m256i bytes, int32_t *counts, int is_first) {
     uint8_t parts[32];
     CID3_STORE(parts, bytes);
@@ -22,8 +22,9 @@ CID3_AVX2 inline void cid3_widen(__m256i bytes, int32_t *counts, int is_first) {
 /* Sliding a 16-byte window over this gives a table that maps one code to 1 and the next to 16. */
 static const uint8_t cid3_pair_tables[32] = {[16] = 1, [17] = 16};
 
-/* Counts n records' codes from `lowest` on, in pairs: one shuffle adds 1 to the low half of a byte for a pair's first
- * code, and to the high half for its second. Halves are emptied into bytes every 15 records, and bytes every 255. */
+/* Counts n records into counts[code - lowest][lane], two codes at a time. A shuffle looks each lane's code up in a
+ * pair's table, which gives 1 for the pair's first code, 16 for its second and else 0, so each half of a byte counts
+ * one code. Before they can overflow, halves are emptied into bytes every 15 records, and bytes every 255. */
 CID3_INLINE void cid3_count_pairs(const uint8_t *record, ptrdiff_t stride, ptrdiff_t n, int lowest,
                                   const int n_pairs, int32_t *counts) {
     const __m256i low_half = _mm256_set1_epi8(15);
@@ -55,7 +56,7 @@ CID3_INLINE void cid3_count_pairs(const uint8_t *record, ptrdiff_t stride, ptrdi
     }
 }
 
-/* Does the work of cid3_count_lanes in AVX2, by the loop for the number of pairs of codes. */
+/* Counts n records into counts[code][lane] in AVX2, for the codes from `lowest` to `highest`, taken in pairs. */
 CID3_AVX2 void cid3_count_lanes_avx2(const uint8_t *records, ptrdiff_t stride, ptrdiff_t n, int lowest, int highest,
                                      int32_t *counts) {
     counts += 32 * lowest;
@@ -71,7 +72,7 @@ CID3_AVX2 void cid3_count_lanes_avx2(const uint8_t *records, ptrdiff_t stride, p
     }
 }
 
-/* Adds a run of items of one weight to the sums: sums[code][lane] += weight * counts[code][lane]. */
+/* Weighs the lane counts of a run of items of one weight: sums[code][lane] += weight * counts[code][lane]. */
 CID3_AVX2 void cid3_add_scaled(const int32_t *counts, double weight, int n_rows, int n_lanes, double *sums) {
     const __m256d scale = _mm256_set1_pd(weight);
     for (int v = 0; v < n_rows; v++, counts += 32, sums += 32)
@@ -82,10 +83,10 @@ CID3_AVX2 void cid3_add_scaled(const int32_t *counts, double weight, int n_rows,
 }
 
 #else
-#define cid3_add_scaled(...) ((void)0)
+#define cid3_add_scaled(...) ((void)0) /* Runs are counted only with AVX2. */
 #endif
 
-/* Does the work of cid3_count_lanes on any processor, one cell at a time. */
+/* Counts n records into counts[code][lane] without AVX2. Lane j is a record's j-th byte, a one-byte feature. */
 static inline void cid3_count_lanes_portable(const uint8_t *record, ptrdiff_t stride, ptrdiff_t n, int n_lanes,
                                              int highest, int32_t *counts) {
     memset(counts, 0, sizeof(int32_t) * 32 * (highest + 1));
@@ -93,8 +94,9 @@ static inline void cid3_count_lanes_portable(const uint8_t *record, ptrdiff_t st
         for (int lane = 0; lane < n_lanes; lane++) counts[32 * record[lane] + lane]++;
 }
 
-/* Sets counts[v][lane] to how many of n > 0 records hold v in that lane, for v from `lowest` (0 or 1) to `highest`
- * (below 16). Rows up to highest + 1 may be written, and 32 bytes of each record may be read. */
+/* Counts up to 32 one-byte features at once: counts[v][lane] is how many of n > 0 records hold v in that byte, for v
+ * from `lowest` (0, or 1 to skip the gaps) to `highest` (below 16). `vector` asks for AVX2. Rows of `counts` up to
+ * highest + 1 may be written, and 32 bytes of each record may be read. */
 static inline void cid3_count_lanes(int vector, const uint8_t *records, ptrdiff_t stride, ptrdiff_t n, int n_lanes,
                                     int lowest, int highest, int32_t *counts) {
     CID3_EITHER(vector, cid3_count_lanes_avx2(records, stride, n, lowest, highest, counts),

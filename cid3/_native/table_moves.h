@@ -38,14 +38,17 @@ typedef struct {
     cid3_cursor sibling;         /* where the parent's rows less those go; it may overwrite the parent's */
 } cid3_move;
 
-/* Gives the row just written its code, and steps past it if it is kept. No branch, as empty rows come at random. */
+/* Ends a count table's row: notes its code, and steps past it only if it is kept, so that the next overwrites an empty
+ * one. There is no condition, as empty rows come at random. */
 CID3_ALWAYS_INLINE void cid3_advance(cid3_cursor *cursor, int32_t code, ptrdiff_t width, ptrdiff_t is_kept) {
     *cursor->code = code;
     cursor->code += is_kept;
     cursor->row += width & -is_kept;
 }
 
-/* Moves the row of one code and, if it `subtracts`, writes the sibling's. Empty rows are dropped, but for the gaps'. */
+/* Moves one code's row (-1 for the gaps) from the dense table, which is left zero, to the count table, whose column 0
+ * gets the total weight. If it `subtracts`, the sibling gets the parent's row less this one. Empty rows are dropped,
+ * but for the gaps'. By `addend`, the row holds class counts, class weights, or a weight and a sum of deviations. */
 CID3_ALWAYS_INLINE void cid3_move_row(cid3_move *move, ptrdiff_t code, const ptrdiff_t width, const cid3_addend addend,
                                       const int subtracts) {
     int32_t *whole = move->dense.whole + (code + 1) * width;
@@ -69,7 +72,7 @@ CID3_ALWAYS_INLINE void cid3_move_row(cid3_move *move, ptrdiff_t code, const ptr
     move->parent += width;
 }
 
-/* Moves the row of each marked code, in order, and clears the marks. */
+/* Moves only the dense table's rows that counting marked, in order, and clears the marks. Code c has bit c + 1. */
 CID3_ALWAYS_INLINE void cid3_move_marked(cid3_move *move, const ptrdiff_t width, const cid3_addend addend) {
     uint64_t *marks = move->dense.marks;
     marks[0] &= ~(uint64_t)1; /* The gaps' row has been moved. */
@@ -85,7 +88,8 @@ CID3_ALWAYS_INLINE void cid3_move_marked(cid3_move *move, const ptrdiff_t width,
     }
 }
 
-/* Moves the gaps' row, and then those of the parent's codes, of the marked codes, or else of all codes. */
+/* Moves a dense table's rows to its count table: the gaps' row (-1), and then those that may not be empty. These are
+ * the parent's codes in a subtraction, which also writes the sibling's table; or the marked codes; or else all. */
 CID3_ALWAYS_INLINE void cid3_move_rows(cid3_move *shared, const ptrdiff_t width, const cid3_addend addend) {
     cid3_move move = *shared; /* A copy stays in registers. */
     if (move.parent && addend != CID3_WEIGHT) {
@@ -102,7 +106,8 @@ CID3_ALWAYS_INLINE void cid3_move_rows(cid3_move *shared, const ptrdiff_t width,
     shared->sibling = move.sibling;
 }
 
-/* Moves a dense table's counts, and leaves the cursors at the tables' ends. Common widths get unrolled loops. */
+/* Turns a dense table into a count table, and leaves the cursors at the ends of what was written. It picks a loop
+ * compiled for what the items added (`addend`) and, if it is a common one, for the width of a table row. */
 static inline void cid3_move_counts(cid3_move *move) {
     if (move->addend == CID3_DEVIATION) cid3_move_rows(move, 2, CID3_DEVIATION);
     else if (move->addend == CID3_WEIGHT && move->width == 4) cid3_move_rows(move, 4, CID3_WEIGHT);

@@ -32,14 +32,16 @@ typedef struct {
     cid3_addend addend;
 } cid3_items;
 
-/* Add the items from `start` up to `stop` to the tables of exactly n features, whose cells have `size` bytes. */
+/* The inner loop of counting: adds the items from `start` up to `stop` to the dense tables (`tallies`) of n <= 8
+ * features, whose cells in a record have `size` bytes. By `addend`, an item adds 1 or its weight to its class column,
+ * or its weight and weighted deviation. With `marking`, each code that is met gets its bit in `marks`. */
 CID3_ALWAYS_INLINE void cid3_tally_exactly(cid3_items items, ptrdiff_t start, ptrdiff_t stop, const cid3_tally *tallies,
                                            const int n, const int size, const int marking, const cid3_addend addend) {
     cid3_tally own[8]; /* Local copies can stay in registers. */
     for (int j = 0; j < n; j++) own[j] = tallies[j];
     const uint8_t *record = items.records + start * items.stride;
     for (ptrdiff_t i = start; i < stop; i++, record += items.stride) {
-        const ptrdiff_t label = addend == CID3_DEVIATION ? 0 : items.labels[i] + 1;
+        const ptrdiff_t label = addend == CID3_DEVIATION ? 0 : items.labels[i] + 1; /* Column 0 is for the total. */
         const double weight = addend == CID3_ONE ? 1 : items.amounts[addend == CID3_DEVIATION ? 2 * i : i];
         const double deviation = addend == CID3_DEVIATION ? items.amounts[2 * i + 1] : 0;
 #pragma GCC unroll 8
@@ -56,8 +58,8 @@ CID3_ALWAYS_INLINE void cid3_tally_exactly(cid3_items items, ptrdiff_t start, pt
     }
 }
 
-/* Add the items to the tables of any number of features, in batches of up to four. Sums of doubles take eight, since
- * adding to the same double again must wait that long. */
+/* Adds the items to the dense tables of any number of features, four features to a pass. Sums of doubles take eight, so
+ * that an addition to one double has ended before the next item adds to it again. */
 CID3_ALWAYS_INLINE void cid3_tally_batches(const cid3_items *items, ptrdiff_t start, ptrdiff_t stop,
                                            const cid3_tally *tallies, int n, const int size, const int marking,
                                            const cid3_addend addend) {
@@ -69,7 +71,8 @@ CID3_ALWAYS_INLINE void cid3_tally_batches(const cid3_items *items, ptrdiff_t st
     if (n == 1) cid3_tally_exactly(*items, start, stop, tallies, 1, size, marking, addend);
 }
 
-/* Add the items to the tables 512 at a time, so that their records stay in the cache while the batches take turns. */
+/* Adds the items to n dense tables 512 at a time, so that their records stay in the cache for all the passes. The
+ * features have `size` bytes each, and two-byte ones after the first `n_unmarked` mark the codes that they meet. */
 CID3_ALWAYS_INLINE void cid3_tally_by(const cid3_items *items, ptrdiff_t start, ptrdiff_t stop,
                                       const cid3_tally *tallies, int n_unmarked, int n, int size,
                                       const cid3_addend addend) {
@@ -82,8 +85,8 @@ CID3_ALWAYS_INLINE void cid3_tally_by(const cid3_items *items, ptrdiff_t start, 
     }
 }
 
-/* Add the items from `start` up to `stop` to the tables of n features, whose cells have `size` bytes.
- * Features of two bytes, after the first `n_unmarked`, also get their `marks`. */
+/* Counts the items from `start` up to `stop` into the dense tables of n features of `size` bytes, by the loop compiled
+ * for what an item adds. Features of two bytes, after the first `n_unmarked`, also get their `marks`. */
 static inline void cid3_tally_items(const cid3_items *items, ptrdiff_t start, ptrdiff_t stop, const cid3_tally *tallies,
                                     int n_unmarked, int n, int size) {
     if (items->addend == CID3_ONE) cid3_tally_by(items, start, stop, tallies, n_unmarked, n, size, CID3_ONE);
