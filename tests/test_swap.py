@@ -54,16 +54,21 @@ def coded_table():
     return X, rng.normal(size=12)[X["shop"]] + rng.normal(size=6)[X["floor"]] + rng.normal(size=600) / 3
 
 
-@pytest.mark.skipif(
-    "categorical_features" not in DecisionTreeRegressor().get_params(), reason="needs scikit-learn 1.10"
-)
 @pytest.mark.parametrize("listed", ["from_dtype", [True, False], ["shop"], [0]], ids=str)
 @pytest.mark.parametrize("criterion", ["gini", "squared_error"])
 def test_categories_are_grouped_as_by_scikit_learn(criterion, listed):
     (X, y), (own, theirs) = coded_table(), PAIRS[criterion]
-    X, y = (X.astype({"shop": "category"}) if listed == "from_dtype" else X, y > 0 if criterion == "gini" else y)
+    X = X.astype({"shop": "category"}) if listed == "from_dtype" else X
+    y = pd.Series(y > 0 if criterion == "gini" else y)
     params = {"categorical_features": listed, "max_depth": 3, "random_state": 0}
-    assert_same_leaves(own(**params, **AS_SKLEARN, charge=False).fit(X, y), theirs(**params).fit(X, y), X)
+    model = own(**params, **AS_SKLEARN, charge=False)
+    if "categorical_features" in theirs().get_params():
+        assert_same_leaves(model.fit(X, y), theirs(**params).fit(X, y), X)
+    else:  # Before 1.10 it can find only the root's groups, as a cut of the shops' means.
+        by_mean = X.assign(shop=y.groupby(X["shop"], observed=True).transform("mean"))
+        their_leaves = theirs(max_depth=1).fit(by_mean, y).apply(by_mean)
+        assert len(set(zip(model.set_params(max_depth=1).fit(X, y).apply(X), their_leaves, strict=True))) == 2
+        assert model.feature_importances_[0] == 1
 
 
 @pytest.mark.parametrize("estimator", [ID3Classifier, CARTClassifier])

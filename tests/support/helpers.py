@@ -122,9 +122,8 @@ def with_text_keys(tree):
 
 def assert_matches_reference(model, X, y, **fit_arguments):
     with warnings.catch_warnings():
-        warnings.filterwarnings(
-            "ignore", ".*(looks like an identifier|is a single leaf|seldom repeat|only counts the rows|are duplicates)"
-        )
+        warnings.filterwarnings("ignore", ".*(looks like an identifier|is a single leaf|seldom repeat)")
+        warnings.filterwarnings("ignore", ".*(only counts the rows|are duplicates|is an outlier)")
         result = cid3.compare(model, X, y, **fit_arguments)
     assert result.identical, f"{model!r}: {result.first_difference}"
 
