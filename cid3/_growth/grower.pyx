@@ -147,7 +147,7 @@ cdef class Grower:
         return node
 
     def may_split(self, OpenNodes node not None):
-        """Say whether the rules let a root, or a child of a test the user fixed, be split. Other open nodes may."""
+        """Say whether the rules let a root, or a child of a test the user fixed, be split. Others were checked."""
         cdef NodeRows* rows = node.top
         return not self.search.reason_to_stop(counts_of(rows.node), self.layout.n_counts, rows.n, rows.depth)
 

@@ -222,8 +222,8 @@ cdef class SmallGrower:
     cdef inline int divide(self, const Split* split, PendingNode* pending) except -1 nogil:
         """Give a small subtree's node its test, and put its children that may be split in its place on the stack.
 
-        Returns how many those are. For a cut, `split.sort_column` is the lane and `split.position` the row of `low`,
-        the last rank on the left. The threshold lies between that and `high`, the first on the right.
+        Returns how many those are. For a cut, `split.sort_column` is a lane in which gaps rank at their side's end, and
+        `split.position` an item with the rank `low`, the last on the left. `high` is the first on the right.
         """
         cdef const FieldLayout* layout = self.layout
         cdef const Field* field = field_of(layout, split.feature)
@@ -242,14 +242,14 @@ cdef class SmallGrower:
             if is_cut:
                 rank = self.node.ranks[i][split.sort_column]
                 side = rank > low
-                high = min(high, max(rank, UNLESS_RIGHT[side]))  # The `max` hides the left side, with no branch.
+                high = min(high, max(rank, UNLESS_RIGHT[side]))  # The `max` makes the left side's ranks infinite.
             else:
                 side = branches[self.row_in_table[i]]
             if layout.target_offset >= 0:  # A numeric target goes on both lists, and only its own side's moves on.
                 targets[0][i - n_right] = targets[1][n_right] = target_of(layout, self.rows, self.items[i])[0]
             right |= <uint32_t>side << self.items[i]
             n_right += side
-        cdef double threshold = INFINITY if split.tests_gaps else NAN  # Groups have no threshold.
+        cdef double threshold = INFINITY if split.tests_gaps else NAN  # A test for gaps puts all known values left.
         if is_cut and not split.tests_gaps:
             if field.ranked != NULL:
                 low, high = field.ranked[<int>low], field.ranked[<int>high]

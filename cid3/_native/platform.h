@@ -13,7 +13,8 @@
 #if defined(__GNUC__) || defined(__clang__)
 #define CID3_GNU_C 1
 #define CID3_ALWAYS_INLINE static inline __attribute__((always_inline, unused))
-#define cid3_prefetch(address) __builtin_prefetch(address)
+/* The empty asm is a side effect. Without one, GCC deletes the calls to a function that only prefetches. */
+#define cid3_prefetch(address) ({ __builtin_prefetch(address); __asm__ volatile(""); })
 #define cid3_lowest_bit(word) __builtin_ctzll(word)
 #define cid3_highest_bit(word) (63 - __builtin_clzll(word))
 #else

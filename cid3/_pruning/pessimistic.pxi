@@ -183,7 +183,7 @@ cdef class Pruner:
         return 0
 
     cdef double errors_if_raised(self, int branch, double limit) except -1 nogil:
-        """Estimate the errors of a child's subtree on all the top node's rows. It may stop once above `limit`."""
+        """Estimate the errors of a child's subtree on all its parent's rows. It may stop once above `limit`."""
         self.path.fetch_items()
         cdef const PathLevel* level = self.path.top()
         cdef LinkedNode* child = self.child(level.node, branch)

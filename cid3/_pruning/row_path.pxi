@@ -121,7 +121,7 @@ cdef class RowPath:
         return level
 
     cdef inline int push_with_items(self, LinkedNode* child) except -1 nogil:
-        """Step down to the child on the top level's current branch: add its level, with the items that reach it."""
+        """Step down to the child on the last level's current branch: add its level, with the items that reach it."""
         cdef PathLevel* level = self.push(child, self.top().adds_to_own)
         cdef const PathLevel* parent = level - 1
         hand_down(parent, parent.branch, &level.arrivals)
@@ -132,7 +132,7 @@ cdef class RowPath:
         return &self.levels[self.depth - 1]
 
     cdef inline void drop_buckets(self) noexcept nogil:
-        """Release the top level's buckets, if it has any, so that its items count as unsorted."""
+        """Release the last level's buckets, if it has any, so that its items must be sorted by branch again."""
         cdef PathLevel* level = self.top()
         if level.buckets != NULL:
             self.n_buckets -= level.n_branches + 1  # Its buckets, with one for the gaps, top a shared stack.
@@ -162,7 +162,7 @@ cdef class RowPath:
         return NULL
 
     cdef int fetch_items(self) except -1 nogil:
-        """Bring the top level its items, sorted, from the deepest level that has any. Only raising needs them."""
+        """Hand the rows down to the path's last node from the nearest above that has them, by branch, for raising."""
         cdef PathLevel* level = self.top()
         while level.arrivals.n == 0:
             level -= 1
@@ -264,7 +264,11 @@ cdef class RowPath:
         return n_new
 
     cdef void share_gaps(self, const PathLevel* level) noexcept nogil:
-        """Set each branch's share of the gaps to its share of the known weight, and add up the gaps by class."""
+        """Set each branch's share of the gaps to its share of the known weight, and add up the gaps by class.
+
+        A category that has no child is a branch too. A subtree that is tried for raising is sent only its siblings'
+        rows (`adds_to_own`), since its counts already hold the rows that it was grown on.
+        """
         cdef const LinkedTest* test = level.node.test
         cdef SortBucket* buckets = level.buckets
         cdef const Item* items = sorted_items(level)
@@ -273,7 +277,7 @@ cdef class RowPath:
         cdef Py_ssize_t i
         for i in range(level.n_branches):
             buckets[i].share = total_weight(items + buckets[i].start, buckets[i].stop - buckets[i].start)
-            if level.adds_to_own and i < test.n_children:  # The child's own rows were not sent, but count too.
+            if level.adds_to_own and i < test.n_children:
                 buckets[i].share += sum_of(counts_of(child_of(test, i, self.n_classes)), self.n_classes)
             known += buckets[i].share
         for i in range(level.n_branches):

@@ -68,7 +68,8 @@ cdef inline Py_ssize_t step_down(Block block, int32_t* rows, int32_t* states, Py
 cdef inline void fill_tile(Column column, Py_ssize_t n, double* numbers, int32_t* outcomes) noexcept nogil:
     """Copy a column's first `n` values to the tile, in the form that lets `after_step` treat all tests alike.
 
-    A category's outcome is its code, counted from UNSEEN (-2). A number's is 0, or GAP_OUTCOME for NaN.
+    A number's outcome is GAP_OUTCOME for NaN, or else 0, to which a step adds 1 above its threshold. A category's is
+    its code, counted from UNSEEN (-2); its `numbers` are not written, since its test's threshold is infinite.
     """
     cdef Py_ssize_t i
     cdef float single

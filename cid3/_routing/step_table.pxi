@@ -77,7 +77,7 @@ cdef inline int32_t step_by_column(const Step* step, const Column* column, Py_ss
 
 
 cdef inline uint64_t edge_key(Py_ssize_t node, int32_t code) noexcept nogil:
-    """Return the key under which a hashed test keeps a category's branch. It is never 0, which marks an empty entry."""
+    """Return the nonzero hash key of a category's branch, for a test with too many codes to list a state for each."""
     return <uint64_t>(node + 1) << 32 | <uint64_t>(code - UNSEEN)
 
 

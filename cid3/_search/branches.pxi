@@ -12,7 +12,7 @@ cdef struct LaneSums:
 
 
 cdef void score_branches(Search search, CountTable table) noexcept nogil:
-    """Enter a branch for each of a table's values as a candidate, if two of the branches reach `min_leaf`."""
+    """Enter the split with a branch for each of a table's values as a candidate, if two branches reach `min_leaf`."""
     cdef const double* rows = table.rows + search.width
     cdef double min_leaf = search.rules.min_leaf - EPSILON, branches_xlogx
     cdef Py_ssize_t n_large = 0, i
@@ -28,7 +28,7 @@ cdef void score_branches(Search search, CountTable table) noexcept nogil:
 
 
 cdef inline bint score_lane(Search search, int feature, const int32_t* cells, int arity) noexcept nogil:
-    """Enter a branch for each value as a candidate, by entropy, and say whether the feature is constant.
+    """Enter the split by value as a candidate, by entropy, and say whether the feature is constant.
 
     The feature's counts are cells[(class * LANE_ROWS + code) * LANES], including codes that the node lacks.
     """
@@ -85,7 +85,7 @@ cdef inline LaneSums sum_lane(const int32_t* cells, int arity, int n_classes, in
 
 
 cdef void score_list_branches(Search search, const SortedLists* lists, Py_ssize_t index) noexcept nogil:
-    """Enter a branch for each value as a candidate, from a list sorted by category and then by class.
+    """Enter the split by value as a candidate, from a list sorted by category and then by class.
 
     Each run of one category and class is a cell of the count table, which would be huge and nearly all zeros.
     """
