@@ -95,12 +95,11 @@ def test_every_parameter_is_taken_or_advised_on(estimator):
             GridSearchCV(estimator(), {name: [1]}, cv=2).fit(np.eye(4), [0, 1] * 2)
 
 
-@pytest.mark.skipif(
-    sklearn.__version__ == "1.6.0", reason="its check of weights merges three classes differently in its two tables"
-)
 @pytest.mark.filterwarnings("ignore")
 def test_risk_classifier_passes_the_estimator_checks():
     results = check_estimator(RiskClassifier(), on_fail=None)
+    if sklearn.__version__.startswith("1.6."):  # Its check merges three classes differently in its two tables.
+        results = [r for r in results if not r["check_name"].startswith("check_sample_weight_equivalence")]
     assert [(r["check_name"], r["exception"]) for r in results if r["status"] == "failed"] == []
     assert sum(r["status"] == "passed" for r in results) >= 50
 

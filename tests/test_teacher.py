@@ -291,7 +291,7 @@ def test_real_teachers(library):
     else:
         teachers = (
             make_pipeline(make_column_transformer((OneHotEncoder(), ["kind"]), remainder=SimpleImputer()), last)
-            for last in (LogisticRegression(), LinearRegression())
+            for last in (LogisticRegression(solver="newton-cholesky"), LinearRegression())
         )
     for teacher, estimator, target in zip(teachers, (CARTClassifier, CARTRegressor), (y, numbers), strict=True):
         model = estimator(max_leaf_nodes=12, lookahead=False)

@@ -43,8 +43,9 @@ def _take(column: Any, rows: Array) -> Any:
     if is_instance(column, "pandas", "Series"):
         return column.take(rows).reset_index(drop=True)
     if is_instance(column, "pyarrow", "Array", "ChunkedArray"):
-        is_view = str(column.type) == "string_view"  # Arrow can't take from these.
-        return column.cast("large_string").take(rows).cast(column.type) if is_view else column.take(rows)
+        if str(column.type) == "string_view":  # Arrow can't take from these, and version 16 can't cast them.
+            return sys.modules["pyarrow"].array(np.asarray(column)[rows], column.type)
+        return column.take(rows)
     if hasattr(column, "dtype"):
         return column[rows]
     return list(map((column if isinstance(column, Sequence) else list(column)).__getitem__, rows.tolist()))
