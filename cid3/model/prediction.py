@@ -50,7 +50,7 @@ def _encode(tree: Tree, source: Source, options: PredictOptions) -> tuple[Tree, 
 
 def route(tree: Tree, columns: Columns | SparseTable, output: Output, n_threads: int) -> Array:
     """Send encoded rows down a tree, and return their node ids, class numbers or probabilities."""
-    if isinstance(columns, SparseTable):
+    if not isinstance(columns, Columns):
         blocks = columns.blocks(tree.tested_features)
         return np.concatenate([route(tree, block, output, n_threads) for block in blocks])
     n_rows = columns.n_rows

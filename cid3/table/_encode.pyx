@@ -215,8 +215,15 @@ def encode_row(cell_at_position, positions, list wanted not None, list lookups n
     return encoded
 
 
-def codes_fit(const code_t[::1] codes not None, Py_ssize_t n_values):
+def codes_fit(codes not None, Py_ssize_t n_values):
     """Tell whether every code is from -1 to n_values - 1, so that kernels may index with it unchecked."""
+    if codes.itemsize == 1:  # Cython's own choice of a fused type takes longer than the check of a short column.
+        return are_in_range[int8_t](codes, n_values)
+    return are_in_range[int16_t](codes, n_values) if codes.itemsize == 2 else are_in_range[int32_t](codes, n_values)
+
+
+cdef bint are_in_range(const code_t[::1] codes, Py_ssize_t n_values) noexcept:
+    """Tell whether a column's codes are all from -1 to n_values - 1, for `codes_fit`, by finding the highest."""
     # Unsigned bytes have a vector maximum on every processor. Adding 1 makes anything below -1 huge.
     cdef Py_ssize_t row
     cdef uint8_t highest_byte = 0

@@ -275,7 +275,7 @@ def _report_unseen(findings: list[str], handle_unknown: str) -> None:
 
 def encode_one_row(schema: Schema, source: Source, wanted: list[int], owner: str) -> Columns | None:
     """Encode a single row quickly. Return None if a cell is unusual; `encode_table` then converts or reports it."""
-    if not schema.dated.isdisjoint(wanted):
+    if schema.dated and not schema.dated.isdisjoint(wanted):
         return None
     row, raw_column = source.first_row, source.raw_column
     cell_at = (lambda position: _only_cell(raw_column(position))) if row is None else row.__getitem__
