@@ -64,8 +64,8 @@ class TreeArrays(NamedTuple):
         return cls(
             np.array(feature, np.int32),
             np.array(threshold, np.float64),
-            np.cumsum(np.append(1, n_children), dtype=np.int32),
-            np.cumsum(np.append(0, n_values), dtype=np.int32),
+            np.cumsum(np.append([1], n_children), dtype=np.int32),
+            np.cumsum(np.append([0], n_values), dtype=np.int32),
             np.array(values, np.int32),
             np.array(counts, np.float64, order="C"),
             None if gap_child is None else np.array(gap_child, np.int8),
@@ -356,7 +356,7 @@ class Tree:
     @cached_property
     def n_empty_branches(self) -> int:
         """The number of pairs of a test and a category that it has no branch for, so that such rows stay there."""
-        n_categories = np.append(self.schema.arities, 0).clip(0)[self.arrays.feature].sum(dtype=np.int64)
+        n_categories = np.append(self.schema.arities, [0]).clip(0)[self.arrays.feature].sum(dtype=np.int64)
         return 0 if self.is_two_way else int(n_categories) - len(self.arrays.values)
 
     @cached_property

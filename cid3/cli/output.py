@@ -107,7 +107,7 @@ def text_cells(name: str, codes: Array, values: Sequence[Value]) -> list[str]:
     """Write a column of CSV, its name first. Each row has the value that its code points to."""
     texts = [name, *map(str, values)]
     formulas = [position for position, text in enumerate(texts) if _is_formula(text)]
-    positions = np.append(0, codes.astype(np.intp) + 1)
+    positions = np.append([0], codes.astype(np.intp) + 1)
     if written := [texts[position] for position in np.array(formulas, np.intp)[np.isin(formulas, positions)]]:
         warn(f"An apostrophe is written before {some(written)}, which a spreadsheet would run as a formula.")
     for position in formulas:

@@ -82,7 +82,7 @@ def tally_of(values: Floats, n_rows: Array) -> tuple[Array, ValueCounts]:
 def recoded(codes: Array, new_codes: Array, n_values: int) -> Array:
     """Replace each code c with new_codes[c], keeping the gaps, in as few bytes as `n_values` allows."""
     result = np.empty(len(codes), code_type(n_values))
-    _encode.recode(codes, np.append(MISSING, new_codes).astype(result.dtype), result)
+    _encode.recode(codes, np.append([MISSING], new_codes).astype(result.dtype), result)
     return result
 
 
@@ -109,7 +109,7 @@ def bins_for(tally: ValueCounts, *, are_dates: bool = False) -> Bins:
     mantissas, exponents = np.frexp(beyond)
     tail_bins = exponents * TAIL_BINS + (2 * TAIL_BINS * mantissas).astype(int)
     starts = np.union1d(_run_starts(middles * N_BINS // total), _run_starts(tail_bins))
-    return Bins(tally.keys[starts], tally.keys[np.append(starts[1:], len(n_rows)) - 1], tally.shift, are_dates)
+    return Bins(tally.keys[starts], tally.keys[np.append(starts[1:], [len(n_rows)]) - 1], tally.shift, are_dates)
 
 
 def _shift_for(ordered: Array, shift: int) -> int:
@@ -132,7 +132,7 @@ def _rounded(tally: ValueCounts, shift: int) -> ValueCounts:
 
 
 def _run_starts(ordered: Array) -> Array:
-    return np.flatnonzero(np.append(True, ordered[1:] != ordered[:-1]))
+    return np.flatnonzero(np.append([True], ordered[1:] != ordered[:-1]))
 
 
 def _numbers_of(keys: Array) -> Floats:

@@ -29,7 +29,7 @@ def gather(rows: PartitionedTable, settings: Settings) -> TrainingTable:
     arrays = [np.concatenate(codes) for codes in zip(*(part.codes for part in parts), strict=True)]
     for feature, bins in enumerate(book.bins):
         if bins is not None:
-            arrays[feature] = np.append(bins.highest(), np.nan)[arrays[feature]]
+            arrays[feature] = np.append(bins.highest(), [np.nan])[arrays[feature]]
     weights = np.concatenate([np.ones(len(part.labels)) if part.weights is None else part.weights for part in parts])
     # The checks for counts want the weights as the user gave them.
     given = weights * min(book.mean_weight, 1) / (1 if book.class_factors is None else book.class_factors[labels])

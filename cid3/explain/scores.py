@@ -74,7 +74,7 @@ class Ranking:
 
 
 def _running(values: Array) -> Floats:
-    return np.append(0.0, np.cumsum(values))
+    return np.append([0.0], np.cumsum(values))
 
 
 def squared_error(answers: Answers) -> float:

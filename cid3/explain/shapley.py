@@ -50,7 +50,7 @@ class Tour:
 
     def __init__(self, tree: Tree) -> None:
         siblings = tree.weights[1:].reshape(-1, 2)
-        self.fraction = np.append(1.0, siblings / siblings.sum(axis=1, keepdims=True))  # of the parent's weight
+        self.fraction = np.append([1.0], siblings / siblings.sum(axis=1, keepdims=True))  # of the parent's weight
         self.depth = tree.depths.astype(np.intp)
         self.tested = np.array(tree.tested_features, np.intp)
         self.feature = np.searchsorted(self.tested, tree.tested[tree.parents])  # as an index into `tested`

@@ -87,7 +87,7 @@ def from_dict(root: Any, feature_names: Any, described: Description) -> Tree:
             codes += [schema.features[position].code_of[value] for value in group]
     tested, thresholds, n_children, gap_child, other_child = map(np.array, zip(*found, strict=True))
 
-    child_start = np.cumsum(np.append(1, n_children), dtype=np.int32)
+    child_start = np.cumsum(np.append([1], n_children), dtype=np.int32)
     leaves = np.flatnonzero(tested < 0)
     answers = np.fromiter((nodes[number] for number in leaves), object, len(leaves))
     if described.is_regression:

@@ -155,7 +155,7 @@ class Copies:
 
 
 def _is_first(in_order: Array) -> Mask:
-    return np.append(True, in_order[1:] != in_order[:-1])
+    return np.append([True], in_order[1:] != in_order[:-1])
 
 
 def _agreement(column: Array) -> float:

@@ -89,10 +89,10 @@ def _best_alpha(path: Floats, pricing: Pricing, folds: FoldLosses, price: float 
     if len(path) == 1:
         return 0.0, None
     # A size stands for the alphas up to the next one's, so a fold's tree is pruned midway.
-    midway = np.append(np.sqrt(path[:-1]) * np.sqrt(path[1:]), LARGEST_ALPHA)
+    midway = np.append(np.sqrt(path[:-1]) * np.sqrt(path[1:]), [LARGEST_ALPHA])
     errors = np.sum(folds(pricing, midway + pricing.margin), axis=0) / pricing.held_out_share
     if price is not None:
-        pays = np.append(path[1:], math.inf) > price + pricing.margin
+        pays = np.append(path[1:], [math.inf]) > price + pricing.margin
         limit = errors[pays].min() * (1 + RISK_CV_MARGIN / math.sqrt(pricing.weight)) + EPSILON * errors[-1]
         return float(path[pays & (errors <= limit)][0]), errors
     if pricing.by_loss:

@@ -101,7 +101,7 @@ class _Sampler:
         leaves = route(tree, self._table.columns, "nodes", 1)
         self._in_line = np.argsort(leaves, kind="stable")
         self._row_ends = self.weights[self._in_line].cumsum()
-        self._leaf_edges = np.append(0, sums_by(leaves, self.weights).cumsum())
+        self._leaf_edges = np.append([0], sums_by(leaves, self.weights).cumsum())
 
     def own_rows(self, start: int, stop: int) -> Array:
         return np.tile(np.arange(start, min(stop, len(self.weights))), (len(self._table.arrays), 1))

@@ -58,7 +58,7 @@ def prune_by_validation(
     validation = Validation(tree.arrays, as_leaf, staying, weight, fixed)
     made_leaf = validation_leaves(validation, method)
     if method == "pre":  # Pre-pruning never looks further than the children of a split that it refuses.
-        unjudged = np.append(False, made_leaf[tree.parents[1:]])
+        unjudged = np.append([False], made_leaf[tree.parents[1:]])
         judged = _prune.survivors(tree.arrays.child_start, unjudged)
         validation = Validation(cut(tree.arrays, unjudged), as_leaf[judged], staying[judged], weight, fixed[judged])
     return cut(tree.arrays, made_leaf), validation

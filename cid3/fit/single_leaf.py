@@ -141,13 +141,13 @@ def _conditions(node: NodeCounts, feature: int) -> tuple[Array, Floats]:
     """Return a feature's categories, or a few upper limits for its numbers, with the class weights that each takes."""
     values, table = node.count_table(feature)
     if node.table.schema.arities[feature] != NUMERIC:
-        return np.append(MISSING, values), table
+        return np.append([MISSING], values), table
     if len(values) == 0:
         return values, table[1:]
     below = table[1:].cumsum(axis=0)
     sizes = below.sum(axis=1)
-    positions = np.append(np.searchsorted(sizes[:-1], QUANTILES * sizes[-1], "right"), -1)
-    return np.append(values[:-1], math.inf)[positions], below[positions]
+    positions = np.append(np.searchsorted(sizes[:-1], QUANTILES * sizes[-1], "right"), [-1])
+    return np.append(values[:-1], [math.inf])[positions], below[positions]
 
 
 def _clearest_group(groups: Floats, total: Array, least_weight: float) -> int | None:

@@ -55,7 +55,7 @@ class RowsAtTest:
     @cached_property
     def _by_branch(self) -> tuple[Array, Array]:
         sizes = np.bincount(self.branches, minlength=len(self._children) + 2)
-        return np.argsort(self.branches, kind="stable"), np.append(0, sizes.cumsum())
+        return np.argsort(self.branches, kind="stable"), np.append([0], sizes.cumsum())
 
 
 def descend(
@@ -146,7 +146,7 @@ def tally(routed: Routed, labels: Array, n_classes: int, weights: Floats, *, new
         known, gaps = table[:-1], table[-1]  # The last known branch is of the rows that stay.
         if known[-1].any():
             staying[node] = arrived.rows[at_test.branches == len(children)]
-        sizes = np.zeros(len(known)) if undivided is None else np.append(undivided[below], 0) + known.sum(axis=1)
+        sizes = np.zeros(len(known)) if undivided is None else np.append(undivided[below], [0]) + known.sum(axis=1)
         if not sizes.any():  # With no known row to go by, the training rows' shares hold.
             sizes[:-1] = tree.weights[below]
         shares = sizes / sizes.sum()

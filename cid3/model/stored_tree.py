@@ -38,7 +38,7 @@ def from_lists(lists: dict[str, Any], schema: Schema, n_classes: int) -> TreeArr
     require(n > 0 and same_length, "the tree's lists differ in length")
     require(feature.min() >= -1 and feature.max() < len(schema.features), "a node tests an unknown feature")
     is_test, is_two_way = feature >= 0, not is_null(lists, "gap_child")
-    arity = np.append(schema.arities, 0)[feature]
+    arity = np.append(schema.arities, [0])[feature]
     _check_shape(n_children, is_test, is_test if is_two_way else arity == NUMERIC)
     parents = np.repeat(np.arange(n), n_children)  # of nodes 1 onwards
 

@@ -284,7 +284,7 @@ def as_floats(column: Column, where: str) -> Floats:
         table = np.array([math.nan if isinstance(value, str) else float(value) for value in column.values])
     except OverflowError:
         raise ValueError(f"{where} holds a number too large for a float. Scale the column down.") from None
-    return np.append(table, np.nan)[column.codes]
+    return np.append(table, [np.nan])[column.codes]
 
 
 def as_coded(column: Column) -> Coded:

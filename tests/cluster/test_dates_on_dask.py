@@ -30,7 +30,7 @@ def test_listed_dates_are_categories():
 @pytest.mark.parametrize("start", ["1931-05-01", "2024-01-01"])
 def test_a_grid_has_round_edges_and_true_counts(start):
     shares = np.random.default_rng(0).random(70_000)
-    when = np.datetime64(start, "us") + (shares * 3e13).astype(np.int64)
+    when = np.datetime64(start, "us") + (shares * 3e13).astype("timedelta64[us]")
     frame = pd.DataFrame({"when": when, "y": (shares * 7).astype(int) % 2})
     partitioned = cut_at(frame, [30_000])
     with pytest.warns(UserWarning, match="bins"):
