@@ -185,6 +185,7 @@ cdef class Search:
     cdef const Split* best_split_of(self, CountTable table, const int32_t* classes) except? NULL nogil
     cdef const Split* cut_at(self, CountTable table, Py_ssize_t position) except? NULL nogil
     cdef Py_ssize_t middle_position(self, CountTable table) noexcept nogil
+    cdef double loss_removed(self, CountTable table, const Split* split, const int32_t* branch_of_value) noexcept nogil
     cdef double saving(self, CountTable table, const Split* split, const int32_t* classes,
                        const int32_t* branch_of_value) noexcept nogil
 

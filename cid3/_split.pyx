@@ -254,12 +254,13 @@ cdef class Search:
             branch_of_value[i] = i >= split.position if is_cut else i
         return 2 if is_cut else table.n_values
 
-    # The next four methods serve CART's look-ahead, which tries splits other than the best.
+    # The next five methods serve CART's look-ahead, which tries splits other than the best.
 
     cdef const Split* best_split_of(self, CountTable table, const int32_t* classes) except? NULL nogil:
         """Return one feature's best split for the look-ahead, however the other features score; NULL if it has none.
 
-        `classes` names the class in each class column. Unless it is NULL, misclassification cost is added to the loss.
+        `classes` names the class in each class column. Unless it is NULL, misclassification cost is added to the loss,
+        and the split's `removed` is too low by its sides' costs until `loss_removed` corrects it.
         """
         clear_candidates(self)
         self.error_classes = classes
@@ -293,19 +294,20 @@ cdef class Search:
                         return position
         return 0
 
+    cdef double loss_removed(self, CountTable table, const Split* split, const int32_t* branch_of_value) noexcept nogil:
+        """Return the loss alone that a two-way split of classes removes, which `min_impurity_decrease` is judged by."""
+        sum_first_branch(self, table, split, branch_of_value)
+        return max(self.loss - cost_of_cut(self, self.left, self.totals), 0.0)
+
     cdef double saving(self, CountTable table, const Split* split, const int32_t* classes,
                        const int32_t* branch_of_value) noexcept nogil:
         """Return how much a split lowers the look-ahead's objective: the loss, plus any misclassification cost.
 
         That cost counts unless `classes`, which names the class in each class column of the table, is NULL.
         """
-        cdef Py_ssize_t i
         if classes == NULL:
             return split.removed
-        clear_row(self.left, self.width)
-        for i in range(table.n_values + 1):
-            if (branch_of_value[i - 1] if i > 0 else split.gap_branch) == 0:
-                add_rows(self.left, table.rows + i * self.width, 1, self.width)
+        sum_first_branch(self, table, split, branch_of_value)
         self.error_classes = classes
         cdef double saved = self.loss + error_cost(self, self.totals) - cost_of_cut(self, self.left, self.totals)
         self.error_classes = NULL

@@ -5,7 +5,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import noisy_table
+from helpers import assert_matches_reference, noisy_table
 from sklearn.base import clone
 from sklearn.metrics import roc_auc_score
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
@@ -79,6 +79,14 @@ def test_look_ahead_finds_xor_among_noise(kind):
     X = X > 0 if kind == "categories" else X
     assert CARTClassifier(max_leaf_nodes=4).fit(X, y).score(X, y) > 0.99
     assert CARTClassifier(max_leaf_nodes=4, lookahead=False).fit(X, y).score(X, y) < 0.7
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+def test_look_ahead_judges_the_least_decrease_by_impurity_alone(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.integers(0, 4, (200, 3))
+    y = rng.random(200) < rng.random((4, 4))[X[:, 0], X[:, 1]]
+    assert_matches_reference(CARTClassifier(max_leaf_nodes=4, min_impurity_decrease=0.005), X, y)
 
 
 @pytest.mark.parametrize("n_leaves", [1, 2, 5, 16])

@@ -33,18 +33,23 @@ cdef class Trial:
 cdef class TrialGrower(Grower):
     """A grower that tries two-way splits. Several may share a node, once `best_trial` has searched it."""
 
-    cdef Trial trial_of(self, const NodeRows* rows, const Split* split):
-        """Wrap a split of the current node for the look-ahead; None if there is none or it gains too little."""
-        if split == NULL or not self.search.gains_enough(split):
+    cdef Trial trial_of(self, const NodeRows* rows, const Split* split, bint by_cost=False):
+        """Wrap a split of the current node for the look-ahead; None if there is none or it gains too little.
+
+        `by_cost` says that the search which found it counted misclassification cost.
+        """
+        if split == NULL:
             return None
         cdef Trial trial = Trial.__new__(Trial)
         cdef PlannedTest plan
         self.divider.plan(rows, split, &plan)
         trial.split, trial.feature, trial.threshold = split[0], split.feature, plan.threshold
-        trial.score, trial.charge = split.removed - split.charge, split.charge
         # `removed` is only the loss. The saving is the fall in the objective, which may add misclassification cost.
+        if by_cost:
+            trial.split.removed = self.search.loss_removed(plan.table[0], split, plan.values.branches)
+        trial.score, trial.charge = trial.split.removed - split.charge, split.charge
         trial.saving = self.search.saving(plan.table[0], split, self.classes_of(rows), plan.values.branches)
-        return trial
+        return trial if self.search.gains_enough(&trial.split) else None
 
     cdef inline const int32_t* classes_of(self, const NodeRows* rows) noexcept nogil:
         """Return a node's classes, so that the search adds misclassification cost to loss; NULL if it is not to."""
@@ -97,7 +102,8 @@ cdef class TrialGrower(Grower):
         """
         self.turn_to(node)
         cdef CountTable table = self.counter.find_table(feature)[0]
-        found = [self.trial_of(node.top, self.search.best_split_of(table, self.classes_of(node.top)))]
+        cdef const int32_t* classes = self.classes_of(node.top)
+        found = [self.trial_of(node.top, self.search.best_split_of(table, classes), classes != NULL)]
         if found[0] and with_middle and field_of(self.layout, feature).way == Way.BY_CUT:
             table = self.counter.find_table(feature)[0]
             found.append(self.trial_of(node.top, self.search.cut_at(table, self.search.middle_position(table))))
